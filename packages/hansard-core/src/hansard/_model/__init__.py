@@ -1,0 +1,1 @@
+"""What a log is made of: events, ids, errors, and the values that events carry."""

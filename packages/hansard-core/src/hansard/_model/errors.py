@@ -1,0 +1,29 @@
+"""The exceptions that Hansard raises on purpose."""
+
+
+class HansardError(Exception):
+    """The base of every error below. Its message is one line that names the cause."""
+
+
+class UsageError(HansardError, ValueError):
+    """A path, an id or an option that cannot be used as given."""
+
+
+class SchemaVersionError(HansardError, ValueError):
+    """A log in a format that this release cannot read."""
+
+
+class CorruptLogError(HansardError, ValueError):
+    """A record that is not an event."""
+
+
+class WriterError(HansardError, RuntimeError, OSError):
+    """An event could not be written."""
+
+
+class SessionClosedError(HansardError, RuntimeError):
+    """A recording call was made on a closed session."""
+
+
+class MissingExtraError(HansardError, ImportError):
+    """A feature needs a package that is not installed."""
