@@ -17,8 +17,8 @@ class CorruptLogError(HansardError, ValueError):
     """A record that is not an event."""
 
 
-class WriterError(HansardError, RuntimeError, OSError):
-    """An event could not be written."""
+class WriterError(HansardError, OSError, RuntimeError):
+    """An event could not be written. It is counted, and a gap event says so once writing works again."""
 
 
 class SessionClosedError(HansardError, RuntimeError):
@@ -27,3 +27,7 @@ class SessionClosedError(HansardError, RuntimeError):
 
 class MissingExtraError(HansardError, ImportError):
     """A feature needs a package that is not installed."""
+
+
+class RecordingError(HansardError, RuntimeError):
+    """A strict adapter could not record a tool call, so the tool must not run."""

@@ -1,0 +1,191 @@
+"""The events of format 3. A class's annotations are its schema, and a field with no default is required."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+FORMAT = 3
+ENVELOPE = ("v", "sid", "w", "seq", "id", "ts", "mono", "type")
+
+
+class _Empty:
+    """A mutable default that is made anew on each access."""
+
+    def __init__(self, make: Callable[[], object]) -> None:
+        self._make = make
+
+    def __get__(self, event: object, owner: type) -> object:
+        return self._make()
+
+
+_NO_ITEMS: Any = _Empty(list)
+_NO_MEMBERS: Any = _Empty(dict)
+
+
+class Event:
+    """One line of a log. Its fields are attributes, and `vars(event)` is the line as it was stored."""
+
+    # Slots outrank the instance dictionary, so a line cannot supply these two.
+    __slots__ = ("__dict__", "at", "corrections")
+
+    at: float
+    """`ts` in seconds since the epoch."""
+    corrections: Sequence[dict[str, Any]]
+    """The corrections aimed at this event, oldest first, once `apply_corrections` has seen it."""
+
+    v: int
+    sid: str
+    w: str
+    seq: int
+    id: str
+    ts: str
+    mono: float = 0.0
+    type: str
+    redacted: list[str] = _NO_ITEMS
+
+    FIELDS: ClassVar[dict[str, str]] = {}
+
+    def __init_subclass__(cls) -> None:
+        cls.FIELDS = {**cls.__annotations__, "redacted": "list[str]"}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({vars(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Event) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def to_json_dict(self) -> dict[str, Any]:
+        """Every field, with defaults for those that the line left out."""
+        return as_dict(self)
+
+    def payload(self) -> dict[str, Any]:
+        """The fields outside the envelope."""
+        return {name: value for name, value in as_dict(self).items() if name not in ENVELOPE and name != "h"}
+
+
+def as_dict(event: Event) -> dict[str, Any]:
+    """`event.to_json_dict()`, which a stored field of that name would shadow."""
+    stored = vars(event)
+    return stored | {name: getattr(event, name) for name in type(event).FIELDS if name not in stored}
+
+
+class WriterStart(Event):
+    type = "writer.start"
+    writer_id: str = ""
+    meta: dict[str, Any] = _NO_MEMBERS
+    chain: str | None = None
+
+
+class WriterEnd(Event):
+    type = "writer.end"
+    reason: str = "complete"
+
+
+class ParticipantJoin(Event):
+    type = "participant.join"
+    user_id: str
+    display_name: str | None = None
+
+
+class ParticipantLeave(Event):
+    type = "participant.leave"
+    user_id: str
+
+
+class Message(Event):
+    type = "message"
+    user_id: str
+    text: str
+    client_ts: Any = None
+    thread: str | None = None
+    external_id: str | None = None
+    meta: dict[str, Any] | None = None
+
+
+class TurnStart(Event):
+    type = "turn.start"
+    turn_id: str
+    context_message_ids: list[str] | None = None
+    thread: str | None = None
+
+
+class TurnEnd(Event):
+    type = "turn.end"
+    turn_id: str
+    status: str = "ok"
+
+
+class AgentAction(Event):
+    type = "agent.action"
+    turn_id: str
+    kind: str = "tool"
+    name: str
+    args: dict[str, Any] = _NO_MEMBERS
+    caused_by: list[str] | None = None
+    context_message_ids: list[str] | None = None
+    basis: str | None = None
+    external_id: str | None = None
+
+
+class AgentActionResult(Event):
+    type = "agent.action_result"
+    action_id: str
+    turn_id: str = ""
+    status: str
+    output: Any = None
+    error: Any = None
+    duration_ms: float | None = None
+    args: dict[str, Any] | None = None
+    meta: dict[str, Any] | None = None
+
+
+class AgentOutput(Event):
+    type = "agent.output"
+    turn_id: str
+    text: str
+    caused_by: list[str] | None = None
+    context_message_ids: list[str] | None = None
+    basis: str | None = None
+
+
+class Review(Event):
+    type = "review"
+    action_id: str
+    user_id: str
+    decision: str
+    args: dict[str, Any] | None = None
+
+
+class Note(Event):
+    type = "note"
+    text: str
+
+
+class Correction(Event):
+    type = "correction"
+    target_id: str
+    field: str
+    value: Any = None
+    user_id: str
+    reason: str = ""
+
+
+class Gap(Event):
+    type = "gap"
+    lost: int
+    since: str | None = None
+    reason: str = ""
+
+
+class UnknownEvent(Event):
+    """An event of a type that this release does not know. Its fields are kept."""
+
+
+CLASSES: dict[str, type[Event]] = {cls.type: cls for cls in Event.__subclasses__() if cls is not UnknownEvent}
+
+HINTS = ("caused_by", "context_message_ids")
+UNCORRECTABLE = frozenset((*ENVELOPE, "h", "chain", "writer_id", "redacted"))

@@ -1,0 +1,55 @@
+"""Ids and timestamps."""
+
+import time
+from os import urandom
+
+from hansard._model.errors import UsageError
+
+UNKNOWN = "<unknown>"
+"""The user id of a speaker whom nobody identified."""
+
+MAX_SESSION_ID_BYTES = 200
+
+_second = (0, "")
+
+
+def new_id(prefix: str) -> str:
+    """An id that is random from its first digit, so that a short prefix picks it out."""
+    return f"{prefix}_{urandom(9).hex()}"
+
+
+def new_session_id() -> str:
+    return time.strftime("s_%Y%m%d_%H%M%S_", time.gmtime()) + urandom(5).hex()
+
+
+def is_session_id(text: str) -> bool:
+    """Whether `text` names one visible folder directly under a root."""
+    return (
+        text.isprintable()
+        and 0 < len(text.encode()) <= MAX_SESSION_ID_BYTES
+        and not text.startswith(".")
+        and "/" not in text
+        and "\\" not in text
+        and text == text.strip()
+    )
+
+
+def check_session_id(text: str) -> str:
+    if not is_session_id(text):
+        raise UsageError(
+            f"session_id {text[:80]!r} cannot name a folder: use 1 to {MAX_SESSION_ID_BYTES} bytes of printable text "
+            "with no slash, no leading dot and no space at either end"
+        )
+    return text
+
+
+def timestamp() -> str:
+    """The present moment as the log spells it."""
+    global _second
+    now = time.time()
+    second, prefix = _second
+    if not 0 <= now - second < 1:
+        second = int(now)
+        prefix = time.strftime("%Y-%m-%dT%H:%M:%S.", time.gmtime(second))
+        _second = second, prefix
+    return f"{prefix}{int((now - second) * 1e6):06}Z"

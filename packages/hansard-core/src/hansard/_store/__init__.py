@@ -1,0 +1,1 @@
+"""Sessions on disk: segments, the hash chain, the merge, and corrections."""

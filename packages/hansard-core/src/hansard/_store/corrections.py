@@ -1,0 +1,66 @@
+"""Applies corrections on reading. The log itself never changes."""
+
+from collections.abc import Iterable, Iterator
+
+from hansard._model.events import UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
+from hansard._model.schema import fits
+
+
+def apply_corrections(events: Iterable[Event]) -> Iterator[Event]:
+    """The same events, each saying what its latest corrections say, with those listed in `corrections`."""
+    held = list(events)
+    return corrected(held, [event for event in held if isinstance(event, Correction)])
+
+
+def corrected(events: Iterable[Event], corrections: Iterable[Correction]) -> Iterator[Event]:
+    """`apply_corrections` as a stream, for corrections that are known beforehand."""
+    aimed: dict[str, list[Correction]] = {}
+    for correction in corrections:
+        aimed.setdefault(correction.target_id, []).append(correction)
+    if not aimed:
+        return iter(events)
+    return (_apply(event, aimed[event.id]) if event.id in aimed else event for event in events)
+
+
+def objection(target: Event, field: str, value: object) -> str | None:
+    """Why a correction cannot apply to `target`, or None if it can."""
+    cls = type(target)
+    if cls is Correction:
+        return "a correction cannot be corrected; correct the original event again"
+    if field in UNCORRECTABLE or (cls is TurnStart and field == "turn_id"):
+        return f"{field} says which event this is, and cannot be corrected"
+    if field not in cls.FIELDS and field not in vars(target) and cls is not UnknownEvent:
+        choices = ", ".join(name for name in cls.FIELDS if name not in UNCORRECTABLE)
+        return f"{target.type} has no field {field}; it has {choices}"
+    if not fits(cls, field, value):
+        return f"{field} must be {cls.FIELDS[field]}"
+    return None
+
+
+def _apply(original: Event, corrections: list[Correction]) -> Event:
+    if original.corrections:
+        return original
+    event = type(original)()
+    event.__dict__ = fields = dict(vars(original))
+    event.at = original.at
+    event.corrections = trail = []
+    for correction in corrections:
+        field, value = correction.field, correction.value
+        if field == "user_id" and type(value) is int:
+            value = str(value)
+        applied = objection(event, field, value) is None
+        trail.append(
+            {
+                "field": field,
+                "from": getattr(event, field) if field in type(event).FIELDS else fields.get(field),
+                "to": value,
+                "reason": correction.reason,
+                "applied": applied,
+                "by": correction.w,
+                "by_user": correction.user_id,
+                "correction_id": correction.id,
+            }
+        )
+        if applied:
+            fields[field] = value
+    return event

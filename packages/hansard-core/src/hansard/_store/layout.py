@@ -1,0 +1,89 @@
+"""Which folders are sessions, and which files are their segments."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from hansard._model.errors import UsageError
+
+SUFFIX = ".jsonl"
+
+PathLike = str | os.PathLike[str]
+
+
+def segments(folder: PathLike) -> list[Path]:
+    """The segments in a folder, by name. Stray files are left out."""
+    with os.scandir(folder) as entries:
+        return [Path(path) for path in sorted(entry.path for entry in entries if _is_segment(entry))]
+
+
+def session_segments(folder: PathLike) -> list[Path]:
+    """The segments of a folder that must be a session."""
+    if found := segments(_folder(folder)):
+        return found
+    example = next(sessions(folder))
+    raise UsageError(f"{folder} holds sessions but is not one: name one of them, such as {example}")
+
+
+def sessions(path: PathLike) -> Iterator[Path]:
+    """The sessions at `path`: the folder itself if it has segments, then those directly in it, by name.
+
+    A folder that cannot be listed is included, so that whoever reads it reports it.
+    """
+    root = _folder(path)
+    with os.scandir(root) as entries:
+        names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
+    found = False
+    for name in ("", *names):
+        if _may_be_session(folder := root / name):
+            found = True
+            yield folder
+    if not found:
+        raise UsageError(f"no log in {path}: give a session folder, or the folder that holds the sessions")
+
+
+def is_session(path: PathLike) -> bool:
+    """Whether `path` is a single session, as opposed to a root."""
+    found = sessions(path)
+    return next(found) == _folder(path) and next(found, None) is None
+
+
+def folder_bytes(folder: Path) -> int:
+    """Roughly how much there is to read in a session."""
+    try:
+        with os.scandir(folder) as entries:
+            return sum(entry.stat().st_size for entry in entries if entry.name.endswith(SUFFIX))
+    except OSError:
+        return 0
+
+
+def _folder(path: PathLike) -> Path:
+    folder = Path(path).expanduser()
+    if folder.is_dir():
+        return folder
+    if folder.exists():
+        raise UsageError(f"{path} is a file: give the folder of its session, {folder.parent}")
+    raise UsageError(f"no such folder: {path}")
+
+
+def _may_be_session(folder: Path) -> bool:
+    try:
+        with os.scandir(folder) as entries:
+            return any(map(_is_segment, entries))
+    except FileNotFoundError:
+        return False
+    except OSError:
+        return True
+
+
+def _is_segment(entry: os.DirEntry[str]) -> bool:
+    if not entry.name.endswith(SUFFIX) or entry.name.startswith(".") or not entry.is_file():
+        return False
+    if entry.name.startswith("w_"):
+        return True
+    try:
+        with open(entry, "rb") as file:
+            head = file.read(4096)
+    except OSError:
+        return True
+    return all(name in head for name in (b'"v"', b'"w"', b'"seq"'))

@@ -1,0 +1,77 @@
+"""Reads a whole session: its segments merged into one stream."""
+
+from collections.abc import Callable, Iterable, Iterator
+from heapq import merge
+from operator import attrgetter
+
+from hansard._model.events import Correction, Event
+from hansard._store.layout import PathLike, session_segments
+from hansard._store.reader import BLOCK_BYTES, Damage, OnDamage, SegmentReader
+
+_BUFFERED_BYTES = 2 * 2**20
+_SMALLEST_BLOCK = 2**10
+_ORDER = attrgetter("at", "w", "seq")
+
+
+class Log:
+    """A session's segments as long as they were when this was made, so that every pass sees the same events."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.sizes = {path: path.stat().st_size for path in session_segments(folder)}
+
+    def events(self, on_damage: OnDamage) -> Iterator[Event]:
+        """Every event as it was written."""
+        block = max(_SMALLEST_BLOCK, min(BLOCK_BYTES, _BUFFERED_BYTES // len(self.sizes)))
+        readers = (SegmentReader(path, on_damage, size=size, block=block) for path, size in self.sizes.items())
+        return merged([reader.events() for reader in readers])
+
+    def corrections(self) -> list[Correction]:
+        """The corrections, found without parsing the rest."""
+        needles = (b'"correction"', rb"\u006", rb"\u007")  # JSON may spell any letter as an escape
+        found = [
+            [event for event in SegmentReader(path, ignore, size=size).search(*needles) if event.type == "correction"]
+            for path, size in self.sizes.items()
+        ]
+        return [event for event in merged(found) if isinstance(event, Correction)]
+
+
+def read_session(
+    directory: PathLike, *, on_damage: OnDamage | None = None, on_truncated: Callable[[str], object] | None = None
+) -> Iterator[Event]:
+    """Stream a session's events as they were written, ordered by `(ts, w, seq)` and within a writer by `seq`.
+
+    A line that cannot be read hides no other. It goes to `on_damage`, or else to the `hansard` logger; a torn last
+    line goes to `on_truncated` as text, if that is given.
+    """
+
+    def report(damage: Damage) -> None:
+        if damage.torn and on_truncated:
+            on_truncated(str(damage))
+        else:
+            (on_damage or _log)(damage)
+
+    return Log(directory).events(report)
+
+
+def merged(streams: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
+    """Interleave segments by time, leaving each one's own order alone."""
+    return iter(streams[0]) if len(streams) == 1 else _without_copies(merge(*streams, key=_ORDER))
+
+
+def ignore(damage: Damage) -> None:
+    """For a pass over a log whose damage another pass reports."""
+
+
+def _without_copies(events: Iterable[Event]) -> Iterator[Event]:
+    """A segment that was also saved under a second name is read once."""
+    previous = None
+    for event in events:
+        if previous is None or event.id != previous.id or event != previous:
+            yield event
+        previous = event
+
+
+def _log(damage: Damage) -> None:
+    import logging
+
+    logging.getLogger("hansard").warning("%s", damage)

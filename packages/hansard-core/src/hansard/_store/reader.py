@@ -1,0 +1,166 @@
+"""Reads one segment, a block at a time, holding no file open between blocks."""
+
+import json
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from itertools import chain, groupby
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+from hansard._model.errors import CorruptLogError, SchemaVersionError
+from hansard._model.events import Event
+from hansard._model.schema import event_from_json
+
+MAX_LINE_BYTES = 64 * 2**20
+BLOCK_BYTES = 128 * 2**10
+_MAX_REPORTS = 100
+
+_parse = json.JSONDecoder(parse_constant=str).decode
+
+
+class Damage(NamedTuple):
+    """Something in a segment that could not be read as it should. `line` is 0 if it concerns the whole file."""
+
+    path: Path
+    line: int
+    reason: str
+    torn: bool = False
+    """The file ends in part of a line, as it does when its writer is stopped in the middle of one."""
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.reason}" if self.line else f"{self.path}: {self.reason}"
+
+
+OnDamage = Callable[[Damage], object]
+Record = tuple[int, bytes, Any]
+"""A line's number, its bytes before the line feed, and its JSON value."""
+
+
+class SegmentReader:
+    """A position in a segment. Reading again continues from there.
+
+    It stops at `size` bytes if that is given. With `live`, a last line that has no line end is left for next time.
+    """
+
+    def __init__(
+        self, path: Path, on_damage: OnDamage, *, size: int | None = None, block: int = BLOCK_BYTES, live: bool = False
+    ) -> None:
+        self.path = path
+        self.offset = 0
+        self._on_damage, self._size, self._block, self._live = on_damage, size, block, live
+        self._lines = 0
+        self._seq = 0
+        self._reports = 0
+        self._explained = False
+
+    def events(self) -> Iterator[Event]:
+        """The events in `seq` order."""
+        return chain.from_iterable(self._in_sequence(self.decode(records), records) for records in self.records())
+
+    def search(self, *needles: bytes) -> Iterator[Event]:
+        """The events whose lines hold any of `needles`, without parsing or numbering the other lines."""
+        for data in self.blocks():
+            if present := [needle for needle in needles if needle in data]:
+                wanted = [line for line in data.split(b"\n") if any(map(line.__contains__, present))]
+                yield from self.decode([(0, *record[1:]) for record in self._parse_each(0, wanted, ended=True)])
+
+    def decode(self, records: list[Record]) -> list[Event]:
+        """The events among `records`. The rest are reported, unless the whole segment is in another format."""
+        events = []
+        for number, _, value in records:
+            try:
+                events.append(event_from_json(value))
+            except (CorruptLogError, SchemaVersionError) as error:
+                if number == 1 and isinstance(error, SchemaVersionError):
+                    raise SchemaVersionError(f"{self.path}: {error}") from None
+                self._report(number, str(error))
+        return events
+
+    def records(self) -> Iterator[list[Record]]:
+        """Each block's lines that hold JSON. Blank lines are skipped and the others reported."""
+        for data in self.blocks():
+            lines = data.split(b"\n")
+            if ended := not lines[-1]:
+                lines.pop()
+            first = self._lines + 1
+            self._lines += len(lines)
+            try:
+                # One call for the block is about twice as fast, and shares the key strings.
+                values = _parse(f"[{b','.join(lines).decode()}]")
+                records = list(zip(range(first, self._lines + 1), lines, values, strict=True))
+            except (ValueError, RecursionError):
+                records = self._parse_each(first, lines, ended=ended)
+            yield records
+
+    def blocks(self) -> Iterator[bytes]:
+        """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
+        while self._size is None or self.offset < self._size:
+            start = self.offset
+            try:
+                with open(self.path, "rb") as file:
+                    data = self._read_block(file)
+            except OSError as error:
+                self._report(0, f"cannot be read: {error.strerror}")
+                return
+            if self.offset == start:
+                return
+            yield data if start else data.removeprefix(BOM_UTF8)
+
+    def _read_block(self, file: BinaryIO) -> bytes:
+        file.seek(self.offset)
+        data = file.read(self._block)
+        if not data.endswith(b"\n"):
+            whole = data.rfind(b"\n") + 1
+            data = data[:whole] if whole else data + file.readline(MAX_LINE_BYTES + 1 - len(data))
+        if len(data) > MAX_LINE_BYTES:
+            while data and not data.endswith(b"\n"):
+                data = file.readline(2**20)
+            self.offset = file.tell()
+            self._report(self._lines + 1, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
+            return b"\n"
+        if self._size is not None:
+            data = data[: self._size - self.offset]
+        if self._live and not data.endswith(b"\n"):
+            return b""
+        self.offset += len(data)
+        return data
+
+    def _parse_each(self, first: int, lines: list[bytes], *, ended: bool) -> list[Record]:
+        records = []
+        for number, line in enumerate(lines, first):
+            try:
+                if line.strip():
+                    records.append((number, line, _parse(line.decode())))
+            except (ValueError, RecursionError) as error:
+                if not ended and number == first + len(lines) - 1:
+                    self._report(number, "the last line is incomplete", torn=True)
+                else:
+                    self._report(number, _UNREADABLE.get(type(error), "not valid JSON"))
+        return records
+
+    def _in_sequence(self, events: list[Event], records: list[Record]) -> list[Event]:
+        numbers = [event.seq for event in events]
+        if numbers != list(range(self._seq + 1, self._seq + 1 + len(events))):
+            for event in events:
+                if event.seq != self._seq + 1 and not self._explained:
+                    line = next(number for number, _, value in records if value is vars(event))
+                    self._report(line, f"seq {event.seq} follows {self._seq}: lines were removed, added or moved")
+                self._seq = event.seq
+            runs = (sorted(run, key=attrgetter("seq")) for _, run in groupby(events, attrgetter("w")))
+            events = [event for run in runs for event, _ in groupby(run)]
+        if events:
+            self._seq = events[-1].seq
+            self._explained = self._explained and vars(events[-1]) is not records[-1][2]
+        return events
+
+    def _report(self, line: int, reason: str, *, torn: bool = False) -> None:
+        self._explained = True
+        self._reports += 1
+        if self._reports <= _MAX_REPORTS:
+            self._on_damage(Damage(self.path, line, reason, torn))
+        elif self._reports == _MAX_REPORTS + 1:
+            self._on_damage(Damage(self.path, line, "further damage, from here on, is not listed"))
+
+
+_UNREADABLE: dict[type, str] = {UnicodeDecodeError: "not UTF-8 text", RecursionError: "nested too deeply"}
