@@ -1,0 +1,1 @@
+"""The recording API: sessions, turns and actions. It writes facts and knows nothing of verdicts."""

@@ -1,0 +1,62 @@
+"""Opens a session for recording."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from hansard._model.errors import UsageError
+from hansard._model.ids import check_session_id, new_session_id
+from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
+from hansard._recorder import arguments
+from hansard._recorder.scribe import Scribe, Serialize
+from hansard._recorder.session import Session
+from hansard._store.chain import find_key
+from hansard._store.layout import PathLike
+
+
+def locate(path: PathLike, session_id: str | int | None) -> tuple[Path, str]:
+    """The folder and id of a session under the root `path`."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a str or a Path, not {type(path).__name__}: name the folder for the sessions")
+    sid = new_session_id() if session_id is None else check_session_id(arguments.identifier("session_id", session_id))
+    folder = Path(path).expanduser().absolute() / sid
+    if folder.is_symlink():
+        raise UsageError(f"session_id {sid!r} names a symbolic link in {path}: remove it, or choose another id")
+    return folder, sid
+
+
+def open_session(
+    folder: Path,
+    sid: str,
+    *,
+    agent: str,
+    app: str | None = None,
+    meta: Mapping[str, Any] | None = None,
+    redact: Redactor | bool | None = True,
+    serialize: Serialize | None = None,
+    key: str | bytes | None = None,
+    fsync: bool = False,
+    clock: Callable[[], float] | None = None,
+) -> Session:
+    """Start a new segment in `folder`, whatever the folder is called."""
+    if not isinstance(redact, Redactor | bool | None):
+        raise TypeError(f"redact must be a hansard.Redactor, not {type(redact).__name__}: pass False to keep secrets")
+    if not isinstance(fsync, bool):
+        raise TypeError(f"fsync must be True or False, not {type(fsync).__name__}")
+    if not (clock is None or callable(clock)):
+        raise TypeError(f"clock must be a function that returns seconds, not {type(clock).__name__}")
+    scribe = Scribe(
+        folder,
+        sid,
+        agent=arguments.word("agent", agent),
+        app=None if app is None else arguments.text("app", app),
+        meta={} if meta is None else dict(arguments.mapping("meta", meta)),
+        redactor=DEFAULT_REDACTOR if redact is True else redact or None,
+        serialize=serialize,
+        key=find_key(key),
+        fsync=fsync,
+        clock=clock or time.monotonic,
+    )
+    return Session(scribe)
