@@ -1,0 +1,103 @@
+"""Every name that `import hansard` offers."""
+
+from hansard._attribution.engine import attribute
+from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
+from hansard._attribution.verdict import Attribution
+from hansard._model.errors import (
+    CorruptLogError,
+    HansardError,
+    MissingExtraError,
+    SchemaVersionError,
+    SessionClosedError,
+    UsageError,
+    WriterError,
+)
+from hansard._model.events import (
+    AgentAction,
+    AgentActionResult,
+    AgentOutput,
+    Correction,
+    Event,
+    Gap,
+    Message,
+    Note,
+    ParticipantJoin,
+    ParticipantLeave,
+    Review,
+    TurnEnd,
+    TurnStart,
+    UnknownEvent,
+    WriterEnd,
+    WriterStart,
+)
+from hansard._model.ids import UNKNOWN
+from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
+from hansard._model.schema import event_from_json
+from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
+from hansard._queries.scan import Scanned, Unreadable, scan
+from hansard._queries.view import View, load
+from hansard._recorder.refs import MessageRef, OutputRef, Ref
+from hansard._recorder.session import Session
+from hansard._recorder.turn import Action, Turn
+from hansard._session import session
+from hansard._store.corrections import apply_corrections
+from hansard._store.layout import sessions
+from hansard._store.log import read_session
+from hansard._store.reader import Damage
+
+__all__ = [
+    "DEFAULT_REDACTOR",
+    "UNKNOWN",
+    "Action",
+    "AgentAction",
+    "AgentActionResult",
+    "AgentOutput",
+    "Attribution",
+    "Candidate",
+    "Correction",
+    "CorruptLogError",
+    "Damage",
+    "Event",
+    "Gap",
+    "HansardError",
+    "Marker",
+    "Message",
+    "MessageRef",
+    "Method",
+    "MissingExtraError",
+    "Note",
+    "OutputRef",
+    "ParticipantJoin",
+    "ParticipantLeave",
+    "PluginInfo",
+    "Redactor",
+    "Ref",
+    "Relation",
+    "Review",
+    "ReviewNote",
+    "Scanned",
+    "SchemaVersionError",
+    "Session",
+    "SessionClosedError",
+    "Turn",
+    "TurnEnd",
+    "TurnStart",
+    "UnknownEvent",
+    "Unreadable",
+    "UsageError",
+    "View",
+    "WriterEnd",
+    "WriterError",
+    "WriterStart",
+    "apply_corrections",
+    "attribute",
+    "event_from_json",
+    "instrument",
+    "load",
+    "plugin_manager",
+    "plugins",
+    "read_session",
+    "scan",
+    "session",
+    "sessions",
+]

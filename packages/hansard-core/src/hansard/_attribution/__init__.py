@@ -1,0 +1,1 @@
+"""Derives who caused each action and output, from the events alone."""

@@ -1,0 +1,1 @@
+"""Questions about one session or many, answered from corrected events and their verdicts."""
