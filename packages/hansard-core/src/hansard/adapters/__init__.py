@@ -1,0 +1,1 @@
+"""Forwards to the adapters, which are published separately."""

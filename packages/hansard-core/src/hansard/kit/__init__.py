@@ -1,0 +1,11 @@
+"""What every adapter shares, so that an adapter only translates. docs/adapters.md shows a complete one."""
+
+from hansard._model.errors import RecordingError
+from hansard.kit._call import Call
+from hansard.kit._causes import Cause, Voice
+from hansard.kit._conversation import Conversation
+from hansard.kit._kit import Kit
+from hansard.kit._recent import Recent
+from hansard.kit._run import Run
+
+__all__ = ["Call", "Cause", "Conversation", "Kit", "Recent", "RecordingError", "Run", "Voice"]

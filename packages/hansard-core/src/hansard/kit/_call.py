@@ -1,0 +1,97 @@
+"""One tool call, from the model's request to its last result."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from hansard._model.errors import RecordingError
+from hansard._model.ids import UNKNOWN
+from hansard._recorder.session import Decision
+from hansard._recorder.turn import Action
+
+if TYPE_CHECKING:
+    from hansard.kit._causes import Cause
+    from hansard.kit._run import Run
+
+UNSETTLED = (None, "paused", "not_run")
+"""The statuses of a call that may yet run."""
+
+
+class Call:
+    """Made by `Run.call`. Pass it as a cause of the work that it launches.
+
+    `args` is what was requested, `status` is the last result's, and `ref` is None while the call is not in the log.
+    """
+
+    __slots__ = ("_began", "args", "causes", "key", "kind", "name", "ref", "run", "status")
+
+    def __init__(
+        self, run: Run, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
+    ) -> None:
+        self.run, self.name, self.args, self.key, self.kind, self.causes = run, name, args, key, kind, causes
+        self.ref: Action | None = None
+        self.status: str | None = None
+        self._began: float | None = None
+
+    @property
+    def running(self) -> bool:
+        """Whether it has started, and has had no result since."""
+        return self._began is not None
+
+    def start(self) -> None:
+        """The tool is about to run. Under `strict`, raises RecordingError if the log is missing it or anything else."""
+        kit = self.run.kit
+        failures = kit.failures
+        with kit.fence:
+            self.record()
+            kit.session._scribe.writer.flush()
+        if kit.strict and kit.failures > failures:
+            raise RecordingError(f"{self.name} was not run, because Hansard could not record it (strict=True)")
+        self._began = perf_counter()
+
+    def finish(
+        self,
+        status: str = "ok",
+        *,
+        output: object = None,
+        error: object = None,
+        args: Mapping[str, Any] | None = None,
+        meta: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Record a result, even after the run has ended. `args` is what really ran, and is kept if it differs."""
+        with self.run.kit.fence:
+            duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
+            self._began, self.status = None, status
+            if status not in UNSETTLED:
+                self.run.forget(self)
+            ran = args if args is not None and self.differs(args) else None
+            self.record().result(status=status, output=output, error=error, duration_ms=duration, args=ran, meta=meta)
+
+    def review(self, user_id: object, decision: Decision, args: Mapping[str, Any] | None = None) -> None:
+        """Record a decision that has taken effect. A reviewer whom nobody identified is UNKNOWN."""
+        kit = self.run.kit
+        with kit.fence:
+            user = UNKNOWN if user_id is None else kit.user(user_id)
+            kit.session.review(self.record(), user_id=user, decision=decision, args=args)
+
+    def differs(self, args: Mapping[str, Any]) -> bool:
+        """Whether `args` are not the requested ones, as far as the log can show."""
+        if args is self.args:
+            return False
+        encode = self.run.kit.session._scribe.encode
+        requested, given = (encode({"args": dict(each)}) for each in (self.args, args))
+        return requested != given and _arguments(requested) != _arguments(given)
+
+    def record(self) -> Action:
+        """Write the action, unless that has been done. A write that failed is tried again here."""
+        if self.ref is None:
+            turn, hints = self.run.prepare(self.causes)
+            self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **hints)
+        return self.ref
+
+
+def _arguments(members: bytes) -> object:
+    return json.loads(b"{" + members[1:] + b"}")["args"]

@@ -1,0 +1,134 @@
+"""One thread: who has spoken in it, and who is still unanswered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from hansard._recorder.refs import CauseRef
+from hansard._recorder.turn import Action
+from hansard.kit._call import Call
+from hansard.kit._causes import Cause, Voice
+from hansard.kit._run import Run
+
+if TYPE_CHECKING:
+    from hansard.kit._kit import Kit
+    from hansard.kit._recall import Unfinished
+
+MAX_UNANSWERED = 200
+
+
+class Conversation:
+    """Made by `Kit.conversation`. `state` is the adapter's to use, and is forgotten with the conversation."""
+
+    __slots__ = ("_unanswered", "kit", "state", "thread")
+
+    def __init__(self, kit: Kit, thread: str | None) -> None:
+        self.kit, self.thread = kit, thread
+        self.state: Any = None
+        self._unanswered: dict[Voice, None] = {}
+
+    @property
+    def unanswered(self) -> list[Voice]:
+        """The voices that caused a run here, and that no run has answered, as far as this process remembers."""
+        return [voice for voice in self._unanswered if not voice.answered]
+
+    def hear(
+        self, user_id: object, text: str, *, key: str | None = None, meta: Mapping[str, Any] | None = None
+    ) -> Voice:
+        """Record a person's message, unless one with this `key` and author is remembered.
+
+        A `user_id` that is None or unusable is UNKNOWN's, and so is a message that could not be written.
+        """
+        kit, user = self.kit, self.kit.user(user_id)
+        voice = Voice.unknown("a message that could not be recorded")
+        with kit.fence:
+            if key is not None:
+                if known := kit.voices.get((self.thread, key, user)):
+                    return known
+                kit.voices.put((self.thread, key, user), voice)
+            voice.key = key
+            voice.ref = kit.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
+            voice.user_id = user
+        return voice
+
+    def find(self, user_id: object, key: str, *, recall: bool = True) -> Voice | None:
+        """The message with this `key` and author: from memory or else, with `recall`, from the session's log."""
+        kit, user = self.kit, self.kit.user(user_id)
+        with kit.fence:
+            if known := kit.voices.get((self.thread, key, user)):
+                return known
+            if recall and (stored := kit.recall.message(self.thread, key, user)):
+                id, answered = stored
+                voice = next((voice for voice in self._unanswered if voice.ref == id), None)
+                voice = voice or Voice(user, CauseRef(kit.session.sid, id), key, answered=answered)
+                return kit.voices.put((self.thread, key, user), voice)
+        return None
+
+    def begin(self, causes: Iterable[Cause], *, unprompted: bool = False) -> Run:
+        """Start a run. With no causes it is UNKNOWN's, unless the host says that it is `unprompted`."""
+        found = tuple(dict.fromkeys(causes))
+        if not found and not unprompted:
+            found = (Voice.unknown("the adapter saw no message behind this run"),)
+        run = Run(self, found)
+        with self.kit.fence:
+            self.awaits(found)
+            self.kit.open_runs.put(run, run)
+            run.open_turn()
+        return run
+
+    def resume(self, causes: Iterable[Cause] = ()) -> Run:
+        """Start a run that carries on what was paused or broken off, in this process or another.
+
+        It has those runs' causes (UNKNOWN if the log does not show them) as well as `causes`, and their open calls.
+        """
+        unfinished = self._recall()
+        earlier = self._causes_of(unfinished) if unfinished else [Voice.unknown("the paused run is not in this log")]
+        added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
+        run = self.begin([*earlier, *added], unprompted=True)
+        for stored in unfinished.calls if unfinished else ():
+            call = self._recorded_call(stored.id, stored.turn_id, run)
+            call.name, call.args, call.key, call.status = stored.name, stored.args, stored.key, stored.status
+            run.adopt(call)
+        return run
+
+    def unfinished(self) -> list[Cause]:
+        """The causes of the runs that the log shows as not finished, and that no later run has overtaken."""
+        unfinished = self._recall()
+        return self._causes_of(unfinished) if unfinished else []
+
+    def awaits(self, causes: Iterable[Cause]) -> None:
+        waiting = self._unanswered
+        waiting.update({cause: None for cause in causes if isinstance(cause, Voice) and not cause.answered})
+        if len(waiting) > MAX_UNANSWERED:
+            kept = list(waiting)[-MAX_UNANSWERED // 2 :]
+            self._unanswered = dict.fromkeys([Voice.unknown("older messages that were never answered"), *kept])
+
+    def answer(self, causes: Iterable[Cause]) -> None:
+        for cause in causes:
+            if isinstance(cause, Voice):
+                cause.answered = True
+                self._unanswered.pop(cause, None)
+
+    def _recall(self) -> Unfinished | None:
+        with self.kit.fence:
+            return self.kit.recall.unfinished(self.thread)
+        return None
+
+    def _causes_of(self, unfinished: Unfinished) -> list[Cause]:
+        held = {voice.ref.id: voice for voice in self._unanswered if voice.ref}
+        causes: list[Cause] = []
+        for id, user, key in unfinished.messages:
+            remembered = held.get(id) or (self.kit.voices.get((self.thread, key, user)) if key else None)
+            if remembered is None or remembered.ref != id:
+                remembered = Voice(user, CauseRef(self.kit.session.sid, id), key)
+            causes.append(remembered)
+        causes += [self._recorded_call(id, "", Run(self, ())) for id in unfinished.other_causes]
+        if unfinished.after_loss:
+            causes.append(Voice.unknown("events were lost while this run was unfinished"))
+        return causes
+
+    def _recorded_call(self, id: str, turn_id: str, run: Run) -> Call:
+        call = Call(run, "", {}, None, "tool", run.causes)
+        call.ref = Action(self.kit.session._scribe, id, turn_id)
+        return call

@@ -1,0 +1,49 @@
+"""Keeps a recording failure out of the agent."""
+
+import logging
+import threading
+from types import TracebackType
+
+from hansard._model.errors import RecordingError, WriterError
+from hansard._model.forks import watch_forks
+from hansard._store.writer import Writer
+
+_logger = logging.getLogger("hansard")
+_ALWAYS_LOGGED = 10
+
+
+class Fence:
+    """A block that holds the adapter's lock. An exception in it is logged, counted and owed to the log as a gap.
+
+    It nests, and only `RecordingError` passes through it.
+    """
+
+    def __init__(self, writer: Writer) -> None:
+        self.failures = 0
+        self._writer = writer
+        self._lock = threading.RLock()
+        watch_forks(self)
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
+        try:
+            if not isinstance(error, Exception) or isinstance(error, RecordingError):
+                return False
+            self._report(error)
+            return True
+        finally:
+            self._lock.release()
+
+    def _report(self, error: Exception) -> None:
+        self.failures += 1
+        expected = isinstance(error, WriterError)  # which the writer has counted already
+        if not expected:
+            self._writer.lose(f"the adapter failed with {type(error).__name__}")
+        if self.failures <= _ALWAYS_LOGGED or self.failures % 1000 == 0:
+            message = "Hansard could not record an event (failure %d), and the agent carries on: %s"
+            _logger.error(message, self.failures, error, exc_info=None if expected else error)
+
+    def _after_fork(self) -> None:
+        self._lock = threading.RLock()

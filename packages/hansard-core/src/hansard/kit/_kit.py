@@ -1,0 +1,79 @@
+"""An adapter's hold on a session."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+from uuid import UUID
+
+from hansard._model.ids import UNKNOWN
+from hansard._plugins import resolve_user
+from hansard._recorder import arguments
+from hansard._recorder.session import Session
+from hansard.kit._causes import Voice
+from hansard.kit._conversation import Conversation
+from hansard.kit._fence import Fence
+from hansard.kit._recent import Recent
+from hansard.kit._run import Run
+
+if TYPE_CHECKING:
+    from hansard.kit._recall import Recall
+
+MAX_CONVERSATIONS = 1000
+MAX_VOICES = 4000
+MAX_OPEN_RUNS = 4000
+
+
+class Kit:
+    """Make one for each adapter instance, and put each callback's body inside `with kit.fence:`.
+
+    No method here or on what it hands out raises, except `Call.start` under `strict`. Memory is bounded: what is
+    forgotten is found in the log again, or becomes UNKNOWN's.
+    """
+
+    def __init__(self, session: Session, *, strict: bool = False) -> None:
+        if not isinstance(session, Session):
+            raise TypeError(f"session must be what hansard.session() returned, not {type(session).__name__}")
+        self.session, self.strict = session, strict
+        self.fence = Fence(session._scribe.writer)
+        self.voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
+        self.open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
+        self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
+
+    @property
+    def failures(self) -> int:
+        """How many times recording has failed."""
+        return self.fence.failures
+
+    @cached_property
+    def recall(self) -> Recall:
+        from hansard.kit._recall import Recall
+
+        return Recall(self.session._scribe)
+
+    def conversation(self, thread: object = None) -> Conversation:
+        """The conversation with a framework's thread id, of any type. None is the session's own."""
+        name = None if thread is None else str(thread)
+        with self.fence:
+            return self._conversations.get(name) or self._conversations.put(name, Conversation(self, name))
+        return Conversation(self, name)
+
+    def user(self, tag: object) -> str:
+        """The user id that a tag stands for: UNKNOWN unless it is a string, an integer or a UUID."""
+        try:
+            return arguments.user(str(tag) if isinstance(tag, UUID) else tag)
+        except (TypeError, ValueError):
+            return UNKNOWN
+
+    def resolve_user(self, framework: str, message: object) -> str:
+        """Who the plugins say sent an untagged message, or UNKNOWN."""
+        return self.user(resolve_user(framework, message))
+
+    def close(self) -> None:
+        """Cancel the runs that are still open, and write any gap that is owed. The session stays open."""
+        with self.fence:
+            for run in self.open_runs.values():
+                run.end("cancelled")
+            if "recall" in vars(self):
+                self.recall.close()
+            self.session._scribe.writer.flush()

@@ -1,0 +1,121 @@
+"""One run of an agent, which the log holds as a turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from hansard._recorder.turn import Turn
+from hansard.kit._call import Call
+from hansard.kit._causes import Cause, Voice, hints_for
+
+if TYPE_CHECKING:
+    from hansard.kit._conversation import Conversation
+
+
+class Run:
+    """Made by `Conversation.begin` or `resume`. `status` is None until it ends."""
+
+    __slots__ = ("_calls", "_context", "_inherited", "_turn", "causes", "conversation", "kit", "status")
+
+    def __init__(self, conversation: Conversation, causes: tuple[Cause, ...]) -> None:
+        self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
+        self.status: str | None = None
+        self._turn: Turn | None = None
+        self._context: object = None
+        self._calls: dict[object, Call] = {}
+        self._inherited: set[Call] = set()
+
+    @property
+    def open_calls(self) -> list[Call]:
+        """The calls with no final result, including those that a resumed run took over."""
+        return list(self._calls.values())
+
+    def open_call(self, key: str) -> Call | None:
+        return self._calls.get(key)
+
+    def add(self, *causes: Cause) -> None:
+        """Someone cut in. They are a candidate for what is requested from now on."""
+        with self.kit.fence:
+            self.causes = tuple(dict.fromkeys((*self.causes, *causes)))
+            self.conversation.awaits(causes)
+
+    def call(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        *,
+        key: str | None = None,
+        kind: str = "tool",
+        causes: Iterable[Cause] | None = None,
+    ) -> Call:
+        """Record that the model requested a tool. `causes` replaces the run's, as for a subagent's call.
+
+        `key` finds the call again with `open_call`, also after a pause and a restart. The latest request wins it.
+        """
+        call = Call(self, name, args, key, kind, self._narrowed(causes))
+        with self.kit.fence:
+            if earlier := self._calls.pop(key, None):
+                self._calls[earlier] = earlier
+            self._calls[call if key is None else key] = call
+            call.record()
+        return call
+
+    def say(self, text: str, *, causes: Iterable[Cause] | None = None) -> None:
+        """Record the agent's words."""
+        with self.kit.fence:
+            turn, hints = self.prepare(self._narrowed(causes))
+            turn.output(text=text, **hints)
+
+    def end(self, status: str = "ok") -> None:
+        """End the run, once. Only `ok` answers its voices. Calls that are left over get the result that fits."""
+        with self.kit.fence:
+            if self.status is not None:
+                return
+            self.status = status
+            self.kit.open_runs.pop(self)
+            for call in self.open_calls:
+                if (outcome := self._leftover(call, status)) and outcome != call.status:
+                    call.finish(outcome)
+            if status == "ok":
+                self.conversation.answer(self.causes)
+            self.open_turn().end(status)
+
+    def adopt(self, call: Call) -> None:
+        """Take over a call that an earlier run left open."""
+        self._calls[call.key] = call
+        self._inherited.add(call)
+
+    def forget(self, call: Call) -> None:
+        if self._calls.pop(call, None) is None and self._calls.get(call.key) is call:
+            del self._calls[call.key]
+
+    def open_turn(self) -> Turn:
+        """Write the turn's start, unless that has been done. A write that failed is tried again here."""
+        if self._turn is None:
+            context = hints_for(self.causes, self.conversation).context
+            self._turn = self.kit.session.turn(context, thread=self.conversation.thread)
+            self._context = context
+        return self._turn
+
+    def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]:
+        """The turn, and the hints for an action or output in it."""
+        turn = self.open_turn()
+        context, caused_by, basis = hints_for(causes, self.conversation)
+        if caused_by:
+            return turn, {"caused_by": caused_by, "basis": basis}
+        return turn, {} if context == self._context else {"context": context}
+
+    def _narrowed(self, causes: Iterable[Cause] | None) -> tuple[Cause, ...]:
+        if causes is None:
+            return self.causes
+        return tuple(causes) or (Voice.unknown("the adapter could not tell who asked for this"),)
+
+    def _leftover(self, call: Call, status: str) -> str | None:
+        if status == "paused":
+            return "paused"
+        if call.running:  # a background call outlives a run that went well
+            return None if status == "ok" else "cancelled"
+        if call in self._inherited and status != "ok":  # another attempt to resume may still run it
+            return None
+        return "not_run"

@@ -1,0 +1,10 @@
+"""The conformance suite: situations that every adapter must attribute in the same way.
+
+Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`. docs/adapters.md has an example.
+"""
+
+from hansard.testing._check import check
+from hansard.testing._scenarios import SCENARIOS, scenarios
+from hansard.testing._script import Driver, Exchange, Expect, Feature, Job, Said, Scenario
+
+__all__ = ["SCENARIOS", "Driver", "Exchange", "Expect", "Feature", "Job", "Said", "Scenario", "check", "scenarios"]
