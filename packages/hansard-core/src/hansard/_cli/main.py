@@ -1,0 +1,70 @@
+"""Picks the command, and turns errors into one line and an exit status."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from hansard._cli.output import complain
+from hansard._model.errors import HansardError, UsageError, WriterError
+from hansard._model.version import __version__
+
+COMMANDS = {
+    "replay": "print a transcript, with who caused each action",
+    "inspect": "summarise who took part and how the verdicts were reached",
+    "find": "search actions by tool, person, time, text or status",
+    "why": "trace one event back to people's own words",
+    "verify": "check that the log is as it was written",
+    "seal": "print a manifest to keep elsewhere",
+    "correct": "append a correction to a session",
+    "report": "write one self-contained HTML file",
+    "export": "write events and verdicts in another format",
+    "prune": "list or delete old sessions",
+    "plugins": "list the installed plugins and their health",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 if all is well, 1 if problems were found, and 2 for wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except (HansardError, OSError) as error:
+        complain(str(error))
+        return 2 if isinstance(error, HansardError) and not isinstance(error, WriterError) else 1
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        _overview().parse_args(argv)
+    # Only the chosen command is imported, since start-up is most of the time that a small session takes.
+    command = import_module(f"hansard._cli.{argv[0]}")
+    parser = _Parser(prog=f"hansard {argv[0]}", description=COMMANDS[argv[0]])
+    command.configure(parser)
+    status: int = command.run(parser.parse_args(argv[1:]))
+    return status
+
+
+def _overview() -> _Parser:
+    parser = _Parser(prog="hansard", description="Who told the agent to do that?", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"hansard {__version__}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    return parser

@@ -1,0 +1,36 @@
+"""What every command that prints has in common."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+
+from hansard._views.terminal import Style, safe
+
+
+def add_path(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="PATH", help="a session folder, or a root that holds many")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("--no-color", action="store_true", help="use no colour, even on a terminal")
+    parser.add_argument("--ascii", action="store_true", help="draw with ASCII characters only")
+
+
+def style_of(options: argparse.Namespace) -> Style:
+    terminal = sys.stdout.isatty()
+    wanted = terminal and os.environ.get("TERM") != "dumb"
+    color = not (options.no_color or os.environ.get("NO_COLOR")) and bool(wanted or os.environ.get("FORCE_COLOR"))
+    plain = options.ascii or not (sys.stdout.encoding or "utf").lower().startswith("utf")
+    return Style(color, plain, max(shutil.get_terminal_size().columns, 40) if terminal else 80)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=str))
+
+
+def complain(problem: object) -> None:
+    """One line on standard error."""
+    print(f"hansard: {safe(str(problem))}", file=sys.stderr)

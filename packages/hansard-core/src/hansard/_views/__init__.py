@@ -1,0 +1,1 @@
+"""Ways to show a session: text for a terminal, a report, exports."""
