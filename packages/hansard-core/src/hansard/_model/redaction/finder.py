@@ -1,0 +1,83 @@
+"""Running the rules over a text."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from hansard._model.redaction import assignments, commands, shapes
+from hansard._model.redaction.names import ANY, Name, name_around, words_of
+from hansard._model.redaction.scanner import Scanner, Span
+
+_EDGE = 96
+"""A trigger this near either end of a secret may be the secret's own prefix, or the name of the next one."""
+
+
+@cache
+def _scanner() -> Scanner:
+    return Scanner((*shapes.RULES, *assignments.RULES, *commands.RULES))
+
+
+class Finder:
+    """The built-in rules, with a user's own patterns and key names."""
+
+    def __init__(self, patterns: dict[str, re.Pattern[str]], keys: frozenset[str]) -> None:
+        self._hits = _scanner().hits
+        self._patterns = patterns
+        spellings = "|".join("[_. -]?".join(words_of(key)) for key in sorted(keys, key=len, reverse=True))
+        self._keys = (
+            re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=[a-z])(?=[A-Z]))(?i:{spellings})\b") if keys else None
+        )
+
+    def suspects(self, json: str) -> bool:
+        """Whether the value that `json` encodes could hold a secret. It is never false of one that does."""
+        if self._patterns or self._keys:
+            return True  # A user's pattern was written for text, and says nothing about its JSON.
+        for start, end, rule in self._hits(json):  # noqa: SIM110 - any() costs more than the scan of a short event.
+            if rule.suspects(json, start, end):
+                return True
+        return False
+
+    def name_of_key(self, key: str) -> Name | None:
+        """What the key of a mapping says about its value."""
+        if self._keys and any(match.end() == len(key) for match in self._keys.finditer(key)):
+            return _OWN_KEY
+        return assignments.name_of_key(key)
+
+    def spans(self, text: str) -> list[Span]:
+        """Return the secrets in a text, in order and with overlapping ones joined."""
+        found: list[Span] = []
+        first = last = 0
+        for start, end, rule in self._hits(text):
+            # Reading on from every trigger inside one long secret would be quadratic.
+            if not first + _EDGE < start < last - _EDGE and (spans := rule.find(text, start, end)):
+                found += spans
+                first, last = (first if first <= start < last else start), spans[-1][1]
+        if self._patterns or self._keys:
+            found += self._own_spans(text)
+        return _joined(found) if len(found) > 1 else found
+
+    def _own_spans(self, text: str) -> Iterator[Span]:
+        last = 0
+        for match in self._keys.finditer(text) if self._keys else ():
+            if match.start() >= last - _EDGE:
+                label = name_around(text, *match.span())[0]
+                for span in assignments.values_after(text, match.end(), label, _OWN_KEY):
+                    last = span[1]
+                    yield span
+        for kind, pattern in self._patterns.items():
+            group = pattern.groupindex.get("secret", 0)
+            yield from ((*match.span(group), kind) for match in pattern.finditer(text) if match[group])
+
+
+_OWN_KEY = Name("sensitive_key", ANY)
+
+
+def _joined(spans: list[Span]) -> list[Span]:
+    """Join overlapping spans. Of two that start together, the one found last names the kind: a shape after a name."""
+    joined: list[Span] = []
+    for start, end, kind in sorted(reversed(spans), key=lambda span: span[0]):
+        if joined and start < joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
+        else:
+            joined.append((start, end, kind))
+    return joined

@@ -1,0 +1,166 @@
+"""Which names say that their value is a secret, and how surely."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from hansard._model.redaction.looks import LOOK, is_opaque, is_path, is_random, is_stand_in
+
+RANDOM, OPAQUE, ANY = range(3)
+"""What a value must look like to be taken for the secret that its name suggests."""
+
+
+class Name(NamedTuple):
+    """What a sensitive name says about its value."""
+
+    kind: str
+    takes: int
+    may_be_folder: bool = False
+
+    def at_most(self, takes: int) -> "Name":
+        return self._replace(takes=min(self.takes, takes))
+
+    def accepts(self, value: str) -> bool:
+        """Whether this value, under this name, is a secret."""
+        if scheme := SCHEME.match(value):
+            credential = value[scheme.end() :]
+            return not is_stand_in(credential) and (self.takes == ANY or _follows_scheme(credential))
+        if is_stand_in(value) or (is_path(value) and self._allows_path(value)):
+            return False
+        if self.takes == ANY or (self.kind == "cookie" and "=" in value[:LOOK]):
+            return True
+        if value.startswith(("http://", "https://", "arn:")):
+            return False
+        return is_opaque(value) and (self.takes == OPAQUE or (len(value) >= 16 and is_random(value)))
+
+    def _allows_path(self, path: str) -> bool:
+        return self.may_be_folder or (not is_random(path) and (self.kind != "password" or path.count("/") > 1))
+
+
+SCHEME = re.compile(
+    r"(?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|Bot|Api-?Key|Key|SSWS|AWS(?:4-HMAC-SHA256)?) +", re.I
+)
+
+
+def _follows_scheme(credential: str) -> bool:
+    """Tell `Basic dXNlcg` from `Basic plan with extras`."""
+    return " " not in credential[:LOOK].strip() or "=" in credential[:LOOK]
+
+
+def word_set(text: str) -> frozenset[str]:
+    """The words of a text, for writing a long set briefly."""
+    return frozenset(text.split())
+
+
+class _Keyword(NamedTuple):
+    name: Name
+    """What the word means when the word before it is in neither set."""
+    sure_after: frozenset[str] = frozenset()
+    harmless_after: frozenset[str] = frozenset()
+
+
+_PASSWORD = _Keyword(Name("password", ANY), harmless_after=word_set("no nop"))
+_KEYWORDS = {
+    "password": _PASSWORD,
+    "passwd": _PASSWORD,
+    "passphrase": _PASSWORD,
+    "passcode": _PASSWORD,
+    "pwd": _Keyword(Name("password", ANY, may_be_folder=True)),
+    "pass": _Keyword(
+        Name("password", OPAQUE),
+        word_set("db database mysql pg postgres redis smtp mail ftp ssh admin root user proxy auth store key become"),
+        word_set("boarding first second render day season test tests"),
+    ),
+    "secret": _Keyword(Name("secret", ANY), harmless_after=word_set("pull existing")),
+    "credential": _Keyword(Name("credentials", ANY)),
+    "authorization": _Keyword(Name("authorization", OPAQUE), harmless_after=word_set("prior")),
+    "auth": _Keyword(Name("authorization", OPAQUE)),
+    "cookie": _Keyword(Name("cookie", OPAQUE)),
+    "token": _Keyword(
+        Name("token", OPAQUE),
+        word_set("access refresh auth oauth api session security bearer bot private secret github gh gitlab slack"),
+        word_set("""page next prev previous continuation pagination paging cursor sync resume delta forward backward
+            idempotency request cancel cancellation progress max min num per first last start stop end
+            eos bos pad unk sep cls mask special"""),
+    ),
+    "key": _Keyword(
+        Name("api_key", RANDOM),
+        word_set("""api secret private priv access signing encryption master auth account license subscription consumer
+            hmac hansard"""),
+        word_set("""public pub publishable primary foreign sort partition range hash row cache idempotency dedup object s
+            file item record message event group routing issue project unique lookup host start last next evaluated"""),
+    ),
+}
+KEYWORDS = tuple(_KEYWORDS)
+
+_SAME_AFTER = word_set("""value val base hash confirm confirmation again plain plaintext raw text string str data b hex
+    pem json header old new prod production dev staging test live""")
+_ABOUT = word_set("""id ids name names type kind description title format pattern label user username login email host port
+    url uri endpoint path file dir arn ref region scope scopes provider method mode status version length count limit
+    at in expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix""")
+_ASKING = word_set("has is use uses require requires need needs show hide forgot reset change allow with enter invalid")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ESCAPE = re.compile(r"[nrtbf]|u[0-9a-f]{4}")
+_NAME_BACKWARDS = re.compile(r"[\w.-]*(?: [A-Za-z]+)?", re.ASCII)
+_NAME_ONWARDS = re.compile(r"[\w.-]{0,40}", re.ASCII)
+
+
+def name_around(text: str, start: int, end: int) -> tuple[str, int]:
+    """Return the name that holds the keyword at `start:end`, with any word before it, and where the name ends."""
+    before = _NAME_BACKWARDS.match(text[max(start - 64, 0) : start][::-1])
+    after = _NAME_ONWARDS.match(text, end)
+    assert before
+    assert after
+    first = start - before.end()
+    if text[first - 1 : first] == "\\" and (escape := _ESCAPE.match(text, first, start)):
+        first = escape.end()
+    return text[first : after.end()], after.end()
+
+
+@lru_cache(maxsize=4096)
+def classify(name: str) -> Name | None:
+    """Judge a name by its last keyword, the word before that and the words after it."""
+    spoken, _, own = name.rpartition(" ")
+    words = [word.lower() for word in _WORD.findall(own)]
+    ending: list[str] = []
+    while words:
+        word = words.pop()
+        for keyword in KEYWORDS:
+            if word.endswith((keyword, keyword + "s")):
+                glued, _, plural = word.rpartition(keyword)
+                before = glued or (words[-1] if words else spoken.lower())
+                found = _judge(keyword, before, loose=bool(glued or not words), plural=bool(plural))
+                if found is None and own == "KEY":
+                    return _KEYWORDS["key"].name
+                return found and _with_ending(found, ending, shouted=own.isupper())
+        ending.append(word)
+    return None
+
+
+def _judge(keyword: str, before: str, *, loose: bool, plural: bool) -> Name | None:
+    """`loose` says that no separator makes the keyword a word of a longer name: `monkey`, `bypass`, `the key`."""
+    entry = _KEYWORDS[keyword]
+    if before in entry.sure_after:
+        return Name("private_key" if before.startswith("priv") and keyword == "key" else entry.name.kind, ANY)
+    if before in entry.harmless_after or (plural and keyword in ("token", "key")):
+        return None
+    if loose and (keyword == "key" or (keyword == "pass" and before in ("by", "com", "sur", "over", "low", "high"))):
+        return None
+    return entry.name.at_most(OPAQUE) if before in _ASKING or (plural and keyword == "secret") else entry.name
+
+
+def _with_ending(name: Name, ending: list[str], *, shouted: bool) -> Name | None:
+    """`API_KEY_PROD` is a key, `API_KEY_ID` is not, and `API_KEY_EU` is one if it looks it."""
+    if _SAME_AFTER.issuperset(ending):
+        return name
+    return name.at_most(RANDOM if name.takes < ANY else OPAQUE) if shouted and _ABOUT.isdisjoint(ending) else None
+
+
+def inherited(name: Name | None, key: str) -> Name | None:
+    """What a member of an object under a sensitive name holds: the secret, unless its key only describes one."""
+    return None if name is None or not _ABOUT.isdisjoint(map(str.lower, _WORD.findall(key[-LOOK:])[-1:])) else name
+
+
+def words_of(name: str) -> list[str]:
+    """Split a name at separators and at the humps of camel case."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))

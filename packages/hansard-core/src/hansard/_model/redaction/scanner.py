@@ -1,0 +1,73 @@
+"""Finding the few places in a text where a rule could apply, at the speed of one C loop.
+
+Every rule names the literals that it starts from. `re` is quick only when a pattern begins with one fixed byte, so the
+text is translated first: lower case, with each of a few rare characters (the anchors) turned into the same byte. One
+pattern, derived from the rules, then looks for that byte and the rest of any literal around it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+Span = tuple[int, int, str]
+"""Where a secret starts and ends, and its kind."""
+
+
+class Rule(NamedTuple):
+    """One way in which a secret shows. Both functions take a text and the start and end of a trigger in it."""
+
+    triggers: tuple[str, ...]
+    """ASCII literals, matched in any case."""
+    follow: str
+    """A pattern for what comes after a trigger, in a text and in its JSON. It sees each anchor as the letter k."""
+    find: Callable[[str, int, int], list[Span]]
+    suspects: Callable[[str, int, int], object]
+    """Given JSON: true whenever the value that it encodes could hold a secret here."""
+
+
+_ANCHORS = "kwxjzfgbpuc-_"
+_FOLD = bytes(ord("k") if chr(byte) in _ANCHORS else byte for byte in bytes(range(256)).lower())
+
+
+class Scanner:
+    """Finds the triggers of some rules."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._by_anchor: dict[str, list[tuple[str, int, Rule]]] = defaultdict(list)
+        tails: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+        for rule in rules:
+            for trigger in map(str.lower, rule.triggers):
+                folded = trigger.encode().translate(_FOLD).decode()
+                at = max(folded.find("k", 0, -1), 0)
+                self._by_anchor[trigger[at]].append((trigger, at, rule))
+                tail = f"{re.escape(folded[at + 2 :])}(?<={re.escape(folded)})"
+                tails[folded[at]][folded[at + 1 : at + 2]][rule.follow].append(tail)
+        # A trigger without an anchor begins with a byte of its own, and costs one more pass.
+        self._searches = [re.compile(_pattern(first, rest).encode()).search for first, rest in tails.items()]
+
+    def hits(self, text: str) -> Iterator[tuple[int, int, Rule]]:
+        """Yield the start, end and rule of each trigger. One rule's hits of one trigger come in order."""
+        folded = text.encode("ascii", "replace").translate(_FOLD)
+        for search in self._searches:
+            match = search(folded)
+            while match:
+                anchor = match.start()
+                for trigger, at, rule in self._by_anchor.get(text[anchor].lower(), ()):
+                    start = anchor - at
+                    if text[start : start + len(trigger)].lower() == trigger:
+                        yield start, start + len(trigger), rule
+                match = search(folded, anchor + 1)
+
+
+def _pattern(first: str, rest: dict[str, dict[str, list[str]]]) -> str:
+    """Branch on the second byte, which `re` rejects without entering the branch."""
+    branches = (
+        re.escape(second) + _any_of(_any_of(tails) + follow for follow, tails in by_follow.items())
+        for second, by_follow in rest.items()
+    )
+    return re.escape(first) + _any_of(branches)
+
+
+def _any_of(patterns: Iterable[str]) -> str:
+    return f"(?:{'|'.join(patterns)})"

@@ -1,0 +1,123 @@
+"""Secrets that their own shape gives away: issuers' tokens, private keys and passwords in URLs."""
+
+import re
+from collections.abc import Callable
+
+from hansard._model.redaction.looks import LOOK, is_opaque, is_random, is_stand_in, starts_word
+from hansard._model.redaction.scanner import Rule, Span
+
+_ALNUM = r"[A-Za-z0-9]{20,}"
+_BASE64URL = r"[\w-]{16,}"
+_DOTTED = _BASE64URL + r"(?:\.[\w-]{2,}){0,4}"
+# Inside a longer word the header is read only so far, or each "-eyJ" of a long run would read all the rest.
+_JWT = r"(?:(?<![_-]eyJ)[\w-]{7,}+|[\w-]{7,256}+)\.(?:[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}){0,2}|ey[\w-]{8,})"
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def _is_key(body: str) -> bool:
+    return is_random(body) or bool(_UUID.search(body))
+
+
+def _is_short_key(body: str) -> bool:
+    """Twenty characters broken by dashes can look like words by chance, so after a rare prefix mixed case will do."""
+    return not (body.islower() or body.isupper()) or _is_key(body)
+
+
+def _token(
+    kind: str, prefixes: str, body: str, check: Callable[[str], bool] | None = _is_key, *, keep_prefix: bool = False
+) -> Rule:
+    """A rule for one of `prefixes` before a `body` that passes `check`. JSON escapes no character of either."""
+    triggers = tuple(prefixes.split("|"))
+    match = re.compile(body, re.ASCII).match
+
+    def find(text: str, start: int, end: int) -> list[Span]:
+        if not keep_prefix and text[start:end] not in triggers:
+            return []
+        if text[start].isalnum() and not starts_word(text, start):
+            return []
+        head = match(text, end, end + LOOK) if check else match(text, end)
+        if not head or (check and not check(head[0])):
+            return []
+        return [(end if keep_prefix else start, (match(text, end) or head).end(), kind)]
+
+    return Rule(triggers, "[a-z0-9.+/%~=]{8}", find, find)
+
+
+_PEM_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_FOOTER = re.compile(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
+_PEM_LINE = re.compile(
+    r"""(?:[\s"',+>]|\\+[nr"']){0,64}
+    (?: (?:Proc-Type|DEK-Info|Version|Comment):[^\r\n\\]{0,80}
+      | [A-Za-z0-9+/=]{16,}
+      | (?:(?<=\n)|(?<=\\n))[A-Za-z0-9+/=]++(?![ ]\w) )""",
+    re.VERBOSE,
+)
+
+
+def _private_key(text: str, start: int, _end: int) -> list[Span]:
+    header = _PEM_HEADER.match(text, start)
+    if not header:
+        return []
+    end = header.end()
+    # The search stops at the next header, so a text of unclosed headers is read once.
+    if (dashes := text.find("-----", end)) >= 0 and (footer := _PEM_FOOTER.match(text, dashes)):
+        return [(start, footer.end(), "private_key")]
+    while line := _PEM_LINE.match(text, end):
+        end = line.end()
+    return [(start, end, "private_key")] if end > header.end() else []
+
+
+_SLASHES = r"\\*+/\\*+/"
+_USERINFO = re.compile(
+    _SLASHES
+    + r"""(?P<user>[^\s/:"<>\[?#]*+)
+    (?: :(?!\d{1,5}[/?',;)\\]|\$?\{\w+\}/)  # not a port
+        (?P<password>(?: [^\s":@]++ | :(?!\\*+/\\*+/) | @(?![a-z0-9._:-]{2,}+(?![^\s/?"',;)>`\\])) )*)  # up to a host
+        @ )?""",
+    re.VERBOSE,
+)
+
+
+def _url_password(text: str, _start: int, end: int) -> list[Span]:
+    match = _USERINFO.match(text, end)
+    if not match:
+        return []
+    if match["password"] and match["password"] != "x-oauth-basic":
+        return [] if is_stand_in(match["password"]) else [(*match.span("password"), "url_password")]
+    # With no password, a token may stand in the user's place.
+    user = match["user"] if match["password"] is not None else match["user"].rpartition("@")[0]
+    start = match.start("user")
+    return [(start, start + len(user), "url_password")] if len(user) >= 20 and is_random(user) else []
+
+
+RULES = (
+    _token("anthropic_api_key", "sk-ant-", _BASE64URL),
+    # A ticket number and a word make a branch name, whatever comes after them.
+    _token("openai_api_key", "sk-", r"(?!ant-|\d{1,7}[-_][A-Za-z]+[-_])" + _BASE64URL),
+    _token("github_token", "ghp_|gho_|ghu_|ghr_|github_pat_", r"\w{16,}"),
+    _token("github_token", "ghs_", _DOTTED),
+    _token("gitlab_token", "glpat-|gldt-|glrt-|glrtr-|glcbt-|glptt-|gloas-|glft-|glagent-", _DOTTED, _is_short_key),
+    _token("slack_token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xapp-", r"\d[\w-]{15,}", None),
+    _token("slack_token", "xoxb-|xoxp-|xoxd-|xwfp-|xoxe.", r"[\w%+/-]{16,}"),
+    _token(
+        "slack_webhook", "hooks.slack.com/", r"(?:services|workflows|triggers)/[TE][\w/]{24,}", None, keep_prefix=True
+    ),
+    _token("discord_webhook", "/api/webhooks/", r"\d{8,}/[\w-]{32,}", keep_prefix=True),
+    _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
+    _token("aws_access_key_id", "AKIA|ASIA", r"[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,}", None),
+    _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
+    _token("google_api_key", "AIza", _BASE64URL, _is_short_key),
+    _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
+    _token("jwt", "eyJ", _JWT, None),
+    _token("huggingface_token", "hf_", _ALNUM),
+    _token("npm_token", "npm_", _ALNUM),
+    _token("pypi_token", "pypi-", r"Ag[\w-]{32,}"),
+    _token("sendgrid_key", "SG.", r"[\w-]{16,}+\.[\w-]{16,}"),
+    _token("api_key", "gsk_|xai-|pplx-|lsv2_|tvly-|dop_v1_|shpat_|dckr_pat_|hvs.|lin_api_|sb_secret_", _BASE64URL),
+    _token("private_key", "AGE-SECRET-KEY-", _ALNUM),
+    _token("bearer_token", "bearer ", r"[\w~+/-]{8,}(?:\.[\w~+/-]+){0,4}=*|[\w.-]{16,}", is_opaque, keep_prefix=True),
+    _token("url_signature", "?sig=|&sig=|-signature=|&signature=", r"[\w%+/-]{16,}=*", keep_prefix=True),
+    _token("api_key", "?key=|&key=", _BASE64URL, is_random, keep_prefix=True),
+    Rule(("-----BEGIN ",), "", _private_key, lambda text, start, _: _PEM_HEADER.match(text, start)),
+    Rule((":",), _SLASHES + r"""[^\s/:"@]*+(?::(?!\\*+/\\*+/)[^\s:"@]*+){0,8}@""", _url_password, lambda *_: True),
+)

@@ -1,0 +1,89 @@
+"""Secrets for tests, built at run time so that no scanner finds one in the repository."""
+
+import base64
+import random
+import string
+import uuid
+
+ALNUM = string.ascii_letters + string.digits
+URLSAFE = ALNUM + "_-"
+HEX = "0123456789abcdef"
+
+
+def shaped(seed=0):
+    """Return (kind, text, the part that must not survive) for secrets that need no name to be known."""
+    rng = random.Random(seed)
+
+    def body(length, alphabet=ALNUM):
+        return "".join(rng.choices(alphabet, k=length))
+
+    def jwt():
+        header = base64.urlsafe_b64encode(b'{"alg":"HS256","typ":"JWT"}').decode()
+        return f"{header}.eyJ{body(90)}.{body(43, URLSAFE)}"
+
+    def pem(label):
+        lines = "\n".join(body(64, ALNUM + "+/") for _ in range(4))
+        return f"-----BEGIN {label}-----\n", lines, f"\n-----END {label}-----"
+
+    digits = string.digits
+    parts = [
+        ("openai_api_key", "sk-", body(48)),
+        ("openai_api_key", "sk-proj-", body(156, URLSAFE)),
+        ("openai_api_key", "sk-svcacct-", body(120, URLSAFE)),
+        ("openai_api_key", "sk-admin-", body(300, URLSAFE)),
+        ("openai_api_key", "sk-", body(32, HEX)),
+        ("openai_api_key", "sk-lf-", str(uuid.UUID(body(32, HEX)))),
+        ("anthropic_api_key", "sk-ant-api03-", body(95, URLSAFE)),
+        ("anthropic_api_key", "sk-ant-oat01-", body(95, URLSAFE)),
+        *(("github_token", f"gh{letter}_", body(36)) for letter in "pousr"),
+        ("github_token", "ghs_1234567_", jwt()),
+        ("github_token", "github_pat_", f"{body(22)}_{body(59)}"),
+        ("gitlab_token", "glpat-", body(20, URLSAFE)),
+        ("gitlab_token", "glpat-", f"{body(50, URLSAFE)}.01.{body(9)}"),
+        ("gitlab_token", "glrt-", body(20, URLSAFE)),
+        ("slack_token", "xoxb-", f"{body(12, digits)}-{body(13, digits)}-{body(24)}"),
+        ("slack_token", "xoxp-", f"{body(12, digits)}-{body(12, digits)}-{body(32, HEX)}"),
+        ("slack_token", "xapp-1-", f"A{body(10, digits)}-{body(64, HEX)}"),
+        ("slack_token", "xoxe.xoxp-1-", body(160)),
+        ("slack_webhook", "https://hooks.slack.com/services/", f"T0AB12CD3/B0EF45GH6/{body(24)}"),
+        ("discord_webhook", "https://discord.com/api/webhooks/", f"{body(18, digits)}/{body(68, URLSAFE)}"),
+        ("stripe_key", "sk_live_", body(99)),
+        ("stripe_key", "rk_test_", body(24)),
+        ("stripe_key", "whsec_", body(32)),
+        ("aws_access_key_id", "AKIA", body(16, string.ascii_uppercase + "234567")),
+        ("aws_access_key_id", "ASIA", body(16, string.ascii_uppercase + "234567")),
+        ("aws_bedrock_key", "ABSK", body(120, ALNUM + "+/")),
+        ("google_api_key", "AIza", body(35, URLSAFE)),
+        ("google_oauth_token", "ya29.", body(180, URLSAFE)),
+        ("google_oauth_token", "GOCSPX-", body(28, URLSAFE)),
+        ("jwt", "", jwt()),
+        ("jwt", "eyJ", f"{body(900)}.eyJ{body(900)}.{body(342, URLSAFE)}"),
+        ("huggingface_token", "hf_", body(34, string.ascii_letters)),
+        ("npm_token", "npm_", body(36)),
+        ("pypi_token", "pypi-Ag", body(150, URLSAFE)),
+        ("sendgrid_key", "SG.", f"{body(22, URLSAFE)}.{body(43, URLSAFE)}"),
+        ("api_key", "gsk_", body(52)),
+        ("bearer_token", "Bearer ", body(40)),
+        ("url_signature", "https://files.example/a?sv=1&sig=", body(44)),
+        ("url_password", "postgres://app:", body(12), "@db.example:5432/main"),
+        ("url_password", "redis://:", f"{body(8)}@/#{body(8)}", "@cache.example"),
+        ("url_password", "https://", body(40, HEX), "@git.example/a.git"),
+        ("private_key", *pem("RSA PRIVATE KEY")),
+        ("private_key", *pem("OPENSSH PRIVATE KEY")),
+        ("private_key", *pem("PGP PRIVATE KEY BLOCK")),
+        ("private_key", *pem("PRIVATE KEY")[:2]),
+        ("authorization", "Authorization: Basic ", body(28)),
+        ("secret", "client_secret = ", body(40, ALNUM + "+/")),
+        ("api_key", "AWS_SECRET_ACCESS_KEY=", body(40, ALNUM + "+/")),
+        ("password", "export DB_PASSWORD=", body(14)),
+        ("password", '{"user": "sam", "password": "', body(14), '"}'),
+        ("password", "deploy --password ", body(14)),
+        ("token", "https://api.example/v1?access_token=", body(32, HEX), "&page=2"),
+        ("cookie", "Cookie: theme=dark; sid=", body(32, HEX)),
+    ]
+    return [(kind, "".join(text), text[1]) for kind, *text in parts]
+
+
+def survives(secret, written):
+    """Whether any ten characters in a row of a secret are in what was written."""
+    return any(secret[at : at + 10] in written for at in range(max(len(secret) - 9, 1)))
