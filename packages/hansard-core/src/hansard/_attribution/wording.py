@@ -1,11 +1,43 @@
 """Puts a verdict into words. Nothing parses these sentences."""
 
+from __future__ import annotations
+
+import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from hansard._attribution.facts import Finding, Step
-from hansard._attribution.markers import earlier_speaker
+from hansard._attribution.markers import earlier_speaker, interrupters, markers_of
 from hansard._attribution.terms import Marker, Method, Relation
+from hansard._model.ids import UNKNOWN
 
+if TYPE_CHECKING:
+    from hansard._attribution.verdict import Attribution
+
+# Characters that count as printable and draw nothing, and Greek or Cyrillic ones that pose as Latin.
+_DECEPTIVE = (
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0e\uffa0\U000e0100-\U000e01ef]|"
+    "(?<=[ -~])\ufe0f|(?<=[A-Za-z])[\u0370-\u052f]|[\u0370-\u052f](?=[A-Za-z])"
+)
+_JOINER_IN_A_WORD = "(?<=[^ -\u05ff])[\u200c\u200d](?=[^ -\u05ff])"
+_HOW = {
+    Method.EXPLICIT: "recorded cause",
+    Method.RECORDED_NO_CAUSE: "recorded cause",
+    Method.TURN_CONTEXT: "recorded context",
+    Method.RECORDED_EMPTY_CONTEXT: "recorded context",
+    Method.CASCADE: "guessed from the failed attempt",
+    Method.TEMPORAL: "guessed from timing",
+    Method.CONTESTED: "guessed from timing",
+    Method.UNATTRIBUTED: "nothing recorded",
+}
+_CAUTIONS = {
+    Marker.UNRESOLVED_REFERENCE: "a cause that it cites is not in the log, and may be anyone's",
+    Marker.VIA_CORRECTION: "this verdict rests on a corrected record",
+    Marker.EVENTS_LOST: "events were lost near here, and one may have been a message",
+    Marker.MISSING_TURN: "the start of its turn is not in the log",
+    Marker.DUPLICATE_ID: "two events have this id, so neither can be attributed",
+}
 _NOBODY = {
     Method.RECORDED_NO_CAUSE: "The agent recorded that no message caused this.",
     Method.RECORDED_EMPTY_CONTEXT: "The agent recorded that it was acting on no message.",
@@ -13,11 +45,23 @@ _NOBODY = {
 }
 
 
+@lru_cache(maxsize=1024)
 def quoted(user_id: str) -> str:
-    """A user id that cannot pass for two people, or for part of the sentence around it."""
-    if user_id and " " not in user_id and "," not in user_id and '"' not in user_id and user_id.isprintable():
-        return user_id
-    return '"' + user_id.replace("\\", "\\\\").replace('"', '\\"') + '"'
+    """A user id that cannot pass for two people, for another person, or for part of the sentence around it."""
+    spelled = _visible(user_id.replace("\\", "\\\\").replace('"', '\\"'))
+    plain = spelled == user_id and user_id[:1].isalnum() and not any(mark in user_id for mark in " ,·│")
+    return user_id if plain or user_id == UNKNOWN else f'"{spelled}"'
+
+
+def _visible(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    deceptive = {found.start() for found in re.finditer(_DECEPTIVE, text)}
+    joiners = {found.start() for found in re.finditer(_JOINER_IN_A_WORD, text)}
+    return "".join(
+        char if (char.isprintable() or at in joiners) and at not in deceptive else ascii(char)[1:-1]
+        for at, char in enumerate(text)
+    )
 
 
 def statement(finding: Finding, name: Callable[[str], str] = quoted) -> str:
@@ -35,6 +79,25 @@ def statement(finding: Finding, name: Callable[[str], str] = quoted) -> str:
     else:
         phrase = f"caused by {series(names)}"
     return f"{phrase}, and {missing}" if finding.missing else phrase
+
+
+def how(verdict: Attribution) -> str:
+    """How the verdict is known, in a few words."""
+    finding = verdict._finding
+    if Marker.DELEGATED in finding.markers and finding.method is not Method.CASCADE:
+        return "delegated, from a guess" if finding.guessed else "delegated, on record"
+    return _HOW[finding.method]
+
+
+def cautions(verdict: Attribution) -> list[str]:
+    """What a reader of the verdict should be warned of. Markers that ordinary traffic sets are left out."""
+    step, finding = verdict._step, verdict._finding
+    markers = markers_of(step, finding)
+    found = [_CAUTIONS[marker] for marker in markers if marker in _CAUTIONS]
+    if Marker.POSSIBLE_CONFLICT in markers:
+        others = series([quoted(said.user) for said in reversed(interrupters(step, finding))])
+        found.insert(0, f"possible conflict: {others} spoke while this turn was running")
+    return found
 
 
 def series(items: Sequence[str], conjunction: str = "and") -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
-from os.path import commonprefix
 from pathlib import Path
 
 from hansard._model.errors import HansardError, UsageError
@@ -15,6 +14,7 @@ from hansard._store.log import Log, ignore
 from hansard._store.reader import SegmentReader
 
 _LISTED_MATCHES = 5
+_LONGEST_SHOWN = 200
 # Our ids are random from the first digit. Longer ones tend to open with a timestamp, so more of them is needed.
 _OWN_ID_CHARS, _SHORT_CHARS, _SHORT_FOREIGN_CHARS = 20, 10, 16
 
@@ -49,8 +49,8 @@ def short_length(ids: Iterable[str]) -> int:
     ordered = sorted(ids)
     length = _SHORT_CHARS if max(map(len, ordered), default=0) <= _OWN_ID_CHARS else _SHORT_FOREIGN_CHARS
     for first, second in pairwise(ordered):
-        if first[:length] == second[:length] and first != second:
-            length = len(commonprefix((first, second))) + 1
+        while first[:length] == second[:length] and first != second and length < _LONGEST_SHOWN:
+            length += 1
     return length
 
 

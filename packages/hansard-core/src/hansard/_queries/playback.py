@@ -1,0 +1,105 @@
+"""A session made ready to be replayed, whole or for one person."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from hansard._attribution.verdict import Attribution
+from hansard._model import events as ev
+from hansard._model.events import Event
+from hansard._queries.census import Census
+from hansard._queries.lookup import short_length
+from hansard._queries.scan import Unreadable, scan
+from hansard._queries.view import View
+from hansard._store.layout import PathLike, is_session
+
+Key = str | bytes | None
+
+
+class Playback:
+    """Making one reads the session once, and `entries` reads it again."""
+
+    def __init__(self, view: View, *, user: str | None = None, raw: bool = False, key: Key = None) -> None:
+        self.view = View(view.folder, raw=True) if raw else view
+        self.user = user
+        ids: list[str] = []
+        self.census = Census(_noting_ids(self.view.stream(), ids))
+        self.id_chars = short_length(ids)
+        self.unkeyed = unkeyed(view.folder, key) if "correction" in self.census.types else set()
+        """The ids of corrections that were not made with the key."""
+
+    @property
+    def has_problems(self) -> bool:
+        """A torn last line is none: any writer that is stopped may leave one."""
+        return bool(self.unkeyed) or any(not damage.torn for damage in self.view.damage)
+
+    def entries(self) -> Iterator[tuple[Event, Attribution | None]]:
+        """Each event with its verdict. For one person, only the events that concern them."""
+        if self.user is None:
+            return self.view.walk()
+        concern = Concern(self.user)
+        for event, verdict in self.view.walk():  # a turn's start comes before what shows that it concerns them
+            concern.admits(event, verdict)
+        return (entry for entry in self.view.walk() if concern.admits(*entry))
+
+
+class Concern:
+    """Picks out what one person said, reviewed, corrected or may have caused. Show it the events in order."""
+
+    def __init__(self, user: str) -> None:
+        self._user = user
+        self._ids: set[str] = set()
+
+    def admits(self, event: Event, verdict: Attribution | None) -> bool:
+        if not (self.involved_in(verdict) if verdict else self._is_related(event)) and not self._was_theirs(event):
+            return False
+        self._ids.add(event.id)
+        if isinstance(event, ev.AgentAction | ev.AgentOutput):
+            self._ids.add(event.turn_id)
+        return True
+
+    def involved_in(self, verdict: Attribution) -> bool:
+        """Whether they are a candidate, a reviewer or the lead."""
+        if self._user in verdict.people or any(review.user_id == self._user for review in verdict.reviews):
+            return True
+        return (lead := verdict.lead) is not None and lead.user_id == self._user
+
+    def _is_related(self, event: Event) -> bool:
+        fields = vars(event)
+        if fields.get("user_id") == self._user or isinstance(event, ev.Gap):  # what was lost may have been theirs
+            return True
+        if isinstance(event, ev.AgentActionResult | ev.Review):
+            return event.action_id in self._ids
+        if isinstance(event, ev.TurnStart | ev.TurnEnd):
+            return event.turn_id in self._ids
+        return isinstance(event, ev.Correction) and (
+            event.target_id in self._ids or (event.field == "user_id" and event.value == self._user)
+        )
+
+    def _was_theirs(self, event: Event) -> bool:
+        return any(change["field"] == "user_id" and change["from"] == self._user for change in event.corrections)
+
+
+def playbacks(path: PathLike, *, user: str | None, raw: bool, key: Key) -> Iterator[Playback | Unreadable]:
+    """The sessions at `path`, one at a time. A lone session that cannot be read raises."""
+    prepare = partial(Playback, user=user, raw=raw, key=key)
+    if is_session(path):
+        return iter([prepare(View(path))])
+    return (outcome if isinstance(outcome, Unreadable) else outcome.value for outcome in scan(path, prepare))
+
+
+def unkeyed(folder: Path, key: Key) -> set[str]:
+    """The corrections that are not chained with `key` or `HANSARD_KEY`. Without a key there are none."""
+    from hansard._store.chain import find_key  # hashing is slow to import, and most sessions have no correction
+
+    if (secret := find_key(key)) is None:
+        return set()
+    from hansard._integrity.keys import unkeyed_corrections
+
+    return unkeyed_corrections(folder, secret)
+
+
+def _noting_ids(events: Iterator[Event], ids: list[str]) -> Iterator[Event]:
+    for event in events:
+        ids.append(event.id)
+        yield event

@@ -1,0 +1,105 @@
+"""The columns of a transcript.
+
+Every line opens with a margin and a mark of our own, and every further line of the same text with a bar. So nothing
+in a log can start a line, however it is wrapped.
+"""
+
+from hansard._attribution.wording import quoted
+from hansard._views.spelling import moment
+from hansard._views.terminal import Style, cells, safe, wrap
+
+_MARGIN = len("10:00:00.000")
+_WIDEST_MARGIN = 16
+_NARROWEST_TEXT = 12
+_SPEAKER_COLOURS = ("cyan", "magenta", "blue")
+_MARKS = {
+    "action": ("▸", ">"),
+    "output": ("◆", "*"),
+    "verdict": ("└", "`"),
+    "detail": (" ·", " -"),
+    "warning": (" !", " !"),
+    "problem": ("!", "!"),
+    "ok": ("✓", "+"),
+    "failed": ("✗", "x"),
+    "other": ("○", "o"),
+    "decision": ("◇", "#"),
+    "aside": ("─", "-"),
+}
+AGENT_COLUMNS = len("* agent")
+
+
+class Layout:
+    """Each method returns whole lines, with their line ends."""
+
+    def __init__(self, style: Style, *, margin: int = _MARGIN, speakers: int = AGENT_COLUMNS) -> None:
+        self.style = style
+        self.dot = style.glyph(" · ", " - ")
+        self._margin, self._speakers = min(max(margin, _MARGIN), _WIDEST_MARGIN), speakers
+        self._blank = " " * self._margin
+        self._room = max(style.width - self._margin - 2, _NARROWEST_TEXT)
+        self._bar = style.paint(style.glyph("│", "|"), "dim")
+        self._marks = {name: style.glyph(*glyphs) + " " for name, glyphs in _MARKS.items()}
+        self._names: dict[str | None, str] = {
+            None: style.paint(f"{self._marks['output']}agent".ljust(speakers), "bold")
+        }
+        self._second, self._clock, self._pad = -1, "", " " * (self._margin - _MARGIN)
+        self.day = ""
+
+    def clock(self, at: float) -> str:
+        """The time of day, as a margin. `day` is then its date."""
+        second, micros = divmod(round(at * 1e6), 1_000_000)
+        if second != self._second:
+            self._second = second
+            self.day, self._clock = moment(second).split()
+        return f"{self._clock}.{micros // 1000:03}{self._pad}"
+
+    def entry(self, margin: str, mark: str, text: str, colour: str = "", tail: str = "") -> str:
+        """`text` after a mark. The margin is a time from `clock`, or nothing. `tail` is our own, and is not split."""
+        glyph, paint = self._marks[mark], self.style.paint
+        margin = paint(margin, "dim") if margin else self._blank
+        room = self._room - len(glyph)
+        if len(text) <= room and not tail and text.isascii() and text.isprintable():
+            return f"{margin}  {paint(glyph + text, colour)}\n"
+        lines = wrap(safe(text), room)
+        if tail and cells(lines[-1]) + len(self.dot + tail) <= room:
+            lines[-1] += self.dot + tail
+        elif tail:
+            lines += wrap(tail, room)
+        lines[0] = glyph + lines[0]
+        gutter = f"\n{self._blank}  {glyph[:-2]}{self._bar} "
+        return f"{margin}  {gutter.join([paint(line, colour) for line in lines] if self.style.color else lines)}\n"
+
+    def tagged(self, lines: str, tag: str) -> str:
+        """An entry that has an empty margin, with an event's id put there. A long id gets a line of its own."""
+        if len(tag) > self._margin or not tag.isascii():
+            return lines + self.entry("", "detail", f"id {tag}", "dim")
+        return self.style.paint(safe(tag).rjust(self._margin), "dim") + lines[self._margin :]
+
+    def speech(self, margin: str, user_id: str | None, text: str, tag: str = "") -> str:
+        """All of what a person said, or the agent if `user_id` is None. `tag` ends the last line."""
+        room = max(self._room - self._speakers - 3, _NARROWEST_TEXT)
+        paragraphs = (text,) if text.isprintable() else text.replace("\r\n", "\n").replace("\t", "    ").split("\n")
+        lines = [line for paragraph in paragraphs for line in wrap(safe(paragraph), room)]
+        if tag := safe(tag)[:room]:
+            if cells(lines[-1]) + 2 + len(tag) > room:
+                lines.append("")
+            lines[-1] += self.style.paint(tag.rjust(room - cells(lines[-1])), "dim")
+        gutter = f"\n{self._blank}  {' ' * self._speakers} {self._bar} "
+        name = self._names.get(user_id) or self._name(str(user_id))
+        return f"{self.style.paint(margin, 'dim')}  {name} {self._bar} {gutter.join(lines)}\n"
+
+    def heading(self, text: str, colour: str = "bold") -> str:
+        """Text that starts at the left edge."""
+        first, *rest = wrap(safe(text), max(self.style.width - 4, _NARROWEST_TEXT))
+        paint = self.style.paint
+        return "".join([f"{paint(first, colour)}\n", *[f"  {self._bar} {paint(line, colour)}\n" for line in rest]])
+
+    def _name(self, user_id: str) -> str:
+        """A name too long for its column gets lines of its own, since cutting it could make two people one."""
+        colour = _SPEAKER_COLOURS[(len(self._names) - 1) % len(_SPEAKER_COLOURS)]
+        lines = wrap(safe(quoted(user_id)), self._room - 2)
+        shown = f"\n{self._blank}  {self._bar} ".join(self.style.paint(line, colour) for line in lines)
+        spare = self._speakers - cells(lines[0])
+        shown += " " * spare if spare >= 0 else f"\n{self._blank}  {' ' * self._speakers}"
+        self._names[user_id] = shown
+        return shown

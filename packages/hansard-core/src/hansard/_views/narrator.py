@@ -1,0 +1,263 @@
+"""Turns events into the lines of a transcript, one event at a time."""
+
+from collections.abc import Callable, Container
+from sys import intern
+from typing import Any
+
+from hansard._attribution import wording
+from hansard._attribution.tracing import Source
+from hansard._attribution.verdict import Attribution
+from hansard._attribution.wording import quoted
+from hansard._model import events as ev
+from hansard._model.events import ENVELOPE, Event
+from hansard._views.layout import Layout
+from hansard._views.spelling import arguments, counted, duration, shortened, word
+
+_ARGUMENT_CHARS = 100
+_RESULT_CHARS = 60
+_ERROR_CHARS = 200
+_SOURCE_CHARS = 30
+_REMEMBERED_VERDICTS = 512
+_NOT_KEYED = "was not made with the key, so anyone may have added it"
+
+
+class Narrator:
+    """Remembers only what ties an event to earlier ones: names of actions, and threads.
+
+    `unfinished` holds the actions that get no result, and `unkeyed` the corrections that were made without the key.
+    Values are cut at `limit` characters if that is given, and otherwise to what suits a glance.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        id_chars: int,
+        *,
+        unfinished: Container[str] = (),
+        unkeyed: Container[str] = (),
+        limit: int | None = None,
+    ) -> None:
+        self.layout, self.id_chars, self.unfinished, self.unkeyed = layout, id_chars, unfinished, unkeyed
+        self._limit = limit
+        self._entry = layout.entry
+        self._actions: dict[str, str] = {}
+        self._threads: dict[str, str] = {}
+        self._timed_turns: set[str] = set()
+        self._verdicts: dict[object, str] = {}
+        self._thread: str | None = None
+        self._day = ""
+        self._last_action = ""
+        self._after_speech = True
+
+    def tell(self, event: Event, verdict: Attribution | None = None) -> str:
+        """The lines for an event, which may be none."""
+        time = self.layout.clock(event.at)
+        thread = self._thread
+        text = _TELLERS[type(event)](self, event, time)
+        if not text and not event.corrections:
+            return ""
+        if verdict:
+            text += self.verdict(verdict)
+        if event.corrections:
+            text = (text or self._unknown(event, time)) + self._changes(event)
+        if type(event) is ev.AgentAction:
+            self._last_action = event.id
+            if event.id in self.unfinished:
+                text += self._entry("", "other", "no result was recorded", "yellow")
+        elif type(event) is not ev.AgentActionResult or event.action_id != self._last_action:
+            self._last_action = ""
+        speech = type(event) is ev.Message
+        opening = "\n" if speech and not self._after_speech else ""
+        self._after_speech = speech
+        if self._day != self.layout.day or thread != self._thread:
+            opening = self._divider(thread)
+        return opening + text
+
+    def verdict(self, verdict: Attribution) -> str:
+        """Who caused it, how that is known and the confidence; then the lead, reviews and warnings."""
+        text = self._statement(verdict)
+        if lead := verdict.lead:
+            text += self._entry("", "detail", f"lead (a hint): {quoted(lead.user_id)}. {lead.evidence}", "cyan")
+        if returned := [source for source in verdict.sources if source.tool_only]:
+            text += self._entry("", "detail", self._from_a_tool(returned), "dim")
+        for review in verdict.reviews:
+            text += self._entry("", "detail", f"{word(review.decision)} by {quoted(review.user_id)}")
+        for caution in wording.cautions(verdict):
+            text += self._entry("", "warning", caution, "yellow")
+        return text
+
+    def short(self, id: str) -> str:
+        return word(id[: self.id_chars])
+
+    def _statement(self, verdict: Attribution) -> str:
+        how = wording.how(verdict)
+        key = (verdict.people, verdict.relation, verdict.missing, verdict.guessed, verdict.confidence, how)
+        if key not in self._verdicts:
+            if len(self._verdicts) > _REMEMBERED_VERDICTS:
+                self._verdicts.clear()
+            colour, tail = "yellow" if verdict.uncertain else "green", f"{how}{self.layout.dot}{verdict.confidence}"
+            self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
+        return self.layout.tagged(self._verdicts[key], self.short(verdict.event_id))
+
+    def _from_a_tool(self, sources: list[Source]) -> str:
+        values = [*{shortened(source.value, _SOURCE_CHARS): None for source in sources}]
+        named = wording.series(values if len(values) <= 2 else [values[0], f"{len(values) - 1} more values"])
+        tools = [*{word(link.name): None for source in sources for link in source.chain[:1]}]
+        return f"no person wrote {named}: from the result of {wording.series(tools or ['a tool'])}"
+
+    def _divider(self, thread: str | None) -> str:
+        parts = [f"{self.layout.day} UTC"] if self._day != self.layout.day else []
+        self._day = self.layout.day
+        if thread != self._thread:
+            parts.append("main thread" if self._thread is None else f"thread {word(self._thread)}")
+        return "\n" + self.layout.heading(self.layout.style.glyph("── ", "-- ") + self.layout.dot.join(parts))
+
+    def _changes(self, event: Event) -> str:
+        text = ""
+        for change in event.corrections:
+            old, new = (self._value(change[side], _ERROR_CHARS) for side in ("from", "to"))
+            verb = "corrected" if change["applied"] else "tried, to no effect, to correct"
+            line = f"{quoted(change['by_user'])} {verb} {word(change['field'])} from {old} to {new}"
+            text += self._entry("", "detail", line + _because(change["reason"]), "magenta")
+            if change["correction_id"] in self.unkeyed:
+                text += self._entry("", "warning", f"that correction {_NOT_KEYED}", "red")
+        return text
+
+    def _value(self, value: object, limit: int) -> str:
+        return shortened(value, self._limit or limit)
+
+    def _arguments(self, args: dict[str, Any]) -> str:
+        return arguments(args, self._limit or _ARGUMENT_CHARS)
+
+    def _action_named(self, id: str) -> str:
+        return f"{self._actions.get(id, 'action')} ({self.short(id)})"
+
+    def _message(self, event: ev.Message, time: str) -> str:
+        self._thread = event.thread
+        if event.meta and event.meta.get("placeholder"):
+            line = f"in place of a message from {quoted(event.user_id)} that was not recorded: {event.text}"
+            return self._entry(time, "other", line, "yellow")
+        return self.layout.speech(time, event.user_id, event.text, self.short(event.id))
+
+    def _turn_start(self, event: ev.TurnStart, time: str) -> str:
+        self._thread = event.thread
+        if event.thread is not None:
+            self._threads[event.turn_id] = intern(event.thread)
+        if event.context_message_ids is None:
+            self._timed_turns.add(event.turn_id)
+        return self._entry(time, "aside", "turn begins", "dim")
+
+    def _turn_end(self, event: ev.TurnEnd, time: str) -> str:
+        """An ordinary end matters only where verdicts are guessed from timing."""
+        timed = event.turn_id in self._timed_turns
+        self._timed_turns.discard(event.turn_id)
+        if event.status == "ok" and not timed and not event.corrections:
+            return ""
+        self._thread = self._threads.get(event.turn_id)
+        if event.status == "ok":
+            return self._entry(time, "aside", "turn ends", "dim")
+        return self._entry(time, "aside", f"turn ends: {word(event.status)}", _colour_of(event.status))
+
+    def _action(self, event: ev.AgentAction, time: str) -> str:
+        self._thread = self._threads.get(event.turn_id)
+        if self._thread is not None:
+            self._threads[event.id] = self._thread
+        self._actions[event.id] = name = intern(word(event.name))
+        kind = "" if event.kind == "tool" else f"{word(event.kind)}: "
+        return self._entry(time, "action", f"{kind}{name}({self._arguments(event.args)})", "bold")
+
+    def _result(self, event: ev.AgentActionResult, time: str) -> str:
+        status = event.status
+        line = word(status)
+        if event.action_id != self._last_action:
+            line = f"{self._action_named(event.action_id)}: {line}"
+            self._thread = self._threads.get(event.action_id) or self._threads.get(event.turn_id)
+        if event.duration_ms is not None:
+            line += f" in {duration(event.duration_ms)}"
+        if event.meta:
+            notes = [
+                word(name) if value is True else self._arguments({name: value}) for name, value in event.meta.items()
+            ]
+            line += f" [{', '.join(notes)}]"
+        if event.error is not None:
+            line += f": {self._value(event.error, _ERROR_CHARS)}"
+        if event.output is not None:
+            line += f"{':' if event.error is None else ', output'} {self._value(event.output, _RESULT_CHARS)}"
+        mark = "ok" if status == "ok" else "failed" if status == "error" else "other"
+        text = self._entry(time, mark, line, _colour_of(status))
+        if event.args is not None:
+            text += self._entry("", "warning", f"what really ran: ({self._arguments(event.args)})", "yellow")
+        return text
+
+    def _output(self, event: ev.AgentOutput, time: str) -> str:
+        self._thread = self._threads.get(event.turn_id)
+        return self.layout.speech(time, None, event.text)
+
+    def _review(self, event: ev.Review, time: str) -> str:
+        self._thread = self._threads.get(event.action_id)
+        line = f"{quoted(event.user_id)} reviewed {self._action_named(event.action_id)}: {word(event.decision)}"
+        if event.args is not None:
+            line += f" ({self._arguments(event.args)})"
+        return self._entry(time, "decision", line, "cyan")
+
+    def _correction(self, event: ev.Correction, time: str) -> str:
+        change = f"{word(event.field)} of {self.short(event.target_id)} to {self._value(event.value, _ERROR_CHARS)}"
+        line = f"correction by {quoted(event.user_id)}: set {change}{_because(event.reason)}"
+        text = self._entry(time, "decision", line, "magenta")
+        if event.id in self.unkeyed:
+            text += self._entry("", "warning", f"this correction {_NOT_KEYED}", "red")
+        return text
+
+    def _join(self, event: ev.ParticipantJoin, time: str) -> str:
+        known_as = f" as {self._value(event.display_name, _ARGUMENT_CHARS)}" if event.display_name else ""
+        return self._entry(time, "aside", f"{quoted(event.user_id)} joined{known_as}", "dim")
+
+    def _leave(self, event: ev.ParticipantLeave, time: str) -> str:
+        return self._entry(time, "aside", f"{quoted(event.user_id)} left", "dim")
+
+    def _note(self, event: ev.Note, time: str) -> str:
+        return self._entry(time, "aside", f"note: {event.text}")
+
+    def _gap(self, event: ev.Gap, time: str) -> str:
+        since = f" since {event.since}" if event.since else ""
+        line = f"gap: {counted(event.lost, 'event')} could not be written{since}{_because(event.reason)}"
+        return self._entry(time, "problem", line, "red")
+
+    def _writer_start(self, event: ev.WriterStart, time: str) -> str:
+        return ""
+
+    def _writer_end(self, event: ev.WriterEnd, time: str) -> str:
+        if event.reason == "complete":
+            return ""
+        return self._entry(time, "aside", f"writer {word(event.w)} stopped: {word(event.reason)}", "dim")
+
+    def _unknown(self, event: Event, time: str) -> str:
+        fields = {name: value for name, value in vars(event).items() if name not in ENVELOPE and name != "h"}
+        return self._entry(time, "other", f"event of type {word(event.type)}: {self._arguments(fields)}", "dim")
+
+
+def _because(reason: str) -> str:
+    return f", reason: {shortened(reason, len(reason))}" if reason else ""
+
+
+def _colour_of(status: str) -> str:
+    return "dim" if status == "ok" else "red" if status == "error" else "yellow"
+
+
+_TELLERS: dict[type[Event], Callable[[Narrator, Any, str], str]] = {
+    ev.Message: Narrator._message,
+    ev.TurnStart: Narrator._turn_start,
+    ev.TurnEnd: Narrator._turn_end,
+    ev.AgentAction: Narrator._action,
+    ev.AgentActionResult: Narrator._result,
+    ev.AgentOutput: Narrator._output,
+    ev.Review: Narrator._review,
+    ev.Correction: Narrator._correction,
+    ev.ParticipantJoin: Narrator._join,
+    ev.ParticipantLeave: Narrator._leave,
+    ev.Note: Narrator._note,
+    ev.Gap: Narrator._gap,
+    ev.WriterStart: Narrator._writer_start,
+    ev.WriterEnd: Narrator._writer_end,
+    ev.UnknownEvent: Narrator._unknown,
+}

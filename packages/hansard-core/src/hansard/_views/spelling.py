@@ -1,0 +1,73 @@
+"""Spells any value that a log can hold, as strict JSON or as a short piece of text."""
+
+import json
+import time
+from math import isfinite
+from typing import Any
+
+_MAX_DEPTH = 200
+
+_escaped = json.JSONEncoder(allow_nan=False, check_circular=False, default=str).encode
+_readable = json.JSONEncoder(allow_nan=False, check_circular=False, default=str, ensure_ascii=False).encode
+
+
+def to_json(value: object, *, readable: bool = False) -> str:
+    """JSON on one line that any parser accepts. It is ASCII unless `readable`."""
+    encode = _readable if readable else _escaped
+    try:
+        return encode(value)
+    except (ValueError, RecursionError):
+        return encode(tamed(value))
+
+
+def tamed(value: Any, depth: int = _MAX_DEPTH) -> Any:
+    """`value` with text in place of numbers too large for a float, and of what is nested too deeply to write."""
+    if not isinstance(value, dict | list | tuple):
+        return str(value) if isinstance(value, float) and not isfinite(value) else value
+    if not depth:
+        return "[nested too deeply to show]"
+    if isinstance(value, dict):
+        return {name: tamed(member, depth - 1) for name, member in value.items()}
+    return [tamed(item, depth - 1) for item in value]
+
+
+def shortened(value: object, limit: int) -> str:
+    """`value` as JSON. Past `limit` characters it is cut, and a mark says how many are left out."""
+    if isinstance(value, str):
+        if len(value) <= limit + 20:
+            return _readable(value)
+        return f"{_readable(value[:limit])}... (+{len(value) - limit:,} chars)"
+    text = to_json(value, readable=True)
+    return text if len(text) <= limit + 20 else f"{text[:limit]}... (+{len(text) - limit:,} chars)"
+
+
+def arguments(args: dict[str, Any], limit: int) -> str:
+    """`name=value, ...` with each value shortened, so that a long one hides none of the others."""
+    return ", ".join([f"{word(name)}={shortened(value, limit)}" for name, value in args.items()])
+
+
+def word(text: str) -> str:
+    """A name from the log, in quotation marks if it could pass for more than a name."""
+    if text.isidentifier() or text.replace("-", "").replace(".", "").replace("_", "").replace("/", "").isalnum():
+        return text
+    return _readable(text)
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"1 {one}" if number == 1 else f"{number:,} {many or one + 's'}"
+
+
+def moment(at: float) -> str:
+    """A date and time in UTC, to the second."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(at))
+
+
+def duration(milliseconds: float) -> str:
+    if not 0 <= milliseconds < 1e15:
+        return f"{shortened(milliseconds, 20)} ms"
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f} ms" if milliseconds >= 1 else "<1 ms"
+    for size, unit in ((86_400_000, "days"), (3_600_000, "h"), (60_000, "min")):
+        if milliseconds >= 2 * size:
+            return f"{milliseconds / size:.1f} {unit}"
+    return f"{milliseconds / 1000:.1f} s"
