@@ -1,7 +1,6 @@
 """Turns parsed JSON into events whose fields have the types that their classes declare."""
 
 import json
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -35,11 +34,11 @@ def _checks(cls: type[Event]) -> _Checks:
 _CHECKS = {cls: _checks(cls) for cls in (*CLASSES.values(), UnknownEvent)}
 
 
-def event_from_json(record: Any) -> Event:
+def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     """The event that a parsed line holds. The event takes `record` over.
 
     A bad envelope raises. A bad field does not, since the rest of the event is still evidence: it is replaced by the
-    nearest value of the right type, and `faults` names it.
+    nearest value of the right type, and a sentence that says so is added to `faults`.
     """
     try:
         if not (
@@ -60,15 +59,12 @@ def event_from_json(record: Any) -> Event:
     event.at = at
     event.corrections = ()
     for name in _misfits(cls, record):
+        if faults is not None:
+            faults.append(
+                f"{name} should be {cls.FIELDS.get(name, 'float')}" if name in record else f"{name} is missing"
+            )
         record[name] = _nearest(cls, name, record.get(name))
     return event
-
-
-def faults(record: dict[str, Any]) -> Iterator[str]:
-    """What is wrong with the fields of a parsed line that has not yet been through `event_from_json`."""
-    cls = CLASSES.get(str(record.get("type")), UnknownEvent)
-    for name in _misfits(cls, record):
-        yield f"{name} should be {cls.FIELDS.get(name, 'float')}" if name in record else f"{name} is missing"
 
 
 def fits(cls: type[Event], name: str, value: object) -> bool:

@@ -42,7 +42,8 @@ def join_line(body: bytes, digest: bytes) -> bytes:
 
 
 def split_line(line: bytes) -> tuple[bytes, bytes] | None:
-    """The body and `h` of a line without its line end, or None if it is not chained."""
+    """The body and `h` of a line without its line feed, or None if it is not chained."""
+    line = line.rstrip(b"\r")
     if line.endswith(_CLOSING) and line.startswith(_OPENING, -_TRAILER):
         return line[:-_TRAILER], line[len(_OPENING) - _TRAILER : -len(_CLOSING)]
     return None

@@ -19,7 +19,7 @@ def corrected(events: Iterable[Event], corrections: Iterable[Correction]) -> Ite
         aimed.setdefault(correction.target_id, []).append(correction)
     if not aimed:
         return iter(events)
-    return (_apply(event, aimed[event.id]) if event.id in aimed else event for event in events)
+    return (apply_to(event, aimed[event.id]) if event.id in aimed else event for event in events)
 
 
 def objection(target: Event, field: str, value: object) -> str | None:
@@ -37,7 +37,8 @@ def objection(target: Event, field: str, value: object) -> str | None:
     return None
 
 
-def _apply(original: Event, corrections: list[Correction]) -> Event:
+def apply_to(original: Event, corrections: list[Correction]) -> Event:
+    """A copy of `original` with its corrections applied in turn, and listed in `corrections`."""
     if original.corrections:
         return original
     event = type(original)()

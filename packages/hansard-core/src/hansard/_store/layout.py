@@ -1,6 +1,8 @@
 """Which folders are sessions, and which files are their segments."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +17,23 @@ def segments(folder: PathLike) -> list[Path]:
     """The segments in a folder, by name. Stray files are left out."""
     with os.scandir(folder) as entries:
         return [Path(path) for path in sorted(entry.path for entry in entries if _is_segment(entry))]
+
+
+def other_files(folder: PathLike) -> list[Path]:
+    """The regular files in a folder that are not segments."""
+    with os.scandir(folder) as entries:
+        return sorted(Path(entry.path) for entry in entries if entry.is_file() and not _is_segment(entry))
+
+
+def claimed_writer(path: PathLike) -> str | None:
+    """The writer that a file's first line names, if that line begins like an event."""
+    try:
+        with open(path, "rb") as file:
+            head = file.read(1024).removeprefix(BOM_UTF8).lstrip().partition(b"\n")[0]
+    except OSError:
+        return None
+    found = head.startswith(b"{") and b'"seq"' in head and re.search(rb'"w"\s*:\s*"([^"]+)"', head)
+    return found[1].decode(errors="replace") if found else None
 
 
 def session_segments(folder: PathLike) -> list[Path]:

@@ -8,6 +8,9 @@ from hansard._model.events import Correction, Event
 from hansard._store.layout import PathLike, session_segments
 from hansard._store.reader import BLOCK_BYTES, Damage, OnDamage, SegmentReader
 
+CORRECTION_NEEDLES = (b'"correction"', rb"\u006", rb"\u007")
+"""A correction's line holds one of these, since JSON may spell any letter as an escape."""
+
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
 _ORDER = attrgetter("at", "w", "seq")
@@ -27,11 +30,10 @@ class Log:
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""
-        needles = (b'"correction"', rb"\u006", rb"\u007")  # JSON may spell any letter as an escape
-        found = [
-            [event for event in SegmentReader(path, ignore, size=size).search(*needles) if event.type == "correction"]
-            for path, size in self.sizes.items()
-        ]
+        searches = (
+            SegmentReader(path, ignore, size=size).search(*CORRECTION_NEEDLES) for path, size in self.sizes.items()
+        )
+        found = [[event for event in search if event.type == "correction"] for search in searches]
         return [event for event in merged(found) if isinstance(event, Correction)]
 
 

@@ -16,7 +16,8 @@ MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 128 * 2**10
 _MAX_REPORTS = 100
 
-_parse = json.JSONDecoder(parse_constant=str).decode
+_decoder = json.JSONDecoder(parse_constant=str)
+_parse = _decoder.decode
 
 
 class Damage(NamedTuple):
@@ -63,7 +64,19 @@ class SegmentReader:
         for data in self.blocks():
             if present := [needle for needle in needles if needle in data]:
                 wanted = [line for line in data.split(b"\n") if any(map(line.__contains__, present))]
-                yield from self.decode([(0, *record[1:]) for record in self._parse_each(0, wanted, ended=True)])
+                yield from self.decode_lines(wanted)
+
+    def lines(self) -> Iterator[list[bytes]]:
+        """Each block's lines, unparsed and without their line ends. Blank lines and a torn last one are left out."""
+        for data in self.blocks():
+            lines = data.split(b"\n")
+            if lines[-1] and _is_torn(lines[-1]):
+                lines.pop()
+            yield [line.rstrip(b"\r") for line in lines if line.strip()]
+
+    def decode_lines(self, lines: list[bytes]) -> list[Event]:
+        """The events in lines whose numbers are not known."""
+        return self.decode([(0, *record[1:]) for record in self._parse_each(0, lines, ended=True)])
 
     def decode(self, records: list[Record]) -> list[Event]:
         """The events among `records`. The rest are reported, unless the whole segment is in another format."""
@@ -133,7 +146,7 @@ class SegmentReader:
                 if line.strip():
                     records.append((number, line, _parse(line.decode())))
             except (ValueError, RecursionError) as error:
-                if not ended and number == first + len(lines) - 1:
+                if not ended and number == first + len(lines) - 1 and _is_torn(line):
                     self._report(number, "the last line is incomplete", torn=True)
                 else:
                     self._report(number, _UNREADABLE.get(type(error), "not valid JSON"))
@@ -161,6 +174,15 @@ class SegmentReader:
             self._on_damage(Damage(self.path, line, reason, torn))
         elif self._reports == _MAX_REPORTS + 1:
             self._on_damage(Damage(self.path, line, "further damage, from here on, is not listed"))
+
+
+def _is_torn(line: bytes) -> bool:
+    """Whether a line with no line end stops short. One that goes on after a whole value was not left by a crash."""
+    try:
+        _decoder.raw_decode(line.decode(errors="replace").lstrip())
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 _UNREADABLE: dict[type, str] = {UnicodeDecodeError: "not UTF-8 text", RecursionError: "nested too deeply"}

@@ -1,0 +1,151 @@
+"""What a verification found, and what it could not establish."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hansard._store import chain
+
+MAX_LISTED = 1000
+
+
+class Finding(NamedTuple):
+    """One problem or caveat. `kind` is a stable name for programs, and `line` is 0 if it concerns all of `path`."""
+
+    kind: str
+    path: Path
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
+
+
+class Verification(NamedTuple):
+    """The result for a session, or the sum of those under a root. It is true if `ok`.
+
+    A problem is something wrong. A caveat is something that could not be established. The first thousand of each
+    are listed, and all are counted.
+    """
+
+    path: Path
+    sid: str | None = None
+    problems: tuple[Finding, ...] = ()
+    caveats: tuple[Finding, ...] = ()
+    problem_count: int = 0
+    caveat_count: int = 0
+    sessions: int = 0
+    segments: int = 0
+    closed_segments: int = 0
+    events: int = 0
+    resolved_references: int = 0
+    unresolved_references: int = 0
+    chain: str | None = None
+    """The kind of chain that lines were checked against, if any were."""
+    sealed_lines: int | None = None
+    """How many lines are as a seal lists them, or None if no seal was given."""
+
+    @property
+    def ok(self) -> bool:
+        """Nothing wrong was found."""
+        return not self.problem_count
+
+    @property
+    def intact(self) -> bool:
+        """Nothing wrong was found, and nothing was left unchecked."""
+        return self.ok and not self.caveat_count
+
+    @property
+    def status(self) -> Literal["intact", "unproven", "failed"]:
+        return "intact" if self.intact else "unproven" if self.ok else "failed"
+
+    @property
+    def summary(self) -> str:
+        """The result in one sentence."""
+        scope = f"{count(self.events, 'event')} in {count(self.segments, 'segment')}"
+        if self.sessions != 1:
+            scope += f" of {count(self.sessions, 'session')}"
+        if not self.ok:
+            return f"Failed: {count(self.problem_count, 'problem')} in {scope}."
+        if self.sealed_lines is not None:
+            scope += f" ({self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since)"
+        if not self.intact:
+            return f"Unproven: no problem found in {scope}, with {count(self.caveat_count, 'caveat')}."
+        if self.chain == chain.KEYED:
+            return f"Intact: {scope}, all chained with the key."
+        if self.sealed_lines is not None:
+            return f"Intact: {scope}, with an unbroken chain."
+        return f"Intact: {scope}, with an unbroken chain (only a key or a seal would expose a recomputed one)."
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def noting(self, problems: Iterable[Finding] = (), caveats: Iterable[Finding] = ()) -> "Verification":
+        """This result with more findings."""
+        wrong, unknown = tuple(problems), tuple(caveats)
+        return self._replace(
+            problems=_listed(self.problems, wrong),
+            caveats=_listed(self.caveats, unknown),
+            problem_count=self.problem_count + len(wrong),
+            caveat_count=self.caveat_count + len(unknown),
+        )
+
+    def plus(self, other: "Verification") -> "Verification":
+        """This result with another's findings and figures added."""
+        sealed = [lines for lines in (self.sealed_lines, other.sealed_lines) if lines is not None]
+        return self._replace(
+            problems=_listed(self.problems, other.problems),
+            caveats=_listed(self.caveats, other.caveats),
+            chain=self.chain or other.chain,
+            sealed_lines=sum(sealed) if sealed else None,
+            **{name: getattr(self, name) + getattr(other, name) for name in _SUMMED},
+        )
+
+
+_SUMMED = (
+    "problem_count",
+    "caveat_count",
+    "sessions",
+    "segments",
+    "closed_segments",
+    "events",
+    "resolved_references",
+    "unresolved_references",
+)
+
+
+class Findings:
+    """Gathers findings in bounded memory."""
+
+    def __init__(self) -> None:
+        self._problems: list[Finding] = []
+        self._caveats: list[Finding] = []
+        self._unlisted = 0
+
+    def problem(self, kind: str, path: Path, line: int, text: str) -> None:
+        if len(self._problems) < MAX_LISTED:
+            self._problems.append(Finding(kind, path, line, text))
+        else:
+            self._unlisted += 1
+
+    def caveat(self, kind: str, path: Path, line: int, text: str) -> None:
+        self._caveats.append(Finding(kind, path, line, text))
+
+    def added_to(self, result: Verification) -> Verification:
+        if not (self._problems or self._caveats):
+            return result
+        problems, caveats = (sorted(found, key=lambda each: each[1:3]) for found in (self._problems, self._caveats))
+        return result._replace(problem_count=result.problem_count + self._unlisted).noting(problems, caveats)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def brief(text: str) -> str:
+    """A value from a log, short enough to quote."""
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def _listed(held: tuple[Finding, ...], more: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    return held + more[: MAX_LISTED - len(held)]

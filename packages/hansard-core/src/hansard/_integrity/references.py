@@ -1,0 +1,159 @@
+"""Checks what ties a session's events together: ids, references and corrections."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from os.path import abspath
+from pathlib import Path
+
+from hansard._integrity.findings import Findings, brief, count
+from hansard._integrity.segments import Numbered
+from hansard._model import events
+from hansard._model.errors import HansardError
+from hansard._model.events import Correction, Event
+from hansard._model.ids import is_session_id
+from hansard._store.corrections import apply_to, objection
+from hansard._store.log import Log, ignore
+
+Kinds = dict[str, type[Event]]
+"""The class of each event, by id."""
+Siblings = Callable[[Path], Kinds | None]
+
+_CAUSES = (events.Message, events.AgentAction, events.AgentOutput)
+_TARGETS: dict[str, tuple[type[Event], ...]] = {
+    "turn_id": (events.TurnStart,),
+    "action_id": (events.AgentAction,),
+    "caused_by": _CAUSES,
+    "context_message_ids": _CAUSES,
+}
+_CITING = {
+    cls: [
+        (field, kinds, field in events.HINTS)
+        for field, kinds in _TARGETS.items()
+        if field in cls.FIELDS and (cls, field) != (events.TurnStart, "turn_id")
+    ]
+    for cls in (*events.CLASSES.values(), events.UnknownEvent)
+}
+_CACHED_SIBLINGS = 32
+
+
+def citable(folder: Path) -> Kinds | None:
+    """The events of a session that others may cite, or None if it is absent or cannot be read."""
+    try:
+        found = Log(folder).events(ignore)
+        return {event.id: type(event) for event in found if isinstance(event, (*_CAUSES, events.TurnStart))}
+    except (HansardError, OSError):
+        return None
+
+
+def sibling_cache() -> Siblings:
+    """`citable` for the length of one scan, in which many sessions may cite the same few."""
+    return lru_cache(_CACHED_SIBLINGS)(citable)
+
+
+class ReferenceCheck:
+    """Feed it every segment's events with `observe`, in any order of segments, then call `finish`."""
+
+    def __init__(self, corrections: Iterable[Correction], findings: Findings) -> None:
+        self.resolved = self.unresolved = 0
+        self.unfinished: dict[str, Path] = {}
+        """The segment of each action that has no result."""
+        self._findings = findings
+        self._kinds: Kinds = {}
+        self._finished_early: set[str] = set()
+        # For each field and id not yet seen: where it was first cited, and how many times.
+        self._awaited: dict[str, dict[str, tuple[Path, int, int]]] = {field: {} for field in _TARGETS}
+        self._aimed: dict[str, list[Correction]] = {}
+        for correction in corrections:
+            self._aimed.setdefault(correction.target_id, []).append(correction)
+        self._objections: dict[str, str | None] = {}
+        self._corrections: list[tuple[Path, int, Correction]] = []
+
+    def observe(self, path: Path, block: list[Numbered]) -> None:
+        kinds, aimed = self._kinds, self._aimed
+        for number, event in block:
+            id, cls = event.id, type(event)
+            if id in kinds:
+                self._findings.problem("duplicate_id", path, number, f"another event has the id {brief(id)}")
+            else:
+                kinds[id] = cls
+                if id in aimed:
+                    event = self._correct(event)
+            stored = event.__dict__
+            for field, wanted, is_hint in _CITING[cls]:
+                if cited := stored.get(field):
+                    for target in cited if is_hint else (cited,):
+                        if kinds.get(target) in wanted:
+                            self.resolved += is_hint
+                        else:
+                            self._await(field, target, path, number)
+            if cls in _NOTED:
+                self._note(path, number, event)
+
+    def finish(self, folder: Path, sid: str | None, siblings: Siblings, later: Callable[[], Kinds]) -> None:
+        """Report what never resolved. `later` gives the events that were appended while the check ran."""
+        abroad: dict[str, list[tuple[str, str, str]]] = {}
+        for field, awaited in self._awaited.items():
+            for target in awaited:
+                session, slash, id = target.partition("/")
+                if target in self._kinds or not slash or "/" in id or not is_session_id(session):
+                    session, id = "", target
+                if session in ("", sid):
+                    self._settle(field, target, self._kinds.get(id) or later().get(id))
+                else:
+                    abroad.setdefault(session, []).append((field, target, id))
+        for session, citations in abroad.items():
+            self._settle_abroad(session, citations, siblings(Path(abspath(folder)).parent / session))
+        for path, number, correction in self._corrections:
+            if reason := self._objections.get(correction.id, f"no event has the id {brief(correction.target_id)}"):
+                self._findings.problem("correction", path, number, f"the correction does not apply: {reason}")
+
+    def _correct(self, event: Event) -> Event:
+        corrections = self._aimed[event.id]
+        corrected = apply_to(event, corrections)
+        for correction, step in zip(corrections, corrected.corrections, strict=True):
+            self._objections[correction.id] = None if step["applied"] else objection(event, step["field"], step["to"])
+        return corrected
+
+    def _note(self, path: Path, number: int, event: Event) -> None:
+        if type(event) is events.AgentAction:
+            if event.id not in self._finished_early:
+                self.unfinished[event.id] = path
+        elif type(event) is events.AgentActionResult:
+            if self.unfinished.pop(event.action_id, None) is None and event.action_id not in self._kinds:
+                self._finished_early.add(event.action_id)
+        elif type(event) is events.TurnStart:
+            self._kinds.setdefault(event.turn_id, events.TurnStart)
+        elif type(event) is Correction:
+            self._corrections.append((path, number, event))
+        elif type(event) is events.Gap:
+            text = f"the writer could not record {count(event.lost, 'event')}: {brief(event.reason)}"
+            self._findings.caveat("gap", path, number, text)
+
+    def _await(self, field: str, target: str, path: Path, number: int) -> None:
+        path, number, times = self._awaited[field].get(target, (path, number, 0))
+        self._awaited[field][target] = (path, number, times + 1)
+
+    def _settle(self, field: str, target: str, kind: type[Event] | None) -> None:
+        path, number, times = self._awaited[field][target]
+        hints = times if field in events.HINTS else 0
+        if kind in _TARGETS[field]:
+            self.resolved += hints
+            return
+        self.unresolved += hints
+        fault = "is not in the log" if kind is None else f"is the wrong type of event ({kind.__name__})"
+        others = f" (cited {times:,} times)" if times > 1 else ""
+        self._findings.problem("reference", path, number, f"{field} cites {brief(target)}, which {fault}{others}")
+
+    def _settle_abroad(self, session: str, citations: list[tuple[str, str, str]], kinds: Kinds | None) -> None:
+        if kinds is not None:
+            for field, target, id in citations:
+                self._settle(field, target, kinds.get(id))
+            return
+        places = [self._awaited[field][target] for field, target, _ in citations]
+        times = sum(place[2] for place in places)
+        self.unresolved += times
+        text = f"{count(times, 'reference')} into session {session} went unchecked: it is pruned, absent or unreadable"
+        self._findings.caveat("absent_sibling", *min(places)[:2], text)
+
+
+_NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap}
