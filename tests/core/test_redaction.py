@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hansard
 from hansard._model.payload import encode
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor, assignments, commands, shapes
 from hansard._model.redaction.scanner import Rule
@@ -58,6 +59,35 @@ def test_a_secret_is_removed_in_every_wrapping(kind, text, secret):
         written = encode({"value": value}, DEFAULT_REDACTOR, None).decode()
         assert not survives(secret, written), value
         assert kind in json.loads(written)["redacted"]
+
+
+def record_everywhere(root, text):
+    """Put a text into every field of the recorder that takes a caller's data."""
+    thread = text if len(text) < 1000 else "t"
+    data = {"note": text, text: [text.encode(), Holder(text)]}
+    with hansard.session(path=root, agent=text, app=text, meta=data) as sess:
+        sess.join(user_id="sam", display_name=text)
+        ask = sess.message(user_id="sam", text=text, thread=thread, external_id=text, client_ts=text, meta=data)
+        sess.note(text=text)
+        with sess.turn(context=[ask], thread=thread) as turn:
+            action = turn.action(kind=text, name=text, args=data)
+            sess.review(action, user_id="lee", decision="edited", args=data)
+            action.result(status=text, output=data, error=text, args=data)
+            with pytest.raises(RuntimeError), turn.action(kind="tool", name="fail"):
+                raise RuntimeError(text)
+            turn.output(text=text)
+        sess.correct(target_id=ask.id, field="text", value=text, user_id="lee", reason=text)
+        sess.close(reason=text)
+
+
+def test_no_secret_reaches_disk_through_any_field(tmp_path):
+    assert len(SECRETS) >= 40
+    for number, (kind, text, secret) in enumerate(SECRETS):
+        record_everywhere(tmp_path / str(number), text)
+        paths = list((tmp_path / str(number)).rglob("*"))
+        written = "".join(path.read_text("utf-8") for path in paths if path.is_file())
+        assert written.count(f"[REDACTED:{kind}]") >= 30
+        assert not survives(secret, f"{written} {paths}"), text
 
 
 def test_secrets_are_found_whatever_their_random_part():
@@ -118,6 +148,9 @@ sshpass -p § ssh host
 redis-cli -h cache -a § ping
 docker login -u sam -p § registry.example
 my password is §.
+set the password to § please
+machine git.example login sam password §
+ALTER ROLE app PASSWORD '§';
 the API key is §
 API key: §
 amqp://guest:§@queue:5672/
@@ -130,9 +163,8 @@ def test_only_the_value_after_a_sensitive_name_is_removed(template):
     for wrap in (str, json.dumps, lambda text: json.dumps(json.dumps(text))):
         if wrap is not str and "|" in template:
             continue
-        assert re.sub(r"\[REDACTED:\w+\]", "§", stored(wrap(template.replace("§", SECRET)))) == wrap(
-            template.replace("§", SECRET)
-        ).replace(SECRET, "§")
+        text = wrap(template.replace("§", SECRET))
+        assert re.sub(r"\[REDACTED:\w+\]", "§", stored(text)) == text.replace(SECRET, "§")
 
 
 @pytest.mark.parametrize(
@@ -141,6 +173,12 @@ def test_only_the_value_after_a_sensitive_name_is_removed(template):
         ("POSTGRES_PASSWORD=§", "password"),
         ("POSTGRES_PASSWORD: §\n", "postgres"),
         ("password=§", "swordfish"),
+        ("password=§ next", "e!)..z=M!$GG[UJ("),
+        ("password=§ next", "/CnmL3))@>Q0vJpe"),
+        ("PASSWORD=§ next", "=2juGLgj>!WzZ[Ug"),
+        ("--password § -v", "-rGeAd.L9!G;0Hse"),
+        ('{"token": "§"}', "open-sesame"),
+        ("§,console", "AKIA" + "B7" * 8 + "," + "aB3/" * 10),
         ("password=§ next", "p@ss&w;rd,1'x"),
         ("password=§", "[x9]{y"),
         ("password = §\n", "correct horse battery 9taple"),
@@ -194,6 +232,12 @@ connect(user=user, password=password, token=self.token)
 self.password = password
 def login(user: str, password: str, token: Optional[str] = None):
 if password == other: pass
+def check(credentials: Any, token: RefreshTokenT, password: Union[str, None], cookies: dict[str, str] = {}):
+token = state.tokens[-1]; api(token=token).whoami(); print(f"password={password!r}")
+{"auth": {"method": "sso", "renewed": "2026-09-01T10:00:00Z"}, "api_key": "OPENAI_API_KEY"}
+urn:ietf:params:oauth:grant-type:jwt-bearer
+reset your password 10 times, or send the password to sam84
+auth = data.get("claudeAiOauth"); OID_KEY_USAGE = ExtensionOID.KEY_USAGE
 for token in tokens: key = token.text
 docker login --password-stdin -u sam
 use the --password option

@@ -182,7 +182,8 @@ def test_the_hook_comes_first_for_foreign_objects_only():
     assert set(asked) == {Login, Model, Masked}
 
 
-def test_a_hook_that_never_gets_anywhere_ends():
+def test_a_hook_that_never_gets_anywhere_ends(monkeypatch):
+    monkeypatch.setattr("hansard._model.values._MAX_DIGESTED", 100)
     assert stored(Masked(), lambda _: Masked()) == "Masked(***)"
     assert stored(Masked(), lambda value: value) == "Masked(***)"
     assert innermost(stored(Masked(), lambda _: [Masked()]))[1].startswith("[CUT: too deep")

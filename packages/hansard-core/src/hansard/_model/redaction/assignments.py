@@ -15,7 +15,7 @@ from hansard._model.redaction.names import (
     name_around,
     word_set,
 )
-from hansard._model.redaction.scanner import Rule, Span
+from hansard._model.redaction.scanner import Rule, Span, fold
 
 _QUOTE = r"""\\{0,15}["']"""
 _GAP = r"(?:[ \t\r\n]|\\{1,8}[nrt]){0,64}"
@@ -28,10 +28,10 @@ _LINK = re.compile(
     | (?P<item>{_QUOTE},{_GAP}(?=b?{_QUOTE}))
     | (?P<spaced>:[ ][\w\[\]| .]{{1,40}}?[ ]=[ ]|(?!=[^>]){_BLANK}(?::=|=>|=(?!=)){_BLANK}|=[ ](?![\w-]+=))
     | (?P<tight>\]?=(?!=[\s="']|=[A-Za-z_.]++(?![^\s):]))|%3[Dd])
-    | (?P<colon>(?:\*\*|`)?{_BLANK}:(?!:)(?:\*\*(?=[ ]))?{_BLANK})
+    | (?P<colon>(?:\*\*|`)?{_BLANK}:(?!:|//)(?:\*\*(?=[ ]))?{_BLANK})
     | (?P<element>>(?=[^<>]{{1,4096}}</))
-    | (?P<prose>[ ]is:?[ ])
-    | (?P<flag>[ ]{{1,8}}(?!-))""",
+    | (?P<prose>[ ](?:is:?|to)[ ])
+    | (?P<flag>[ ]{{1,8}}+(?!--|-[A-Za-z]?[a-z-]{{0,40}}(?![^\s=])))""",
     re.VERBOSE,
 )
 _OPENING = re.compile(r"""(?:[bruf]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
@@ -46,12 +46,16 @@ _REST_OF_LINE = re.compile(r"""(?:[^\r\n\\"']|(?<==)\\*+"[^"\s]*+"|\\++(?![nr"']
 _LINE_END = re.compile(r"""[ \t]*+(?:\Z|[\r\n}"']|\\+[nr"']|[ ]\#)|[,;][ ][\w ]{1,24}[:=]""")
 _BLOCK = re.compile(r"[|>][+-]?\r?\n(?P<indent>[ ]+)(?P<value>[^\r\n]+(?:\r?\n(?P=indent)[^\r\n]+)*)")
 _CLOSER = re.compile(r"[)\]}>](?=[)\]}>.,:;]{0,8}\Z|[.\[]\W?[a-z]{3})")
-_ATTRIBUTE = re.compile(r"(?:self|this|cls|os|args|config|cfg|settings|process|req|request|var|env)\.[\w.]+")
+_ATTRIBUTE = re.compile(
+    r"(?:self|this|cls|os|args|config|cfg|settings|process|req|request|var|env)\.[\w.]+|[A-Za-z]+\.[A-Z]+_[A-Z_]+"
+)
 _BETWEEN_ITEMS = re.compile(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
 _PARAMETER = re.compile(r"""\w{1,32}=\\*"?\w""")
 _PHRASE = re.compile(r"\w[\w!@$%^&*-]{1,40}(?: \w[\w!@$%^&*-]{0,40}){1,7}(?=\r?\n|\Z)")
 _SMALL_WORDS = word_set("""a an the your to is be if or and of for in not must use used see try await new option options
     flag argument""")
+_HANDLE = re.compile(r"@?[a-z_.]+\d+")
+_TECHNICAL = re.compile(r"\w*\d-[a-z]+|base\d\d|sha\d+")
 _IS_KEY = re.compile(r"\s?:")
 _FLAG = re.compile(r"--?(?!no-)[A-Za-z]")
 
@@ -71,8 +75,8 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
     before = text[max(end - len(label) - 24, 0) : end - len(label)]
     if form == "element":
         return _checked(text, at, text.index("<", at), name) if before.endswith(("<", ":")) else []
-    if form == "prose":
-        return _said(text, at, name)
+    if form == "prose" or (form == "flag" and label.lower() == "password"):
+        return _said(text, at, name, sure="is" in link[0])
     if form == "item" and not is_flag(label):
         # Only the second of a pair, and even that may be the next in a list of field names.
         return _value(text, at, label, name.at_most(OPAQUE), form) if re.search(r"[(\[]b?\\*[\"']\Z", before) else []
@@ -164,9 +168,9 @@ def _bare(text: str, at: int, label: str, name: Name, form: str) -> list[Span]:
     start = scheme.end() if scheme else at
     end = _end_of(_BARE, text, start, start + LOOK)
     value = _trimmed(text[start:end])
-    if not name.accepts(text[at:start] + value):
-        return []
     is_variable = form == "tight" and label.isupper()  # NAME=value is a shell's, and never code.
+    if not (name if is_variable or name.takes == ANY else name.at_most(OPAQUE)).accepts(text[at:start] + value):
+        return []
     if not is_variable and not _is_meant(text, start, value, label, "colon" if scheme else form):
         return []
     if (name.kind == "cookie" and form == "colon") or (scheme and _PARAMETER.match(text, start)):
@@ -195,14 +199,16 @@ def _is_meant(text: str, start: int, value: str, label: str, form: str) -> bool:
     return bool(_LINE_END.match(text, end)) and not label.startswith(("self.", "this."))
 
 
-def _said(text: str, at: int, name: Name) -> list[Span]:
+def _said(text: str, at: int, name: Name, *, sure: bool) -> list[Span]:
     """Find the value in "my password is ...", where only letters mixed with digits are likely to be one."""
     if opening := _OPENING.match(text, at):
         return _checked(text, opening.end(), _closing(text, opening), name.at_most(OPAQUE))
     spans = _bare(text, at, "", name.at_most(OPAQUE), "prose")
     for start, end, _ in spans:
         value = text[start:end].rstrip(".?")
-        if any(map(str.isdigit, value[:LOOK])) and not re.fullmatch(r"\w*\d-[a-z]+|base\d\d|sha\d+", value):
+        if not sure and _HANDLE.fullmatch(value):  # "Send the password to sam84."
+            continue
+        if any(map(str.isdigit, value[:LOOK])) and not _TECHNICAL.fullmatch(value):
             return [(start, start + len(value), name.kind)]
     return []
 
@@ -252,16 +258,13 @@ def _label(text: str, start: int, end: int) -> tuple[str, int]:
 
 _TRIGGERS = tuple(word for word in KEYWORDS if not any(word != other and word.startswith(other) for other in KEYWORDS))
 _KEYWORD = re.compile("|".join(_TRIGGERS), re.IGNORECASE | re.ASCII)
-_REST_OF_NAME = "[a-z0-9.]{0,40}+"
+_REST_OF_NAME = r"[a-z0-9.]{0,40}+(?<!\.)"
+_WORD_WITH_DIGIT = r"""[^\s"']{0,256}?[\d"'`]"""
+_BEFORE_LINK = rf"""(?:[:=>\]*`]|%3d|\\*+["']|,?{_GAP}(?:[:=]|\\*+["']?(?:{fold("val|param")})))"""
+_SAID = tuple(f"{word} is" for word in ("password", "passphrase", "secret", "token", "key"))
 RULES = (
-    Rule(
-        _TRIGGERS,
-        _REST_OF_NAME + rf"""(?:[:=>\]*`]|%3d|\\*+["']|,?{_GAP}(?:[:=]|\\*+["']?(?:val|karam)))""",
-        _find,
-        _suspects,
-    ),
+    Rule(_TRIGGERS, _REST_OF_NAME + _BEFORE_LINK, _find, _suspects),
     Rule(tuple(f"-{word}" for word in _TRIGGERS), _REST_OF_NAME + " ", _find, _suspects),
-    Rule(
-        tuple(f"{word} is" for word in ("password", "passphrase", "secret", "token", "key")), "[ :]", _find, _suspects
-    ),
+    Rule(_SAID, ":? " + _WORD_WITH_DIGIT, _find, _suspects),
+    Rule(("password",), "(?: to)? " + _WORD_WITH_DIGIT, _find, _suspects),
 )

@@ -3,7 +3,7 @@
 import re
 
 from hansard._model.redaction.looks import is_stand_in, starts_word
-from hansard._model.redaction.scanner import Rule, Span
+from hansard._model.redaction.scanner import Rule, Span, fold
 
 _REACH = 1000
 _APART = r"""[ "',\\]"""  # Between arguments, in a shell or in a printed list.
@@ -31,8 +31,8 @@ def _command(names: str, option: str, before_value: str, follow: str = _APART) -
 
 RULES = (
     _command("curl", "u|-user|-proxy-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""),
-    _command("mysql|mysqldump|mysqladmin|mariadb", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
-    _command("sshpass", "p", _APART + "{0,8}", follow=_APART + "{1,8}kk"),
+    _command("mysql|mysqldump|mysqladmin", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
+    _command("sshpass", "p", _APART + "{0,8}", follow=_APART + "{1,8}" + fold("-p")),
     _command("redis-cli", "a", _APART + "{1,8}"),
-    _command("docker|podman", "p", _APART + "{1,8}", follow=_APART + "{1,8}lokin"),
+    _command("docker|podman", "p", _APART + "{1,8}", follow=_APART + "{1,8}" + fold("login")),
 )

@@ -75,7 +75,7 @@ _OWN_KEY = Name("sensitive_key", ANY)
 def _joined(spans: list[Span]) -> list[Span]:
     """Join overlapping spans. Of two that start together, the one found last names the kind: a shape after a name."""
     joined: list[Span] = []
-    for start, end, kind in sorted(reversed(spans), key=lambda span: span[0]):
+    for start, end, kind in sorted(spans, key=lambda span: span[0], reverse=True)[::-1]:
         if joined and start < joined[-1][1]:
             joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
         else:

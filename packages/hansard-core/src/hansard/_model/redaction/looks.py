@@ -11,7 +11,9 @@ _CAMEL_CASE = re.compile(
 )
 _CODE = re.compile(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
 _OPENS_EXPRESSION = re.compile(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
+_LOOK_UP = re.compile(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
 _WORDS = re.compile(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d|\Z)")
 _PATH = re.compile(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
 _STAND_IN = re.compile(
     r"""\W{0,3} | [*•.…]+ | [xX]{3,} | \[(?:REDACTED(?::[\w.-]+)?|FILTERED|HIDDEN)\]
@@ -52,7 +54,7 @@ def is_words(text: str) -> bool:
 def is_opaque(text: str) -> bool:
     """Whether the text could be a credential: one run of six characters or more that is no word or small number."""
     text = text[:LOOK]
-    if len(text) < 6 or " " in text or not text.isascii():
+    if len(text) < 6 or " " in text or not text.isascii() or _DATE.match(text):
         return False
     if is_words(text):
         return len(text) >= 16 and text.isalpha() and text.islower()
@@ -61,6 +63,8 @@ def is_opaque(text: str) -> bool:
 
 def is_expression(text: str) -> bool:
     """Whether the text reads as a call, a subscript or a type: brackets, with only names and numbers about them."""
+    if _LOOK_UP.match(text):
+        return True
     return bool(_OPENS_EXPRESSION.match(text) and _CODE.fullmatch(text)) and not any(
         map(_is_noise, _PIECE.findall(text))
     )

@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from hansard._model.redaction.looks import LOOK, is_opaque, is_path, is_random, is_stand_in
 
-RANDOM, OPAQUE, ANY = range(3)
-"""What a value must look like to be taken for the secret that its name suggests."""
+RANDOM, OPAQUE, UNBROKEN, ANY = range(4)
+"""What a value must be, to be taken for the secret that its name suggests. Each takes in those before it.
+
+See `is_random` and `is_opaque` for the first two. UNBROKEN is any ten characters or more without a space.
+"""
 
 
 class Name(NamedTuple):
@@ -31,7 +34,9 @@ class Name(NamedTuple):
             return True
         if value.startswith(("http://", "https://", "arn:")):
             return False
-        return is_opaque(value) and (self.takes == OPAQUE or (len(value) >= 16 and is_random(value)))
+        if self.takes == UNBROKEN and len(value) >= 10 and " " not in value[:LOOK] and value[0].isalpha():
+            return True
+        return is_opaque(value) and (self.takes >= OPAQUE or (len(value) >= 16 and is_random(value)))
 
     def _allows_path(self, path: str) -> bool:
         return self.may_be_folder or (not is_random(path) and (self.kind != "password" or path.count("/") > 1))
@@ -73,31 +78,41 @@ _KEYWORDS = {
     ),
     "secret": _Keyword(Name("secret", ANY), harmless_after=word_set("pull existing")),
     "credential": _Keyword(Name("credentials", ANY)),
-    "authorization": _Keyword(Name("authorization", OPAQUE), harmless_after=word_set("prior")),
+    "authorization": _Keyword(Name("authorization", UNBROKEN), harmless_after=word_set("prior")),
     "auth": _Keyword(Name("authorization", OPAQUE)),
     "cookie": _Keyword(Name("cookie", OPAQUE)),
     "token": _Keyword(
-        Name("token", OPAQUE),
+        Name("token", UNBROKEN),
         word_set("access refresh auth oauth api session security bearer bot private secret github gh gitlab slack"),
-        word_set("""page next prev previous continuation pagination paging cursor sync resume delta forward backward
-            idempotency request cancel cancellation progress max min num per first last start stop end
-            eos bos pad unk sep cls mask special"""),
+        word_set("""
+            page next prev previous continuation pagination paging cursor sync resume delta forward backward
+            idempotency request cancel cancellation progress max min num per first last start stop end eos bos pad
+            unk sep cls mask special
+        """),
     ),
     "key": _Keyword(
         Name("api_key", RANDOM),
-        word_set("""api secret private priv access signing encryption master auth account license subscription consumer
-            hmac hansard"""),
-        word_set("""public pub publishable primary foreign sort partition range hash row cache idempotency dedup object s
-            file item record message event group routing issue project unique lookup host start last next evaluated"""),
+        word_set("""
+            api secret private priv access signing encryption master auth account license subscription consumer hmac
+            hansard
+        """),
+        word_set("""
+            public pub publishable primary foreign sort partition range hash row cache idempotency dedup object s
+            file item record message event group routing issue project unique lookup host start last next evaluated
+        """),
     ),
 }
 KEYWORDS = tuple(_KEYWORDS)
 
-_SAME_AFTER = word_set("""value val base hash confirm confirmation again plain plaintext raw text string str data b hex
-    pem json header old new prod production dev staging test live""")
-_ABOUT = word_set("""id ids name names type kind description title format pattern label user username login email host port
-    url uri endpoint path file dir arn ref region scope scopes provider method mode status version length count limit
-    at in expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix""")
+_SAME_AFTER = word_set("""
+    value val base hash confirm confirmation again plain plaintext raw text string str data b hex pem json header
+    old new prod production dev staging test live
+""")
+_ABOUT = word_set("""
+    id ids name names type kind description title format pattern label user username login email host port url uri
+    endpoint path file dir arn ref region scope scopes provider method mode status version length count limit at in
+    expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix
+""")
 _ASKING = word_set("has is use uses require requires need needs show hide forgot reset change allow with enter invalid")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ESCAPE = re.compile(r"[nrtbf]|u[0-9a-f]{4}")
@@ -120,6 +135,8 @@ def name_around(text: str, start: int, end: int) -> tuple[str, int]:
 @lru_cache(maxsize=4096)
 def classify(name: str) -> Name | None:
     """Judge a name by its last keyword, the word before that and the words after it."""
+    if name.endswith("."):  # The end of a sentence.
+        return None
     spoken, _, own = name.rpartition(" ")
     words = [word.lower() for word in _WORD.findall(own)]
     ending: list[str] = []
@@ -158,7 +175,9 @@ def _with_ending(name: Name, ending: list[str], *, shouted: bool) -> Name | None
 
 def inherited(name: Name | None, key: str) -> Name | None:
     """What a member of an object under a sensitive name holds: the secret, unless its key only describes one."""
-    return None if name is None or not _ABOUT.isdisjoint(map(str.lower, _WORD.findall(key[-LOOK:])[-1:])) else name
+    if name is None or not _ABOUT.isdisjoint(map(str.lower, _WORD.findall(key[-LOOK:])[-1:])):
+        return None
+    return name if name.takes == ANY else name.at_most(OPAQUE)
 
 
 def words_of(name: str) -> list[str]:

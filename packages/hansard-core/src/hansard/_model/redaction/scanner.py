@@ -20,14 +20,25 @@ class Rule(NamedTuple):
     triggers: tuple[str, ...]
     """ASCII literals, matched in any case."""
     follow: str
-    """A pattern for what comes after a trigger, in a text and in its JSON. It sees each anchor as the letter k."""
+    """A pattern for what comes after a trigger, in a text and in its JSON. It sees the text as `fold` spells it."""
     find: Callable[[str, int, int], list[Span]]
     suspects: Callable[[str, int, int], object]
     """Given JSON: true whenever the value that it encodes could hold a secret here."""
 
 
-_ANCHORS = "kwxjzfgbpuc-_"
+class _Branch(NamedTuple):
+    folded: str
+    rest: str
+    follow: str
+
+
+_ANCHORS = "kxjzfgbpucyv-_"
 _FOLD = bytes(ord("k") if chr(byte) in _ANCHORS else byte for byte in bytes(range(256)).lower())
+
+
+def fold(literal: str) -> str:
+    """Spell a literal as a rule's `follow` sees it."""
+    return literal.encode().translate(_FOLD).decode()
 
 
 class Scanner:
@@ -35,16 +46,17 @@ class Scanner:
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._by_anchor: dict[str, list[tuple[str, int, Rule]]] = defaultdict(list)
-        tails: dict[str, dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+        by_first: dict[str, list[_Branch]] = defaultdict(list)
         for rule in rules:
             for trigger in map(str.lower, rule.triggers):
-                folded = trigger.encode().translate(_FOLD).decode()
+                folded = fold(trigger)
                 at = max(folded.find("k", 0, -1), 0)
                 self._by_anchor[trigger[at]].append((trigger, at, rule))
-                tail = f"{re.escape(folded[at + 2 :])}(?<={re.escape(folded)})"
-                tails[folded[at]][folded[at + 1 : at + 2]][rule.follow].append(tail)
+                by_first[folded[at]].append(_Branch(folded, folded[at + 1 :], rule.follow))
         # A trigger without an anchor begins with a byte of its own, and costs one more pass.
-        self._searches = [re.compile(_pattern(first, rest).encode()).search for first, rest in tails.items()]
+        self._searches = [
+            re.compile((re.escape(first) + _tree(branches)).encode()).search for first, branches in by_first.items()
+        ]
 
     def hits(self, text: str) -> Iterator[tuple[int, int, Rule]]:
         """Yield the start, end and rule of each trigger. One rule's hits of one trigger come in order."""
@@ -60,14 +72,14 @@ class Scanner:
                 match = search(folded, anchor + 1)
 
 
-def _pattern(first: str, rest: dict[str, dict[str, list[str]]]) -> str:
-    """Branch on the second byte, which `re` rejects without entering the branch."""
-    branches = (
-        re.escape(second) + _any_of(_any_of(tails) + follow for follow, tails in by_follow.items())
-        for second, by_follow in rest.items()
-    )
-    return re.escape(first) + _any_of(branches)
-
-
-def _any_of(patterns: Iterable[str]) -> str:
-    return f"(?:{'|'.join(patterns)})"
+def _tree(branches: list[_Branch]) -> str:
+    """Branch on one byte at a time, which `re` rejects without entering the branch, then look back at the whole."""
+    by_next: dict[str, list[_Branch]] = defaultdict(list)
+    ended = []
+    for branch in branches:
+        if branch.rest:
+            by_next[branch.rest[0]].append(branch._replace(rest=branch.rest[1:]))
+        else:
+            ended.append(f"(?<={re.escape(branch.folded)}){branch.follow}")
+    options = [re.escape(byte) + _tree(rest) for byte, rest in by_next.items()] + ended
+    return f"(?:{'|'.join(options)})"

@@ -1,6 +1,7 @@
 """Redacting the parts of one value, where a key or a neighbour may say that a part is a secret."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from hansard._model.redaction.assignments import is_flag
 from hansard._model.redaction.commands import RULES as COMMANDS
@@ -27,7 +28,8 @@ class SecretScreen:
             return self._mark(name.kind)
         if not spans:
             return text
-        pieces, done = [], 0
+        pieces: list[str] = []
+        done = 0
         for start, end, kind in spans:
             pieces += text[done:start], self._mark(kind)
             done = end
@@ -52,7 +54,7 @@ class SecretScreen:
     def items(self, values: Sequence[object], name: Name | None) -> list[Name | None]:
         """Say what each item of a list is named by: an option or a header's name before it, or the list's own name."""
         names = [name] * len(values)
-        for index, (label, value) in enumerate(zip(values, values[1:], strict=False), 1):
+        for index, (label, value) in enumerate(pairwise(values), 1):
             if type(label) is not str:
                 continue
             if label.startswith("-"):

@@ -11,6 +11,8 @@ _BASE64URL = r"[\w-]{16,}"
 _DOTTED = _BASE64URL + r"(?:\.[\w-]{2,}){0,4}"
 # Inside a longer word the header is read only so far, or each "-eyJ" of a long run would read all the rest.
 _JWT = r"(?:(?<![_-]eyJ)[\w-]{7,}+|[\w-]{7,256}+)\.(?:[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}){0,2}|ey[\w-]{8,})"
+# The secret key has no shape of its own, but a downloaded credentials file puts it straight after the id.
+_AWS = r"(?:[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,})(?:[,: ] ?[A-Za-z0-9+/]{40}(?![\w+/]))?"
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -104,7 +106,7 @@ RULES = (
     ),
     _token("discord_webhook", "/api/webhooks/", r"\d{8,}/[\w-]{32,}", keep_prefix=True),
     _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
-    _token("aws_access_key_id", "AKIA|ASIA", r"[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,}", None),
+    _token("aws_access_key_id", "AKIA|ASIA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
     _token("google_api_key", "AIza", _BASE64URL, _is_short_key),
     _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
