@@ -1,0 +1,18 @@
+"""PyPI's `hansard` installs the same import name."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import hansard
+
+
+@pytest.mark.parametrize(("distribution", "warns"), [("hansard-0.1.0", True), ("hansard_core-0.1.0", False)])
+def test_sharing_an_environment_with_it_is_reported(tmp_path, distribution, warns):
+    shutil.copytree(Path(hansard.__file__).parent, tmp_path / "hansard")
+    (tmp_path / f"{distribution}.dist-info").mkdir()
+    done = subprocess.run([sys.executable, "-c", "import hansard"], cwd=tmp_path, capture_output=True, text=True)
+    assert ("pip uninstall hansard hansard-core" in done.stderr, done.returncode) == (warns, 0)
