@@ -1,0 +1,1 @@
+"""Measures Hansard beside its peers. docs/performance.md has the method and the figures."""

@@ -1,0 +1,23 @@
+"""Prints the tables in docs/performance.md. Run it with `nox -s bench`."""
+
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import against_reference, scaling
+from benchmarks.measure import Bench, print_table
+
+TABLES = {"core": against_reference, "scaling": scaling}
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("--only", choices=TABLES, action="append", help="print this table alone")
+parser.add_argument("--reference", required=True, type=os.path.abspath, help="a Python with the reference installed")
+parser.add_argument("--traffic", type=os.path.abspath, help="gzipped JSON conversations to use as traffic")
+parser.add_argument("--rounds", type=int, default=3)
+options = parser.parse_args()
+
+with tempfile.TemporaryDirectory(prefix="hansard-bench-") as scratch:
+    bench = Bench(Path(scratch), options.reference, options.traffic, options.rounds)
+    for name in options.only or TABLES:
+        print_table(TABLES[name].HEADER, TABLES[name].rows(bench))

@@ -1,0 +1,50 @@
+"""The core beside the reference. Both read the same logs."""
+
+import sys
+import tempfile
+from statistics import median
+
+from benchmarks.measure import hansard
+
+HEADER = ("Work", "Peer", "Hansard", "Ratio", "Target", "Holds")
+
+
+def rows(bench):
+    yield recording(bench)
+    large = bench.log(100_000) / "s00000"
+    for command, target in (("inspect", 2.5), ("replay", 3), ("verify", 1.5)):
+        yield reading(bench, f"`{command}`, 100,000 events", (command, large), target, memory=True)
+    yield reading(bench, "`inspect`, 20,000 unhinted", ("inspect", bench.log(20_000, "--unhinted") / "s00000"), 10)
+    for command in ("inspect", "replay", "verify"):
+        yield reading(bench, f"`{command}`, 50 events", (command, bench.log(50) / "s00000"), 2, rounds=15)
+
+
+def recording(bench):
+    def once(python):
+        with tempfile.TemporaryDirectory(dir=bench.scratch) as root:
+            return float(bench.run(*bench.recorder(python, root, 20_000)).last_line) * 1e6
+
+    rounds = [(once(bench.reference), once(sys.executable)) for _ in range(bench.rounds)]
+    theirs, ours = map(median, zip(*rounds, strict=True))
+    return (
+        "record an event",
+        f"{theirs:.0f} µs",
+        f"{ours:.0f} µs",
+        f"{theirs / ours:.1f}x",
+        "4x",
+        holds(theirs >= 4 * ours),
+    )
+
+
+def reading(bench, work, arguments, target, *, memory=False, rounds=None):
+    commands = (hansard(python, *arguments) for python in (bench.reference, sys.executable))
+    theirs, ours = bench.interleaved(*commands, rounds=rounds)
+    speed, share = theirs.seconds / ours.seconds, ours.mebibytes / theirs.mebibytes
+    cells = [f"{cost.seconds:.3g} s" + (f", {cost.mebibytes:.0f} MiB" if memory else "") for cost in (theirs, ours)]
+    if memory:
+        return work, *cells, f"{speed:.1f}x, {share:.0%}", f"{target}x, 50%", holds(speed >= target and share <= 0.5)
+    return work, *cells, f"{speed:.1f}x", f"{target}x", holds(speed >= target)
+
+
+def holds(met):
+    return "yes" if met else "**no**"

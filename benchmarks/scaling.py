@@ -1,0 +1,50 @@
+"""Each command at a usual size and at ten times that."""
+
+import sys
+
+from benchmarks.measure import hansard
+
+HEADER = ("Work", "On", "Usual", "Ten times", "Time grows")
+SERIAL = ("--jobs", 1)
+LEADS = "import hansard, sys; list(hansard.scan(sys.argv[1], lambda v: [a.lead for a in v.verdicts.values()] and 0))"
+
+
+def rows(bench):
+    shapes = {
+        "10,000 / 100,000 events": (bench.log(10_000), bench.log(100_000)),
+        "1,000 / 10,000 sessions": (bench.log(10, "--sessions", 1_000), bench.log(10, "--sessions", 10_000)),
+    }
+    for shape, roots in shapes.items():
+        small, large = (commands(bench, root) for root in roots)
+        for work in small:
+            yield row(bench, work, shape, small[work], large[work])
+    for work, shape, sizes, options in (
+        ("inspect", "20,000 / 200,000 unhinted", (20_000, 200_000), ("--unhinted",)),
+        ("verify", "100,000 / 1,000,000 events", (100_000, 1_000_000), ()),
+    ):
+        yield row(bench, f"`{work}`", shape, *(hansard(sys.executable, work, bench.log(n, *options)) for n in sizes))
+
+
+def commands(bench, root):
+    find_last = "import hansard, sys; print([*hansard.load(max(hansard.sessions(sys.argv[1]))).verdicts][-1])"
+    event = bench.run(sys.executable, "-c", find_last, root).last_line
+    arguments = {
+        "`inspect`": ("inspect", root, *SERIAL),
+        "`verify`": ("verify", root, *SERIAL),
+        "`find --user`": ("find", root, "--user", "sam", *SERIAL),
+        "`find --text`": ("find", root, "--text", "OPS-1234", *SERIAL),
+        "`why`": ("why", root, event),
+        "`report`": ("report", root, "-o", "report.html"),
+        "`export` CSV": ("export", root, "--format", "csv", "-o", "export.csv", *SERIAL),
+        "`export` SQLite": ("export", root, "--format", "sqlite", "-o", "export.db", *SERIAL),
+        "`seal`": ("seal", root),
+        "`prune`": ("prune", root, "--older-than", "30d"),
+    }
+    found = {work: hansard(sys.executable, *words) for work, words in arguments.items()}
+    return found | {"every lead": (sys.executable, "-c", LEADS, root)}
+
+
+def row(bench, work, shape, *pair):
+    usual, tenfold = bench.interleaved(*pair, rounds=1)
+    cells = (f"{cost.seconds:.2f} s, {cost.mebibytes:.0f} MiB" for cost in (usual, tenfold))
+    return work, shape, *cells, f"{tenfold.seconds / usual.seconds:.1f}x"
