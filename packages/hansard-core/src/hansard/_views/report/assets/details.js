@@ -1,0 +1,166 @@
+// Everything that is known about one event.
+
+const LISTED_AT_FIRST = 20;
+const SHOWN_CHARACTERS = 4000;
+const MARKERS = new Map([
+  ["cross_segment", "A cause was recorded by another writer, whose clock may differ."],
+  ["arrived_mid_turn", "A message arrived after the turn began and before this event."],
+  ["possible_conflict", "It was someone else's, while an earlier instruction was in flight."],
+  ["after_failed_action", "This came straight after an action failed."],
+  ["inherited_contested", "It takes its causes from an action whose own are contested."],
+  ["unresolved_reference", "It cites something that is not in the log."],
+  ["via_correction", "This event, or one that the verdict rests on, was corrected."],
+  ["delegated", "An earlier action handed this work on."],
+  ["shared_history", "Other people spoke earlier in the thread."],
+  ["events_lost", "Events were lost around this time."],
+  ["missing_turn", "The start of its turn is not in the log."],
+  ["duplicate_id", "Another event has the same id."],
+]);
+
+/** Whether the page is being built for paper, where nothing can wait behind a button. */
+let printing = false;
+
+function section(title, ...content) {
+  return content.flat(Infinity).some(Boolean) && el("section", el("h3", title), content);
+}
+
+function passage(text, description = "div.value") {
+  if (printing || text.length <= SHOWN_CHARACTERS) return set(el(description, text), { dir: "auto" });
+  const showAll = () => set(fill(node, text), { tabindex: -1 }).focus({ preventScroll: true });
+  const more = button(".more", showAll, `Show all ${counted(text.length, "character")}`);
+  const node = set(el(description, text.slice(0, SHOWN_CHARACTERS), "… ", more), { dir: "auto" });
+  return node;
+}
+
+function several(items, render) {
+  if (!items?.length) return null;
+  const entries = (some) => some.map((item) => el("li", render(item)));
+  if (printing || items.length <= LISTED_AT_FIRST) return el("ul", entries(items));
+  const showAll = () => set(fill(list, entries(items)), { tabindex: -1 }).focus({ preventScroll: true });
+  const more = el("li", button(".more", showAll, `Show all ${items.length.toLocaleString("en")}`));
+  const list = el("ul", entries(items.slice(0, LISTED_AT_FIRST)), more);
+  return list;
+}
+
+function table(pairs) {
+  return pairs?.length > 0 && el("dl.pairs", pairs.map(([key, value]) => [el("dt", el("bdi", key)), el("dd", passage(value))]));
+}
+
+/** A link to another event, with enough of it to be recognised. */
+function card(event, from, uncertain = false) {
+  const place = [event.session !== from.session && [el("bdi", event.session.name), " · "], day(event) !== day(from) && `${day(event)} `];
+  const link = el(
+    `a.card.${event.who === undefined ? "agent" : meet(event.who).hue}${uncertain ? ".uncertain" : ""}`,
+    el("span.byline", el("span", headline(event)), el("span.quiet", place, clock(event))),
+    el("bdi.excerpt", printing && event.text ? event.text : gist(event)),
+  );
+  return set(link, { href: linkTo(event) });
+}
+
+function cardFor(id, from) {
+  const event = find(from.session, id);
+  return event ? card(event, from) : el("p.card.absent", el("bdi.code", id), " is not in this report.");
+}
+
+function verdictBox(event) {
+  const { verdict, lead } = event;
+  return [
+    el(
+      `div.finding${verdict.uncertain ? ".uncertain" : ""}`,
+      el("p.statement", statement(verdict)),
+      el("p", verdict.evidence),
+      el("p.quiet", certainty(verdict), " ", verdict.how),
+    ),
+    lead && el("div.lead", el("p", el("b", "Lead: "), name(lead.who), el("span.quiet", " (a hint, not a verdict)")), el("p", lead.evidence)),
+  ];
+}
+
+function causeSections(event, { causes, hops }) {
+  const { uncertain, via } = event.verdict;
+  const cause = ({ who, id, message }) => {
+    if (message) return card(message, event, uncertain);
+    return el("p.card.absent", name(who), ": this report has no message of theirs for ", el("bdi.code", id));
+  };
+  const earlier = [...new Set(hops.map((hop) => hop.from))];
+  const absent = via.filter((id) => !find(event.session, id));
+  return [
+    section(uncertain ? "Possible causes" : "Causes", several(causes, cause)),
+    section("By way of", several(earlier, (step) => card(step, event))),
+    section("Also cited", several(absent, (id) => cardFor(id, event))),
+  ];
+}
+
+function argumentSections(event) {
+  if (event.type !== ACTION) return section("Arguments", table(event.args));
+  const { source, args } = argumentsOf(event);
+  if (source === event) return section("Arguments", table(args));
+  const none = el("p.quiet", "None.");
+  return [
+    section(source.type === RESULT ? "Arguments that really ran" : "Arguments as edited", table(args) || none),
+    section("Arguments as requested", table(event.args) || none),
+  ];
+}
+
+function sourceEntry(source, event) {
+  const steps = source.chain.map((id) => cardFor(id, event));
+  const origin = steps.length ? "First appeared in the result of:" : "First appeared in:";
+  return [
+    el("p.code", el("bdi.quiet", source.path), " = ", el("bdi", brief(source.value))),
+    source.toolOnly && el("p.caution", "A tool returned this value. No person had written it."),
+    el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : origin),
+    steps[0],
+    steps.length > 0 && (steps.length > 1 || source.message !== undefined) && el("p.quiet", "That call drew on:"),
+    steps.slice(1),
+    source.message !== undefined && cardFor(source.message, event),
+  ];
+}
+
+function resultEntry(result) {
+  const when = set(el("a.quiet", clock(result), result.took && `, after ${result.took}`), { href: linkTo(result) });
+  return [el("p.byline", el("span", flags(result)), when), table(result.outcome), several(result.corrections, correctionEntry(result))];
+}
+
+const correctionEntry = (event) => (correction) => {
+  const record = find(event.session, correction.id);
+  return [
+    el("p", name(correction.who), correction.applied ? " changed " : " tried to change ", el("bdi.code", correction.field)),
+    !correction.applied && el("p.caution", "This correction does not fit the event, and was not applied."),
+    correction.unkeyed && el("p.caution", "This correction is not signed with the key. Anyone could have added it."),
+    table([["from", correction.from], ["to", correction.to], ["reason", correction.reason]]),
+    record && set(el("a", `Recorded on ${day(record)} at ${clock(record)}`), { href: linkTo(record) }),
+  ];
+};
+
+function markerEntry(marker) {
+  return [el("span.code", marker), " ", el("span.quiet", MARKERS.get(marker))];
+}
+
+/** What was done and how it went. On paper this is printed for every event. */
+function substance(event) {
+  return [
+    argumentSections(event),
+    table(event.outcome),
+    section(event.results?.length > 1 ? "Results (the last one stands)" : "Result", several(event.results, resultEntry)),
+    section("Corrections", several(event.corrections, correctionEntry(event))),
+  ];
+}
+
+function describe(event, traced) {
+  const called = people.get(event.who)?.called;
+  const record = [["id", event.id], ["type", event.type], ["session", event.session.name], ...event.fields];
+  const link = set(el("a", "Link to this event"), { href: linkTo(event) });
+  return [
+    el("h2", headline(event), called && el("span.quiet", " ", el("bdi", called)), " ", flags(event)),
+    el("p.quiet", `${day(event)}, ${clock(event)} UTC`, event.thread !== undefined && [" · thread ", el("bdi", event.thread)]),
+    event.session.excerpt && el("p.caution", "This is from a session outside the report, whose integrity was not checked."),
+    event.text && passage(event.text, "blockquote"),
+    event.type === "gap" && el("p.caution", "What was lost may have been anyone's message, or any action."),
+    event.verdict && [verdictBox(event), causeSections(event, traced)],
+    section("Refers to", event.about !== undefined && cardFor(event.about, event)),
+    section("Reviews", several(event.reviews, (review) => card(review, event))),
+    substance(event),
+    section("Where the values came from", several(event.sources, (source) => sourceEntry(source, event))),
+    section("Markers", several(event.verdict?.markers, markerEntry)),
+    section("Record", table(record), el("p.permalink", link)),
+  ];
+}

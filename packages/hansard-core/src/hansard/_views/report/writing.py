@@ -1,0 +1,72 @@
+"""Writes a report."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hansard._model.errors import UsageError
+from hansard._store.layout import PathLike, folder_bytes, segments, sessions
+from hansard._store.log import ignore
+from hansard._store.reader import SegmentReader
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from hansard._integrity.findings import Verification
+
+# A browser holds the whole report in memory, and limits both the length of a string and the height of a page.
+MAX_EVENTS = 200_000
+MAX_LOG_BYTES = 128 * 2**20
+MAX_PAGE_CHARACTERS = 480 * 2**20
+
+
+def write_report(
+    path: PathLike,
+    output: PathLike,
+    *,
+    key: str | bytes | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Verification:
+    """Write one self-contained HTML file about a session or a root, and return the integrity result that it shows.
+
+    A session that cannot be read is listed as a problem. Raises `UsageError` for more than 200,000 events or 128 MiB
+    of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
+    """
+    # Imported here, so that a program that only records does not load them.
+    from hansard._store.chain import find_key
+    from hansard._views.outfile import replacing
+    from hansard._views.report.page import page
+    from hansard._views.report.reading import excerpts, read_chapters
+
+    root = Path(path).expanduser()
+    _check_size(root)
+    with replacing(output) as temporary:
+        chapters, verification = read_chapters(root, find_key(key), executor, progress)
+        html = page(chapters, [*excerpts(chapters), *(chapter.data for chapter in chapters)], verification)
+        if len(html) > MAX_PAGE_CHARACTERS:
+            raise _too_large(root, f"{MAX_PAGE_CHARACTERS >> 20} MiB of HTML")
+        temporary.write_bytes(html.encode())
+    return verification
+
+
+def _check_size(root: Path) -> None:
+    size = lines = 0
+    for folder in sessions(root):
+        size += folder_bytes(folder)
+        if size > MAX_LOG_BYTES:
+            raise _too_large(root, f"{MAX_LOG_BYTES >> 20} MiB of log")
+        with suppress(OSError):  # the scan reports it
+            lines += sum(len(block) for file in segments(folder) for block in SegmentReader(file, ignore).lines())
+        if lines > MAX_EVENTS:
+            raise _too_large(root, f"{MAX_EVENTS:,} events")
+
+
+def _too_large(root: Path, limit: str) -> UsageError:
+    return UsageError(
+        f"{root} is too large for one report, which holds at most {limit}: "
+        "report on fewer sessions, or use hansard find, why or export"
+    )
