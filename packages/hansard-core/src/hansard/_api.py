@@ -44,6 +44,7 @@ from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_session
 from hansard._store.reader import Damage
+from hansard._views.report import write_report
 
 __all__ = [
     "DEFAULT_REDACTOR",
@@ -100,4 +101,5 @@ __all__ = [
     "scan",
     "session",
     "sessions",
+    "write_report",
 ]
