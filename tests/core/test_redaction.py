@@ -67,7 +67,7 @@ def record_everywhere(root, text):
     data = {"note": text, text: [text.encode(), Holder(text)]}
     with hansard.session(path=root, agent=text, app=text, meta=data) as sess:
         sess.join(user_id="sam", display_name=text)
-        ask = sess.message(user_id="sam", text=text, thread=thread, external_id=text, client_ts=text, meta=data)
+        ask = sess.message(user_id="sam", text=text, thread=thread, external_id=thread, client_ts=text, meta=data)
         sess.note(text=text)
         with sess.turn(context=[ask], thread=thread) as turn:
             action = turn.action(kind=text, name=text, args=data)
@@ -148,6 +148,10 @@ sshpass -p § ssh host
 redis-cli -h cache -a § ping
 docker login -u sam -p § registry.example
 my password is §.
+aws configure set aws_secret_access_key §
+ENV API_TOKEN §
+db_pw: §
+[{"Value": "§", "Key": "db-password"}, {"Value": "eu-west-1", "Key": "region"}]
 set the password to § please
 machine git.example login sam password §
 ALTER ROLE app PASSWORD '§';
@@ -155,14 +159,19 @@ the API key is §
 API key: §
 amqp://guest:§@queue:5672/
 """.strip().splitlines()
-NAMED += ["env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT", "password: |\n  §\nhost: db", "password\t=\t§"]
+NAMED += [
+    "env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT",
+    "password: |\n  §\nhost: db",
+    "api_keys:\n- §\n- §\nhost: db",
+    "password\t=\t§",
+]
 
 
 @pytest.mark.parametrize("template", NAMED)
 def test_only_the_value_after_a_sensitive_name_is_removed(template):
     for wrap in (str, json.dumps, lambda text: json.dumps(json.dumps(text))):
-        if wrap is not str and "|" in template:
-            continue
+        if wrap is not str and template.endswith("host: db") and "\n" in template:
+            continue  # YAML's indentation is read only where its line ends are real.
         text = wrap(template.replace("§", SECRET))
         assert re.sub(r"\[REDACTED:\w+\]", "§", stored(text)) == text.replace(SECRET, "§")
 
@@ -178,6 +187,8 @@ def test_only_the_value_after_a_sensitive_name_is_removed(template):
         ("PASSWORD=§ next", "=2juGLgj>!WzZ[Ug"),
         ("--password § -v", "-rGeAd.L9!G;0Hse"),
         ('{"token": "§"}', "open-sesame"),
+        ('{"password": "§"}', "$ecretsauce"),
+        ('{"password": "§"}', "#a1b2c3"),
         ("§,console", "AKIA" + "B7" * 8 + "," + "aB3/" * 10),
         ("password=§ next", "p@ss&w;rd,1'x"),
         ("password=§", "[x9]{y"),
@@ -419,7 +430,19 @@ def test_unclosed_private_key_headers_are_kept_as_text():
 
 
 @pytest.mark.parametrize(
-    "unit", ["sk-", "eyJ", "token=", "password:[", '{"password":', "a://b:", "password='\\", "Cookie: a=", "curl -u "]
+    "unit",
+    [
+        "sk-",
+        "eyJ",
+        "token=",
+        "password:[",
+        '{"password":',
+        "a://b:",
+        "password='\\",
+        "Cookie: a=",
+        "curl -u ",
+        "token: |\n ",
+    ],
 )
 def test_a_long_run_of_near_misses_hides_nothing_after_it(unit):
     _, text, secret = SECRETS[0]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from hansard._model.redaction import assignments, commands, shapes
-from hansard._model.redaction.names import ANY, Name, name_around, words_of
+from hansard._model.redaction.names import ANY, Name, name_around, name_of_key, words_of
 from hansard._model.redaction.scanner import Scanner, Span
 
 _EDGE = 96
@@ -41,7 +41,7 @@ class Finder:
         """What the key of a mapping says about its value."""
         if self._keys and any(match.end() == len(key) for match in self._keys.finditer(key)):
             return _OWN_KEY
-        return assignments.name_of_key(key)
+        return name_of_key(key)
 
     def spans(self, text: str) -> list[Span]:
         """Return the secrets in a text, in order and with overlapping ones joined."""

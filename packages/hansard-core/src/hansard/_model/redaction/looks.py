@@ -13,14 +13,15 @@ _CODE = re.compile(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
 _OPENS_EXPRESSION = re.compile(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
 _LOOK_UP = re.compile(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
 _WORDS = re.compile(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d|\Z)")
+_DATE_OR_COLOUR = re.compile(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|#[0-9A-Fa-f]{6}\Z")
 _PATH = re.compile(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
 _STAND_IN = re.compile(
     r"""\W{0,3} | [*•.…]+ | [xX]{3,} | \[(?:REDACTED(?::[\w.-]+)?|FILTERED|HIDDEN)\]
-    | \$[A-Z_][A-Z0-9_]* | \$[a-z_]+ | \$\d | \$env:\w+ | \$\{[\w.\[\] ]+(?::?\?.*)?\}? | \$\([a-z<].*
+    | \$[A-Z_][A-Z0-9_]* | \$(?:[a-z]+_[a-z_]+|pass\w*|pw|token|secret|key)
+    | \$\d | \$env:\w+ | \$\{[\w.\[\] ]+(?::?\?.*)?\}? | \$\([a-z<].*
     | \$?\{\{(?:\s.*|[\w.]*\}*) | \{[\w.]*(?:\(\))?(?:![rs])?\}
-    | %[A-Z_]+% | %(?:\(\w+\))?[sr] | <[A-Za-z_ .-]+>? | (?i:your[_ -][a-z_ -]+) | \#[0-9A-Fa-f]{6}
-    | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w:-]{1,12}(?:\.\.\.|…|\*{3,})""",
+    | %[A-Z_]+% | %(?:\(\w+\))?[sr] | <[A-Za-z_ .-]+>? | (?i:your[_ -](?:[a-z_ -]*(?:key|token|secret|password|here)))
+    | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
     re.VERBOSE,
 )
 _STATES = re.compile(
@@ -54,7 +55,7 @@ def is_words(text: str) -> bool:
 def is_opaque(text: str) -> bool:
     """Whether the text could be a credential: one run of six characters or more that is no word or small number."""
     text = text[:LOOK]
-    if len(text) < 6 or " " in text or not text.isascii() or _DATE.match(text):
+    if len(text) < 6 or " " in text or not text.isascii() or _DATE_OR_COLOUR.match(text):
         return False
     if is_words(text):
         return len(text) >= 16 and text.isalpha() and text.islower()

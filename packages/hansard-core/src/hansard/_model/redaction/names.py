@@ -71,6 +71,7 @@ _KEYWORDS = {
     "passphrase": _PASSWORD,
     "passcode": _PASSWORD,
     "pwd": _Keyword(Name("password", ANY, may_be_folder=True)),
+    "pw": _Keyword(Name("password", OPAQUE)),
     "pass": _Keyword(
         Name("password", OPAQUE),
         word_set("db database mysql pg postgres redis smtp mail ftp ssh admin root user proxy auth store key become"),
@@ -102,7 +103,9 @@ _KEYWORDS = {
         """),
     ),
 }
-KEYWORDS = tuple(_KEYWORDS)
+STEMS = tuple(word for word in _KEYWORDS if not any(word != other and word.startswith(other) for other in _KEYWORDS))
+"""Every sensitive name holds one of these."""
+ANY_STEM = re.compile("|".join(STEMS), re.IGNORECASE | re.ASCII)
 
 _SAME_AFTER = word_set("""
     value val base hash confirm confirmation again plain plaintext raw text string str data b hex pem json header
@@ -142,7 +145,7 @@ def classify(name: str) -> Name | None:
     ending: list[str] = []
     while words:
         word = words.pop()
-        for keyword in KEYWORDS:
+        for keyword in _KEYWORDS:
             if word.endswith((keyword, keyword + "s")):
                 glued, _, plural = word.rpartition(keyword)
                 before = glued or (words[-1] if words else spoken.lower())
@@ -171,6 +174,21 @@ def _with_ending(name: Name, ending: list[str], *, shouted: bool) -> Name | None
     if _SAME_AFTER.issuperset(ending):
         return name
     return name.at_most(RANDOM if name.takes < ANY else OPAQUE) if shouted and _ABOUT.isdisjoint(ending) else None
+
+
+def name_of_key(key: str) -> Name | None:
+    """What the key of a mapping says about its value."""
+    return _name_of_ending(key[-LOOK:])
+
+
+@lru_cache(maxsize=4096)
+def _name_of_ending(key: str) -> Name | None:
+    key = key.removesuffix("]").removesuffix(":")
+    for keyword in ANY_STEM.finditer(key):
+        label, end = name_around(key, *keyword.span())
+        if end == len(key) and (name := classify(label)):
+            return name
+    return None
 
 
 def inherited(name: Name | None, key: str) -> Name | None:

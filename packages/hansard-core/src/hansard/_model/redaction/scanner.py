@@ -18,7 +18,7 @@ class Rule(NamedTuple):
     """One way in which a secret shows. Both functions take a text and the start and end of a trigger in it."""
 
     triggers: tuple[str, ...]
-    """ASCII literals, matched in any case."""
+    """ASCII literals of two characters or more, matched in any case."""
     follow: str
     """A pattern for what comes after a trigger, in a text and in its JSON. It sees the text as `fold` spells it."""
     find: Callable[[str, int, int], list[Span]]
@@ -45,13 +45,14 @@ class Scanner:
     """Finds the triggers of some rules."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._by_anchor: dict[str, list[tuple[str, int, Rule]]] = defaultdict(list)
+        self._by_anchor: dict[str, list[tuple[str, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
         by_first: dict[str, list[_Branch]] = defaultdict(list)
         for rule in rules:
+            follow = re.compile(rule.follow.encode())
             for trigger in map(str.lower, rule.triggers):
                 folded = fold(trigger)
                 at = max(folded.find("k", 0, -1), 0)
-                self._by_anchor[trigger[at]].append((trigger, at, rule))
+                self._by_anchor[trigger[at : at + 2]].append((trigger, at, follow, rule))
                 by_first[folded[at]].append(_Branch(folded, folded[at + 1 :], rule.follow))
         # A trigger without an anchor begins with a byte of its own, and costs one more pass.
         self._searches = [
@@ -65,10 +66,10 @@ class Scanner:
             match = search(folded)
             while match:
                 anchor = match.start()
-                for trigger, at, rule in self._by_anchor.get(text[anchor].lower(), ()):
-                    start = anchor - at
-                    if text[start : start + len(trigger)].lower() == trigger:
-                        yield start, start + len(trigger), rule
+                for trigger, at, follow, rule in self._by_anchor.get(text[anchor : anchor + 2].lower(), ()):
+                    start, end = anchor - at, anchor - at + len(trigger)
+                    if text[start:end].lower() == trigger and follow.match(folded, end):
+                        yield start, end, rule
                 match = search(folded, anchor + 1)
 
 
@@ -76,7 +77,7 @@ def _tree(branches: list[_Branch]) -> str:
     """Branch on one byte at a time, which `re` rejects without entering the branch, then look back at the whole."""
     by_next: dict[str, list[_Branch]] = defaultdict(list)
     ended = []
-    for branch in branches:
+    for branch in dict.fromkeys(branches):
         if branch.rest:
             by_next[branch.rest[0]].append(branch._replace(rest=branch.rest[1:]))
         else:

@@ -69,10 +69,8 @@ def _private_key(text: str, start: int, _end: int) -> list[Span]:
     return [(start, end, "private_key")] if end > header.end() else []
 
 
-_SLASHES = r"\\*+/\\*+/"
 _USERINFO = re.compile(
-    _SLASHES
-    + r"""(?P<user>[^\s/:"<>\[?#]*+)
+    r"""\\*+/\\*+/(?P<user>[^\s/:"<>\[?#]*+)
     (?: :(?!\d{1,5}[/?',;)\\]|\$?\{\w+\}/)  # not a port
         (?P<password>(?: [^\s":@]++ | :(?!\\*+/\\*+/) | @(?![a-z0-9._:-]{2,}+(?![^\s/?"',;)>`\\])) )*)  # up to a host
         @ )?""",
@@ -80,8 +78,8 @@ _USERINFO = re.compile(
 )
 
 
-def _url_password(text: str, _start: int, end: int) -> list[Span]:
-    match = _USERINFO.match(text, end)
+def _url_password(text: str, colon: int, _end: int) -> list[Span]:
+    match = _USERINFO.match(text, colon + 1)
     if not match:
         return []
     if match["password"] and match["password"] != "x-oauth-basic":
@@ -121,5 +119,10 @@ RULES = (
     _token("url_signature", "?sig=|&sig=|-signature=|&signature=", r"[\w%+/-]{16,}=*", keep_prefix=True),
     _token("api_key", "?key=|&key=", _BASE64URL, is_random, keep_prefix=True),
     Rule(("-----BEGIN ",), "", _private_key, lambda text, start, _: _PEM_HEADER.match(text, start)),
-    Rule((":",), _SLASHES + r"""[^\s/:"@]*+(?::(?!\\*+/\\*+/)[^\s:"@]*+){0,8}@""", _url_password, lambda *_: True),
+    Rule(
+        (":/", ":\\"),
+        r"""(?:(?<=\\)\\*+/)?\\*+/[^\s/:"@]*+(?::(?!\\*+/\\*+/)[^\s:"@]*+){0,8}@""",
+        _url_password,
+        lambda *_: True,
+    ),
 )
