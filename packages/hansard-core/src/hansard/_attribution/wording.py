@@ -21,7 +21,7 @@ _DECEPTIVE = (
     "(?<=[ -~])\ufe0f|(?<=[A-Za-z])[\u0370-\u052f]|[\u0370-\u052f](?=[A-Za-z])"
 )
 _JOINER_IN_A_WORD = "(?<=[^ -\u05ff])[\u200c\u200d](?=[^ -\u05ff])"
-_HOW = {
+HOW = {
     Method.EXPLICIT: "recorded cause",
     Method.RECORDED_NO_CAUSE: "recorded cause",
     Method.TURN_CONTEXT: "recorded context",
@@ -30,6 +30,27 @@ _HOW = {
     Method.TEMPORAL: "guessed from timing",
     Method.CONTESTED: "guessed from timing",
     Method.UNATTRIBUTED: "nothing recorded",
+}
+_DOUBTS = {
+    "guessed": "had no recorded cause",
+    "several": "had messages from several people in context",
+    "unknown": "involved someone who was not identified",
+    "missing": "cited a message that is not in the log",
+}
+REMEDIES = {
+    "guessed": (
+        "Record which messages the agent is acting on: pass context=[...] to sess.turn(), or caused_by=[...] to "
+        "turn.action() and turn.output(). The framework adapters do it for you."
+    ),
+    "several": "Give each person's request a turn of its own, or pass caused_by=[...] if your code knows who asked.",
+    "unknown": (
+        "Give every message its sender: user_id= when recording directly, hansard_user_id in LangGraph, "
+        "hooks.speaker() in CrewAI, hooks.prompt() in the Claude SDK."
+    ),
+    "missing": (
+        "Cite the references that sess.message() returns, and keep sessions that cite one another under one root. "
+        "hansard verify shows whether lines were lost."
+    ),
 }
 _CAUTIONS = {
     Marker.UNRESOLVED_REFERENCE: "a cause that it cites is not in the log, and may be anyone's",
@@ -86,7 +107,7 @@ def how(verdict: Attribution) -> str:
     finding = verdict._finding
     if Marker.DELEGATED in finding.markers and finding.method is not Method.CASCADE:
         return "delegated, from a guess" if finding.guessed else "delegated, on record"
-    return _HOW[finding.method]
+    return HOW[finding.method]
 
 
 def cautions(verdict: Attribution) -> list[str]:
@@ -98,6 +119,18 @@ def cautions(verdict: Attribution) -> list[str]:
         others = series([quoted(said.user) for said in reversed(interrupters(step, finding))])
         found.insert(0, f"possible conflict: {others} spoke while this turn was running")
     return found
+
+
+def doubts(verdict: Attribution) -> list[str]:
+    """Why a verdict is uncertain, as keys of `REMEDIES`. A certain one has none."""
+    finding = verdict._finding
+    choice = finding.relation is not Relation.JOINT and len({*finding.people} - {UNKNOWN}) > 1
+    present = (finding.guessed, choice and not finding.guessed, UNKNOWN in finding.people, finding.missing)
+    return [doubt for doubt, holds in zip(_DOUBTS, present, strict=True) if holds]
+
+
+def advice(doubt: str, count: int, total: int) -> str:
+    return f"{count:,} of {total:,} {_DOUBTS[doubt]}. {REMEDIES[doubt]}"
 
 
 def series(items: Sequence[str], conjunction: str = "and") -> str:

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 
+from hansard._views.spelling import tamed
 from hansard._views.terminal import Style, safe
 
 
@@ -28,7 +29,10 @@ def style_of(options: argparse.Namespace) -> Style:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    try:
+        print(json.dumps(value, indent=2, default=str, allow_nan=False))
+    except (ValueError, RecursionError):
+        print(json.dumps(tamed(value), indent=2, default=str))
 
 
 def complain(problem: object) -> None:

@@ -51,14 +51,20 @@ class Concern:
         self._ids: set[str] = set()
 
     def admits(self, event: Event, verdict: Attribution | None) -> bool:
-        if not (self.involved_in(verdict) if verdict else self._is_related(event)) and not self._was_theirs(event):
+        if not (self._involved_in(verdict) if verdict else self._is_related(event)) and not self._was_theirs(event):
             return False
         self._ids.add(event.id)
         if isinstance(event, ev.AgentAction | ev.AgentOutput):
             self._ids.add(event.turn_id)
         return True
 
-    def involved_in(self, verdict: Attribution) -> bool:
+    def admits_revised(self, verdict: Attribution) -> bool:
+        """For a verdict that has changed: whether it concerned them before, or does now."""
+        if self._involved_in(verdict):
+            self._ids.add(verdict.event_id)
+        return verdict.event_id in self._ids
+
+    def _involved_in(self, verdict: Attribution) -> bool:
         """Whether they are a candidate, a reviewer or the lead."""
         if self._user in verdict.people or any(review.user_id == self._user for review in verdict.reviews):
             return True

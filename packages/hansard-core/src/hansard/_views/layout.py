@@ -4,12 +4,17 @@ Every line opens with a margin and a mark of our own, and every further line of 
 in a log can start a line, however it is wrapped.
 """
 
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
 from hansard._attribution.wording import quoted
+from hansard._store.reader import Damage
 from hansard._views.spelling import moment
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _MARGIN = len("10:00:00.000")
 _WIDEST_MARGIN = 16
+_WIDEST_SPEAKER = 16
 _NARROWEST_TEXT = 12
 _SPEAKER_COLOURS = ("cyan", "magenta", "blue")
 _MARKS = {
@@ -25,13 +30,19 @@ _MARKS = {
     "decision": ("◇", "#"),
     "aside": ("─", "-"),
 }
-AGENT_COLUMNS = len("* agent")
+_AGENT_COLUMNS = len("* agent")
+
+
+def speaker_columns(user_ids: Iterable[str]) -> int:
+    """A width for the names of these speakers. Any that is longer goes above its text."""
+    widths = (cells(safe(quoted(user_id))) for user_id in user_ids)
+    return max([_AGENT_COLUMNS, *(width for width in widths if width <= _WIDEST_SPEAKER)])
 
 
 class Layout:
     """Each method returns whole lines, with their line ends."""
 
-    def __init__(self, style: Style, *, margin: int = _MARGIN, speakers: int = AGENT_COLUMNS) -> None:
+    def __init__(self, style: Style, *, margin: int = _MARGIN, speakers: int = _AGENT_COLUMNS) -> None:
         self.style = style
         self.dot = style.glyph(" · ", " - ")
         self._margin, self._speakers = min(max(margin, _MARGIN), _WIDEST_MARGIN), speakers
@@ -90,9 +101,21 @@ class Layout:
 
     def heading(self, text: str, colour: str = "bold") -> str:
         """Text that starts at the left edge."""
-        first, *rest = wrap(safe(text), max(self.style.width - 4, _NARROWEST_TEXT))
+        text = safe(text)
+        first, *rest = wrap(text, max(self.style.width - 4 * (cells(text) > self.style.width), _NARROWEST_TEXT))
         paint = self.style.paint
         return "".join([f"{paint(first, colour)}\n", *[f"  {self._bar} {paint(line, colour)}\n" for line in rest]])
+
+    def section(self, title: str, items: Sequence[str]) -> str:
+        """A list under a title, or nothing if it is empty."""
+        bullet = self.style.glyph("·", "-")
+        return "".join([self.heading(title), *[self.heading(f"  {bullet} {x}", "") for x in items]]) if items else ""
+
+    def damage(self, damage: Damage) -> str:
+        where = damage._replace(path=Path(damage.path.name))
+        return self.heading(
+            f"! {'cut short' if damage.torn else 'damage'}: {where}", "yellow" if damage.torn else "red"
+        )
 
     def _name(self, user_id: str) -> str:
         """A name too long for its column gets lines of its own, since cutting it could make two people one."""

@@ -46,6 +46,7 @@ class Narrator:
         self._verdicts: dict[object, str] = {}
         self._thread: str | None = None
         self._day = ""
+        self._title: list[str] = []
         self._last_action = ""
         self._after_speech = True
 
@@ -86,6 +87,28 @@ class Narrator:
             text += self._entry("", "warning", caution, "yellow")
         return text
 
+    def revise(self, verdict: Attribution, was: str) -> str:
+        """The lines for a verdict that replaces one told earlier."""
+        id, self._last_action = verdict.event_id, ""
+        subject = self._action_named(id) if id in self._actions else f"output {self.short(id)}"
+        notice = self._entry("", "problem", f"the verdict on {subject} has changed. It was: {was}", "magenta")
+        return (self._divider(self._thread) if self._title else "") + notice + self.verdict(verdict)
+
+    def pass_over(self, event: Event) -> None:
+        """Take note of an event that is not to be told, since a later one may refer to it."""
+        thread = self._thread
+        _TELLERS[type(event)](self, event, "")
+        self._thread = thread
+
+    def place(self, turn_id: str, thread: str | None) -> None:
+        """Say which thread a turn is in, if its start is not to be told."""
+        if thread is not None:
+            self._threads[turn_id] = intern(thread)
+
+    def announce(self, title: str) -> None:
+        """Put a divider before the next event, because it is from another session than the last."""
+        self._title, self._day, self._thread, self._last_action = [title], "", None, ""
+
     def short(self, id: str) -> str:
         return word(id[: self.id_chars])
 
@@ -106,8 +129,8 @@ class Narrator:
         return f"no person wrote {named}: from the result of {wording.series(tools or ['a tool'])}"
 
     def _divider(self, thread: str | None) -> str:
-        parts = [f"{self.layout.day} UTC"] if self._day != self.layout.day else []
-        self._day = self.layout.day
+        parts = [*self._title, f"{self.layout.day} UTC"] if self._day != self.layout.day else []
+        self._day, self._title = self.layout.day, []
         if thread != self._thread:
             parts.append("main thread" if self._thread is None else f"thread {word(self._thread)}")
         return "\n" + self.layout.heading(self.layout.style.glyph("── ", "-- ") + self.layout.dot.join(parts))
@@ -141,8 +164,7 @@ class Narrator:
 
     def _turn_start(self, event: ev.TurnStart, time: str) -> str:
         self._thread = event.thread
-        if event.thread is not None:
-            self._threads[event.turn_id] = intern(event.thread)
+        self.place(event.turn_id, event.thread)
         if event.context_message_ids is None:
             self._timed_turns.add(event.turn_id)
         return self._entry(time, "aside", "turn begins", "dim")

@@ -9,18 +9,17 @@ from hansard._attribution.wording import quoted
 from hansard._model.events import Event, as_dict
 from hansard._queries.playback import Key, Playback, playbacks
 from hansard._queries.scan import Unreadable
+from hansard._queries.summary import damage_json
 from hansard._store.layout import PathLike, is_session
-from hansard._store.reader import Damage
-from hansard._views.layout import AGENT_COLUMNS, Layout
+from hansard._views.layout import Layout, speaker_columns
 from hansard._views.narrator import Narrator
 from hansard._views.spelling import counted, to_json, word
-from hansard._views.terminal import PLAIN, Style, cells
+from hansard._views.terminal import PLAIN, Style
 
 OnProblem = Callable[[str], object] | None
 
-_EVENTS_A_PIECE = 256
+EVENTS_A_PIECE = 256
 _LISTED_PEOPLE = 12
-_WIDEST_SPEAKER = 16
 
 
 def transcript(
@@ -92,15 +91,6 @@ def verdict_json(verdict: Attribution) -> dict[str, Any]:
     return record
 
 
-def damage_json(damage: Damage) -> dict[str, Any]:
-    return {"file": str(damage.path), "line": damage.line, "reason": damage.reason, "torn": damage.torn}
-
-
-def damage_line(damage: Damage, layout: Layout) -> str:
-    where = damage._replace(path=damage.path.relative_to(damage.path.parent))
-    return layout.heading(f"! {'cut short' if damage.torn else 'damage'}: {where}", "yellow" if damage.torn else "red")
-
-
 def _reporting(found: Iterator[Playback | Unreadable], on_problem: OnProblem) -> Iterator[Playback | Unreadable]:
     for playback in found:
         if on_problem and isinstance(playback, Unreadable):
@@ -112,17 +102,16 @@ def _reporting(found: Iterator[Playback | Unreadable], on_problem: OnProblem) ->
 
 def _session(playback: Playback, style: Style) -> Iterator[str]:
     census = playback.census
-    widths = [width for user in census.messages if (width := cells(quoted(user))) <= _WIDEST_SPEAKER]
-    layout = Layout(style, margin=playback.id_chars, speakers=max([AGENT_COLUMNS, *widths]))
+    layout = Layout(style, margin=playback.id_chars, speakers=speaker_columns(census.messages))
     narrator = Narrator(layout, playback.id_chars, unfinished=census.unfinished_actions, unkeyed=playback.unkeyed)
     lines = starmap(narrator.tell, playback.entries())
-    piece = list(islice(lines, _EVENTS_A_PIECE))
+    piece = list(islice(lines, EVENTS_A_PIECE))
     if not piece and playback.user is not None and not playback.has_problems:
         return
     yield _header(playback, layout)
     while piece:
         yield "".join(piece)
-        piece = list(islice(lines, _EVENTS_A_PIECE))
+        piece = list(islice(lines, EVENTS_A_PIECE))
     yield _footer(playback, layout)
 
 
@@ -141,7 +130,7 @@ def _header(playback: Playback, layout: Layout) -> str:
 
 
 def _footer(playback: Playback, layout: Layout) -> str:
-    text = "".join(damage_line(damage, layout) for damage in playback.view.damage)
+    text = "".join(map(layout.damage, playback.view.damage))
     if turns := len(playback.census.unfinished_turns):
         text += layout.heading(f"! {counted(turns, 'turn')} never ended: still running, or the writer died", "yellow")
     return text and "\n" + text
@@ -164,7 +153,7 @@ def _session_json(playback: Playback, totals: dict[str, int]) -> Iterator[str]:
     yield f'{{"hansard_replay_version": 1, "session": {to_json(session)}, "events": ['
     lines = (to_json(event_json(event, verdict, playback.unkeyed)) for event, verdict in playback.entries())
     separator = "\n"
-    while piece := list(islice(lines, _EVENTS_A_PIECE)):
+    while piece := list(islice(lines, EVENTS_A_PIECE)):
         totals["events"] += len(piece)
         yield separator + ",\n".join(piece)
         separator = ",\n"

@@ -1,0 +1,177 @@
+"""Who took part in one session or many, and how the verdicts were reached."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from math import inf
+from operator import attrgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hansard._attribution import wording
+from hansard._attribution.verdict import Attribution
+from hansard._model.ids import UNKNOWN
+from hansard._queries.census import Census
+from hansard._queries.scan import Unreadable, scan
+from hansard._queries.view import View
+from hansard._store.layout import PathLike, is_session
+from hansard._store.reader import Damage
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_KIND_OF_VERDICT = attrgetter("method", "confidence", "people", "relation", "missing", "guessed")
+
+
+class Summary:
+    """Counts for a session, or their totals for a root. `sid`, `writers` and `damage` are a session's only."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.sid: str | None = None
+        self.writers: list[str] = []
+        self.damage: list[Damage] = []
+        self.first, self.last = inf, -inf
+        """The times of the earliest and latest event, in seconds since the epoch."""
+        self.event_counts: Counter[str] = Counter()
+        self.method_counts: Counter[str] = Counter()
+        self.people: dict[str, Counter[str]] = {}
+        """For each person, their `messages`, and the verdicts in which they are `certain` or only `possible`."""
+        self.doubts: Counter[str] = Counter()
+        """How many verdicts leave each kind of doubt: `guessed`, `several`, `unknown` and `missing`."""
+        self.counts: Counter[str] = Counter()
+        """`sessions`, `writers`, `uncertain`, `lost_events`, `unfinished_actions`, `unfinished_turns`,
+        `damaged_sessions` and `unreadable_sessions`."""
+        self._confidence_percent = 0  # whole numbers add up to the same total in any order
+
+    @property
+    def verdicts(self) -> int:
+        return self.method_counts.total()
+
+    @property
+    def guessed(self) -> int:
+        """How many verdicts rest on timing and order. The rest are recorded."""
+        return self.doubts["guessed"]
+
+    @property
+    def average_confidence(self) -> float:
+        return self._confidence_percent / (100 * self.verdicts) if self.verdicts else 0.0
+
+    @property
+    def advice(self) -> list[str]:
+        """What to wire up so that more verdicts are certain, the most useful first."""
+        total = self.verdicts
+        return [wording.advice(doubt, count, total) for doubt, count in self.doubts.most_common()]
+
+    @property
+    def has_problems(self) -> bool:
+        """Whether anything could not be read. A torn last line does not count."""
+        return self.counts["damaged_sessions"] + self.counts["unreadable_sessions"] > 0
+
+    def to_json_dict(self) -> dict[str, Any]:
+        total, guessed, advice = self.verdicts, self.guessed, self.advice
+        people = sorted(self.people, key=lambda user: (user == UNKNOWN, user))
+        session = {
+            "session_dir": str(self.path),
+            "sid": self.sid,
+            "view": "corrected",
+            "writers": self.writers,
+            "damage": [damage_json(damage) for damage in self.damage],
+        }
+        counts = ("uncertain", "lost_events", "unfinished_actions", "unfinished_turns")
+        totals = ("sessions", "damaged_sessions", "unreadable_sessions")
+        return {
+            **({name: self.counts[name] for name in totals} if self.sid is None else session),
+            "participants": people,
+            "event_counts": dict(self.event_counts),
+            "total_events": self.event_counts.total(),
+            "duration_seconds": round(max(self.last - self.first, 0.0), 6),
+            "attributable_count": total,
+            "method_counts": dict(self.method_counts),
+            "average_confidence": self.average_confidence,
+            "recorded": total - guessed,
+            "guessed": guessed,
+            "recorded_share": (total - guessed) / total if total else None,
+            **{name: self.counts[name] for name in counts},
+            "people": {user: {n: self.people[user][n] for n in ("messages", "certain", "possible")} for user in people},
+            "nudge": advice[0] if advice else None,
+            "advice": advice,
+        }
+
+    def _add_session(self, other: Summary) -> None:
+        self.first, self.last = min(self.first, other.first), max(self.last, other.last)
+        self.event_counts.update(other.event_counts)
+        self.method_counts.update(other.method_counts)
+        self.doubts.update(other.doubts)
+        self.counts.update(other.counts)
+        self._confidence_percent += other._confidence_percent
+        for user, counts in other.people.items():
+            self._person(user).update(counts)
+
+    def _add_verdicts(self, like: Attribution, count: int) -> None:
+        self.method_counts[like.method.value] += count
+        self._confidence_percent += round(100 * like.confidence) * count
+        self.counts["uncertain"] += like.uncertain * count
+        for doubt in wording.doubts(like):
+            self.doubts[doubt] += count
+        for user in like.people:
+            self._person(user)["possible" if like.uncertain else "certain"] += count
+
+    def _person(self, user: str) -> Counter[str]:
+        if user not in self.people:
+            self.people[user] = Counter()
+        return self.people[user]
+
+
+def summarize(
+    path: PathLike,
+    *,
+    each: Callable[[Summary | Unreadable], object] | None = None,
+    executor: Executor | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Summary:
+    """The summary of a session, or the totals of a root.
+
+    For a root, `each` is called with every session's summary in turn, and none is kept. `executor` and `progress` are
+    as for `scan`.
+    """
+    if is_session(path):
+        return _of_session(View(path))
+    totals = Summary(Path(path))
+    for outcome in scan(path, _of_session, executor=executor, progress=progress):
+        if isinstance(outcome, Unreadable):
+            totals.counts["unreadable_sessions"] += 1
+        else:
+            outcome.value.path = outcome.folder  # a worker saw it as an absolute path
+            outcome.value.damage = [d._replace(path=outcome.folder / d.path.name) for d in outcome.value.damage]
+            totals._add_session(outcome.value)
+        if each:
+            each(outcome if isinstance(outcome, Unreadable) else outcome.value)
+    return totals
+
+
+def damage_json(damage: Damage) -> dict[str, Any]:
+    return {"file": str(damage.path), "line": damage.line, "reason": damage.reason, "torn": damage.torn}
+
+
+def _of_session(view: View) -> Summary:
+    census, summary = Census(view.stream()), Summary(view.folder)
+    summary.sid, summary.writers, summary.damage = view.sid, sorted(census.writers), view.damage
+    summary.first, summary.last = census.first, census.last
+    summary.event_counts.update(census.types)
+    summary.people = {user: Counter(messages=count) for user, count in census.messages.items()}
+    summary.counts.update(
+        sessions=1,
+        writers=len(census.writers),
+        lost_events=census.lost,
+        unfinished_actions=len(census.unfinished_actions),
+        unfinished_turns=len(census.unfinished_turns),
+        damaged_sessions=int(any(not damage.torn for damage in view.damage)),
+    )
+    kinds: dict[object, list[Attribution]] = {}
+    for verdict in view.verdicts.values():
+        kinds.setdefault(_KIND_OF_VERDICT(verdict), []).append(verdict)
+    for alike in kinds.values():
+        summary._add_verdicts(alike[0], len(alike))
+    return summary

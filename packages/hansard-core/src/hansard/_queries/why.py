@@ -1,0 +1,175 @@
+"""The chain behind one event, from people's own words to the result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from heapq import merge
+from itertools import takewhile
+from typing import NamedTuple
+
+from hansard._attribution import wording
+from hansard._attribution.terms import Marker
+from hansard._attribution.verdict import Attribution
+from hansard._model import events as ev
+from hansard._model.events import Event
+from hansard._queries.lookup import locate
+from hansard._queries.playback import Key, unkeyed
+from hansard._queries.view import View
+from hansard._store.layout import PathLike
+from hansard._store.reader import Damage
+
+
+class ChainEntry(NamedTuple):
+    """One event in an explanation, with its verdict if it is an action or an output."""
+
+    sid: str
+    thread: str | None
+    event: Event
+    verdict: Attribution | None
+    role: str
+    """`subject`, `cause`, `delegation`, `attempt`, `source`, `interruption`, `effect`, `review`, `result` or
+    `correction`."""
+
+
+class Explanation(NamedTuple):
+    """Why an event happened. For a result, a review or a correction, `event` is the one that it is about."""
+
+    sid: str
+    event: Event
+    verdict: Attribution | None
+    chain: list[ChainEntry]
+    """In order of time, across sessions."""
+    missing: list[str]
+    """The ids that were cited along the chain and are not in the log."""
+    remedies: list[str]
+    """What would have made the verdict certain."""
+    damage: list[Damage]
+    unkeyed_corrections: set[str]
+
+    @property
+    def has_problems(self) -> bool:
+        return bool(self.unkeyed_corrections) or any(not damage.torn for damage in self.damage)
+
+
+def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:
+    """Trace the event that `event_id` names, as `locate` finds it, through delegations, retries and reviews.
+
+    For a message or a turn, the chain runs forward to what it may have caused. Corrections made without `key` (by
+    default `HANSARD_KEY`) are listed in `unkeyed_corrections`.
+    """
+    view, asked = locate(path, event_id)
+    event = _subject(view, asked)
+    verdict = view.verdicts.get(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
+    search = _Search(view, event.id)
+    if verdict:
+        search.look_back(verdict)
+        if Marker.POSSIBLE_CONFLICT in verdict.markers:
+            search.add_interruptions(event)
+    else:
+        search.look_forward(event)
+    parts = [list(search.entries(each)) for each in search.roles]
+    chain = list(merge(*parts, key=lambda entry: entry.event.at))
+    corrections = {entry.event.id for entry in chain if isinstance(entry.event, ev.Correction)}
+    suspect = {id for each in search.roles for id in unkeyed(each.folder, key)} if corrections else set()
+    remedies = [wording.REMEDIES[doubt] for doubt in wording.doubts(verdict)] if verdict else []
+    damage = [damage for each in search.roles for damage in each.damage]
+    return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, suspect & corrections)
+
+
+def _subject(view: View, event: Event) -> Event:
+    for _ in range(2):  # a correction of a result leads to the result, and that to its action
+        if (about := _about(event)) is not None:
+            event = next((other for other in view.stream() if other.id == about), event)
+    return event
+
+
+def _about(event: Event) -> str | None:
+    if isinstance(event, ev.AgentActionResult | ev.Review):
+        return event.action_id
+    if isinstance(event, ev.TurnEnd):
+        return event.turn_id
+    return event.target_id if isinstance(event, ev.Correction) else None
+
+
+class _Search:
+    """Which events of which sessions belong in the chain, and as what."""
+
+    def __init__(self, view: View, id: str) -> None:
+        self.roles = {view: {id: "subject"}}
+        self.missing: dict[str, None] = {}
+        self._view = view
+        self._views: dict[str, View | None] = {view.sid: view}
+
+    def look_back(self, verdict: Attribution) -> None:
+        pending = [(self._view, verdict)]
+        for view, step in pending:
+            for id in [step.retry_of] if step.retry_of else step.cited or ():
+                home, local = self._resolve(view, id)
+                if home is None:
+                    self.missing[id] = None
+                elif (cause := home.verdicts.get(local)) is None:
+                    self._add(home, local, "cause")
+                elif self._add(home, local, "attempt" if step.retry_of else "delegation"):
+                    pending.append((home, cause))
+            for _, id in step.candidates:
+                home, local = self._resolve(view, id)
+                if home and local not in home.verdicts:
+                    self._add(home, local, "cause")
+        for source in verdict.sources:
+            for id in filter(None, (*(link.action_id for link in source.chain), source.message_id)):
+                self._add(self._view, id, "source")
+
+    def add_interruptions(self, subject: Event) -> None:
+        start = None
+        for event in takewhile(lambda other: other.id != subject.id, self._view.stream()):
+            if isinstance(event, ev.TurnStart) and event.turn_id == vars(subject)["turn_id"]:
+                start = event
+            elif start and isinstance(event, ev.Message) and event.thread == start.thread:
+                self._add(self._view, event.id, "interruption")
+
+    def look_forward(self, subject: Event) -> None:
+        view = self._view
+        for event in view.stream():
+            if isinstance(event, ev.AgentAction | ev.AgentOutput):
+                candidates = view.verdicts[event.id].candidates
+                if event.turn_id == subject.id or any(id == subject.id for _, id in candidates):
+                    self._add(view, event.id, "effect")
+
+    def entries(self, view: View) -> Iterator[ChainEntry]:
+        """The chosen events of one session, with their results, reviews and corrections."""
+        roles, verdicts = self.roles[view], view.verdicts
+        unseen = dict.fromkeys(roles)
+        threads: dict[str | None, str | None] = {}
+        for event in view.stream():
+            role, about = roles.get(event.id), _about(event)
+            if isinstance(event, ev.TurnStart):
+                threads[event.turn_id] = event.thread
+            elif isinstance(event, ev.AgentActionResult | ev.Review | ev.Correction) and about in roles:
+                role = roles[event.id] = event.type.removeprefix("agent.action_")
+            if role is None:
+                continue
+            unseen.pop(event.id, None)
+            if isinstance(event, ev.AgentAction | ev.AgentOutput):
+                thread, verdict = threads.get(event.turn_id), verdicts[event.id]
+            else:
+                thread, verdict = (
+                    event.thread if isinstance(event, ev.Message | ev.TurnStart) else threads.get(about),
+                    None,
+                )
+            threads[event.id] = thread
+            yield ChainEntry(view.sid, thread, event, verdict, role)
+        self.missing |= {id if view is self._view else f"{view.sid}/{id}": None for id in unseen}
+
+    def _add(self, view: View, id: str, role: str) -> bool:
+        roles = self.roles.setdefault(view, {})
+        new = id not in roles
+        roles.setdefault(id, role)
+        return new
+
+    def _resolve(self, view: View, id: str) -> tuple[View | None, str]:
+        sid, slash, local = id.partition("/")
+        if not slash or id in view.verdicts:
+            return view, id
+        if sid not in self._views:
+            self._views[sid] = view.sibling(sid)
+        return self._views[sid], local
