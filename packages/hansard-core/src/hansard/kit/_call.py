@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action
 
 if TYPE_CHECKING:
+    from hansard._recorder.scribe import Scribe
     from hansard.kit._causes import Cause
     from hansard.kit._run import Run
 
@@ -24,9 +26,10 @@ class Call:
     """Made by `Run.call`. Pass it as a cause of the work that it launches.
 
     `args` is what was requested, `status` is the last result's, and `ref` is None while the call is not in the log.
+    `meta` is the last result's, and `edit` is who last changed the arguments and to what. Both outlast a restart.
     """
 
-    __slots__ = ("_began", "args", "causes", "key", "kind", "name", "ref", "run", "status")
+    __slots__ = ("_began", "args", "causes", "edit", "key", "kind", "meta", "name", "ref", "run", "status")
 
     def __init__(
         self, run: Run, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
@@ -34,6 +37,8 @@ class Call:
         self.run, self.name, self.args, self.key, self.kind, self.causes = run, name, args, key, kind, causes
         self.ref: Action | None = None
         self.status: str | None = None
+        self.meta: Mapping[str, Any] | None = None
+        self.edit: tuple[str, Mapping[str, Any]] | None = None
         self._began: float | None = None
 
     @property
@@ -64,7 +69,7 @@ class Call:
         """Record a result, even after the run has ended. `args` is what really ran, and is kept if it differs."""
         with self.run.kit.fence:
             duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
-            self._began, self.status = None, status
+            self._began, self.status, self.meta = None, status, meta
             if status not in UNSETTLED:
                 self.run.forget(self)
             ran = args if args is not None and self.differs(args) else None
@@ -75,15 +80,17 @@ class Call:
         kit = self.run.kit
         with kit.fence:
             user = UNKNOWN if user_id is None else kit.user(user_id)
+            if args is not None:
+                self.edit = (user, args)
             kit.session.review(self.record(), user_id=user, decision=decision, args=args)
 
     def differs(self, args: Mapping[str, Any]) -> bool:
         """Whether `args` are not the requested ones, as far as the log can show."""
-        if args is self.args:
-            return False
-        encode = self.run.kit.session._scribe.encode
-        requested, given = (encode({"args": dict(each)}) for each in (self.args, args))
-        return requested != given and _arguments(requested) != _arguments(given)
+        return self._unlike(self.args, args)
+
+    def unreviewed(self, args: Mapping[str, Any]) -> bool:
+        """Whether `args` are a change that no review accounts for."""
+        return self._unlike(self.edit[1] if self.edit else self.args, args)
 
     def record(self) -> Action:
         """Write the action, unless that has been done. A write that failed is tried again here."""
@@ -92,6 +99,14 @@ class Call:
             self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **hints)
         return self.ref
 
+    def _unlike(self, known: Mapping[str, Any], args: Mapping[str, Any]) -> bool:
+        with suppress(Exception):  # some values, such as arrays, refuse to be compared
+            if args is known or args == known:
+                return False
+        scribe = self.run.kit.session._scribe
+        return as_logged(scribe, "args", dict(known)) != as_logged(scribe, "args", dict(args))
 
-def _arguments(members: bytes) -> object:
-    return json.loads(b"{" + members[1:] + b"}")["args"]
+
+def as_logged(scribe: Scribe, field: str, value: object) -> object:
+    """What a reader of the log would find in a field that was given `value`."""
+    return json.loads(b"{" + scribe.encode({field: value})[1:] + b"}")[field]

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 class Voice:
     """A person's message. It is a new voice until a run that it caused ends `ok`."""
 
-    __slots__ = ("answered", "key", "ref", "user_id", "why_unknown")
+    __slots__ = ("answered", "key", "ref", "user_id", "why_unknown", "words")
 
     def __init__(self, user_id: str, ref: CauseRef | None, key: str | None = None, *, answered: bool = False) -> None:
         self.user_id, self.ref, self.key, self.answered = user_id, ref, key, answered
         self.why_unknown = ""
+        self.words: int | None = None
+        """The hash of its text, where that is known."""
 
     @classmethod
     def unknown(cls, why: str) -> Voice:

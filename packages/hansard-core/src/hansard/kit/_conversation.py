@@ -34,9 +34,15 @@ class Conversation:
         return [voice for voice in self._unanswered if not voice.answered]
 
     def hear(
-        self, user_id: object, text: str, *, key: str | None = None, meta: Mapping[str, Any] | None = None
+        self,
+        user_id: object,
+        text: str,
+        *,
+        key: str | None = None,
+        meta: Mapping[str, Any] | None = None,
+        again: bool = False,
     ) -> Voice:
-        """Record a person's message, unless one with this `key` and author is remembered.
+        """Record a person's message, unless one with this `key` and author is remembered and it is not said `again`.
 
         A `user_id` that is None or unusable is UNKNOWN's, and so is a message that could not be written.
         """
@@ -44,26 +50,41 @@ class Conversation:
         voice = Voice.unknown("a message that could not be recorded")
         with kit.fence:
             if key is not None:
-                if known := kit.voices.get((self.thread, key, user)):
+                if not again and (known := kit.voices.get((self.thread, key, user))):
                     return known
-                kit.voices.put((self.thread, key, user), voice)
-            voice.key = key
+                kit.latest.put((self.thread, key), kit.voices.put((self.thread, key, user), voice))
+            voice.key, voice.words = key, hash(text)
+            kit.latest.put((self.thread, voice.words), voice)
             voice.ref = kit.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
             voice.user_id = user
         return voice
 
     def find(self, user_id: object, key: str, *, recall: bool = True) -> Voice | None:
         """The message with this `key` and author: from memory or else, with `recall`, from the session's log."""
-        kit, user = self.kit, self.kit.user(user_id)
+        return self.recognise(user=self.kit.user(user_id), key=key, recall=recall)
+
+    def recognise(
+        self, *, user: str | None = None, key: str | None = None, text: str | None = None, recall: bool = True
+    ) -> Voice | None:
+        """A recent message that matches everything given, which must include `key` or `text`. Otherwise as `find`."""
+        kit, words = self.kit, None if text is None else hash(text)
         with kit.fence:
-            if known := kit.voices.get((self.thread, key, user)):
+            exact = key is not None and user is not None
+            known = kit.voices.get((self.thread, key, user)) if key is not None and user is not None else None
+            known = known or kit.latest.get((self.thread, key or words or 0))
+            fits = known and words in (None, known.words) and user in (None, known.user_id)
+            if known and (fits or (exact and known.ref is None)):
                 return known
-            if recall and (stored := kit.recall.message(self.thread, key, user)):
-                id, answered = stored
-                voice = next((voice for voice in self._unanswered if voice.ref == id), None)
-                voice = voice or Voice(user, CauseRef(kit.session.sid, id), key, answered=answered)
-                return kit.voices.put((self.thread, key, user), voice)
+            if recall and (stored := kit.recall.message(self.thread, key, user, text)):
+                voice = self._remembered(*stored)
+                voice.words = words or voice.words
+                return kit.latest.put((self.thread, key or words or 0), voice)
         return None
+
+    def catch_up(self) -> None:
+        """Learn from the log which of the `unanswered` voices another process has answered since."""
+        with self.kit.fence:
+            self.answer([voice for voice in self.unanswered if voice.ref and self.kit.recall.answered(voice.ref.id)])
 
     def begin(self, causes: Iterable[Cause], *, unprompted: bool = False) -> Run:
         """Start a run. With no causes it is UNKNOWN's, unless the host says that it is `unprompted`."""
@@ -89,6 +110,7 @@ class Conversation:
         for stored in unfinished.calls if unfinished else ():
             call = self._recorded_call(stored.id, stored.turn_id, run)
             call.name, call.args, call.key, call.status = stored.name, stored.args, stored.key, stored.status
+            call.meta, call.edit = stored.meta, stored.edit
             run.adopt(call)
         return run
 
@@ -116,17 +138,21 @@ class Conversation:
         return None
 
     def _causes_of(self, unfinished: Unfinished) -> list[Cause]:
-        held = {voice.ref.id: voice for voice in self._unanswered if voice.ref}
-        causes: list[Cause] = []
-        for id, user, key in unfinished.messages:
-            remembered = held.get(id) or (self.kit.voices.get((self.thread, key, user)) if key else None)
-            if remembered is None or remembered.ref != id:
-                remembered = Voice(user, CauseRef(self.kit.session.sid, id), key)
-            causes.append(remembered)
+        causes: list[Cause] = [self._remembered(*message) for message in unfinished.messages]
         causes += [self._recorded_call(id, "", Run(self, ())) for id in unfinished.other_causes]
         if unfinished.after_loss:
             causes.append(Voice.unknown("events were lost while this run was unfinished"))
         return causes
+
+    def _remembered(self, id: str, user: str, key: str | None, answered: bool = False) -> Voice:
+        """The one Voice that stands for a message in the log."""
+        kit = self.kit
+        held = [kit.voices.get((self.thread, key, user)) if key else None, *self._unanswered]
+        voice = next((voice for voice in held if voice and voice.ref == id), None)
+        voice = voice or Voice(user, CauseRef(kit.session.sid, id), key)
+        if answered:
+            self.answer([voice])
+        return kit.voices.put((self.thread, key, user), voice) if key else voice
 
     def _recorded_call(self, id: str, turn_id: str, run: Run) -> Call:
         call = Call(run, "", {}, None, "tool", run.causes)

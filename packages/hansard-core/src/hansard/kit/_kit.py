@@ -37,6 +37,8 @@ class Kit:
         self.session, self.strict = session, strict
         self.fence = Fence(session._scribe.writer)
         self.voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
+        self.latest: Recent[tuple[str | None, str | int], Voice] = Recent(MAX_VOICES)
+        """A thread's newest message with a key, or with a text's hash."""
         self.open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
 

@@ -16,17 +16,18 @@ from hansard._recorder.scribe import Scribe
 from hansard._store.layout import segments
 from hansard._store.log import merged
 from hansard._store.reader import Damage, SegmentReader
-from hansard.kit._call import UNSETTLED
+from hansard.kit._call import as_logged
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
-CREATE TABLE messages (id TEXT PRIMARY KEY, thread TEXT, key TEXT, user TEXT) WITHOUT ROWID;
+CREATE TABLE messages (id TEXT UNIQUE, thread TEXT, key TEXT, user TEXT, words INTEGER);
+CREATE INDEX messages_by_words ON messages (thread, words);
 CREATE INDEX messages_by_key ON messages (thread, key);
 CREATE TABLE answered (id TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE turns (id TEXT PRIMARY KEY, thread TEXT, first INTEGER, last INTEGER) WITHOUT ROWID;
 CREATE INDEX turns_by_thread ON turns (thread, last);
 CREATE TABLE cites (turn TEXT, cause TEXT, UNIQUE (turn, cause));
-CREATE TABLE calls (id TEXT PRIMARY KEY, turn TEXT, request TEXT, status TEXT);
+CREATE TABLE calls (id TEXT PRIMARY KEY, turn TEXT, request TEXT, status TEXT, meta TEXT, edit TEXT);
 CREATE INDEX calls_by_turn ON calls (turn);
 CREATE TRIGGER turn_dropped AFTER DELETE ON turns BEGIN
     DELETE FROM cites WHERE turn = old.id;
@@ -41,13 +42,15 @@ class StoredCall(NamedTuple):
     id: str
     turn_id: str
     status: str | None
+    meta: dict[str, Any] | None
+    edit: tuple[str, dict[str, Any]] | None
     key: str
     name: str
     args: dict[str, Any]
 
 
 class Unfinished(NamedTuple):
-    """The causes and open calls of a thread's turns that did not end `ok`, and that no `ok` turn began after."""
+    """The causes and calls of a thread's turns that did not end `ok`, and that no `ok` turn began after."""
 
     messages: list[tuple[str, str, str | None]]
     """Each one's id, author and key."""
@@ -64,11 +67,23 @@ class Recall:
         self._after_fork()
         watch_forks(self)
 
-    def message(self, thread: str | None, key: str, user: str) -> tuple[str, bool] | None:
-        """A message's id, and whether it was answered."""
-        query = "SELECT id, id IN answered FROM messages WHERE thread = ? AND key = ? AND user = ? ORDER BY 2 LIMIT 1"
-        row = self._current().execute(query, (self._label(thread), self._label(key), _spell(user))).fetchone()
-        return (row[0], bool(row[1])) if row else None
+    def message(
+        self, thread: str | None, key: str | None, user: str | None, text: str | None
+    ) -> tuple[str, str, str | None, bool] | None:
+        """The newest message that matches what is given: its id, author and key, and whether it was answered."""
+        given = {
+            "thread": self._label(thread),
+            "key": key and self._label(key),
+            "user": user and _spell(user),
+            "words": None if text is None else hash(as_logged(self._scribe, "text", text)),
+        }
+        tests = " AND ".join(f"{column} = :{column}" for column, value in given.items() if value is not None)
+        query = f"SELECT id, user, key, id IN answered FROM messages WHERE {tests} ORDER BY rowid DESC LIMIT 1"
+        row = self._current().execute(query, given).fetchone()
+        return (row[0], json.loads(row[1]), key or json.loads(row[2]), bool(row[3])) if row else None
+
+    def answered(self, id: str) -> bool:
+        return bool(self._current().execute("SELECT ? IN answered", (id,)).fetchone()[0])
 
     def unfinished(self, thread: str | None) -> Unfinished | None:
         db, name = self._current(), (self._label(thread),)
@@ -76,11 +91,14 @@ class Recall:
         if first is None:
             return None
         rows = db.execute(
-            "SELECT c.id, turn, status, request FROM turns t JOIN calls c ON turn = t.id WHERE thread = ? "
-            "ORDER BY c.rowid",
+            "SELECT c.id, turn, status, meta, edit, request FROM turns t JOIN calls c ON turn = t.id "
+            "WHERE thread = ? ORDER BY c.rowid",
             name,
         )
-        calls = [StoredCall(id, turn, status, *json.loads(request)) for id, turn, status, request in rows]
+        calls = [
+            StoredCall(id, turn, status, json.loads(meta), json.loads(edit), *json.loads(request))
+            for id, turn, status, meta, edit, request in rows
+        ]
         cited = db.execute(
             "SELECT cause, user, key FROM turns t JOIN cites c ON turn = t.id LEFT JOIN messages m ON m.id = cause "
             "WHERE t.thread = ? GROUP BY cause ORDER BY min(c.rowid)",
@@ -136,17 +154,21 @@ class Recall:
         match event:
             case events.Message():
                 row = (event.id, _spell(event.thread), _spell(event.external_id), _spell(event.user_id))
-                db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?)", row)
+                db.execute("INSERT OR IGNORE INTO messages VALUES (?, ?, ?, ?, ?)", (*row, hash(event.text)))
+                if event.meta and event.meta.get("history"):  # it came with its answer
+                    db.execute("INSERT OR IGNORE INTO answered VALUES (?)", (event.id,))
             case events.TurnStart():
                 turn = (event.turn_id, _spell(event.thread), self._position)
                 db.execute("INSERT OR IGNORE INTO turns VALUES (?1, ?2, ?3, ?3)", turn)
                 self._cite(db, event.turn_id, event.context_message_ids, unhinted=True)
             case events.AgentAction() | events.AgentOutput():
                 self._step(db, event)
-            case events.AgentActionResult() if event.status in UNSETTLED:
-                db.execute("UPDATE calls SET status = ? WHERE id = ?", (event.status, event.action_id))
             case events.AgentActionResult():
-                db.execute("DELETE FROM calls WHERE id = ?", (event.action_id,))
+                result = (event.status, json.dumps(event.meta), event.action_id)
+                db.execute("UPDATE calls SET status = ?, meta = ? WHERE id = ?", result)
+            case events.Review() if event.args is not None:
+                edit = json.dumps([event.user_id, event.args])
+                db.execute("UPDATE calls SET edit = ? WHERE id = ?", (edit, event.action_id))
             case events.TurnEnd():
                 self._end(db, event)
             case events.Gap():
@@ -160,7 +182,8 @@ class Recall:
         # These two ids are written back into the log as they are.
         if isinstance(event, events.AgentAction) and event.external_id and _PLAIN_ID(event.id + event.turn_id):
             request = json.dumps([event.external_id, event.name, event.args])
-            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, NULL)", (event.id, event.turn_id, request))
+            row = (event.id, event.turn_id, request)
+            db.execute("INSERT OR IGNORE INTO calls VALUES (?, ?, ?, NULL, 'null', 'null')", row)
 
     def _cite(self, db: sqlite3.Connection, turn: str, causes: list[str] | None, *, unhinted: bool) -> None:
         if causes is None and unhinted:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from hansard._recorder.turn import Turn
-from hansard.kit._call import Call
+from hansard.kit._call import UNSETTLED, Call
 from hansard.kit._causes import Cause, Voice, hints_for
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Run:
     """Made by `Conversation.begin` or `resume`. `status` is None until it ends."""
 
-    __slots__ = ("_calls", "_context", "_inherited", "_turn", "causes", "conversation", "kit", "status")
+    __slots__ = ("_calls", "_context", "_inherited", "_settled", "_turn", "causes", "conversation", "kit", "status")
 
     def __init__(self, conversation: Conversation, causes: tuple[Cause, ...]) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
@@ -25,6 +25,7 @@ class Run:
         self._context: object = None
         self._calls: dict[object, Call] = {}
         self._inherited: set[Call] = set()
+        self._settled: dict[object, Call] = {}
 
     @property
     def open_calls(self) -> list[Call]:
@@ -32,7 +33,15 @@ class Run:
         return list(self._calls.values())
 
     def open_call(self, key: str) -> Call | None:
-        return self._calls.get(key)
+        return self._under(key, self._calls)
+
+    def settled_call(self, key: str) -> Call | None:
+        """The call with this key that had its final result in one of the runs that this one resumes."""
+        return self._under(key, self._settled)
+
+    def inherited(self, call: Call) -> bool:
+        """Whether `call` was requested in one of the runs that this one resumes."""
+        return call in self._inherited
 
     def add(self, *causes: Cause) -> None:
         """Someone cut in. They are a candidate for what is requested from now on."""
@@ -55,9 +64,7 @@ class Run:
         """
         call = Call(self, name, args, key, kind, self._narrowed(causes))
         with self.kit.fence:
-            if earlier := self._calls.pop(key, None):
-                self._calls[earlier] = earlier
-            self._calls[call if key is None else key] = call
+            self._hold(call)
             call.record()
         return call
 
@@ -82,8 +89,11 @@ class Run:
             self.open_turn().end(status)
 
     def adopt(self, call: Call) -> None:
-        """Take over a call that an earlier run left open."""
-        self._calls[call.key] = call
+        """Take over a call of an earlier run."""
+        if call.status in UNSETTLED:
+            self._hold(call)
+        else:
+            self._settled[call.key] = call
         self._inherited.add(call)
 
     def forget(self, call: Call) -> None:
@@ -106,6 +116,17 @@ class Run:
             return turn, {"caused_by": caused_by, "basis": basis}
         return turn, {} if context == self._context else {"context": context}
 
+    def _hold(self, call: Call) -> None:
+        if earlier := self._calls.pop(call.key, None):
+            self._calls[earlier] = earlier
+        self._calls[call if call.key is None else call.key] = call
+
+    def _under(self, key: str, calls: dict[object, Call]) -> Call | None:
+        found = calls.get(key)
+        if found is None and self._inherited:  # the log holds a key that looks like a secret under another name
+            return calls.get(self.kit.session._scribe.label(key))
+        return found
+
     def _narrowed(self, causes: Iterable[Cause] | None) -> tuple[Cause, ...]:
         if causes is None:
             return self.causes
@@ -113,7 +134,7 @@ class Run:
 
     def _leftover(self, call: Call, status: str) -> str | None:
         if status == "paused":
-            return "paused"
+            return None if call.status == "not_run" else "paused"
         if call.running:  # a background call outlives a run that went well
             return None if status == "ok" else "cancelled"
         if call in self._inherited and status != "ok":  # another attempt to resume may still run it
