@@ -1,0 +1,203 @@
+"""Follows one run's tool calls from request to result, and records each review when it takes effect."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.errors import ParentCommand
+from langgraph.types import Command
+
+from hansard import UNKNOWN
+from hansard.kit import Call, Cause, Run, Voice
+from hansard_langgraph import _messages as messages
+from hansard_langgraph._answers import Answer
+from hansard_langgraph._pauses import Pause, is_question
+from hansard_langgraph._place import Place
+
+_BY_PROVIDER = {"ran_at": "provider"}
+
+
+class Calls:
+    """The calls of one run. `answers` holds the decisions that have not yet taken effect."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.answers: dict[Call, Answer] = {}
+        self.unplaced: list[Answer] = []
+        """Answers to a pause that the log does not show."""
+        self.inherits = False
+        """Whether the run is resumed, and has yet to make a request of its own."""
+        self._waiting: dict[str, list[Call]] = {}
+        self._tried: dict[str, Call] = {}
+        self._ran_with: dict[Call, Mapping[str, Any]] = {}
+
+    @property
+    def waiting(self) -> list[Call]:
+        """The calls that were requested in this run and have not started."""
+        return [call for calls in self._waiting.values() for call in calls]
+
+    def request(self, reply: BaseMessage, place: Place) -> None:
+        """Record every call in a model's reply."""
+        self.inherits = False
+        for asked in messages.tool_calls(reply):
+            key = place.key(asked["id"])
+            call = self.run.call(asked["name"] or "?", asked["args"], key=key, causes=place.causes())
+            self._waiting.setdefault(key, []).append(call)
+        for asked in getattr(reply, "invalid_tool_calls", ()):
+            call = self.run.call(asked["name"] or "?", {"unparsed": asked["args"]}, causes=place.causes())
+            call.finish("not_run", error=asked.get("error") or "the arguments could not be parsed")
+        if isinstance(reply.content, list):
+            self._by_provider(reply, place)
+
+    def start(self, name: str, args: Mapping[str, Any], call_id: str | None, place: Place) -> Call:
+        """The call that is about to run, whether it was requested in this run, before a pause, or by code."""
+        key = place.key(call_id or f"code:{name}")
+        call = self._take(key, args)
+        if call is None:
+            call = self._unrequested(name, args, key, place, by_code=call_id is None)
+        elif self.run.inherited(call):
+            self._review_on_start(call, name, args)
+        if call.name != name:
+            call = self._swap(call, name, args)
+        self._tried[key], self._ran_with[call] = call, args
+        return call
+
+    def finish(self, call: Call, output: object = None, error: BaseException | None = None) -> None:
+        args = self._ran_with.pop(call, None)
+        self._review(call)
+        if isinstance(error, ParentCommand):  # a handoff
+            output, error = error.args[0], None
+        if error is not None:
+            call.finish("error" if isinstance(error, Exception) else "cancelled", error=error, args=args)
+            return
+        if isinstance(output, Command):
+            last = next(messages.newest_first(messages.contents(output).messages), None)
+            output = last if isinstance(last, ToolMessage) else {"goto": output.goto, "update": output.update}
+        if isinstance(output, ToolMessage) and output.status == "error":
+            call.finish("error", error=output.content, args=args)
+        else:
+            call.finish(output=output.content if isinstance(output, ToolMessage) else output, args=args)
+
+    def interrupted(self, call: Call) -> None:
+        """A running tool has paused. If it had asked a question before, that one has been answered."""
+        self._review(call)
+
+    def see_results(self, output: object, place: Place) -> None:
+        """Settle the calls that got a result in a node's output without their tool having started."""
+        if not (self._waiting or self.inherits):
+            return
+        for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
+            for message in messages.newest_first(messages.contents(update).messages):
+                if messages.tool_calls(message):
+                    break
+                if isinstance(message, ToolMessage):
+                    self._settle(message, place)
+                elif messages.is_reply(message) and message is not messages.contents(update).messages[-1]:
+                    break
+
+    def conclude(self, pause: Pause | None) -> None:
+        """The run got past these interrupts, so their answers took effect, even where the call never started."""
+        for call, answer in list(self.answers.items()):
+            if pause and pause.repeats(call) and not is_question(call):
+                continue
+            if is_question(call):
+                self._review(call)
+                call.finish("denied" if answer.decision == "denied" else "ok")
+            elif self._review(call) and answer.decision == "denied":
+                call.finish("denied")
+
+    def _take(self, key: str, args: Mapping[str, Any] | None = None) -> Call | None:
+        if requested := self._waiting.get(key):
+            same = [call for call in requested if args is not None and len(requested) > 1 and not call.differs(args)]
+            call = (same or requested)[-1]
+            requested.remove(call)
+            if not requested:
+                del self._waiting[key]
+            return call
+        earlier = self.run.open_call(key)
+        return earlier if earlier and self.run.inherited(earlier) and not earlier.running else None
+
+    def _unrequested(self, name: str, args: Mapping[str, Any], key: str, place: Place, *, by_code: bool) -> Call:
+        """A retry, a call made by code, or one whose request this log does not hold."""
+        attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
+        causes: Sequence[Cause] | None = place.causes()
+        foreign = self.inherits and not attempt and not by_code
+        if foreign and not any(isinstance(cause, Voice) and cause.user_id == UNKNOWN for cause in self.run.causes):
+            causes = (*(causes or self.run.causes), Voice.unknown("the request for this call is not in the log"))
+        call = self.run.call(name, args, key=key, causes=causes)
+        if attempt and attempt.edit:
+            call.review(attempt.edit[0], "edited", args)
+        elif attempt and self.run.inherited(attempt) and attempt.differs(args):
+            call.review(None, "edited", args)
+        elif foreign and self.unplaced:
+            edits = [answer for answer in self.unplaced if answer.args is not None and not call.differs(answer.args)]
+            if fitting := edits or [answer for answer in self.unplaced if answer.decision == "approved"]:
+                self.answers[call] = fitting[0]
+                self.unplaced.remove(fitting[0])
+                self._review(call, args)
+        return call
+
+    def _review_on_start(self, call: Call, name: str, args: Mapping[str, Any]) -> None:
+        answer = self.answers.get(call)
+        inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the answer
+        changed = call.name != name or call.unreviewed(args)
+        if answer and not inside and (answer.decision == "edited" or (changed and answer.words)):
+            self.answers[call] = answer._replace(decision="edited")
+        elif changed:
+            call.review(None, "edited", args)
+        if not inside:
+            self._review(call, args)
+
+    def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> bool:
+        answer = self.answers.pop(call, None)
+        if answer is None:
+            return False
+        edited = answer.args if args is None else args
+        if answer.decision != "edited":
+            call.review(answer.user, answer.decision)
+        else:
+            call.review(answer.user, "edited" if edited is not None else "responded", edited)
+        return True
+
+    def _swap(self, requested: Call, name: str, args: Mapping[str, Any]) -> Call:
+        """Another tool runs in place of the one requested. Each is an action, so a search finds the one that ran."""
+        requested.finish("not_run", output=f"{name} ran in its place")
+        self.run.forget(requested)
+        call = self.run.call(name, args, key=requested.key, causes=requested.causes)
+        if requested.edit:
+            call.review(requested.edit[0], "edited", args)
+        return call
+
+    def _settle(self, result: ToolMessage, place: Place) -> None:
+        key = place.key(result.tool_call_id)
+        by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
+        call = None if key in self._tried and key not in self._waiting else self._take(key)
+        if call is None and by_reviewer and self.inherits and key not in self._tried:
+            call = self.run.call(result.name or "?", {}, key=key, causes=place.causes())
+        if call is None:
+            return
+        self._tried[key] = call
+        if by_reviewer and call not in self.answers:
+            user = self.unplaced[0].user if self.unplaced else None
+            self.answers[call] = Answer(user, "denied" if result.status == "error" else "responded")
+        answer = self.answers.get(call)
+        self._review(call)
+        if answer and answer.decision == "denied":
+            call.finish("denied", output=result.content)
+        elif result.status == "error":
+            call.finish("not_run", error=result.content)
+        else:  # unless a person gave it, the result is from a tool that ran where callbacks do not reach
+            call.finish("not_run" if answer and answer.decision == "responded" else "ok", output=result.content)
+        self.run.forget(call)
+
+    def _by_provider(self, reply: BaseMessage, place: Place) -> None:
+        blocks: list[Any] = reply.content_blocks
+        for block in blocks:
+            if block["type"] == "server_tool_call":
+                key = place.key(block.get("id"))
+                self.run.call(block.get("name") or "?", block.get("args") or {}, key=key, causes=place.causes())
+            elif block["type"] == "server_tool_result" and (
+                call := self.run.open_call(place.key(block["tool_call_id"]))
+            ):
+                status = "error" if block.get("status") == "error" else "ok"
+                call.finish(status, output=block.get("output"), meta=_BY_PROVIDER)

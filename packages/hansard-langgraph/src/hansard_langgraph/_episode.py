@@ -1,0 +1,269 @@
+"""One invocation of a graph, a chain, a model or a tool, which the log holds as a turn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from langchain_core.messages import BaseMessage
+from langgraph.types import Command
+
+from hansard.kit import Call, Cause, Kit, Run, Voice
+from hansard_langgraph import _messages as messages
+from hansard_langgraph import _pauses as pauses
+from hansard_langgraph._answers import answers
+from hansard_langgraph._calls import Calls
+from hansard_langgraph._messages import USER_ID, Contents, contents
+from hansard_langgraph._pauses import Pause
+from hansard_langgraph._place import Place
+from hansard_langgraph._voices import Listener
+
+SCHEDULED = "hansard_scheduled"
+
+_STEPS_BETWEEN_RUNS = 3
+"""A run's first node comes this many steps after the last node of the run before it, or fewer."""
+
+
+class Thread:
+    """What this process last saw of a checkpointed thread."""
+
+    __slots__ = ("pausing", "step")
+
+    def __init__(self) -> None:
+        self.step = -_STEPS_BETWEEN_RUNS
+        self.pausing: Episode | None = None
+
+
+class Episode:
+    """The turn opens once the graph shows its state, or a model or tool starts. Until then nothing is written.
+
+    `earlier` is the causes of whatever has already run in the same outer runnable, whose model may have written
+    this episode's input.
+    """
+
+    def __init__(self, kit: Kit, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> None:
+        self.input, self.is_graph = input, is_graph
+        self.conversation = kit.conversation(metadata.get("thread_id"))
+        self.calls: Calls | None = None
+        self.pause: Pause | None = None
+        self.resumed_at: str | None = None
+        self.earlier: Sequence[Cause] = ()
+        self.outer: Episode | None = None
+        self.ended = False
+        self._kit, self._metadata = kit, metadata
+        # Inside a graph that this handler does not see, the config's speaker did not write the input.
+        tag = None if "langgraph_node" in metadata else metadata.get(USER_ID)
+        self.speaker = None if tag is None else kit.user(tag)
+        self._scheduled = metadata.get(SCHEDULED) is True
+        self._thread: Thread = self.conversation.state or Thread()
+        self.conversation.state = self._thread
+        self._listener = Listener(self.conversation, self.speaker, () if self._scheduled else None)
+        self._first_causes = 0
+        self._old: set[str | None] | None = None
+        self._has_replied = False
+
+    @property
+    def resumes(self) -> bool:
+        return self.is_graph and (self.resumed_at is not None or self.input is None or isinstance(self.input, Command))
+
+    def follow(self, outer: Episode) -> None:
+        """This graph runs inside `outer`, a runnable that is no graph."""
+        self.outer = outer
+        if (earlier := outer.heard()) and self.speaker == outer.speaker:
+            doubt = [] if self.speaker else [Voice.unknown("untagged text, which a model may have written")]
+            self._listener = Listener(self.conversation, self.speaker, [*earlier, *doubt])
+
+    def heard(self) -> list[Cause]:
+        return [*self.earlier, *(self.calls.run.causes if self.calls else ())]
+
+    def enter_node(self, state: object, metadata: Mapping[str, Any]) -> None:
+        """One of the graph's own nodes starts."""
+        step = metadata.get("langgraph_step", 0)
+        if self._old is None and not self._has_replied:
+            stored = contents(state).messages
+            if self.calls is None:
+                self._open(stored, step)
+            if stored:
+                self._old = {message.id for message in islice(messages.newest_first(stored), 16)}
+        self._thread.step = step
+
+    def open(self) -> Calls:
+        return self.calls or self._open((), 0)
+
+    def show(self, prompt: Sequence[object]) -> None:
+        """A model starts."""
+        if self.calls is None and not self.is_graph and not self.earlier:
+            given = contents(self.input)
+            tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(prompt))
+            if not given.messages and (given.rest is None or (tagged and not self.speaker)):
+                self.input = prompt
+        run = self.open().run
+        self._listener.see_prompt(prompt)
+        self._add_new(run)
+
+    def reply(self, message: BaseMessage, place: Place) -> None:
+        self._has_replied = self._has_replied or place.launcher is None
+        self.open().request(message, place)
+
+    def collide(self, input: object, metadata: Mapping[str, Any]) -> None:
+        """Another run has begun under the same run id, so their callbacks cannot be told apart."""
+        run, other = self.open().run, Episode(self._kit, input, metadata)
+        other._listener.hear_input(contents(input))
+        run.add(*other._listener.causes, Voice.unknown("two runs shared a run id"))
+
+    def joined_since(self, launcher: Call) -> Sequence[Cause]:
+        """Who may have had a say in a subagent's work, besides the people behind the call that launched it."""
+        run = launcher.run
+        if not run.inherited(launcher):
+            return run.causes[self._first_causes :]
+        people = {cause.user_id if isinstance(cause, Voice) else cause for cause in run.causes}
+        return run.causes if len(people) > 1 else ()
+
+    def pausing(self) -> Pause:
+        if self.pause is None:
+            self.pause, self._thread.pausing = Pause(), self
+        return self.pause
+
+    def end(self, status: str, output: object = None) -> None:
+        if self.ended or (self.calls is None and self.pause is None and not self._worth_a_turn(status)):
+            return
+        self.ended = True
+        if self._thread.pausing is self:
+            self._thread.pausing = None
+        calls = self.open()
+        try:
+            if status != "error" and self.pause:
+                status = "paused"
+            if status in ("ok", "paused"):
+                calls.conclude(self.pause)
+                for text in self._replies(output, finished=status == "ok"):
+                    calls.run.say(text)
+            if status == "paused" and self.pause:
+                self.pause.record(calls.run)
+        finally:
+            calls.run.end(status)
+        if self.outer:
+            self.outer.earlier = list(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))[-100:]
+
+    def update_state(self) -> None:
+        """Record an `update_state`. Whoever made it is a candidate for what the thread does next."""
+        given, listener, self.ended = contents(self.input), self._listener, True
+        changed = list(messages.newest_first(given.messages))
+        unfinished = self.conversation.unfinished()
+        if any(map(messages.is_human, changed)):
+            listener.hear_input(given)
+        elif not unfinished and not any(map(messages.tool_calls, changed)):
+            return
+        if not listener.causes or given.rest is not None:
+            text = "[changed the thread's state]"
+            listener.add([self.conversation.hear(self.speaker, text, meta={"placeholder": True, "values": given.rest})])
+        run = (self.conversation.resume if unfinished else self.conversation.begin)(listener.causes)
+        for asked in messages.tool_calls(changed[0]) if changed else ():
+            call = run.open_call(asked["id"])
+            if call is None:
+                run.call(asked["name"], asked["args"], key=asked["id"])
+            elif call.unreviewed(asked["args"]):
+                call.review(self.speaker, "edited", asked["args"])
+        for call in run.open_calls:
+            if call.status != "not_run":
+                call.finish("paused", meta={**(call.meta or {}), "checkpoint": pauses.UPDATED})
+        run.end("paused")
+
+    def _worth_a_turn(self, status: str) -> bool:
+        """Whether an invocation that ran no node, model or tool still brought something to record."""
+        if self.earlier or self.input is None:
+            return False
+        given = contents(self.input)
+        return bool(given.messages) or (given.rest is not None and (self.is_graph or status != "ok"))
+
+    def _open(self, state: Sequence[object], step: int) -> Calls:
+        if (unclosed := self._thread.pausing) and unclosed is not self and self.conversation.thread is not None:
+            unclosed.end("paused")  # the host stopped reading its stream at the interrupt
+        if self.earlier:
+            self._listener.add(self.earlier)
+        elif not self.resumes or isinstance(self.input, Command):
+            self._listener.hear_input(contents(self.input), state, is_graph=self.is_graph)
+        self.calls = self._resume(state) if self.resumes else self._begin(state, step)
+        self._first_causes = len(self.calls.run.causes)
+        return self.calls
+
+    def _begin(self, state: Sequence[object], step: int) -> Calls:
+        listener, own = self._listener, list(self._listener.causes)
+        summarised = listener.see_state(state)
+        if step > 1:  # the thread has a checkpoint
+            self._carry_over(step, summarised=summarised, has_messages=bool(state))
+        earlier = [cause for cause in listener.causes if cause not in own]
+        if earlier and not own and not self._scheduled:
+            own = [Voice.unknown("the adapter saw no message behind this run")]
+        return Calls(self.conversation.begin([*earlier, *own], unprompted=self._scheduled))
+
+    def _carry_over(self, step: int, *, summarised: bool, has_messages: bool) -> None:
+        """Add the unanswered messages that the state does not show as such."""
+        conversation, listener = self.conversation, self._listener
+        if not 0 < step - self._thread.step <= _STEPS_BETWEEN_RUNS:  # runs have taken place that this process missed
+            conversation.catch_up()
+            # In a hand-built graph, a run may go on after its model has replied.
+            reply_ends_run = has_messages and self._metadata.get("ls_integration") == "langchain_create_agent"
+            if summarised or not reply_ends_run:
+                unfinished = conversation.unfinished()
+                listener.add(unfinished)
+                if summarised and not unfinished:
+                    listener.doubt("a summary may stand for messages that were never answered")
+        listener.add(conversation.unanswered)
+
+    def _resume(self, state: Sequence[object]) -> Calls:
+        listener, conversation = self._listener, self.conversation
+        resume = self.input.resume if isinstance(self.input, Command) else None
+        if resume is None and listener.causes and not conversation.unfinished():
+            return self._begin(state, 0)  # a Command that brings a new message to a thread at rest
+        given = answers(resume, self.speaker)
+        said = [(answer.user, answer.words) for each in given.values() for answer in each if answer.words]
+        listener.add([conversation.hear(user, words) for user, words in dict.fromkeys(said)])
+        run = conversation.resume(listener.causes)
+        calls = Calls(run)
+        calls.inherits, calls.answers = True, pauses.decided(run, given, self.speaker)
+        moved = self._has_moved(run)
+        lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
+        listener.add(run.causes)
+        listener.see_state(state, resumed=True, replayed=lost or moved or "checkpoint_id" in self._metadata)
+        if moved and not lost:
+            listener.doubt("the thread's state was changed or rewound before this run")
+        self._add_new(run)
+        if not calls.answers:
+            calls.unplaced = [answer for each in given.values() for answer in each]
+        return calls
+
+    def _has_moved(self, run: Run) -> bool:
+        """Whether the run starts from somewhere other than where the log left the thread."""
+        known = pauses.paused_at(run) - {None}
+        if known:
+            return not known & {self.resumed_at, pauses.UPDATED}
+        return "checkpoint_id" in self._metadata
+
+    def _add_new(self, run: Run) -> None:
+        if new := [cause for cause in self._listener.causes if cause not in run.causes]:
+            cited = {cause.ref for cause in run.causes}
+            run.add(*[cause for cause in new if cause.ref is None or cause.ref not in cited])
+
+    def _replies(self, output: object, *, finished: bool) -> list[str]:
+        """What the agent said in this run, as it stands in the output, which middleware may have rewritten."""
+        found = contents(output)
+        if not found.messages:
+            return _changes(found, self.input) if finished else []
+        texts = []
+        for index, message in enumerate(messages.newest_first(found.messages)):
+            if (index and self._old is None) or (message.id in (self._old or ()) and message.id):
+                break
+            if messages.is_reply(message) or (finished and not index and message.type == "tool"):
+                texts.append(str(message.text))
+            elif messages.is_human(message) and (USER_ID in message.additional_kwargs or not message.id):
+                break
+        return [text for text in reversed(texts) if text]
+
+
+def _changes(output: Contents, input: object) -> list[str]:
+    value, before = output.rest, contents(input).rest
+    if isinstance(value, dict) and isinstance(before, dict):
+        value = {key: item for key, item in value.items() if item is not before.get(key)} or None
+    return [] if value is None or value == "" else [messages.describe(value)]

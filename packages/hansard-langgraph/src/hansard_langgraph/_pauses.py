@@ -1,0 +1,104 @@
+"""Ties each interrupt to the calls that it holds up, and each answer to the calls that it decides.
+
+The tie is kept in the `meta` of a call's `paused` result, so that any process can take up the run.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from langgraph.types import Interrupt
+
+from hansard.kit import Call, Run
+from hansard_langgraph._answers import Answer
+from hansard_langgraph._place import Place
+
+QUESTION = "interrupt:"
+"""Starts the key of an action that stands for an interrupt which holds up no tool call."""
+UPDATED = "updated"
+"""Stands for the checkpoint after an `update_state` that is on record."""
+_BREAKPOINT = "breakpoint"
+
+
+class Pause:
+    """The interrupts of one run."""
+
+    def __init__(self) -> None:
+        self.checkpoint: str | None = None
+        self._raised: dict[str, tuple[Interrupt, Place, Call | None]] = {}
+
+    def notice(self, interrupts: Iterable[Interrupt], place: Place, call: Call | None = None) -> None:
+        """An interrupt is seen at each level that it passes through, and the first is where it came from."""
+        for interrupt in interrupts:
+            self._raised.setdefault(interrupt.id, (interrupt, place, call))
+
+    def record(self, run: Run) -> None:
+        """Give each open call a `paused` result that says what it waits for."""
+        holds: dict[Call, dict[str, Any]] = {}
+        held: dict[Call, dict[str, Any]]
+        for interrupt, place, call in self._raised.values():
+            held = {call: {"inside": True}} if call else _held_by(interrupt.value, place, _waiting(run, holds))
+            if not held:
+                key, causes = QUESTION + interrupt.id, place.causes()
+                held = {_question(run, place.node, {"value": interrupt.value}, key, causes): {}}
+            holds.update({call: {"interrupt": interrupt.id, **hold} for call, hold in held.items()})
+        if not self._raised:
+            calls = _waiting(run, holds) or [_question(run, _BREAKPOINT, {}, QUESTION + _BREAKPOINT, None)]
+            holds = {call: {"interrupt": _BREAKPOINT} for call in calls}
+        for call in run.open_calls:
+            meta = {**holds.get(call, {}), "checkpoint": self.checkpoint}
+            if (call in holds or call.status != "not_run") and (call.status, call.meta) != ("paused", meta):
+                call.finish("paused", meta=meta)
+
+    def repeats(self, call: Call) -> bool:
+        """Whether the interrupt that held up `call` was raised again."""
+        return (call.meta or {}).get("interrupt") in self._raised
+
+
+def _waiting(run: Run, taken: Mapping[Call, object]) -> list[Call]:
+    """The calls that have not started. One that a run gave up on counts only if a resume has brought it back."""
+    calls = [call for call in run.open_calls if not call.running and call not in taken and not is_question(call)]
+    return [call for call in calls if call.status != "not_run"]
+
+
+def _held_by(value: object, place: Place, waiting: list[Call]) -> dict[Call, dict[str, Any]]:
+    here = [call for call in waiting if place.owns(call)]
+    request = value if isinstance(value, dict) else {}
+    if request.get("type") == "tool_approval":
+        key = place.key(request.get("tool_call_id"))
+        return {call: {} for call in here if call.key == key}
+    if not isinstance(request.get("action_requests"), list):
+        return {call: {} for call in here}
+    held: dict[Call, dict[str, Any]] = {}
+    for position, action in enumerate(request["action_requests"]):
+        named = [call for call in here if call not in held and call.name == action.get("name")]
+        if same := [call for call in named if not call.unreviewed(action.get("args", {}))] or named:
+            held[same[0]] = {"position": position}
+    return held
+
+
+def _question(run: Run, name: str, args: dict[str, Any], key: str, causes: Any) -> Call:
+    return run.open_call(key) or run.call(name, args, key=key, kind="interrupt", causes=causes)
+
+
+def is_question(call: Call) -> bool:
+    return (call.key or "").startswith(QUESTION)
+
+
+def paused_at(run: Run) -> set[object]:
+    """The checkpoints at which the run's open calls were paused. None is one that went unseen."""
+    return {call.meta.get("checkpoint") for call in run.open_calls if call.status == "paused" and call.meta}
+
+
+def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object) -> dict[Call, Answer]:
+    """The answer for each paused call that has one. To carry on past a breakpoint is to approve."""
+    found = {}
+    for call in run.open_calls:
+        hold = call.meta or {}
+        if (interrupt := hold.get("interrupt")) is None:
+            continue
+        options = given.get(interrupt) or given.get(None) or []
+        if interrupt == _BREAKPOINT:
+            options = options or [Answer(resumer, "approved")]
+        if (position := hold.get("position", 0)) < len(options):
+            found[call] = options[position]
+    return found

@@ -1,0 +1,25 @@
+"""The plugin's hooks. Importing this module loads no framework."""
+
+import sys
+
+from hansard import Session
+from hansard.hookspecs import AdapterInfo, hookimpl
+
+
+@hookimpl
+def hansard_adapter() -> AdapterInfo:
+    return AdapterInfo.of("langgraph", "langgraph", oldest=(1, 3, 6))
+
+
+@hookimpl
+def hansard_instrument(session: Session, target: object) -> object | None:
+    """A copy of a compiled graph, or of any other runnable, with a handler bound to it."""
+    if "langchain_core" not in sys.modules:
+        return None
+    from langchain_core.runnables import Runnable
+
+    if not isinstance(target, Runnable):
+        return None
+    from hansard_langgraph._handler import HansardCallbackHandler
+
+    return target.with_config(callbacks=[HansardCallbackHandler(session)])
