@@ -4,9 +4,10 @@ from collections.abc import Callable
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
-from hansard._attribution.wording import quoted
+from hansard._attribution.wording import quoted, series
 
 _SHOWN_CHARS = 60
+_SHOWN_VALUES = 3
 
 
 class Lead(NamedTuple):
@@ -73,6 +74,13 @@ class Source(NamedTuple):
     def to_json_dict(self) -> dict[str, Any]:
         chain = [link._asdict() for link in self.chain]
         return self._asdict() | {"origin": self.origin.value, "chain": chain, "description": self.describe()}
+
+
+def listed(values: list[str]) -> str:
+    """The first few of some values, without those that are part of another."""
+    first = values[: 4 * _SHOWN_VALUES]
+    whole = [value for value in first if not any(value != other and value in other for other in first)]
+    return series([shown(value) for value in whole[:_SHOWN_VALUES]])
 
 
 def shown(value: str) -> str:

@@ -1,0 +1,87 @@
+"""Finds the lead of each action and output, in the order of the log."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from hansard._attribution.tracing.ballot import Asks, among
+from hansard._attribution.tracing.calls import Call, Calls
+from hansard._attribution.tracing.content import Content
+from hansard._attribution.tracing.memory import Memory, Returned, Words
+from hansard._attribution.tracing.reading import Reading
+from hansard._attribution.tracing.records import Lead
+from hansard._attribution.tracing.supplier import supplier
+from hansard._model import events as ev
+from hansard._model.ids import UNKNOWN
+
+if TYPE_CHECKING:
+    from hansard._attribution.verdict import Attribution
+
+MAX_PEOPLE = 32
+KEPT_PAGES = 512
+_PAGE = 8000
+
+
+class Leads(Reading[Memory, Lead]):
+    """It holds every message, and the latest results."""
+
+    def __init__(self, calls: Calls, verdicts: Mapping[str, Attribution]) -> None:
+        super().__init__(calls)
+        self._verdicts = verdicts
+        self._kept: deque[tuple[Memory, int, int]] = deque()
+        self._pages = 0
+        self._asks: tuple[tuple[str, ...], Memory, Asks | None] | None = None
+
+    def new_thread(self) -> Memory:
+        return Memory()
+
+    def message(self, thread: Memory, event: ev.Message) -> None:
+        thread.hear(Words(event.id, event.user_id, event.text, self.position))
+
+    def result(self, thread: Memory, event: ev.AgentActionResult, name: str) -> None:
+        verdict, lead = self._verdicts.get(event.action_id), self.found[event.action_id]
+        people = verdict.people if verdict else ()
+        if lead:
+            people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
+        thread.keep(Returned(event, name, people, self.position))
+        pages = 1 + len(event.output) // _PAGE if type(event.output) is str else 1
+        self._kept.append((thread, self.position, pages))
+        self._pages += pages
+        while self._pages > KEPT_PAGES:
+            memory, position, pages = self._kept.popleft()
+            memory.forget(position)
+            self._pages -= pages
+
+    def action(self, thread: Memory, event: ev.AgentAction, call: Call) -> Lead | None:
+        for edit, text in call.edits:
+            thread.hear(Words(edit.id, edit.user_id, text, self.position))
+        return self._lead(thread, event.id, Content(call.args, event.name)) if len(thread.people) > 1 else None
+
+    def output(self, thread: Memory, event: ev.AgentOutput) -> Lead | None:
+        return self._lead(thread, event.id, Content(None, event.text)) if len(thread.people) > 1 else None
+
+    def _lead(self, thread: Memory, id: str, content: Content) -> Lead | None:
+        verdict = self._verdicts.get(id)
+        if verdict is None or verdict.missing or not 0 < len(verdict.people) <= MAX_PEOPLE:
+            return None
+        if len(verdict.people) > 1:
+            asks = self._asks_of(thread, verdict)
+            lead = among(asks, thread, content) if asks else None
+        elif content.args is None:
+            return None  # a reply repeats what others said all the time
+        else:
+            lead = supplier(verdict.people[0], thread, content.args)
+            if lead and not self._asks_of(thread, verdict):
+                return None
+        return lead if lead and lead.user_id != UNKNOWN else None
+
+    def _asks_of(self, thread: Memory, verdict: Attribution) -> Asks | None:
+        """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
+        # The events of one turn share a tuple of people, so a long context is gone through once.
+        if self._asks is None or self._asks[0] is not verdict.people or self._asks[1] is not thread:
+            messages = [thread.messages.get(candidate.message_id) for candidate in verdict.candidates]
+            known = [words for words in messages if words]
+            self._asks = (verdict.people, thread, Asks(known) if len(known) == len(messages) else None)
+        return self._asks[2]
