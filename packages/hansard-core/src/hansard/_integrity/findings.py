@@ -44,6 +44,8 @@ class Verification(NamedTuple):
     """The kind of chain that lines were checked against, if any were."""
     sealed_lines: int | None = None
     """How many lines are as a seal lists them, or None if no seal was given."""
+    pruned_sessions: int = 0
+    """How many sessions the root's record of pruning lists."""
 
     @property
     def ok(self) -> bool:
@@ -65,6 +67,8 @@ class Verification(NamedTuple):
         scope = f"{count(self.events, 'event')} in {count(self.segments, 'segment')}"
         if self.sessions != 1:
             scope += f" of {count(self.sessions, 'session')}"
+        if self.pruned_sessions:
+            scope += f" ({self.pruned_sessions:,} more recorded as pruned)"
         if not self.ok:
             return f"Failed: {count(self.problem_count, 'problem')} in {scope}."
         if self.sealed_lines is not None:

@@ -1,13 +1,13 @@
 """Which lines the holder of a key wrote."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain as flatten
 from pathlib import Path
 
 from hansard._model.events import Correction, WriterStart
 from hansard._store import chain
 from hansard._store.layout import PathLike, session_segments
-from hansard._store.log import CORRECTION_NEEDLES, ignore
+from hansard._store.log import CORRECTION_NEEDLES, first_event, ignore
 from hansard._store.reader import SegmentReader
 
 
@@ -16,14 +16,21 @@ def unkeyed_corrections(folder: PathLike, key: bytes) -> set[str]:
     return {id for path in session_segments(folder) for id in _unkeyed(path, chain.linker(key))}
 
 
+def key_objection(segments: Iterable[Path], key: bytes | None) -> str | None:
+    """Why `key` gives no right to change a session, or None if it is the session's key or the session has none."""
+    keyed = [verdict for path in segments if (verdict := opened_with(path, key)) is not None]
+    if not keyed or any(keyed):
+        return None
+    return "it was written with another key" if key else "it is chained with a key: set HANSARD_KEY"
+
+
 def opened_with(path: Path, key: bytes | None) -> bool | None:
     """Whether a keyed segment was started with `key`. None for a segment that is not keyed."""
-    reader = SegmentReader(path, ignore, block=1024)
-    first = next(flatten.from_iterable(reader.records()), None)
-    for event in reader.decode([first] if first else []):
-        if first and isinstance(event, WriterStart) and event.chain == chain.KEYED:
-            return key is not None and _follows(b"", first[1], chain.linker(key))
-    return None
+    first = first_event(path)
+    if not isinstance(first, WriterStart) or first.chain != chain.KEYED:
+        return None
+    line = next(flatten.from_iterable(SegmentReader(path, ignore, block=1024).lines()))
+    return key is not None and _follows(b"", line, chain.linker(key))
 
 
 def _unkeyed(path: Path, link: chain.Link) -> Iterator[str]:

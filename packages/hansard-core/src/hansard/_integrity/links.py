@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hansard._integrity.findings import Findings, brief
+from hansard._integrity.findings import Findings
 from hansard._store import chain
 from hansard._store.reader import Record
 
@@ -10,7 +10,7 @@ _MAX_BREAKS = 20
 
 
 class ChainCheck:
-    """Feed it every block of records with `follow`, then call `report`."""
+    """Feed it every block of records, their objects parsed as tuples of pairs, with `follow`, then call `report`."""
 
     def __init__(self, path: Path, key: bytes | None, unreadable: set[int]) -> None:
         """`unreadable` grows with the numbers of the lines that never reach `follow`."""
@@ -33,8 +33,8 @@ class ChainCheck:
         return self._key is None and self._declared == chain.KEYED
 
     def follow(self, records: list[Record]) -> None:
-        if records and not self._lines and isinstance(first := records[0][2], dict):
-            self._declared = first.get("chain")
+        if records and not self._lines and isinstance(first := records[0][2], tuple):
+            self._declared = dict(first).get("chain")
         self._lines += len(records)
         link, split, locked = self._link, chain.split_line, self._locked
         previous, before = self._previous, self._number
@@ -56,7 +56,7 @@ class ChainCheck:
         """Add what is wrong or unknown. Returns whether the segment simply has no chain."""
         path, unchained = self._path, self._bare == self._lines
         if self._declared not in (None, chain.PLAIN, chain.KEYED):
-            findings.problem("chain", path, 1, f"unknown kind of chain: {brief(str(self._declared))}")
+            findings.problem("chain", path, 1, f"the kind of chain is neither {chain.PLAIN} nor {chain.KEYED}")
         elif self._key is not None and self._broken == self._lines > 0:
             findings.problem("key", path, 1, f"not chained with the key: {self._why_unkeyed()}")
         elif unchained and self._declared:

@@ -19,20 +19,22 @@ Kinds = dict[str, type[Event]]
 Siblings = Callable[[Path], Kinds | None]
 
 _CAUSES = (events.Message, events.AgentAction, events.AgentOutput)
-_TARGETS: dict[str, tuple[type[Event], ...]] = {
+TARGETS: dict[str, tuple[type[Event], ...]] = {
     "turn_id": (events.TurnStart,),
     "action_id": (events.AgentAction,),
     "caused_by": _CAUSES,
     "context_message_ids": _CAUSES,
 }
+_CLASSES: list[type[Event]] = [*events.CLASSES.values(), events.UnknownEvent]
 _CITING = {
     cls: [
         (field, kinds, field in events.HINTS)
-        for field, kinds in _TARGETS.items()
+        for field, kinds in TARGETS.items()
         if field in cls.FIELDS and (cls, field) != (events.TurnStart, "turn_id")
     ]
-    for cls in (*events.CLASSES.values(), events.UnknownEvent)
+    for cls in _CLASSES
 }
+_NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap}
 _CACHED_SIBLINGS = 32
 
 
@@ -61,7 +63,7 @@ class ReferenceCheck:
         self._kinds: Kinds = {}
         self._finished_early: set[str] = set()
         # For each field and id not yet seen: where it was first cited, and how many times.
-        self._awaited: dict[str, dict[str, tuple[Path, int, int]]] = {field: {} for field in _TARGETS}
+        self._awaited: dict[str, dict[str, tuple[Path, int, int]]] = {field: {} for field in TARGETS}
         self._aimed: dict[str, list[Correction]] = {}
         for correction in corrections:
             self._aimed.setdefault(correction.target_id, []).append(correction)
@@ -136,7 +138,7 @@ class ReferenceCheck:
     def _settle(self, field: str, target: str, kind: type[Event] | None) -> None:
         path, number, times = self._awaited[field][target]
         hints = times if field in events.HINTS else 0
-        if kind in _TARGETS[field]:
+        if kind in TARGETS[field]:
             self.resolved += hints
             return
         self.unresolved += hints
@@ -154,6 +156,3 @@ class ReferenceCheck:
         self.unresolved += times
         text = f"{count(times, 'reference')} into session {session} went unchecked: it is pruned, absent or unreadable"
         self._findings.caveat("absent_sibling", *min(places)[:2], text)
-
-
-_NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap}

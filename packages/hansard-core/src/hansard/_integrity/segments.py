@@ -3,18 +3,20 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from hansard._integrity.findings import Findings, brief
 from hansard._integrity.links import ChainCheck
 from hansard._model.errors import CorruptLogError, SchemaVersionError
 from hansard._model.events import Event, WriterEnd, WriterStart
-from hansard._model.schema import event_from_json
+from hansard._model.schema import OBJECT_FIELDS, event_from_json
 from hansard._store.reader import Damage, Record, SegmentReader
 
 Numbered = tuple[int, Event]
 
-_parse_pairs = json.JSONDecoder(object_pairs_hook=list).decode
+_MAX_UNREADABLE = 100
+
+# Objects stay tuples of pairs, which shows a name that is given twice. No check looks inside a field's value.
+_PAIRS = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str)
 
 
 class SegmentCheck:
@@ -36,11 +38,10 @@ class SegmentCheck:
         self._writer: str | None = None
 
     def blocks(self) -> Iterator[list[Numbered]]:
-        """The events with their line numbers."""
+        """The events with their line numbers. Objects within their fields are left as tuples of pairs."""
         links = ChainCheck(self.path, self._key, self._unreadable)
-        for records in SegmentReader(self.path, self._damaged, size=self._size).records():
+        for records in SegmentReader(self.path, self._damaged, size=self._size).records(_PAIRS):
             links.follow(records)
-            self._check_names(records)
             yield self._decode(records)
         self.unchained = links.report(self._findings)
         self.chain = links.checked
@@ -50,9 +51,16 @@ class SegmentCheck:
     def _decode(self, records: list[Record]) -> list[Numbered]:
         events = []
         faults: list[str] = []
-        for number, _, value in records:
+        for number, _, pairs in records:
+            record = dict(pairs) if type(pairs) is tuple else None
+            if record is not None:
+                if len(record) < len(pairs):  # parsers differ on which one counts, so the line tells two stories
+                    self._problem("field", number, "a field appears twice")
+                for name in OBJECT_FIELDS:
+                    if name in record and type(record[name]) is tuple:
+                        record[name] = dict(record[name])
             try:
-                event = event_from_json(value, faults)
+                event = event_from_json(record, faults)
             except (CorruptLogError, SchemaVersionError) as error:
                 self._refuse(number, error)
                 continue
@@ -82,12 +90,6 @@ class SegmentCheck:
             text = f"seq {event.seq} follows {self._seq}: lines were removed, added or moved"
             self._problem("sequence", number, text)
 
-    def _check_names(self, records: list[Record]) -> None:
-        """Parsers differ on which of two equal names counts, so such a line could tell two stories."""
-        for number, line, value in records:
-            if type(value) is dict and line.count(b":") - 2 > len(value) and _repeats(line, value):
-                self._problem("field", number, "a field appears twice")
-
     def _refuse(self, number: int, error: Exception) -> None:
         if not isinstance(error, SchemaVersionError):
             self._problem("envelope", number, str(error))
@@ -105,13 +107,3 @@ class SegmentCheck:
 
     def _problem(self, kind: str, number: int, text: str) -> None:
         self._findings.problem(kind, self.path, number, text)
-
-
-_MAX_UNREADABLE = 100
-
-
-def _repeats(line: bytes, value: dict[str, Any]) -> bool:
-    try:
-        return len(_parse_pairs(line.decode())) > len(value)
-    except RecursionError:
-        return False

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cache
-from os.path import abspath
 from pathlib import Path
 
 from hansard._integrity.findings import Findings, Verification, brief, count
@@ -10,7 +9,7 @@ from hansard._integrity.fingerprints import fingerprint
 from hansard._integrity.references import Kinds, ReferenceCheck, Siblings, citable
 from hansard._integrity.segments import SegmentCheck
 from hansard._store.chain import find_key
-from hansard._store.layout import PathLike, claimed_writer, other_files
+from hansard._store.layout import SUFFIX, PathLike, claimed_writer, folder_name, other_files
 from hansard._store.log import Log
 from hansard._store.segment import has_live_writer
 
@@ -40,7 +39,7 @@ def check_session(folder: Path, key: bytes | None, siblings: Siblings) -> Verifi
     sid = _check_membership(folder, segments, findings)
     references.finish(folder, sid, siblings, later)
     _check_endings(segments, references.unfinished, findings)
-    _check_hidden(folder, segments, findings)
+    _check_hidden(folder, segments, findings, keyed=key is not None)
     if unchained := sum(segment.unchained for segment in segments):
         findings.caveat(
             "no_chain", folder, 0, f"no hash chain in {count(unchained, 'segment')}, so edits would not show"
@@ -68,7 +67,7 @@ def _originals(log: Log, findings: Findings) -> list[Path]:
     for path in sorted(log.sizes, key=lambda path: (-log.sizes[path], len(path.name))):
         writer = claimed_writer(path)
         other = path if writer is None else largest.setdefault(writer, path)
-        if other != path and (copy := fingerprint(path)).lines and copy == fingerprint(other, copy.lines):
+        if other != path and _repeats(path, other):
             findings.caveat("copy", path, 0, f"repeats {other.name}, so it is read once")
         else:
             originals.append(path)
@@ -79,7 +78,7 @@ def _check_membership(folder: Path, segments: list[SegmentCheck], findings: Find
     """Report segments from another session and writers with two segments. Returns the session's id."""
     firsts = {segment.path: segment.first for segment in segments if segment.first}
     sids = Counter(first.sid for first in sorted(firsts.values(), key=lambda first: first.at))
-    name = Path(abspath(folder)).name
+    name = folder_name(folder)
     sid = name if name in sids else max(sids, key=sids.__getitem__, default=None)
     writers: dict[str, Path] = {}
     for path, first in firsts.items():
@@ -112,9 +111,23 @@ def _check_endings(segments: list[SegmentCheck], unfinished: dict[str, Path], fi
         findings.caveat("open" if live else "unclosed", segment.path, segment.torn, text)
 
 
-def _check_hidden(folder: Path, segments: list[SegmentCheck], findings: Findings) -> None:
-    writers = {segment.first.w for segment in segments if segment.first}
+def _check_hidden(folder: Path, segments: list[SegmentCheck], findings: Findings, *, keyed: bool) -> None:
+    """Report files that hold events but are named so that no command reads them."""
+    writers = {segment.first.w: segment.path for segment in segments if segment.first}
     for path in other_files(folder):
-        if (writer := claimed_writer(path)) and writer not in writers:
+        writer = claimed_writer(path)
+        if writer is None:
+            continue
+        if writer not in writers:
             text = f"holds events that are not read under this name: rename it to {brief(writer)}.jsonl"
             findings.problem("hidden", path, 0, text)
+        elif path.suffix == SUFFIX and not _repeats(path, writers[writer]):
+            report = findings.problem if keyed else findings.caveat
+            report(
+                "hidden", path, 0, f"is not read, and differs from {writers[writer].name}, the same writer's segment"
+            )
+
+
+def _repeats(path: Path, original: Path) -> bool:
+    copy = fingerprint(path)
+    return copy.lines > 0 and copy == fingerprint(original, copy.lines)

@@ -16,22 +16,44 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "dict[str, Any]": (dict,),
     "None": (type(None),),
 }
+_WORDS = {
+    "str": "text",
+    "int": "a whole number",
+    "float": "a number",
+    "list[str]": "a list of strings",
+    "dict[str, Any]": "a JSON object",
+    "None": "null",
+}
 _ENVELOPE_TYPES = {"v": int, "sid": str, "w": str, "seq": int, "id": str, "ts": str, "type": str}
-_LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
-_Checks = dict[str, tuple[type, ...]]
+_LARGEST_NUMBER = 1e300
+_ABSENT = object()
+_ONLY_TEXT = frozenset([str]).issuperset
 
 
-def _checks(cls: type[Event]) -> _Checks:
-    declared = {**cls.FIELDS, "mono": "float"}
+def _declared(cls: type[Event]) -> dict[str, tuple[type, ...]]:
     return {
         name: tuple(kind for part in annotation.split(" | ") for kind in _TYPES[part])
-        for name, annotation in declared.items()
+        for name, annotation in {**cls.FIELDS, "mono": "float"}.items()
         if annotation != "Any"
     }
 
 
-_CHECKS = {cls: _checks(cls) for cls in (*CLASSES.values(), UnknownEvent)}
+def _plain(cls: type[Event]) -> list[tuple[str, set[type]]]:
+    """For each field, the types of value that fit without a closer look. `object` stands for an absent one."""
+    return [
+        (name, {*kinds, *[object] * hasattr(cls, name)} - ({list, int} if float in kinds else {list}))
+        for name, kinds in _CHECKS[cls].items()
+    ]
+
+
+_CHECKS = {cls: _declared(cls) for cls in (*CLASSES.values(), UnknownEvent)}
+_KNOWN = {name: (cls, _plain(cls)) for name, cls in CLASSES.items()}
+_UNKNOWN = (UnknownEvent, _plain(UnknownEvent))
+
+OBJECT_FIELDS = tuple({name for checks in _CHECKS.values() for name, kinds in checks.items() if dict in kinds})
+"""The fields that some type of event declares to be a JSON object."""
 
 
 def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
@@ -49,21 +71,20 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
             raise ValueError
         moment = datetime.fromisoformat(record["ts"])
         at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-        if not 0 <= at < _LAST_MOMENT:
+        if not 0 <= at < LAST_MOMENT:
             raise ValueError
     except (KeyError, TypeError, ValueError):
         raise _refusal(record) from None
-    cls = CLASSES.get(record["type"], UnknownEvent)
+    cls, fields = _KNOWN.get(record["type"], _UNKNOWN)
+    for name, plain in fields:
+        if type(value := record.get(name, _ABSENT)) not in plain and not fits(cls, name, value):
+            if faults is not None:
+                faults.append(f"{name} is missing" if value is _ABSENT else f"{name} should be {describe(cls, name)}")
+            record[name] = _nearest(cls, name, record.get(name))
     event = cls()
     event.__dict__ = record
     event.at = at
     event.corrections = ()
-    for name in _misfits(cls, record):
-        if faults is not None:
-            faults.append(
-                f"{name} should be {cls.FIELDS.get(name, 'float')}" if name in record else f"{name} is missing"
-            )
-        record[name] = _nearest(cls, name, record.get(name))
     return event
 
 
@@ -72,19 +93,16 @@ def fits(cls: type[Event], name: str, value: object) -> bool:
     kinds = _CHECKS[cls].get(name)
     if kinds is None:
         return True
-    return type(value) in kinds and (not isinstance(value, list) or all(type(item) is str for item in value))
+    if type(value) is list:
+        return list in kinds and _ONLY_TEXT(map(type, value))
+    if float in kinds and isinstance(value, int | float) and not abs(value) < _LARGEST_NUMBER:
+        return False
+    return type(value) in kinds
 
 
-def _misfits(cls: type[Event], record: dict[str, Any]) -> tuple[str, ...]:
-    names: tuple[str, ...] = ()
-    for name, kinds in _CHECKS[cls].items():
-        if name in record:
-            kind = type(record[name])
-            if kind not in kinds or (kind is list and not fits(cls, name, record[name])):
-                names += (name,)
-        elif not hasattr(cls, name):
-            names += (name,)
-    return names
+def describe(cls: type[Event], name: str) -> str:
+    """A field's type, in words."""
+    return " or ".join(_WORDS[part] for part in cls.FIELDS.get(name, "float").split(" | "))
 
 
 def _nearest(cls: type[Event], name: str, value: object) -> object:
@@ -99,7 +117,10 @@ def _nearest(cls: type[Event], name: str, value: object) -> object:
 
 
 def _text(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    try:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    except RecursionError:
+        raise CorruptLogError("nested too deeply") from None
 
 
 def _refusal(record: Any) -> Exception:

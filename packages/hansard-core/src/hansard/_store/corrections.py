@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from hansard._model.events import UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
-from hansard._model.schema import fits
+from hansard._model.schema import describe, fits
 
 
 def apply_corrections(events: Iterable[Event]) -> Iterator[Event]:
@@ -33,7 +33,7 @@ def objection(target: Event, field: str, value: object) -> str | None:
         choices = ", ".join(name for name in cls.FIELDS if name not in UNCORRECTABLE)
         return f"{target.type} has no field {field}; it has {choices}"
     if not fits(cls, field, value):
-        return f"{field} must be {cls.FIELDS[field]}"
+        return f"{field} must be {describe(cls, field)}"
     return None
 
 

@@ -26,13 +26,13 @@ def other_files(folder: PathLike) -> list[Path]:
 
 
 def claimed_writer(path: PathLike) -> str | None:
-    """The writer that a file's first line names, if that line begins like an event."""
+    """The writer that a file's first lines name, if they look like events."""
     try:
         with open(path, "rb") as file:
-            head = file.read(1024).removeprefix(BOM_UTF8).lstrip().partition(b"\n")[0]
+            head = file.read(4096).removeprefix(BOM_UTF8)
     except OSError:
         return None
-    found = head.startswith(b"{") and b'"seq"' in head and re.search(rb'"w"\s*:\s*"([^"]+)"', head)
+    found = b'"v"' in head and b'"seq"' in head and re.search(rb'(?m)^\s*\{.*?"w"\s*:\s*"([^"/\0]+)"', head)
     return found[1].decode(errors="replace") if found else None
 
 
@@ -61,10 +61,23 @@ def sessions(path: PathLike) -> Iterator[Path]:
         raise UsageError(f"no log in {path}: give a session folder, or the folder that holds the sessions")
 
 
+def has_log(path: PathLike) -> bool:
+    """Whether `path` is a session, or a root with at least one."""
+    try:
+        return any(sessions(path))
+    except UsageError:
+        return False
+
+
 def is_session(path: PathLike) -> bool:
     """Whether `path` is a single session, as opposed to a root."""
     found = sessions(path)
     return next(found) == _folder(path) and next(found, None) is None
+
+
+def folder_name(folder: PathLike) -> str:
+    """A folder's own name, even when it is given as `.` or `..`."""
+    return os.path.basename(os.path.abspath(folder))
 
 
 def folder_bytes(folder: Path) -> int:
@@ -100,9 +113,9 @@ def _is_segment(entry: os.DirEntry[str]) -> bool:
         return False
     if entry.name.startswith("w_"):
         return True
-    try:
-        with open(entry, "rb") as file:
-            head = file.read(4096)
-    except OSError:
+    if not os.access(entry, os.R_OK):
         return True
-    return all(name in head for name in (b'"v"', b'"w"', b'"seq"'))
+    # An export or a backup beside the segment that it came from is not a second segment.
+    writer = claimed_writer(entry)
+    own_name = f"{writer}{SUFFIX}"
+    return writer is not None and (entry.name == own_name or not os.path.isfile(Path(entry).parent / own_name))

@@ -1,8 +1,10 @@
 """Reads a whole session: its segments merged into one stream."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from heapq import merge
 from operator import attrgetter
+from pathlib import Path
 
 from hansard._model.events import Correction, Event
 from hansard._store.layout import PathLike, session_segments
@@ -53,6 +55,22 @@ def read_session(
             (on_damage or _log)(damage)
 
     return Log(directory).events(report)
+
+
+def first_event(path: Path) -> Event | None:
+    """The first event of a segment that can be read."""
+    return next(SegmentReader(path, ignore, block=_SMALLEST_BLOCK).events(), None)
+
+
+def last_event(path: Path) -> Event | None:
+    """The last event of a segment that can be read, found without reading the rest."""
+    size, tail = path.stat().st_size, _SMALLEST_BLOCK
+    while True:
+        reader = SegmentReader(path, ignore, size=size)
+        reader.offset = max(size - tail, 0)
+        if (last := deque(reader.events(), maxlen=1)) or tail >= size:
+            return last[0] if last else None
+        tail *= 16
 
 
 def merged(streams: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:

@@ -1,6 +1,7 @@
 """Reads one segment, a block at a time, holding no file open between blocks."""
 
 import json
+import os
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from itertools import chain, groupby
@@ -17,7 +18,11 @@ BLOCK_BYTES = 128 * 2**10
 _MAX_REPORTS = 100
 
 _decoder = json.JSONDecoder(parse_constant=str)
-_parse = _decoder.decode
+
+# Parsing a block in one call is about twice as fast. With a number between the lines that no file can foresee, the
+# values line up only if each line holds exactly one.
+_MARK = int.from_bytes(os.urandom(7))
+_BETWEEN_LINES = f"\n,{_MARK},"
 
 
 class Damage(NamedTuple):
@@ -81,16 +86,19 @@ class SegmentReader:
     def decode(self, records: list[Record]) -> list[Event]:
         """The events among `records`. The rest are reported, unless the whole segment is in another format."""
         events = []
+        refused = []
         for number, _, value in records:
             try:
                 events.append(event_from_json(value))
             except (CorruptLogError, SchemaVersionError) as error:
-                if number == 1 and isinstance(error, SchemaVersionError):
-                    raise SchemaVersionError(f"{self.path}: {error}") from None
-                self._report(number, str(error))
+                refused.append((number, error))
+        for number, reason in refused:
+            if number == 1 and not events and isinstance(reason, SchemaVersionError):
+                raise SchemaVersionError(f"{self.path}: {reason}")
+            self._report(number, str(reason))
         return events
 
-    def records(self) -> Iterator[list[Record]]:
+    def records(self, decoder: json.JSONDecoder = _decoder) -> Iterator[list[Record]]:
         """Each block's lines that hold JSON. Blank lines are skipped and the others reported."""
         for data in self.blocks():
             lines = data.split(b"\n")
@@ -98,13 +106,10 @@ class SegmentReader:
                 lines.pop()
             first = self._lines + 1
             self._lines += len(lines)
-            try:
-                # One call for the block is about twice as fast, and shares the key strings.
-                values = _parse(f"[{b','.join(lines).decode()}]")
-                records = list(zip(range(first, self._lines + 1), lines, values, strict=True))
-            except (ValueError, RecursionError):
-                records = self._parse_each(first, lines, ended=ended)
-            yield records
+            if ended and len(lines) > 1 and (values := _parse_block(data, len(lines), decoder)):
+                yield list(zip(range(first, self._lines + 1), lines, values, strict=True))
+            else:
+                yield self._parse_each(first, lines, ended=ended, decoder=decoder)
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
@@ -139,12 +144,14 @@ class SegmentReader:
         self.offset += len(data)
         return data
 
-    def _parse_each(self, first: int, lines: list[bytes], *, ended: bool) -> list[Record]:
+    def _parse_each(
+        self, first: int, lines: list[bytes], *, ended: bool, decoder: json.JSONDecoder = _decoder
+    ) -> list[Record]:
         records = []
         for number, line in enumerate(lines, first):
             try:
                 if line.strip():
-                    records.append((number, line, _parse(line.decode())))
+                    records.append((number, line, decoder.decode(line.decode())))
             except (ValueError, RecursionError) as error:
                 if not ended and number == first + len(lines) - 1 and _is_torn(line):
                     self._report(number, "the last line is incomplete", torn=True)
@@ -174,6 +181,14 @@ class SegmentReader:
             self._on_damage(Damage(self.path, line, reason, torn))
         elif self._reports == _MAX_REPORTS + 1:
             self._on_damage(Damage(self.path, line, "further damage, from here on, is not listed"))
+
+
+def _parse_block(data: bytes, lines: int, decoder: json.JSONDecoder) -> list[Any] | None:
+    try:
+        values: list[Any] = decoder.decode("[" + data.decode().replace("\n", _BETWEEN_LINES) + "0]")
+    except (ValueError, RecursionError):
+        return None
+    return values[:-1:2] if len(values) == 2 * lines + 1 and values[1::2].count(_MARK) == lines else None
 
 
 def _is_torn(line: bytes) -> bool:
