@@ -35,6 +35,7 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.scan import Scanned, Unreadable, scan
+from hansard._queries.verifying import verify
 from hansard._queries.view import View, load
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
 from hansard._recorder.session import Session
@@ -101,5 +102,6 @@ __all__ = [
     "scan",
     "session",
     "sessions",
+    "verify",
     "write_report",
 ]
