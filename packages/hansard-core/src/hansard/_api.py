@@ -35,6 +35,7 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.scan import Scanned, Unreadable, scan
+from hansard._queries.sealing import seal
 from hansard._queries.verifying import verify
 from hansard._queries.view import View, load
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
@@ -100,6 +101,7 @@ __all__ = [
     "plugins",
     "read_session",
     "scan",
+    "seal",
     "session",
     "sessions",
     "verify",
