@@ -34,6 +34,7 @@ from hansard._model.ids import UNKNOWN
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
+from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.sealing import seal
 from hansard._queries.verifying import verify
@@ -52,6 +53,7 @@ __all__ = [
     "DEFAULT_REDACTOR",
     "UNKNOWN",
     "Action",
+    "Aged",
     "AgentAction",
     "AgentActionResult",
     "AgentOutput",
@@ -73,6 +75,7 @@ __all__ = [
     "ParticipantJoin",
     "ParticipantLeave",
     "PluginInfo",
+    "Pruning",
     "Redactor",
     "Ref",
     "Relation",
@@ -99,6 +102,7 @@ __all__ = [
     "load",
     "plugin_manager",
     "plugins",
+    "prune",
     "read_session",
     "scan",
     "seal",
