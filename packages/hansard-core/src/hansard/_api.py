@@ -34,6 +34,7 @@ from hansard._model.ids import UNKNOWN
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
+from hansard._queries.correcting import Corrected, correct
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.sealing import seal
@@ -59,6 +60,7 @@ __all__ = [
     "AgentOutput",
     "Attribution",
     "Candidate",
+    "Corrected",
     "Correction",
     "CorruptLogError",
     "Damage",
@@ -97,6 +99,7 @@ __all__ = [
     "WriterStart",
     "apply_corrections",
     "attribute",
+    "correct",
     "event_from_json",
     "instrument",
     "load",
