@@ -3,6 +3,7 @@
 from hansard._attribution.engine import attribute
 from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
 from hansard._attribution.verdict import Attribution
+from hansard._integrity.findings import Finding, Verification
 from hansard._model.errors import (
     CorruptLogError,
     HansardError,
@@ -65,6 +66,7 @@ __all__ = [
     "CorruptLogError",
     "Damage",
     "Event",
+    "Finding",
     "Gap",
     "HansardError",
     "Marker",
@@ -93,6 +95,7 @@ __all__ = [
     "UnknownEvent",
     "Unreadable",
     "UsageError",
+    "Verification",
     "View",
     "WriterEnd",
     "WriterError",
