@@ -4,6 +4,7 @@ from hansard._attribution.engine import attribute
 from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
 from hansard._attribution.verdict import Attribution
 from hansard._integrity.findings import Finding, Verification
+from hansard._integrity.seals import Seal
 from hansard._model.errors import (
     CorruptLogError,
     HansardError,
@@ -87,6 +88,7 @@ __all__ = [
     "ReviewNote",
     "Scanned",
     "SchemaVersionError",
+    "Seal",
     "Session",
     "SessionClosedError",
     "Turn",
