@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import hansard
@@ -419,9 +419,16 @@ values = st.recursive(
 
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(values)
+@example("a_bpassword sk-0koo")
 def test_the_quick_check_never_hides_a_secret(value):
     thorough = JsonWriter(DEFAULT_REDACTOR.screen(), None).fields({"value": value})
     assert stored(value) == json.loads(thorough)["value"]
+
+
+def test_a_token_between_the_secrets_of_a_list_is_still_seen():
+    _, text, secret = SECRETS[0]
+    padding = "word " * 40
+    assert not survives(secret, stored(f'"pw": ["{padding}{text} {padding}", "{SECRET}"]'))
 
 
 def test_unclosed_private_key_headers_are_kept_as_text():

@@ -11,6 +11,7 @@ import re
 import sys
 import threading
 import types
+import urllib.parse
 import uuid
 
 import pytest
@@ -130,7 +131,9 @@ CASES = [
     ([Model(), Plain(), types.SimpleNamespace(a=1)], [{"at": "2026-09-01"}, {"shown": 1}, {"a": 1}]),
     ([Masked(), Broken()], ["Masked(***)", "<Broken whose repr raised RuntimeError>"]),
     ([ValueError("no"), TimeoutError(), BrokenError()], ["ValueError: no", "TimeoutError", "BrokenError()"]),
-    (ValueError({"code": 1}), {"type": "ValueError", "args": [{"code": 1}]}),
+    (ValueError({"code": 1}), "ValueError: {'code': 1}"),
+    (ExceptionGroup("both", [KeyError("a"), OSError()]), "ExceptionGroup: both (KeyError: 'a'; OSError)"),
+    (urllib.parse.urlsplit("https://sam:x@example.com/"), "https://sam:[REDACTED:url_password]@example.com/"),
     ([range(10**18), int, Login], [f"range(0, {10**18})", "<class 'int'>", repr(Login)]),
 ]
 
@@ -214,6 +217,7 @@ def test_shared_values_are_written_out_until_they_multiply():
     data = encode({"value": value}, DEFAULT_REDACTOR, None)
     assert len(data) < 4 * 2**20
     assert re.fullmatch(r"\[CUT: repeated, 10 items, sha256:\w{64}\]", parsed(data)["value"][-1])
+    assert stored(KeyError((value,)))["type"] == "KeyError"
 
 
 def test_depth_is_cut_with_a_digest_of_the_rest():

@@ -17,6 +17,7 @@ MAX_INT = 10**600
 
 _HIDDEN = "[HIDDEN]"
 _MAX_HOPS = 8
+_MAX_PRINTED = 10_000
 
 
 class Members(list[tuple[object, object]]):
@@ -78,8 +79,16 @@ def _scalar(value: Any) -> object:
         return bytes(value).decode("utf-8", "backslashreplace")
     if isinstance(value, BaseException):
         return None
+    return _library_scalar(value)
+
+
+def _library_scalar(value: Any) -> object:
     # By module name, so that recording imports none of them.
     modules = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
+    if "urllib" in modules and isinstance(value, tuple):
+        return value.geturl()  # type: ignore[attr-defined]  # In parts, its password would not be recognised.
+    if "numpy" in modules and getattr(value, "shape", None) == ():
+        return value.item()
     if "datetime" in modules and hasattr(value, "isoformat"):
         return value.isoformat()
     return (
@@ -139,10 +148,26 @@ def _attributes(value: object, fields: Any) -> dict[str, object]:
 
 def _exception(error: BaseException) -> object:
     name = type(error).__name__
-    if type(error).__str__ is BaseException.__str__ and any(type(arg) in (dict, list) for arg in error.args):
+    if _holds_too_much(error.args):
         return {"type": name, "args": error.args}
     message = str(error)
+    if isinstance(error, BaseExceptionGroup):
+        message = f"{error.message} ({'; '.join(str(simplify(inner, None)) for inner in error.exceptions[:20])})"
     return f"{name}: {message}" if message else name
+
+
+def _holds_too_much(args: tuple[object, ...]) -> bool:
+    """Whether printing these could take for ever, as a list that holds one list many times over does."""
+    pending: list[Any] = list(args)
+    for _ in range(_MAX_PRINTED):
+        if not pending:
+            return False
+        item = pending.pop()
+        if type(item) in (dict, list, tuple):
+            pending += item.values() if type(item) is dict else item
+        if len(pending) > _MAX_PRINTED:
+            break
+    return True
 
 
 def _describe(value: object) -> str:

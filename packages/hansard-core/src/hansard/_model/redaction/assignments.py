@@ -56,9 +56,9 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
             value = _VALUE_FIRST.search(text, max(start - 4096, 0), start) if _LABELLED.search(before) else None
             return quoted.checked(text, *value.span("value"), name) if value else []
         case "prose":
-            return _said(text, at, name, sure="is" in link[0])
+            return _said(text, at, name) if "is" in link[0] or label.lower() == "password" else []
         case "flag" if not is_flag(label):
-            return _said(text, at, name, sure="_" in label) if "_" in label or label.lower() == "password" else []
+            return _said(text, at, name) if "_" in label or label.lower() == "password" else []
         case "item" if not is_flag(label):
             # Only the second of a pair, and even that may be the next in a list of field names.
             return _value(text, at, label, name.at_most(OPAQUE), form) if _OPENS_PAIR.search(before) else []
@@ -69,10 +69,10 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
     return _value(text, at, label, name, form)
 
 
-def _said(text: str, at: int, name: Name, *, sure: bool) -> list[Span]:
+def _said(text: str, at: int, name: Name) -> list[Span]:
     if opening := quoted.OPENING.match(text, at):
         return quoted.checked(text, opening.end(), quoted.closing(text, opening), name.at_most(OPAQUE))
-    return unquoted.said(text, at, name, sure=sure)
+    return unquoted.said(text, at, name)
 
 
 def _value(text: str, at: int, label: str, name: Name, form: str) -> list[Span]:
@@ -99,6 +99,15 @@ def _suspects(text: str, start: int, end: int) -> Name | None:
     return classify(_label(text, start, end)[0])
 
 
+def _has_capital(text: str, _start: int, end: int) -> bool:
+    return bool(_CAPITAL.match(text, end))
+
+
+def _find_unlinked(text: str, start: int, end: int) -> list[Span]:
+    """With no "is" or "=", a word in lower case is more likely a handle or an id: "send the password to sam84"."""
+    return _find(text, start, end) if _has_capital(text, start, end) else []
+
+
 def _label(text: str, start: int, end: int) -> tuple[str, int]:
     """The name around a trigger, which is a keyword with perhaps "-" or "_" before it or " is" after."""
     return name_around(text, start + (text[start] in "-_"), end - 3 if text[end - 3 : end].lower() == " is" else end)
@@ -106,7 +115,7 @@ def _label(text: str, start: int, end: int) -> tuple[str, int]:
 
 _REST_OF_NAME = r"[a-z0-9.]{0,40}+(?<!\.)"
 _WORD_WITH_DIGIT = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d)"""
-_NOT_LOWER = re.compile(rf"""(?: to)? (?:\\*+["'`]|\S{{0,{6 * LOOK}}}?[A-Z])""")
+_CAPITAL = re.compile(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
 _BEFORE_LINK = rf"""(?:[:=>\]*`]|%3d|\\*+["']|,?{_GAP}(?:[:=]|\\*+["']?(?:{fold("val|param")})))"""
 _SAID = tuple(f"{word} is" for word in ("password", "passphrase", "secret", "token", "key"))
 RULES = (
@@ -114,5 +123,5 @@ RULES = (
     Rule(tuple(f"-{word}" for word in STEMS), _REST_OF_NAME + " ", _find, _suspects),
     Rule(tuple(f"_{word}" for word in STEMS), f"{_REST_OF_NAME} +{_WORD_WITH_DIGIT}", _find, _suspects),
     Rule(_SAID, ":? " + _WORD_WITH_DIGIT, _find, _suspects),
-    Rule(("password",), "(?: to)? " + _WORD_WITH_DIGIT, _find, lambda text, _, end: _NOT_LOWER.match(text, end)),
+    Rule(("password",), "(?: to)? " + _WORD_WITH_DIGIT, _find_unlinked, _has_capital),
 )

@@ -1,12 +1,12 @@
 """Running the rules over a text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from hansard._model.redaction import assignments, commands, shapes
 from hansard._model.redaction.names import ANY, Name, name_around, name_of_key, words_of
-from hansard._model.redaction.scanner import Scanner, Span
+from hansard._model.redaction.scanner import Rule, Scanner, Span
 
 _EDGE = 96
 """A trigger this near either end of a secret may be the secret's own prefix, or the name of the next one."""
@@ -45,31 +45,33 @@ class Finder:
 
     def spans(self, text: str) -> list[Span]:
         """Return the secrets in a text, in order and with overlapping ones joined."""
-        found: list[Span] = []
-        first = last = 0
-        for start, end, rule in self._hits(text):
-            # Reading on from every trigger inside one long secret would be quadratic.
-            if not first + _EDGE < start < last - _EDGE and (spans := rule.find(text, start, end)):
-                found += spans
-                first, last = (first if first <= start < last else start), spans[-1][1]
-        if self._patterns or self._keys:
-            found += self._own_spans(text)
-        return _joined(found) if len(found) > 1 else found
-
-    def _own_spans(self, text: str) -> Iterator[Span]:
-        last = 0
-        for match in self._keys.finditer(text) if self._keys else ():
-            if match.start() >= last - _EDGE:
-                label = name_around(text, *match.span())[0]
-                for span in assignments.values_after(text, match.end(), label, _OWN_KEY):
-                    last = span[1]
-                    yield span
+        found = _found(text, self._hits(text))
+        if self._keys:
+            found += _found(text, ((*match.span(), _OWN_KEY_RULE) for match in self._keys.finditer(text)))
         for kind, pattern in self._patterns.items():
             group = pattern.groupindex.get("secret", 0)
-            yield from ((*match.span(group), kind) for match in pattern.finditer(text) if match[group])
+            found += ((*match.span(group), kind) for match in pattern.finditer(text) if match[group])
+        return _joined(found) if len(found) > 1 else found
+
+
+def _found(text: str, hits: Iterable[tuple[int, int, Rule]]) -> list[Span]:
+    found: list[Span] = []
+    first = last = 0  # All the text between these is already known to be secret.
+    for start, end, rule in hits:
+        # Reading on from every trigger inside one long secret would be quadratic.
+        if not first + _EDGE < start < last - _EDGE and (spans := rule.find(text, start, end)):
+            found += spans
+            since, until, _ = spans[-1]
+            first, last = (first, max(last, until)) if first <= since <= last else (since, until)
+    return found
+
+
+def _after_own_key(text: str, start: int, end: int) -> list[Span]:
+    return assignments.values_after(text, end, name_around(text, start, end)[0], _OWN_KEY)
 
 
 _OWN_KEY = Name("sensitive_key", ANY)
+_OWN_KEY_RULE = Rule((), "", _after_own_key, lambda *_: True)
 
 
 def _joined(spans: list[Span]) -> list[Span]:

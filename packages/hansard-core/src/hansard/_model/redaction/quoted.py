@@ -8,6 +8,8 @@ from hansard._model.redaction.scanner import Span
 
 OPENING = re.compile(r"""(?:[bruf]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
 _BETWEEN_ITEMS = re.compile(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
+_MAX_BRACKETS = 32
+"""How many opening brackets one list is read past. Any of them may start another reading, which could be quadratic."""
 _IS_KEY = re.compile(r"\s?:")
 
 
@@ -39,19 +41,22 @@ def items(text: str, at: int, name: Name) -> list[Span] | None:
     spans: list[Span] | None = None
     depth = 0
     holds: Name | None = name
-    while at < len(text):
+    brackets = 0
+    while at < len(text) and brackets <= _MAX_BRACKETS:
         if opening := OPENING.match(text, at):
             spans = spans or []
             start, end = opening.end(), closing(text, opening)
             at = end + len(opening["escapes"]) + len(opening["quote"])
+            brackets += sum(text.count(bracket, start, end) for bracket in "[{(")
             if not _IS_KEY.match(text, at):
                 spans += checked(text, start, end, holds) if holds else []
             elif name_of_key(text[start:end]):
-                break  # Its own trigger reads on from here, and reading twice would be quadratic.
+                break  # Its own trigger reads on from here.
             else:
                 holds = inherited(name, text[start:end])
         elif text[at] in "[{()}]":
             depth += 1 if text[at] in "[{(" else -1
+            brackets += text[at] in "[{("
             at += 1
         else:
             break

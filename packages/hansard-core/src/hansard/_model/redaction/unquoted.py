@@ -84,13 +84,11 @@ def phrase(text: str, at: int, label: str, name: Name) -> list[Span]:
     return [(at, match.end(), name.kind)]
 
 
-def said(text: str, at: int, name: Name, *, sure: bool) -> list[Span]:
+def said(text: str, at: int, name: Name) -> list[Span]:
     """Find the value in "my password is ...", where only letters mixed with digits are likely to be one."""
     spans = bare(text, at, "", name.at_most(OPAQUE), "prose")
     for start, end, _ in spans:
         value = text[start:end].rstrip(".?")
-        if not sure and value[:LOOK] == value[:LOOK].lower():  # "Send the password to sam84", or an id or a hash.
-            continue
         if any(map(str.isdigit, value[:LOOK])) and not _TECHNICAL.fullmatch(value):
             return [(start, start + len(value), name.kind)]
     return []
