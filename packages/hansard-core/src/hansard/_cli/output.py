@@ -1,9 +1,9 @@
 """What every command that prints has in common."""
 
 import argparse
+import gc
 import json
 import os
-import shutil
 import sys
 
 from hansard._views.spelling import tamed
@@ -25,7 +25,11 @@ def style_of(options: argparse.Namespace) -> Style:
     wanted = terminal and os.environ.get("TERM") != "dumb"
     color = not (options.no_color or os.environ.get("NO_COLOR")) and bool(wanted or os.environ.get("FORCE_COLOR"))
     plain = options.ascii or not (sys.stdout.encoding or "utf").lower().startswith("utf")
-    return Style(color, plain, max(shutil.get_terminal_size().columns, 40) if terminal else 80)
+    if not terminal:
+        return Style(color, plain)
+    import shutil  # it loads three compression modules
+
+    return Style(color, plain, max(shutil.get_terminal_size().columns, 40))
 
 
 def print_json(value: object) -> None:
@@ -33,6 +37,12 @@ def print_json(value: object) -> None:
         print(json.dumps(value, indent=2, default=str, allow_nan=False))
     except (ValueError, RecursionError):
         print(json.dumps(tamed(value), indent=2, default=str))
+
+
+def collect_garbage_rarely() -> None:
+    """Reading makes many objects and little garbage, so at its usual pace the collector takes much of the time."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 10)
 
 
 def complain(problem: object) -> None:

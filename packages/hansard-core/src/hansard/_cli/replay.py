@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, style_of
+from hansard._cli.output import add_output_options, add_path, collect_garbage_rarely, style_of
 from hansard._views.transcript import transcript, transcript_json
 
 
@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    collect_garbage_rarely()
     if options.follow:
         return _follow(options)
     problems: list[str] = []

@@ -18,6 +18,7 @@ from hansard._model import events as ev
 from hansard._model.errors import HansardError
 from hansard._model.events import Event
 from hansard._model.ids import is_session_id
+from hansard._queries.playback import TRACED_BYTES
 from hansard._queries.scan import Unreadable
 from hansard._queries.tail import Changes, LiveSiblings, Sizes, Tail
 from hansard._store.layout import PathLike, sessions
@@ -30,7 +31,7 @@ _IDLE_SHARE = 0.1
 
 
 class Arrival(NamedTuple):
-    """A new event, with its verdict as it now stands."""
+    """A new event, with its verdict as it now stands. Past the first MiB of a session, `sources` is left empty."""
 
     folder: Path
     event: Event
@@ -97,9 +98,10 @@ class Follower:
 class _LiveTracer(Tracer):
     """Is handed each event as it comes, since it cannot read ahead."""
 
-    def take(self, event: Event) -> None:
+    def take(self, event: Event, *, sources: bool) -> None:
         self._leads.reading.take(event)
-        self._sources.reading.take(event)
+        if sources:
+            self._sources.reading.take(event)
 
 
 class _Reading:
@@ -189,9 +191,10 @@ class _Watch:
         return True
 
     def _tell(self, batch: list[Event], reading: _Reading) -> Iterator[Arrival]:
+        traced = sum(self._sizes.now.values()) <= TRACED_BYTES
         for event in batch:
             verdict = reading.judge(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
-            reading.tracer.take(event)
+            reading.tracer.take(event, sources=traced)
             reading.seen[event.w] += 1
             if reading.seen[event.w] > self._told[event.w]:
                 self._told[event.w] += 1

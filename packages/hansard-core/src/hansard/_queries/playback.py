@@ -1,7 +1,7 @@
 """A session made ready to be replayed, whole or for one person."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from hansard._attribution.verdict import Attribution
@@ -11,7 +11,10 @@ from hansard._queries.census import Census
 from hansard._queries.lookup import short_length
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import View
-from hansard._store.layout import PathLike, is_session
+from hansard._store.layout import PathLike, folder_bytes, is_session
+
+TRACED_BYTES = 2**20
+"""Tracing values to their sources holds all of a session's text, so a replay does it only up to this size."""
 
 Key = str | bytes | None
 
@@ -32,6 +35,10 @@ class Playback:
     def has_problems(self) -> bool:
         """A torn last line is none: any writer that is stopped may leave one."""
         return bool(self.unkeyed) or any(not damage.torn for damage in self.view.damage)
+
+    @cached_property
+    def traced(self) -> bool:
+        return folder_bytes(self.view.folder) <= TRACED_BYTES
 
     def entries(self) -> Iterator[tuple[Event, Attribution | None]]:
         """Each event with its verdict. For one person, only the events that concern them."""

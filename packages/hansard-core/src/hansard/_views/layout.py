@@ -49,55 +49,60 @@ class Layout:
         self._blank = " " * self._margin
         self._room = max(style.width - self._margin - 2, _NARROWEST_TEXT)
         self._bar = style.paint(style.glyph("│", "|"), "dim")
-        self._marks = {name: style.glyph(*glyphs) + " " for name, glyphs in _MARKS.items()}
-        self._names: dict[str | None, str] = {
-            None: style.paint(f"{self._marks['output']}agent".ljust(speakers), "bold")
+        self._color = style.color
+        glyphs = {name: style.glyph(*choice) + " " for name, choice in _MARKS.items()}
+        self._marks = {
+            name: (glyph, self._room - len(glyph), f"\n{self._blank}  {glyph[:-2]}{self._bar} ")
+            for name, glyph in glyphs.items()
         }
-        self._second, self._clock, self._pad = -1, "", " " * (self._margin - _MARGIN)
+        self._speech_room = max(self._room - speakers - 3, _NARROWEST_TEXT)
+        self._speech_gutter = f"\n{self._blank}  {' ' * speakers} {self._bar} "
+        self._names: dict[str | None, str] = {None: style.paint(f"{glyphs['output']}agent".ljust(speakers), "bold")}
+        self._second, self._clock = -1, ""
         self.day = ""
 
     def clock(self, at: float) -> str:
         """The time of day, as a margin. `day` is then its date."""
-        second, micros = divmod(round(at * 1e6), 1_000_000)
-        if second != self._second:
-            self._second = second
-            self.day, self._clock = moment(second).split()
-        return f"{self._clock}.{micros // 1000:03}{self._pad}"
+        millis = int(at * 1000 + 0.0005)  # a float may fall just short of the microsecond that it stands for
+        if millis // 1000 != self._second:
+            self._second = millis // 1000
+            self.day, clock = moment(self._second).split()
+            self._clock = self.style.paint(f"{clock}.%03d{' ' * (self._margin - _MARGIN)}", "dim")
+        return self._clock % (millis % 1000)
 
     def entry(self, margin: str, mark: str, text: str, colour: str = "", tail: str = "") -> str:
         """`text` after a mark. The margin is a time from `clock`, or nothing. `tail` is our own, and is not split."""
-        glyph, paint = self._marks[mark], self.style.paint
-        margin = paint(margin, "dim") if margin else self._blank
-        room = self._room - len(glyph)
-        if len(text) <= room and not tail and text.isascii() and text.isprintable():
-            return f"{margin}  {paint(glyph + text, colour)}\n"
-        lines = wrap(safe(text), room)
+        glyph, room, gutter = self._marks[mark]
+        lines = wrap(text if text.isprintable() else safe(text), room)
         if tail and cells(lines[-1]) + len(self.dot + tail) <= room:
             lines[-1] += self.dot + tail
         elif tail:
             lines += wrap(tail, room)
-        lines[0] = glyph + lines[0]
-        gutter = f"\n{self._blank}  {glyph[:-2]}{self._bar} "
-        return f"{margin}  {gutter.join([paint(line, colour) for line in lines] if self.style.color else lines)}\n"
+        if self._color:
+            glyph, *lines = [self.style.paint(part, colour) for part in (glyph, *lines)]
+        return f"{margin or self._blank}  {glyph}{gutter.join(lines)}\n"
 
     def tagged(self, lines: str, tag: str) -> str:
         """An entry that has an empty margin, with an event's id put there. A long id gets a line of its own."""
-        if len(tag) > self._margin or not tag.isascii():
+        if len(tag) > self._margin or not tag.isascii() or not tag.isprintable():
             return lines + self.entry("", "detail", f"id {tag}", "dim")
-        return self.style.paint(safe(tag).rjust(self._margin), "dim") + lines[self._margin :]
+        return self.style.paint(tag.rjust(self._margin), "dim") + lines[self._margin :]
 
     def speech(self, margin: str, user_id: str | None, text: str, tag: str = "") -> str:
         """All of what a person said, or the agent if `user_id` is None. `tag` ends the last line."""
-        room = max(self._room - self._speakers - 3, _NARROWEST_TEXT)
-        paragraphs = (text,) if text.isprintable() else text.replace("\r\n", "\n").replace("\t", "    ").split("\n")
-        lines = [line for paragraph in paragraphs for line in wrap(safe(paragraph), room)]
-        if tag := safe(tag)[:room]:
-            if cells(lines[-1]) + 2 + len(tag) > room:
+        room = self._speech_room
+        if text.isprintable():
+            lines = wrap(text, room)
+        else:
+            paragraphs = text.replace("\r\n", "\n").replace("\t", "    ").split("\n")
+            lines = [line for paragraph in paragraphs for line in wrap(safe(paragraph), room)]
+        if tag.isascii() and 0 < len(tag := safe(tag)) <= room:
+            if (spare := room - cells(lines[-1])) < len(tag) + 2:
                 lines.append("")
-            lines[-1] += self.style.paint(tag.rjust(room - cells(lines[-1])), "dim")
-        gutter = f"\n{self._blank}  {' ' * self._speakers} {self._bar} "
+                spare = room
+            lines[-1] += self.style.paint(tag.rjust(spare), "dim")
         name = self._names.get(user_id) or self._name(str(user_id))
-        return f"{self.style.paint(margin, 'dim')}  {name} {self._bar} {gutter.join(lines)}\n"
+        return f"{margin}  {name} {self._bar} {self._speech_gutter.join(lines)}\n"
 
     def heading(self, text: str, colour: str = "bold") -> str:
         """Text that starts at the left edge."""

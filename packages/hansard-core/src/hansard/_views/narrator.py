@@ -1,11 +1,12 @@
 """Turns events into the lines of a transcript, one event at a time."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container
 from sys import intern
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hansard._attribution import wording
-from hansard._attribution.tracing import Source
 from hansard._attribution.verdict import Attribution
 from hansard._attribution.wording import quoted
 from hansard._model import events as ev
@@ -13,8 +14,11 @@ from hansard._model.events import ENVELOPE, Event
 from hansard._views.layout import Layout
 from hansard._views.spelling import arguments, counted, duration, shortened, word
 
+if TYPE_CHECKING:
+    from hansard._attribution.tracing import Source
+
 _ARGUMENT_CHARS = 100
-_RESULT_CHARS = 60
+_RESULT_CHARS = 70
 _ERROR_CHARS = 200
 _SOURCE_CHARS = 30
 _REMEMBERED_VERDICTS = 512
@@ -25,7 +29,8 @@ class Narrator:
     """Remembers only what ties an event to earlier ones: names of actions, and threads.
 
     `unfinished` holds the actions that get no result, and `unkeyed` the corrections that were made without the key.
-    Values are cut at `limit` characters if that is given, and otherwise to what suits a glance.
+    Values are cut at `limit` characters if that is given, and otherwise to what suits a glance. With `sources`, values
+    that no person wrote are pointed out.
     """
 
     def __init__(
@@ -36,9 +41,10 @@ class Narrator:
         unfinished: Container[str] = (),
         unkeyed: Container[str] = (),
         limit: int | None = None,
+        sources: bool = True,
     ) -> None:
         self.layout, self.id_chars, self.unfinished, self.unkeyed = layout, id_chars, unfinished, unkeyed
-        self._limit = limit
+        self._limit, self._sources = limit, sources
         self._entry = layout.entry
         self._actions: dict[str, str] = {}
         self._threads: dict[str, str] = {}
@@ -48,38 +54,35 @@ class Narrator:
         self._day = ""
         self._title: list[str] = []
         self._last_action = ""
-        self._after_speech = True
+        self._previous: type[Event] = ev.Message
 
     def tell(self, event: Event, verdict: Attribution | None = None) -> str:
         """The lines for an event, which may be none."""
-        time = self.layout.clock(event.at)
-        thread = self._thread
-        text = _TELLERS[type(event)](self, event, time)
-        if not text and not event.corrections:
-            return ""
+        kind, thread, time = type(event), self._thread, self.layout.clock(event.at)
+        text = _TELLERS[kind](self, event, time)
         if verdict:
             text += self.verdict(verdict)
         if event.corrections:
             text = (text or self._unknown(event, time)) + self._changes(event)
-        if type(event) is ev.AgentAction:
+        if not text:
+            return ""
+        if kind is ev.AgentAction:
             self._last_action = event.id
             if event.id in self.unfinished:
                 text += self._entry("", "other", "no result was recorded", "yellow")
-        elif type(event) is not ev.AgentActionResult or event.action_id != self._last_action:
+        elif kind is not ev.AgentActionResult:
             self._last_action = ""
-        speech = type(event) is ev.Message
-        opening = "\n" if speech and not self._after_speech else ""
-        self._after_speech = speech
+        previous, self._previous = self._previous, kind
         if self._day != self.layout.day or thread != self._thread:
-            opening = self._divider(thread)
-        return opening + text
+            return self._divider(thread) + text
+        return "\n" + text if kind is ev.Message and previous is not kind else text
 
     def verdict(self, verdict: Attribution) -> str:
         """Who caused it, how that is known and the confidence; then the lead, reviews and warnings."""
         text = self._statement(verdict)
         if lead := verdict.lead:
             text += self._entry("", "detail", f"lead (a hint): {quoted(lead.user_id)}. {lead.evidence}", "cyan")
-        if returned := [source for source in verdict.sources if source.tool_only]:
+        if self._sources and (returned := [source for source in verdict.sources if source.tool_only]):
             text += self._entry("", "detail", self._from_a_tool(returned), "dim")
         for review in verdict.reviews:
             text += self._entry("", "detail", f"{word(review.decision)} by {quoted(review.user_id)}")
@@ -110,7 +113,8 @@ class Narrator:
         self._title, self._day, self._thread, self._last_action = [title], "", None, ""
 
     def short(self, id: str) -> str:
-        return word(id[: self.id_chars])
+        short = id[: self.id_chars]
+        return short if short.isidentifier() else word(short)
 
     def _statement(self, verdict: Attribution) -> str:
         how = wording.how(verdict)
@@ -192,7 +196,7 @@ class Narrator:
         status = event.status
         line = word(status)
         if event.action_id != self._last_action:
-            line = f"{self._action_named(event.action_id)}: {line}"
+            line, self._last_action = f"{self._action_named(event.action_id)}: {line}", ""
             self._thread = self._threads.get(event.action_id) or self._threads.get(event.turn_id)
         if event.duration_ms is not None:
             line += f" in {duration(event.duration_ms)}"

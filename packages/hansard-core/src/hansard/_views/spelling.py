@@ -2,6 +2,8 @@
 
 import json
 import time
+from functools import lru_cache
+from json.encoder import encode_basestring
 from math import isfinite
 from typing import Any
 
@@ -35,9 +37,9 @@ def shortened(value: object, limit: int) -> str:
     """`value` as JSON. Past `limit` characters it is cut, and a mark says how many are left out."""
     if isinstance(value, str):
         if len(value) <= limit + 20:
-            return _readable(value)
-        return f"{_readable(value[:limit])}... (+{len(value) - limit:,} chars)"
-    text = to_json(value, readable=True)
+            return encode_basestring(value)
+        return f"{encode_basestring(value[:limit])}... (+{len(value) - limit:,} chars)"
+    text = str(value) if type(value) is int else to_json(value, readable=True)
     return text if len(text) <= limit + 20 else f"{text[:limit]}... (+{len(text) - limit:,} chars)"
 
 
@@ -46,11 +48,12 @@ def arguments(args: dict[str, Any], limit: int) -> str:
     return ", ".join([f"{word(name)}={shortened(value, limit)}" for name, value in args.items()])
 
 
+@lru_cache(maxsize=1024)
 def word(text: str) -> str:
     """A name from the log, in quotation marks if it could pass for more than a name."""
     if text.isidentifier() or text.replace("-", "").replace(".", "").replace("_", "").replace("/", "").isalnum():
         return text
-    return _readable(text)
+    return encode_basestring(text)
 
 
 def counted(number: int, one: str, many: str = "") -> str:

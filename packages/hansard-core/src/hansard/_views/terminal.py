@@ -30,12 +30,14 @@ def fenced(text: str) -> str:
 
 def cells(text: str) -> int:
     """The columns that safe text takes. Terminals disagree about joined emoji, and this is the most that any uses."""
-    return len(text) if _is_narrow(text) else sum(map(_cells, text))
+    return len(text) if text.isascii() or _is_narrow(text) else sum(map(_cells, text))
 
 
 def wrap(text: str, width: int) -> list[str]:
     """Safe text as lines that fit. It breaks at a space if it can, and never inside a letter or an emoji."""
-    narrow = _is_narrow(text)
+    narrow = text.isascii() or _is_narrow(text)
+    if narrow and len(text) <= width:
+        return [text]
     lines, start = [], 0
     while (end := start + width if narrow else _fit(text, start, width)) < len(text):
         space = text.rfind(" ", start + (end - start) // 3 + 1, end + 1)

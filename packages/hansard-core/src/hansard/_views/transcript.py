@@ -87,7 +87,6 @@ def event_json(event: Event, verdict: Attribution | None, unkeyed: Container[str
 def verdict_json(verdict: Attribution) -> dict[str, Any]:
     record, lead = verdict.to_json_dict(), verdict.lead
     record["lead"] = lead and lead.to_json_dict()
-    record["sources"] = [source.to_json_dict() for source in verdict.sources]
     return record
 
 
@@ -103,7 +102,13 @@ def _reporting(found: Iterator[Playback | Unreadable], on_problem: OnProblem) ->
 def _session(playback: Playback, style: Style) -> Iterator[str]:
     census = playback.census
     layout = Layout(style, margin=playback.id_chars, speakers=speaker_columns(census.messages))
-    narrator = Narrator(layout, playback.id_chars, unfinished=census.unfinished_actions, unkeyed=playback.unkeyed)
+    narrator = Narrator(
+        layout,
+        playback.id_chars,
+        unfinished=census.unfinished_actions,
+        unkeyed=playback.unkeyed,
+        sources=playback.traced,
+    )
     lines = starmap(narrator.tell, playback.entries())
     piece = list(islice(lines, EVENTS_A_PIECE))
     if not piece and playback.user is not None and not playback.has_problems:
@@ -125,6 +130,8 @@ def _header(playback: Playback, layout: Layout) -> str:
         facts.append(f"only what concerns {quoted(playback.user)}")
     if "correction" in census.types:
         facts.append("raw: corrections are not applied" if playback.view.raw else "corrections are applied")
+    if not playback.traced:
+        facts.append("a long session: for where an action's values came from, use hansard why")
     title = [f"session {word(playback.view.sid)}", *(f"agent {word(name)}" for name in islice(census.agents, 3))]
     return layout.heading(layout.dot.join(title)) + layout.heading(layout.dot.join(facts), "")
 

@@ -49,6 +49,7 @@ def explanation_json(found: Explanation) -> dict[str, Any]:
             {"sid": sid, "thread": thread, "role": role, "event": event_json(event, verdict, unkeyed)}
             for sid, thread, event, verdict, role in found.chain
         ],
+        "sources": [source.to_json_dict() for source in found.verdict.sources] if found.verdict else [],
         "missing": found.missing,
         "remedies": found.remedies,
         "damage": [damage_json(damage) for damage in found.damage],
