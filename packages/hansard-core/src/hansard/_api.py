@@ -51,6 +51,7 @@ from hansard._store.layout import sessions
 from hansard._store.log import read_session
 from hansard._store.reader import Damage
 from hansard._views.report import write_report
+from hansard._views.transcript import transcript, transcript_json
 
 __all__ = [
     "DEFAULT_REDACTOR",
@@ -116,6 +117,8 @@ __all__ = [
     "seal",
     "session",
     "sessions",
+    "transcript",
+    "transcript_json",
     "verify",
     "write_report",
 ]
