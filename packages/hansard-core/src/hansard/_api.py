@@ -50,6 +50,7 @@ from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_session
 from hansard._store.reader import Damage
+from hansard._views.live import live_transcript
 from hansard._views.report import write_report
 from hansard._views.transcript import transcript, transcript_json
 
@@ -108,6 +109,7 @@ __all__ = [
     "correct",
     "event_from_json",
     "instrument",
+    "live_transcript",
     "load",
     "plugin_manager",
     "plugins",
