@@ -52,6 +52,7 @@ from hansard._store.log import read_session
 from hansard._store.reader import Damage
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report
+from hansard._views.terminal import Style
 from hansard._views.transcript import transcript, transcript_json
 
 __all__ = [
@@ -93,6 +94,7 @@ __all__ = [
     "Seal",
     "Session",
     "SessionClosedError",
+    "Style",
     "Turn",
     "TurnEnd",
     "TurnStart",
