@@ -40,6 +40,7 @@ from hansard._queries.correcting import Corrected, correct
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.sealing import seal
+from hansard._queries.summary import Summary, summarize
 from hansard._queries.verifying import verify
 from hansard._queries.view import View, load
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
@@ -95,6 +96,7 @@ __all__ = [
     "Session",
     "SessionClosedError",
     "Style",
+    "Summary",
     "Turn",
     "TurnEnd",
     "TurnStart",
@@ -121,6 +123,7 @@ __all__ = [
     "seal",
     "session",
     "sessions",
+    "summarize",
     "transcript",
     "transcript_json",
     "verify",
