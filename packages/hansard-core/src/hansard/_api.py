@@ -43,6 +43,7 @@ from hansard._queries.sealing import seal
 from hansard._queries.summary import Summary, summarize
 from hansard._queries.verifying import verify
 from hansard._queries.view import View, load
+from hansard._queries.why import ChainEntry, Explanation, explain
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
 from hansard._recorder.session import Session
 from hansard._recorder.turn import Action, Turn
@@ -66,11 +67,13 @@ __all__ = [
     "AgentOutput",
     "Attribution",
     "Candidate",
+    "ChainEntry",
     "Corrected",
     "Correction",
     "CorruptLogError",
     "Damage",
     "Event",
+    "Explanation",
     "Finding",
     "Gap",
     "HansardError",
@@ -112,6 +115,7 @@ __all__ = [
     "attribute",
     "correct",
     "event_from_json",
+    "explain",
     "instrument",
     "live_transcript",
     "load",
