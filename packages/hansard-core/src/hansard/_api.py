@@ -37,6 +37,7 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
+from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.sealing import seal
@@ -119,6 +120,7 @@ __all__ = [
     "instrument",
     "live_transcript",
     "load",
+    "locate",
     "plugin_manager",
     "plugins",
     "prune",
