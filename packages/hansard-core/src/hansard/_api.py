@@ -37,6 +37,7 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
+from hansard._queries.follow import Arrival, Follower, Revision
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
@@ -66,6 +67,7 @@ __all__ = [
     "AgentAction",
     "AgentActionResult",
     "AgentOutput",
+    "Arrival",
     "Attribution",
     "Candidate",
     "ChainEntry",
@@ -76,6 +78,7 @@ __all__ = [
     "Event",
     "Explanation",
     "Finding",
+    "Follower",
     "Gap",
     "HansardError",
     "Marker",
@@ -94,6 +97,7 @@ __all__ = [
     "Relation",
     "Review",
     "ReviewNote",
+    "Revision",
     "Scanned",
     "SchemaVersionError",
     "Seal",
