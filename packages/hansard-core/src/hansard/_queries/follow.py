@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from hansard._attribution import wording
 from hansard._attribution.ledger import Ledger
-from hansard._attribution.tracing import Tracer
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import HansardError
@@ -95,22 +94,15 @@ class Follower:
             }
 
 
-class _LiveTracer(Tracer):
-    """Is handed each event as it comes, since it cannot read ahead."""
-
-    def take(self, event: Event, *, sources: bool) -> None:
-        self._leads.reading.take(event)
-        if sources:
-            self._sources.reading.take(event)
-
-
 class _Reading:
     """One reading of a session from its first line."""
 
     def __init__(self, tail: Tail, era: int) -> None:
+        from hansard._queries.live_tracer import LiveTracer  # a program that only records need not load tracing
+
         self.tail, self.era = tail, era
         self.verdicts: dict[str, Attribution] = {}
-        self.tracer = _LiveTracer(tuple, self.verdicts)
+        self.tracer = LiveTracer(self.verdicts)
         self.seen: Counter[str] = Counter()
 
     def judge(self, id: str) -> Attribution:

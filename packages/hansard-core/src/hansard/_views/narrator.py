@@ -197,7 +197,7 @@ class Narrator:
         line = word(status)
         if event.action_id != self._last_action:
             line, self._last_action = f"{self._action_named(event.action_id)}: {line}", ""
-            self._thread = self._threads.get(event.action_id) or self._threads.get(event.turn_id)
+            self._thread = self._threads.get(event.action_id, self._threads.get(event.turn_id))
         if event.duration_ms is not None:
             line += f" in {duration(event.duration_ms)}"
         if event.meta:

@@ -1,0 +1,76 @@
+"""What the commands have in common: bad input, pipes, colour and a quick start."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.logs import Script, cli
+
+COMMANDS = [["replay"], ["inspect"], ["why", "e0003"]]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    log = Script()
+    log.work(1, 2, [log.say(0, "sam", "restart it")])
+    return log.save(tmp_path)
+
+
+def refused(done):
+    return (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_bad_input_gets_one_line_and_status_2(tmp_path, folder, command):
+    name, *rest = command
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "newer").mkdir()
+    (tmp_path / "newer/w_1.jsonl").write_text('{"v": 4, "id": "e0003"}\n')
+    for path in (tmp_path / "absent", tmp_path / "empty", tmp_path / "newer", folder / "w_1.jsonl"):
+        assert refused(cli(name, path, *rest, "--json"))
+    assert refused(cli(name, folder, *rest, "--frobnicate"))
+
+
+def test_following_a_missing_path_is_refused(tmp_path):
+    assert refused(cli("replay", tmp_path / "absent", "--follow"))
+
+
+def test_the_current_folder(folder):
+    assert "session s1" in cli("replay", ".", cwd=folder).stdout
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_closed_pipe_is_silent(folder, command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [sys.executable, "-m", "hansard", command[0], folder, *command[1:]]
+    done = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_colour_and_ascii(folder, command):
+    arguments, forced = [command[0], folder, *command[1:]], os.environ | {"FORCE_COLOR": "1"}
+    assert "\x1b" not in cli(*arguments).stdout
+    assert "\x1b[" in cli(*arguments, env=forced).stdout
+    assert "\x1b" not in cli(*arguments, "--no-color", env=forced).stdout
+    assert "\x1b" not in cli(*arguments, env=forced | {"NO_COLOR": "1"}).stdout
+    assert cli(*arguments, "--ascii").stdout.isascii()
+
+
+def test_an_ascii_terminal_gets_escapes_for_other_text(tmp_path):
+    log = Script()
+    log.say(0, "王伟", "你好")
+    done = cli("replay", log.save(tmp_path), env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, "\\u4f60" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_command_loads_no_slow_module(folder, command):
+    arguments = [command[0], str(folder), *command[1:]]
+    code = f"import sys; from hansard._cli import main; main({arguments!r}); print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr.split()
+    assert not {"asyncio", "concurrent.futures", "dataclasses", "hashlib", "inspect", "logging"} & set(loaded)
