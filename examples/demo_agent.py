@@ -1,0 +1,120 @@
+"""The demo's agent, its tools, and what the three people say to it."""
+
+import shlex
+import sys
+from pathlib import Path
+
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.chat_models import init_chat_model
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage
+from langchain_core.tools import BaseTool, tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+from scripted_model import ScriptedModel, ask
+
+import hansard
+from hansard_langgraph import HansardCallbackHandler
+
+PROMPT = "You look after a folder for a team. Use your tools to do what is asked, and answer in one short sentence."
+
+
+class ModelError(Exception):
+    """The user's own model could not be used."""
+
+
+def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
+    agent = create_agent(
+        model,
+        tools(folder),
+        system_prompt=PROMPT,
+        middleware=[HumanInTheLoopMiddleware({"deploy": True})],
+        checkpointer=InMemorySaver(),
+    )
+    config = {"callbacks": [HansardCallbackHandler(sess)], "configurable": {"thread_id": "ops"}}
+
+    def send(*said: tuple[str, str]) -> None:
+        messages = [HumanMessage(text, additional_kwargs={"hansard_user_id": user}) for user, text in said]
+        result = agent.invoke({"messages": messages}, config)
+        while paused := result.get("__interrupt__"):  # jordan signs off every deploy
+            decisions = [{"type": "approve"} for _ in paused[0].value["action_requests"]]
+            reviewer = {"metadata": {"hansard_user_id": "jordan"}}
+            result = agent.invoke(Command(resume={"decisions": decisions}), config | reviewer)
+
+    try:
+        send(("priya", "Put retries = 5 in payments.conf."))
+        send(("sam", "Deploy payments.conf to production."))
+        # These two arrive together, so the model reads both before it acts.
+        send(("priya", "Can we clear out the old log?"), ("jordan", "The disk is nearly full, free some space."))
+    except Exception as error:
+        if isinstance(model, ScriptedModel):
+            raise
+        raise ModelError(f"the model failed (is its API key set?): {_first_line(error)}") from error
+
+
+def tools(folder: Path) -> list[BaseTool]:
+    """Tools that really work, on the files directly in `folder` and nowhere else."""
+    (folder / "old.log").write_text("GET /health 200\n" * 4096)
+
+    def file(name: str) -> Path:
+        return folder / Path(name).name
+
+    @tool
+    def list_files() -> dict[str, int]:
+        """List the files, with their sizes in bytes."""
+        return {path.name: path.stat().st_size for path in sorted(folder.iterdir())}
+
+    @tool
+    def write_file(name: str, text: str) -> str:
+        """Create or replace a file."""
+        return f"wrote {file(name).write_text(text)} bytes"
+
+    @tool
+    def deploy(name: str) -> str:
+        """Deploy a file to production."""
+        if not file(name).is_file():
+            return f"there is no {name}"
+        file(f"live-{file(name).name}").write_bytes(file(name).read_bytes())
+        return f"{name} is live"
+
+    @tool
+    def delete_file(name: str) -> str:
+        """Delete a file."""
+        if not file(name).is_file():
+            return f"there is no {name}"
+        size = file(name).stat().st_size
+        file(name).unlink()
+        return f"freed {size} bytes"
+
+    return [list_files, write_file, deploy, delete_file]
+
+
+def scripted_model() -> BaseChatModel:
+    return ScriptedModel(
+        replies=[
+            ask("write_file", name="payments.conf", text="retries = 5"),
+            "payments.conf now has 5 retries.",
+            ask("deploy", name="payments.conf"),
+            "payments.conf is in production.",
+            ask("delete_file", name="old.log"),
+            "I deleted old.log.",
+        ]
+    )
+
+
+def own_model(spec: str) -> BaseChatModel:
+    provider, _, name = spec.partition(":")
+    if not (provider and name):
+        raise ModelError(f"--model takes PROVIDER:NAME, such as openai:gpt-5, not {spec!r}")
+    try:
+        return init_chat_model(name, model_provider=provider)
+    except ImportError as error:
+        pip = f"{shlex.quote(sys.executable)} -m pip"
+        raise ModelError(f"{provider}'s package is missing: {_first_line(error).replace('`pip', '`' + pip)}") from error
+    except Exception as error:
+        raise ModelError(f"cannot use {spec}: {_first_line(error)}") from error
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
