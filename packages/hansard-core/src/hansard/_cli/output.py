@@ -1,6 +1,7 @@
 """What every command that prints has in common."""
 
 import argparse
+import atexit
 import gc
 import json
 import os
@@ -43,6 +44,7 @@ def collect_garbage_rarely() -> None:
     """Reading makes many objects and little garbage, so at its usual pace the collector takes much of the time."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 10)
+    atexit.register(gc.freeze)  # or the interpreter would take a whole session's ledger apart before it exits
 
 
 def complain(problem: object) -> None:

@@ -15,7 +15,7 @@ from hansard._views.layout import Layout
 from hansard._views.narrator import Narrator
 from hansard._views.spelling import to_json, word
 from hansard._views.terminal import PLAIN, Style
-from hansard._views.transcript import EVENTS_A_PIECE, event_json, verdict_json
+from hansard._views.transcript import EVENTS_A_PIECE, event_json
 
 _SPEAKER_COLUMNS = 10
 
@@ -96,7 +96,7 @@ class _Teller:
             return ""
         if self._json:
             record = {"hansard": "revision", "sid": session.sid, "id": verdict.event_id, "was": news.was}
-            return to_json(record | {"attribution": verdict_json(verdict)}) + "\n"
+            return to_json(record | {"attribution": verdict.to_json_dict()}) + "\n"
         return self._in(session, lambda: session.narrator.revise(verdict, news.was))
 
     def _in(self, session: _Session, tell: Callable[[], str]) -> str:

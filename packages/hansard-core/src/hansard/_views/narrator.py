@@ -84,18 +84,15 @@ class Narrator:
             text += self._entry("", "detail", f"lead (a hint): {quoted(lead.user_id)}. {lead.evidence}", "cyan")
         if self._sources and (returned := [source for source in verdict.sources if source.tool_only]):
             text += self._entry("", "detail", self._from_a_tool(returned), "dim")
-        for review in verdict.reviews:
-            text += self._entry("", "detail", f"{word(review.decision)} by {quoted(review.user_id)}")
-        for caution in wording.cautions(verdict):
-            text += self._entry("", "warning", caution, "yellow")
-        return text
+        return text + self._qualifications(verdict)
 
     def revise(self, verdict: Attribution, was: str) -> str:
         """The lines for a verdict that replaces one told earlier."""
         id, self._last_action = verdict.event_id, ""
         subject = self._action_named(id) if id in self._actions else f"output {self.short(id)}"
         notice = self._entry("", "problem", f"the verdict on {subject} has changed. It was: {was}", "magenta")
-        return (self._divider(self._thread) if self._title else "") + notice + self.verdict(verdict)
+        divider = self._divider(self._thread) if self._title else ""
+        return divider + notice + self._statement(verdict) + self._qualifications(verdict)
 
     def pass_over(self, event: Event) -> None:
         """Take note of an event that is not to be told, since a later one may refer to it."""
@@ -125,6 +122,14 @@ class Narrator:
             colour, tail = "yellow" if verdict.uncertain else "green", f"{how}{self.layout.dot}{verdict.confidence}"
             self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
         return self.layout.tagged(self._verdicts[key], self.short(verdict.event_id))
+
+    def _qualifications(self, verdict: Attribution) -> str:
+        text = ""
+        for review in verdict.reviews:
+            text += self._entry("", "detail", f"{word(review.decision)} by {quoted(review.user_id)}")
+        for caution in wording.cautions(verdict):
+            text += self._entry("", "warning", caution, "yellow")
+        return text
 
     def _from_a_tool(self, sources: list[Source]) -> str:
         values = [*{shortened(source.value, _SOURCE_CHARS): None for source in sources}]
