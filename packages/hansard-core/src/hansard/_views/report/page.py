@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
-from os.path import abspath
+from os.path import abspath, relpath
 from pathlib import Path
 from string import Template
 
@@ -93,10 +93,8 @@ def _integrity(result: Verification) -> str:
 
 def _finding(finding: Finding, root: Path) -> str:
     """The reader of a report has no use for the folders above the log, and may not be meant to know them."""
-    root = Path(abspath(root))
-    place = Path(abspath(finding.path))
-    text = finding.text.replace(f"{finding.path}/", "").replace(f"{place}/", "")
-    return str(finding._replace(path=Path(place.name) if place == root else place.relative_to(root), text=text))
+    place = relpath(finding.path, root)
+    return str(finding._replace(path=Path(Path(abspath(root)).name if place == "." else place)))
 
 
 def _html(text: str) -> str:

@@ -15,7 +15,6 @@ from hansard._queries.census import Census
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import SiblingCache, View
 from hansard._views.report.records import Records
-from hansard._views.spelling import to_json
 
 
 class Chapter(NamedTuple):
@@ -35,14 +34,17 @@ def read_chapters(
     root: Path, key: bytes | None, executor: Executor | None, progress: Callable[[int], object] | None
 ) -> tuple[list[Chapter], Verification]:
     """The sessions that can be read, in the order in which they began, and the integrity result for them all."""
-    chapters, verification = [], Verification(root)
+    chapters, unreadable = [], []
     for outcome in scan(root, _ChapterReader(key), executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
-            problem = Finding("unreadable", outcome.folder, 0, f"the session cannot be read: {outcome.reason}")
-            verification = verification.plus(Verification(outcome.folder, sessions=1).noting([problem]))
+            reason = outcome.reason.replace(f"{outcome.folder.absolute()}/", "").replace(f"{outcome.folder}/", "")
+            unreadable.append(Finding("unreadable", outcome.folder, 0, f"the session cannot be read: {reason}"))
         else:
             chapters.append(outcome.value)
-            verification = verification.plus(outcome.value.verification)
+    # These come first, so that no number of other problems can push them off the list.
+    verification = Verification(root, sessions=len(unreadable)).noting(unreadable)
+    for chapter in chapters:
+        verification = verification.plus(chapter.verification)
     return sorted(chapters, key=lambda chapter: chapter.census.first), verification
 
 
@@ -65,7 +67,7 @@ class _ChapterReader:
         name = Path(abspath(view.folder)).name
         abroad = {id for id in records.cited if "/" in id}
         verification = check_session(view.folder, self._key, self._sibling)
-        return Chapter(name, _data(name, records), census, records.uncertain, abroad, verification)
+        return Chapter(name, records.to_json(name), census, records.uncertain, abroad, verification)
 
     def _sibling(self, folder: Path) -> Kinds | None:
         if folder not in self._citable:
@@ -83,7 +85,7 @@ def excerpts(chapters: list[Chapter]) -> Iterator[str]:
     siblings = SiblingCache()
     for sid in sorted(wanted.keys() - {chapter.name for chapter in chapters}):
         if view := siblings.open(chapters[-1].verification.path, sid, raw=False):
-            yield _data(sid, _excerpt(view, wanted[sid]), excerpt=True)
+            yield _excerpt(view, wanted[sid]).to_json(sid, excerpt=True)
 
 
 def _excerpt(view: View, ids: Iterable[str]) -> Records:
@@ -97,7 +99,3 @@ def _excerpt(view: View, ids: Iterable[str]) -> Records:
         if event.id in wanted or (isinstance(event, AgentActionResult | Review) and event.action_id in wanted):
             records.add(event, verdict)
     return records
-
-
-def _data(name: str, records: Records, *, excerpt: bool = False) -> str:
-    return to_json({"name": name, "excerpt": excerpt, "verdicts": records.verdicts, "events": records.events})

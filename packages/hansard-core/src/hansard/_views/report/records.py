@@ -51,8 +51,8 @@ class Records:
     """One session's records. `unkeyed` holds the ids of the corrections that are not signed with the key."""
 
     def __init__(self, unkeyed: Container[str] = ()) -> None:
-        self.events: list[Record] = []
-        self.verdicts: list[Record] = []
+        self._events: list[str] = []
+        self._verdicts: list[str] = []
         self.uncertain = 0
         self.cited: set[str] = set()
         """The ids that verdicts and sources refer to."""
@@ -72,31 +72,22 @@ class Records:
                 record["lead"] = {"who": quoted(lead.user_id), "evidence": lead.evidence}
             if sources := verdict.sources:
                 record["sources"] = [self._source(source) for source in sources]
-        self.events.append(record)
+        self._events.append(to_json(record))
+
+    def to_json(self, name: str, *, excerpt: bool = False) -> str:
+        """The session as the page's script reads it. An `excerpt` holds only what other sessions cite."""
+        head = to_json({"name": name, "excerpt": excerpt})[:-1]
+        return f'{head}, "verdicts": [{",".join(self._verdicts)}], "events": [{",".join(self._events)}]}}'
 
     def _position(self, verdict: Attribution) -> int:
         """The events of a turn mostly share a verdict, which is then written once."""
         candidates, markers, evidence = verdict.candidates, verdict.markers, verdict.evidence
         via = _via(verdict, {candidate.message_id for candidate in candidates}, markers)
         key = (verdict.method, verdict.confidence, verdict.guessed, verdict.statement(), evidence, via)
-        position = self._positions.setdefault((*key, *markers, *candidates), len(self.verdicts))
-        if position == len(self.verdicts):
+        position = self._positions.setdefault((*key, *markers, *candidates), len(self._verdicts))
+        if position == len(self._verdicts):
             self.cited.update(via, (candidate.message_id for candidate in candidates))
-            self.verdicts.append(
-                {
-                    # No quoted name holds a null, so the parts are words and names by turns.
-                    "statement": verdict.statement(lambda user: f"\0{quoted(user)}\0").split("\0"),
-                    "people": [quoted(user) for user in verdict.people],
-                    "causes": [(quoted(user), id) for user, id in candidates],
-                    "via": via,
-                    "method": verdict.method,
-                    "how": f"{how(verdict)} ({verdict.method}, confidence {verdict.confidence})",
-                    "uncertain": verdict.uncertain,
-                    "guessed": verdict.guessed,
-                    "evidence": evidence,
-                    "markers": markers,
-                }
-            )
+            self._verdicts.append(to_json(_verdict(verdict) | {"via": via, "evidence": evidence, "markers": markers}))
         return position
 
     def _source(self, source: Source) -> Record:
@@ -144,6 +135,19 @@ def _plain(event: Event) -> Record:
     return record
 
 
+def _verdict(verdict: Attribution) -> Record:
+    return {
+        # No quoted name holds a null, so the parts are words and names by turns.
+        "statement": verdict.statement(lambda user: f"\0{quoted(user)}\0").split("\0"),
+        "people": [quoted(user) for user in verdict.people],
+        "causes": [(quoted(user), id) for user, id in verdict.candidates],
+        "method": verdict.method,
+        "how": f"{how(verdict)} · {verdict.method} · confidence {verdict.confidence}",
+        "uncertain": verdict.uncertain,
+        "guessed": verdict.guessed,
+    }
+
+
 def _is_routine(event: Event) -> bool:
     if isinstance(event, ev.TurnEnd):
         return event.status == "ok"
@@ -171,4 +175,7 @@ def _text(value: object) -> str:
     if type(value) is int:
         return str(value)
     text = to_json(value, readable=True)
-    return _indented(tamed(value)) if len(text) in _INDENTED_LENGTHS else text
+    if len(text) not in _INDENTED_LENGTHS:
+        return text
+    indented = _indented(tamed(value))
+    return indented if len(indented) < 3 * len(text) else text  # or deep nesting would be mostly spaces

@@ -43,12 +43,21 @@ function several(items, render) {
 }
 
 function table(pairs) {
-  return pairs?.length > 0 && el("dl.pairs", pairs.map(([key, value]) => [el("dt", el("bdi", key)), el("dd", passage(value))]));
+  return (
+    pairs?.length > 0 &&
+    el(
+      "dl.pairs",
+      pairs.map(([key, value]) => [el("dt", el("bdi", key)), el("dd", passage(value))]),
+    )
+  );
 }
 
 /** A link to another event, with enough of it to be recognised. */
 function card(event, from, uncertain = false) {
-  const place = [event.session !== from.session && [el("bdi", event.session.name), " · "], day(event) !== day(from) && `${day(event)} `];
+  const place = [
+    event.session !== from.session && [el("bdi", event.session.name), " · "],
+    day(event) !== day(from) && `${day(event)} `,
+  ];
   const link = el(
     `a.card.${event.who === undefined ? "agent" : meet(event.who).hue}${uncertain ? ".uncertain" : ""}`,
     el("span.byline", el("span", headline(event)), el("span.quiet", place, clock(event))),
@@ -67,11 +76,16 @@ function verdictBox(event) {
   return [
     el(
       `div.finding${verdict.uncertain ? ".uncertain" : ""}`,
-      el("p.statement", statement(verdict)),
+      el("p", el("span.statement", statement(verdict)), " ", certainty(verdict)),
       el("p", verdict.evidence),
-      el("p.quiet", certainty(verdict), " ", verdict.how),
+      el("p.quiet.how", verdict.how),
     ),
-    lead && el("div.lead", el("p", el("b", "Lead: "), name(lead.who), el("span.quiet", " (a hint, not a verdict)")), el("p", lead.evidence)),
+    lead &&
+      el(
+        "div.lead",
+        el("p", el("b", "Lead: "), name(lead.who), el("span.quiet", " (a hint, not a verdict)")),
+        el("p", lead.evidence),
+      ),
   ];
 }
 
@@ -85,8 +99,14 @@ function causeSections(event, { causes, hops }) {
   const absent = via.filter((id) => !find(event.session, id));
   return [
     section(uncertain ? "Possible causes" : "Causes", several(causes, cause)),
-    section("By way of", several(earlier, (step) => card(step, event))),
-    section("Also cited", several(absent, (id) => cardFor(id, event))),
+    section(
+      "By way of",
+      several(earlier, (step) => card(step, event)),
+    ),
+    section(
+      "Also cited",
+      several(absent, (id) => cardFor(id, event)),
+    ),
   ];
 }
 
@@ -101,12 +121,20 @@ function argumentSections(event) {
   ];
 }
 
-function sourceEntry(source, event) {
+/** The sources, with those that came the same way together. */
+function byOrigin(sources = NONE) {
+  const groups = new Map();
+  for (const source of sources) append(groups, JSON.stringify([source.event, source.message, source.toolOnly]), source);
+  return [...groups.values()];
+}
+
+function sourceEntry(group, event) {
+  const [source] = group;
   const steps = source.chain.map((id) => cardFor(id, event));
   const origin = steps.length ? "First appeared in the result of:" : "First appeared in:";
   return [
-    el("p.code", el("bdi.quiet", source.path), " = ", el("bdi", brief(source.value))),
-    source.toolOnly && el("p.caution", "A tool returned this value. No person had written it."),
+    group.map(({ path, value }) => el("p.code", el("bdi.quiet", path), " = ", el("bdi", brief(value)))),
+    source.toolOnly && el("p.caution", "A tool returned this. No person had written it."),
     el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : origin),
     steps[0],
     steps.length > 0 && (steps.length > 1 || source.message !== undefined) && el("p.quiet", "That call drew on:"),
@@ -117,16 +145,29 @@ function sourceEntry(source, event) {
 
 function resultEntry(result) {
   const when = set(el("a.quiet", clock(result), result.took && `, after ${result.took}`), { href: linkTo(result) });
-  return [el("p.byline", el("span", flags(result)), when), table(result.outcome), several(result.corrections, correctionEntry(result))];
+  return [
+    el("p.byline", el("span", flags(result)), when),
+    table(result.outcome),
+    several(result.corrections, correctionEntry(result)),
+  ];
 }
 
 const correctionEntry = (event) => (correction) => {
   const record = find(event.session, correction.id);
   return [
-    el("p", name(correction.who), correction.applied ? " changed " : " tried to change ", el("bdi.code", correction.field)),
+    el(
+      "p",
+      name(correction.who),
+      correction.applied ? " changed " : " tried to change ",
+      el("bdi.code", correction.field),
+    ),
     !correction.applied && el("p.caution", "This correction does not fit the event, and was not applied."),
     correction.unkeyed && el("p.caution", "This correction is not signed with the key. Anyone could have added it."),
-    table([["from", correction.from], ["to", correction.to], ["reason", correction.reason]]),
+    table([
+      ["from", correction.from],
+      ["to", correction.to],
+      ["reason", correction.reason],
+    ]),
     record && set(el("a", `Recorded on ${day(record)} at ${clock(record)}`), { href: linkTo(record) }),
   ];
 };
@@ -140,7 +181,10 @@ function substance(event) {
   return [
     argumentSections(event),
     table(event.outcome),
-    section(event.results?.length > 1 ? "Results (the last one stands)" : "Result", several(event.results, resultEntry)),
+    section(
+      event.results?.length > 1 ? "Results (the last one stands)" : "Result",
+      several(event.results, resultEntry),
+    ),
     section("Corrections", several(event.corrections, correctionEntry(event))),
   ];
 }
@@ -151,15 +195,26 @@ function describe(event, traced) {
   const link = set(el("a", "Link to this event"), { href: linkTo(event) });
   return [
     el("h2", headline(event), called && el("span.quiet", " ", el("bdi", called)), " ", flags(event)),
-    el("p.quiet", `${day(event)}, ${clock(event)} UTC`, event.thread !== undefined && [" · thread ", el("bdi", event.thread)]),
-    event.session.excerpt && el("p.caution", "This is from a session outside the report, whose integrity was not checked."),
+    el(
+      "p.quiet",
+      `${day(event)}, ${clock(event)} UTC`,
+      event.thread !== undefined && [" · thread ", el("bdi", event.thread)],
+    ),
+    event.session.excerpt &&
+      el("p.caution", "This is from a session outside the report, whose integrity was not checked."),
     event.text && passage(event.text, "blockquote"),
     event.type === "gap" && el("p.caution", "What was lost may have been anyone's message, or any action."),
     event.verdict && [verdictBox(event), causeSections(event, traced)],
     section("Refers to", event.about !== undefined && cardFor(event.about, event)),
-    section("Reviews", several(event.reviews, (review) => card(review, event))),
+    section(
+      "Reviews",
+      several(event.reviews, (review) => card(review, event)),
+    ),
     substance(event),
-    section("Where the values came from", several(event.sources, (source) => sourceEntry(source, event))),
+    section(
+      "Where the values came from",
+      several(byOrigin(event.sources), (group) => sourceEntry(group, event)),
+    ),
     section("Markers", several(event.verdict?.markers, markerEntry)),
     section("Record", table(record), el("p.permalink", link)),
   ];

@@ -1,8 +1,9 @@
 // Text from a log reaches the page only through these functions, and only as text.
 
 const SVG = "http://www.w3.org/2000/svg";
-// Controls other than tab and line end, bidirectional controls, invisible tags and lone surrogates.
-const UNSAFE = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\p{Bidi_Control}\p{Cs}\u{e0000}-\u{e007f}]|\r(?!\n)/gu;
+// Controls other than tab and line end, bidirectional controls, invisible spaces and tags, and lone surrogates.
+const UNSAFE =
+  /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u200b\u2028\u2029\u2060\ufeff\p{Bidi_Control}\p{Cs}\u{e0000}-\u{e007f}]|\r(?!\n)/gu;
 
 const part = (id) => document.getElementById(id);
 

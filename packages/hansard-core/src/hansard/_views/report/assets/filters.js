@@ -30,14 +30,17 @@ function buildMenus() {
   }
 }
 
+// Ids and counters are full of digits, which would match a search for "502".
+const BOOKKEEPING = new Set(["w", "seq", "ts", "turn_id", "caused_by", "context_message_ids", "duration_ms"]);
+
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
 function wordsOf(event) {
-  const { id, who, name, text, decision, status, field, lost, args, outcome, fields, verdict } = event;
+  const { who, name, text, decision, status, field, lost, args, outcome, fields, verdict } = event;
   const earlier = event.corrections?.map((correction) => [correction.from, correction.reason]);
   const kind = lost === undefined ? PLAIN_KINDS.get(event.type) : "gap: events lost";
-  const own = fields.filter(([key]) => key !== "ts").map(([, value]) => value);
-  return [id, who, kind, name, text, decision, status, field, args, outcome, own, earlier, verdict?.statement.join("")];
+  const own = fields.filter(([key]) => !BOOKKEEPING.has(key)).map(([, value]) => value);
+  return [who, kind, name, text, decision, status, field, args, outcome, own, earlier, verdict?.statement.join("")];
 }
 
 function searchable(event) {
@@ -59,7 +62,10 @@ function activeFilters() {
   const query = part("search").value.trim();
   if (query) {
     const words = folded(visible(query)).split(/\s+/);
-    active.push({ label: `search: ${query}`, test: (event) => words.every((word) => searchable(event).includes(word)) });
+    active.push({
+      label: `search: ${query}`,
+      test: (event) => event.id.startsWith(query) || words.every((word) => searchable(event).includes(word)),
+    });
   }
   return active;
 }
@@ -68,6 +74,7 @@ function filteredEvents() {
   const active = activeFilters();
   const listed = part("routine").checked ? events : events.filter((event) => !event.routine);
   const matching = listed.filter((event) => active.every((filter) => filter.test(event)));
-  const total = counted(listed.length, "event");
-  return { matching, active, tally: active.length ? `${matching.length.toLocaleString("en")} of ${total}` : total };
+  const total = counted(events.length, "event");
+  const tally = matching.length < events.length ? `${matching.length.toLocaleString("en")} of ${total}` : total;
+  return { matching, active, tally };
 }

@@ -1,12 +1,13 @@
 // The lanes: one for each person, then the agent's. In a crowd, those that the selection involves keep their room.
 
-const LANE = { roomy: 30, labelled: 17, margin: 14, share: 0.34 };
+const LANE = { roomy: 30, labelled: 17, margin: 14, share: 0.32 };
+const NARROW = 520;
 
 /** Where each lane is. `listed` are the people with a row, and `featured` those of the selection. */
 function layOutLanes(listed, featured, width) {
   const everyone = [...people.keys()].filter((who) => listed.has(who) || featured.has(who));
   const room = width * LANE.share - 2 * LANE.margin;
-  const even = Math.min(LANE.roomy, room / everyone.length);
+  const even = Math.min(width < NARROW ? LANE.labelled : LANE.roomy, room / everyone.length);
   const crowded = even < LANE.labelled;
   const wide = new Set(crowded ? [...featured].slice(0, Math.floor((room * 0.7) / LANE.labelled)) : everyone);
   const slim = (room - wide.size * LANE.labelled) / (everyone.length - wide.size);
@@ -22,11 +23,13 @@ function layOutLanes(listed, featured, width) {
 }
 
 function drawLabels(lanes) {
-  const labels = lanes.all.filter((lane) => lane.labelled).map((lane) => {
-    const label = set(el(`bdi.name.${lane.hue}`, brief(lane.label)), { title: lane.label });
-    label.style.left = `${lane.x}px`;
-    return label;
-  });
+  const labels = lanes.all
+    .filter((lane) => lane.labelled)
+    .map((lane) => {
+      const label = set(el(`bdi.name.${lane.hue}`, brief(lane.label)), { title: lane.label });
+      label.style.left = `${lane.x}px`;
+      return label;
+    });
   fill(part("lanes"), labels);
 }
 

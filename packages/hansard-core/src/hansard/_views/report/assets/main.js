@@ -82,7 +82,6 @@ function clearFilters() {
 }
 
 part("main").hidden = false;
-part("main").style.setProperty("--row", `${ROW}px`);
 buildMenus();
 applyFilters();
 redraw();

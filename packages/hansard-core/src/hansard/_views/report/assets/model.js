@@ -102,7 +102,12 @@ function ancestry(event) {
       if (!earlier?.verdict) continue;
       steps.add(earlier);
       const { method, uncertain } = step.verdict;
-      hops.push({ from: earlier, to: step, retry: method === "cascade", uncertain: uncertain && method !== "explicit" });
+      hops.push({
+        from: earlier,
+        to: step,
+        retry: method === "cascade",
+        uncertain: uncertain && method !== "explicit",
+      });
     }
   }
   return { steps, hops };

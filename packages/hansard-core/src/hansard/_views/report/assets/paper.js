@@ -10,7 +10,10 @@ function printedRow(event) {
       "div",
       el("p", headline(event), " ", thread, " ", flags(event), role && tag(role, "role"), el("bdi.code.id", event.id)),
       event.text && passage(event.text, "p.said"),
-      event.verdict && [el("p.verdict", verdictLine(event)), event.verdict.uncertain && el("p.quiet", event.verdict.evidence)],
+      event.verdict && [
+        el("p.verdict", verdictLine(event)),
+        event.verdict.uncertain && el("p.quiet", event.verdict.evidence),
+      ],
       substance(event),
     ),
   );
@@ -24,8 +27,16 @@ function preparePaper() {
     part("paper"),
     selected && el("div.chosen", describe(selected, traced)),
     el("h2", "Timeline"),
-    el("p.quiet", tally, active.map((filter) => [" · ", el("bdi", filter.label)]), " · times are UTC"),
-    matching.map((event, place) => [startsSection(event, matching[place - 1]) && el("p.date", heading(event)), printedRow(event)]),
+    el(
+      "p.quiet",
+      tally,
+      active.map((filter) => [" · ", el("bdi", filter.label)]),
+      " · times are UTC",
+    ),
+    matching.map((event, place) => [
+      startsSection(event, matching[place - 1]) && el("p.date", heading(event)),
+      printedRow(event),
+    ]),
   );
   printing = false;
 }

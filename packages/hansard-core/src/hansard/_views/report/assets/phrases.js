@@ -1,7 +1,10 @@
 // The pieces that the timeline, the details and the printed page share.
 
 const LONG_DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "full", timeZone: "UTC" });
-const STATUS_MARKS = new Map([["ok", "✓ "], ["error", "✕ "]]);
+const STATUS_MARKS = new Map([
+  ["ok", "✓ "],
+  ["error", "✕ "],
+]);
 const PLAIN_KINDS = new Map([
   ["participant.join", "joined"],
   ["participant.leave", "left"],
@@ -56,7 +59,13 @@ function headline(event) {
 /** What was said or passed, on one line. */
 function gist(event) {
   const pairs = event.type === ACTION ? argumentsOf(event).args : (event.args ?? event.outcome ?? NONE);
-  return brief(event.text ?? pairs.slice(0, 12).map(([key, value]) => `${key}: ${brief(value)}`).join(", "));
+  return brief(
+    event.text ??
+      pairs
+        .slice(0, 12)
+        .map(([key, value]) => `${key}: ${brief(value)}`)
+        .join(", "),
+  );
 }
 
 /** What a reviewer should notice about an event without opening it. */

@@ -1,8 +1,11 @@
 // The list of events. Only the rows near the window are in the page, so its length costs nothing.
 
-const ROW = 54;
 const SPARE_ROWS = 12;
 const PINNED = 3;
+const PIN_HEIGHT = 28;
+
+/** Set by the style sheet, which gives rows more lines in a narrow window. */
+let rowHeight;
 
 const timeline = {
   /** Events, and before each new session or day a `{ heading }`. */
@@ -15,6 +18,7 @@ const timeline = {
   traced: trace(undefined),
   lanes: undefined,
   nodes: new Map(),
+  pins: new Map(),
 };
 
 function listEvents(listed) {
@@ -24,13 +28,14 @@ function listEvents(listed) {
     timeline.places.set(event, { row: timeline.rows.push(event) - 1, place });
     timeline.speakers.add(event.who);
   });
-  part("track").style.height = `${timeline.rows.length * ROW}px`;
   part("nothing").hidden = listed.length > 0;
 }
 
 /** After a change to the list, the selection or the window's size. */
 function redraw() {
   const { selected, traced, speakers } = timeline;
+  rowHeight = parseInt(getComputedStyle(part("track")).getPropertyValue("--row"));
+  part("track").style.height = `${timeline.rows.length * rowHeight}px`;
   const featured = new Set([selected, ...traced.roles.keys()].map((event) => event?.who));
   featured.delete(undefined);
   timeline.lanes = layOutLanes(speakers, featured, part("track").clientWidth);
@@ -38,6 +43,7 @@ function redraw() {
   part("main").classList.toggle("selecting", Boolean(selected));
   drawLabels(timeline.lanes);
   timeline.nodes.clear();
+  timeline.pins.clear();
   part("rows").replaceChildren();
   draw();
 }
@@ -51,12 +57,15 @@ function insets() {
 /** After a scroll. */
 function draw() {
   const scrolled = -part("track").getBoundingClientRect().top;
-  const first = Math.max(0, Math.floor(scrolled / ROW) - SPARE_ROWS);
-  const end = Math.min(timeline.rows.length, Math.max(first, Math.ceil((scrolled + innerHeight) / ROW) + SPARE_ROWS));
+  const first = Math.max(0, Math.floor(scrolled / rowHeight) - SPARE_ROWS);
+  const end = Math.min(
+    timeline.rows.length,
+    Math.max(first, Math.ceil((scrolled + innerHeight) / rowHeight) + SPARE_ROWS),
+  );
   const [top, bottom] = insets();
   drawRows(first, end);
   drawLanes(first, end);
-  drawPins((scrolled + top) / ROW - 0.5, (scrolled + innerHeight - bottom) / ROW - 0.5);
+  drawPins((scrolled + top) / rowHeight - 0.5, (scrolled + innerHeight - bottom) / rowHeight - 0.5);
   part("below").style.bottom = `${bottom}px`;
 }
 
@@ -78,9 +87,11 @@ function drawRows(first, end) {
 
 function rowNode(row) {
   const item = timeline.rows[row];
-  const node = item.heading ? set(el("div.day", el("p", heading(item.heading))), { "aria-hidden": true }) : option(item);
+  const node = item.heading
+    ? set(el("div.day", el("p", heading(item.heading))), { "aria-hidden": true })
+    : option(item);
   node.id = `row-${row}`;
-  node.style.top = `${row * ROW}px`;
+  node.style.top = `${row * rowHeight}px`;
   return node;
 }
 
@@ -107,11 +118,11 @@ function option(event) {
 
 function drawLanes(first, end) {
   const { lanes, places, traced, selected } = timeline;
-  const height = Math.max(0, end - first) * ROW;
+  const height = Math.max(0, end - first) * rowHeight;
   // A far end is drawn just outside the picture: a dashed line a million pixels long would take seconds.
   const point = (event) => {
     const row = Math.min(Math.max(places.get(event).row, first - 1), end);
-    return [lanes.of(event).x, (row - first + 0.5) * ROW];
+    return [lanes.of(event).x, (row - first + 0.5) * rowHeight];
   };
   const rails = lanes.all.map(({ x, labelled }) => {
     return shape("path", { d: `M${x} 0V${height}`, class: labelled ? "rail" : "rail slim" });
@@ -122,31 +133,52 @@ function drawLanes(first, end) {
     const classes = `link ${lanes.of(from).hue} ${uncertain ? "uncertain" : "recorded"}`;
     return shape("path", { d: route(point(from), point(target)), class: classes });
   });
-  const marks = timeline.rows.slice(first, end).filter((item) => !item.heading).map((event) => {
-    const emphasis = event === selected || traced.roles.has(event) ? "lit" : "";
-    return mark(event, ...point(event), `mark ${lanes.of(event).hue} ${emphasis} ${event.verdict?.uncertain ? "open" : ""}`);
-  });
-  fill(set(part("links"), { width: lanes.width, height }), rails, lines, marks).style.top = `${first * ROW}px`;
+  const marks = timeline.rows
+    .slice(first, end)
+    .filter((item) => !item.heading)
+    .map((event) => {
+      const emphasis = event === selected || traced.roles.has(event) ? "lit" : "";
+      return mark(
+        event,
+        ...point(event),
+        `mark ${lanes.of(event).hue} ${emphasis} ${event.verdict?.uncertain ? "open" : ""}`,
+      );
+    });
+  fill(set(part("links"), { width: lanes.width, height }), rails, lines, marks).style.top = `${first * rowHeight}px`;
 }
 
 /** Causes that are scrolled or filtered out of sight are pinned to the edge that they lie beyond. */
 function drawPins(firstSeen, lastSeen) {
-  const [above, below] = [[], []];
-  for (const event of new Set(timeline.traced.links.map((link) => link.from).reverse())) {
-    const row = timeline.places.get(event)?.row;
-    if (row === undefined || row < firstSeen) above.push(event);
-    else if (row > lastSeen) below.push(event);
-  }
-  pin(part("above"), above, "↑");
-  pin(part("below"), below, "↓");
+  const origins = [...new Set(timeline.traced.links.map((link) => link.from))].reverse();
+  const rowOf = (event) => timeline.places.get(event)?.row ?? -Infinity;
+  const beyond = (test) => {
+    let hidden = [];
+    // Each pin covers part of a row, and so may hide one more cause.
+    for (let pass = 0; pass <= PINNED; pass++) {
+      const covered = pinsHeight(hidden.length) / rowHeight;
+      hidden = origins.filter((event) => test(rowOf(event), covered));
+    }
+    return hidden;
+  };
+  pin(
+    part("above"),
+    beyond((row, covered) => row < firstSeen + covered),
+    "↑",
+  );
+  pin(
+    part("below"),
+    beyond((row, covered) => row > lastSeen - covered),
+    "↓",
+  );
 }
+
+const pinsHeight = (causes) => Math.min(causes, PINNED + 1) * PIN_HEIGHT;
 
 function pin(edge, hidden, arrow) {
   const shown = hidden.slice(0, PINNED);
-  const state = JSON.stringify([timeline.selected?.anchor, hidden.length, shown.map((event) => event.anchor)]);
-  if (edge.dataset.state === state && timeline.pinnedFor === timeline.listed) return;
-  edge.dataset.state = state;
-  if (arrow === "↓") timeline.pinnedFor = timeline.listed;
+  const state = JSON.stringify([hidden.length, shown.map((event) => event.anchor)]);
+  if (timeline.pins.get(edge) === state) return; // or a pin would lose the focus on every scroll
+  timeline.pins.set(edge, state);
   const pins = shown.reverse().map((event) => {
     const where = timeline.places.has(event) ? `${arrow} ${clock(event)}` : "filtered out";
     const words = el("span.what", headline(event), " ", el("bdi.gist", gist(event)));
@@ -159,8 +191,8 @@ function pin(edge, hidden, arrow) {
 /** Scroll no further than it takes to show an event, or with `centred` put it where its causes have room. */
 function reveal(event, centred) {
   const [top, bottom] = insets();
-  const y = part("track").getBoundingClientRect().top + timeline.places.get(event).row * ROW;
-  const [highest, lowest] = [top + part("above").offsetHeight, innerHeight - bottom - ROW];
+  const y = part("track").getBoundingClientRect().top + timeline.places.get(event).row * rowHeight;
+  const [highest, lowest] = [top + pinsHeight(timeline.traced.links.length), innerHeight - bottom - rowHeight];
   if (y >= highest && y <= lowest) return;
   scrollBy(0, y - (centred ? highest + (lowest - highest) * 0.7 : Math.min(Math.max(y, highest), lowest)));
   draw();
