@@ -1,10 +1,7 @@
 """The lead among several candidates: each term that only one of them accounts for is a vote for that one."""
 
-from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property
 from math import fsum
-from typing import NamedTuple
 
 from hansard._attribution.tracing.content import FULL_WORD, Content, size, spellings
 from hansard._attribution.tracing.memory import Memory, Returned, Words
@@ -12,70 +9,78 @@ from hansard._attribution.tracing.records import Lead, listed
 from hansard._attribution.tracing.terms import fold, terms
 from hansard._attribution.wording import quoted
 
-MARGIN = 2
+MARGIN = 3
 FLOOR = 0.1
-MAX_ASKED_TERMS = 2000
+MAX_MESSAGES, MAX_CHARS = 64, 20_000
+"""Past these, waiting messages are not weighed word by word, since any number of events may cite them."""
 
 
 class Asks:
     """The messages that made some people candidates."""
 
-    def __init__(self, messages: list[Words]) -> None:
-        self.messages = messages
+    def __init__(self, messages: list[Words], thread: Memory) -> None:
+        self._messages, self._thread = messages, thread
         self.people = [*{words.user: None for words in messages}]
 
     @cached_property
-    def terms(self) -> list[tuple[Words, set[str]]]:
-        """Each message with its terms. Nothing if there are too many to weigh again for every event."""
-        said = [(words, terms(fold(words.text))) for words in self.messages]
-        return said if sum(len(found) + 1 for _, found in said) <= MAX_ASKED_TERMS else []
+    def weighed(self) -> list[tuple[Words, dict[str, float], float]]:
+        """Each message, the weight of each of its terms, and their sum. Long words that few have used weigh most."""
+        if len(self._messages) > MAX_MESSAGES or sum(len(words.text) for words in self._messages) > MAX_CHARS:
+            return []
+        spread, weighed = self._thread.spread, []
+        for words in self._messages:
+            measure = len if words.text.isascii() else size
+            weights = {
+                term: (length / FULL_WORD if (length := measure(term)) < FULL_WORD else 1) / spread[term]
+                for term in terms(fold(words.text))
+            }
+            weighed.append((words, weights, fsum(weights.values())))
+        return weighed
 
 
-class _Vote(NamedTuple):
-    user: str
-    weight: float
-    term: str
-    place: Words | Returned
+_Vote = tuple[str, float, str, Words | Returned]
+"""For whom, its weight, the term, and where they had it."""
 
 
 def among(asks: Asks, thread: Memory, content: Content) -> Lead | None:
-    """The candidate who has twice the votes of the next, and accounts for no less of the values than any other."""
+    """The candidate with `MARGIN` times the votes of the next, unless another accounts for more of the values."""
     thread.read()
     found, values = content.weigh()
-    votes = [*_echoes(asks, thread, found)]
+    votes = _echoes(asks, found)
     accounted: dict[str, list[float]] = {user: [] for user in asks.people}
     for term, holders in _holders(asks.people, thread, values).items():
         for user, (spelling, place) in holders.items():
             accounted[user].append(values[term])
             if len(holders) == 1 and place.position > thread.forgotten:
-                votes.append(_Vote(user, values[term], spelling, place))
+                votes.append((user, values[term], spelling, place))
     # `fsum` is exact, so the order in which a set gives its terms cannot tip a close vote.
-    totals = sorted((fsum([vote.weight for vote in votes if vote.user == user]), user) for user in asks.people)
+    totals = sorted((fsum([vote[1] for vote in votes if vote[0] == user]), user) for user in asks.people)
     (second, _), (most, user) = totals[-2:]
     if most < FLOOR or most < MARGIN * second:
         return None
     if content.args is not None and fsum(accounted[user]) < max(map(fsum, accounted.values())):
         return None
-    return Lead(user, _evidence([vote for vote in votes if vote.user == user]))
+    return Lead(user, _evidence([vote for vote in votes if vote[0] == user]))
 
 
-def _echoes(asks: Asks, thread: Memory, found: set[str]) -> Iterator[_Vote]:
-    """Votes for the words of one candidate's waiting message.
+def _echoes(asks: Asks, found: set[str]) -> list[_Vote]:
+    """Votes for the words that only one candidate has in a waiting message.
 
-    A word counts for more if it is long, if few people in the thread have used it, and if much of its message recurs.
+    Any two texts share a few words, so these count by the square of how much of their message recurs.
     """
-    spread = thread.spread
-    best: dict[tuple[str, str], _Vote] = {}
-    for words, said in asks.terms:
-        if common := said & found:
-            weights = {term: size(term) / spread[term] for term in common}
-            share = fsum(weights.values()) / fsum([size(term) / spread[term] for term in said])
-            for term, weight in weights.items():
-                vote = _Vote(words.user, share * weight / FULL_WORD, term, words)
-                if best.setdefault((term, words.user), vote).weight < vote.weight:
-                    best[term, words.user] = vote
-    voters = Counter([term for term, _ in best])
-    return (vote for vote in best.values() if voters[vote.term] == 1)
+    votes: dict[str, _Vote] = {}
+    owners: dict[str, str] = {}
+    shared = set()
+    for words, weights, total in asks.weighed:
+        if common := weights.keys() & found:
+            share = (fsum(map(weights.__getitem__, common)) / total) ** 2
+            for term in common:
+                weight = share * weights[term]
+                if owners.setdefault(term, words.user) != words.user:
+                    shared.add(term)
+                elif term not in votes or votes[term][1] < weight:
+                    votes[term] = (words.user, weight, term, words)
+    return [vote for term, vote in votes.items() if term not in shared]
 
 
 def _holders(
@@ -85,9 +90,9 @@ def _holders(
     holders: dict[str, dict[str, tuple[str, Words | Returned]]] = {term: {} for term in values}
     wanted = set(values)
     for result in thread.results if wanted else ():
-        for user in result.people:
-            if user in people:
-                for term in result.terms & wanted:
+        if not wanted.isdisjoint(result.terms):
+            for user in result.people:
+                for term in result.terms & wanted if user in people else ():
                     holders[term][user] = (term, result)
     for term, held in holders.items():
         for spelling in spellings(term):
@@ -99,9 +104,9 @@ def _holders(
 
 
 def _evidence(votes: list[_Vote]) -> str:
-    votes.sort(key=lambda vote: (-vote.weight, -len(vote.term), vote.term))
+    votes.sort(key=lambda vote: (-vote[1], -len(vote[2]), vote[2]))
     user, _, _, place = votes[0]
-    what = listed([*{vote.term: None for vote in votes if vote.place is place}])
+    what = listed([*{term: None for _, _, term, where in votes if where is place}])
     if isinstance(place, Words):
         return f"{quoted(user)} wrote {what} in {place.id}."
     return f"{place.name} ({place.action_id}), a call that points to {quoted(user)}, returned {what}."

@@ -30,6 +30,7 @@ class Calls:
         self._ran: dict[str, dict[str, Any]] = {}
         self._edits: dict[str, dict[str, Review]] = {}
         self._paused: set[str] = set()
+        self._noted = 0
         self._complete = False
 
     def events(self) -> Iterator[Event]:
@@ -38,8 +39,9 @@ class Calls:
             yield from self._events()
             return
         ahead: deque[Event] = deque()
-        for event in self._events():
-            if type(event) is AgentActionResult or type(event) is Review:
+        for position, event in enumerate(self._events(), 1):
+            if (type(event) is AgentActionResult or type(event) is Review) and position > self._noted:
+                self._noted = position
                 self._note(event)
             ahead.append(event)
             if len(ahead) > READ_AHEAD:
@@ -66,8 +68,6 @@ class Calls:
         return id in self._paused or any(edit not in self._edits.get(id, ()) for edit in edits)
 
     def _note(self, event: AgentActionResult | Review) -> None:
-        if self._complete:
-            return
         if isinstance(event, Review):
             if event.decision == "edited":
                 self._edits.setdefault(event.action_id, {})[event.id] = event

@@ -1,6 +1,7 @@
 """What an action or an output says, and how much each of its terms tells."""
 
 import re
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from hansard._attribution.tracing.terms import fold, is_identifier, is_unspaced, terms, texts
@@ -22,10 +23,10 @@ class Content(NamedTuple):
         written = [self.text] if self.args is None else texts(self.args)
         found = terms(fold("\n".join(written)))
         if self.args is None:
-            return found, dict.fromkeys(filter(is_identifier, found), WORD)
+            return found, dict.fromkeys(filter(is_identifier, filterfalse(str.isalpha, found)), WORD)
         short = [text for text in written if len(text) <= _SHORT_VALUE and text.count(" ") < 2 and is_distinctive(text)]
         values = dict.fromkeys([term for term in terms(fold("\n".join(short))) if size(term) > 2], WORD)
-        for term in found:
+        for term in filterfalse(str.isalpha, found):
             if len(term) > 2 and (weight := shape(term)) > WORD:
                 values[term] = weight
         return found | terms(fold(self.text)), values

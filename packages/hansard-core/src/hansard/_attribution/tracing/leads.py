@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MAX_PEOPLE = 32
 KEPT_PAGES = 512
 _PAGE = 8000
+_OPEN_TURNS = 64
 
 
 class Leads(Reading[Memory, Lead]):
@@ -32,7 +33,7 @@ class Leads(Reading[Memory, Lead]):
         self._verdicts = verdicts
         self._kept: deque[tuple[Memory, int, int]] = deque()
         self._pages = 0
-        self._asks: tuple[tuple[str, ...], Memory, Asks | None] | None = None
+        self._asks: dict[tuple[int, Memory], Asks | None] = {}
 
     def new_thread(self) -> Memory:
         return Memory()
@@ -46,6 +47,8 @@ class Leads(Reading[Memory, Lead]):
         if lead:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
         thread.keep(Returned(event, name, people, self.position))
+        if len(people) > MAX_PEOPLE:
+            thread.forget(self.position)
         pages = 1 + len(event.output) // _PAGE if type(event.output) is str else 1
         self._kept.append((thread, self.position, pages))
         self._pages += pages
@@ -64,15 +67,15 @@ class Leads(Reading[Memory, Lead]):
 
     def _lead(self, thread: Memory, id: str, content: Content) -> Lead | None:
         verdict = self._verdicts.get(id)
-        if verdict is None or verdict.missing or not 0 < len(verdict.people) <= MAX_PEOPLE:
+        if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
-        if len(verdict.people) > 1:
+        if len(people) > 1:
             asks = self._asks_of(thread, verdict)
             lead = among(asks, thread, content) if asks else None
         elif content.args is None:
             return None  # a reply repeats what others said all the time
         else:
-            lead = supplier(verdict.people[0], thread, content.args)
+            lead = supplier(people[0], thread, content.args)
             if lead and not self._asks_of(thread, verdict):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None
@@ -80,8 +83,11 @@ class Leads(Reading[Memory, Lead]):
     def _asks_of(self, thread: Memory, verdict: Attribution) -> Asks | None:
         """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
         # The events of one turn share a tuple of people, so a long context is gone through once.
-        if self._asks is None or self._asks[0] is not verdict.people or self._asks[1] is not thread:
+        key = (id(verdict.people), thread)  # the verdicts keep each tuple alive
+        if key not in self._asks:
+            if len(self._asks) == _OPEN_TURNS:
+                del self._asks[next(iter(self._asks))]
             messages = [thread.messages.get(candidate.message_id) for candidate in verdict.candidates]
             known = [words for words in messages if words]
-            self._asks = (verdict.people, thread, Asks(known) if len(known) == len(messages) else None)
-        return self._asks[2]
+            self._asks[key] = Asks(known, thread) if len(known) == len(messages) else None
+        return self._asks[key]

@@ -1,6 +1,7 @@
 """What each person has written in a thread, and what tools lately returned. Text is cut up only on demand."""
 
 from collections import Counter, deque
+from functools import cached_property
 from sys import intern
 
 from hansard._attribution.tracing.terms import fold, result_text, terms
@@ -21,18 +22,13 @@ class Words:
 class Returned:
     """A tool's result, and the people for whom the call was probably made."""
 
-    __slots__ = ("_event", "_terms", "action_id", "name", "people", "position")
-
     def __init__(self, event: AgentActionResult, name: str, people: tuple[str, ...], position: int) -> None:
         self._event, self.action_id, self.name = event, event.action_id, name
         self.people, self.position = people, position
-        self._terms: set[str] | None = None
 
-    @property
+    @cached_property
     def terms(self) -> set[str]:
-        if self._terms is None:
-            self._terms = terms(fold(result_text(self._event)))
-        return self._terms
+        return terms(fold(result_text(self._event)))
 
 
 class Memory:

@@ -68,11 +68,13 @@ class Sources(Reading[_Thread, list[Source]]):
     def _source(self, thread: _Thread, path: str, value: str) -> Source | None:
         if not (folded := fold(value)):
             return None
+        written = returned = None
         try:
             written = thread.written.first(folded)
             returned = None if folded in thread.made_up else thread.returned.first(folded)
         except Commonplace:
-            return None
+            if written is None:
+                return None
         if written and not (returned and returned.position < written.position):
             return Source(path, value, written.origin, written.id, (), written.user, written.id)
         if returned is None:

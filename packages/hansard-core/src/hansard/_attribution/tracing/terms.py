@@ -12,6 +12,7 @@ from hansard._model.events import AgentActionResult
 
 _JOINERS = "._-@"
 _LONGEST_TERM = 256
+_NEAR_MISSES = 64
 _MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 # Unicode's advice on normalisation allows 30 combining marks in a row. Sorting more of them takes quadratic time.
@@ -32,6 +33,7 @@ class _Table(dict[int, str]):
 
 
 _WORD_CHARS = _Table()
+_ASCII_WORD_CHARS = "".join(map(chr, range(128))).translate(_WORD_CHARS).encode().ljust(256)
 
 
 def unmarked(text: str) -> list[str]:
@@ -40,14 +42,18 @@ def unmarked(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """`text` without what makes equal words differ: case, Unicode form and invisible characters. Marks are gone too."""
-    if "[" in text:
-        text = _MARK.sub("\0", text)
+    """`text` as it is traced: normalised, and without marks, which look alike whatever they stand for."""
+    return normalised(_MARK.sub("\0", text) if "[" in text else text)
+
+
+def normalised(text: str) -> str:
+    """`text` without what makes equal words differ: case, Unicode form and invisible characters."""
     if text.isascii():
         return text.lower()
     text = re.sub("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]", "", text)
-    text = "".join(unicodedata.normalize("NFKC", stretch) for stretch in _STRETCH.findall(text)).casefold()
-    return text.replace("i\u0307", "i").replace("\u0131", "i").replace("\u2010", "-")  # Turkish has four i's
+    if not unicodedata.is_normalized("NFKC", text):
+        text = "".join([unicodedata.normalize("NFKC", stretch) for stretch in _STRETCH.findall(text)])
+    return text.casefold().replace("i\u0307", "i").replace("\u0131", "i").replace("\u2010", "-")  # Turkish has four i's
 
 
 def terms(folded: str, *, whole: bool = True) -> set[str]:
@@ -56,7 +62,10 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
     Text that is written without spaces gives each pair of neighbouring characters. Without `whole`, a word that has
     parts gives those alone.
     """
-    spaced = folded.translate(_WORD_CHARS)
+    if folded.isascii():
+        spaced = folded.encode().translate(_ASCII_WORD_CHARS).decode()
+    else:
+        spaced = folded.translate(_WORD_CHARS)
     pairs: list[str] = []
     if not spaced.isascii():
         pieces = re.split(_UNSPACED_RUN, spaced)
@@ -89,18 +98,20 @@ def is_unspaced(text: str) -> bool:
 
 def holds(folded: str, value: str, start: int = 0, stop: int | None = None) -> bool:
     """Whether a folded value stands in a folded text as itself, and not as a piece of a longer word or number."""
-    at = folded.find(value, start, stop)
-    while at >= 0:
-        end = at + len(value)
-        if not _continues(value[0], folded[max(at - 2, 0) : at][::-1]) and not _continues(
-            value[-1], folded[end : end + 2]
-        ):
-            return True
+    at = start - 1
+    for _ in range(_NEAR_MISSES):
         at = folded.find(value, at + 1, stop)
+        if at < 0:
+            break
+        end = at + len(value)
+        before, after = folded[max(at - 2, 0) : at], folded[end : end + 2]
+        if not _continues(value[0], before[::-1]) and not _continues(value[-1], after):
+            return True
     return False
 
 
 def _continues(edge: str, beyond: str) -> bool:
+    """Whether the word that ends in `edge` goes on, given the next two characters outwards."""
     if not _is_letter(edge):
         return False
     if beyond[:1] == "." or (beyond[:1] == "-" and edge.isdigit() and beyond[1:].isdigit()):
@@ -135,13 +146,18 @@ def texts(args: dict[str, Any]) -> list[str]:
 
 
 def result_text(event: AgentActionResult) -> str:
-    """What a tool returned or raised. JSON's escapes are undone, since tools often return JSON in a string."""
-    return _text(event.output) if event.error is None else f"{_text(event.output)}\n{_text(event.error)}"
+    """What a tool returned or raised."""
+    return plain(event.output) if event.error is None else f"{plain(event.output)}\n{plain(event.error)}"
 
 
-def _text(value: object) -> str:
+def plain(value: object) -> str:
+    """A JSON value as text. Escapes are undone, also in a string of JSON, which is what many tools return."""
     if not isinstance(value, str):
         value = "" if value is None else json.dumps(value, ensure_ascii=False)
     if "\\" in value and value.lstrip()[:1] in '{["':
-        return _ESCAPES.sub(lambda found: str(json.loads(f'"{found[0]}"')), value)
+        return unescaped(value)
     return value
+
+
+def unescaped(text: str) -> str:
+    return _ESCAPES.sub(lambda found: str(json.loads(f'"{found[0]}"')), text)
