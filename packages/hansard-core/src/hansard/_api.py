@@ -37,6 +37,7 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
+from hansard._queries.find import find
 from hansard._queries.follow import Arrival, Follower, Revision
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
@@ -121,6 +122,7 @@ __all__ = [
     "correct",
     "event_from_json",
     "explain",
+    "find",
     "instrument",
     "live_transcript",
     "load",
