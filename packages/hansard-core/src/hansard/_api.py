@@ -39,6 +39,7 @@ from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
 from hansard._queries.find import find
 from hansard._queries.follow import Arrival, Follower, Revision
+from hansard._queries.hits import Hit, Role
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
@@ -82,6 +83,7 @@ __all__ = [
     "Follower",
     "Gap",
     "HansardError",
+    "Hit",
     "Marker",
     "Message",
     "MessageRef",
@@ -99,6 +101,7 @@ __all__ = [
     "Review",
     "ReviewNote",
     "Revision",
+    "Role",
     "Scanned",
     "SchemaVersionError",
     "Seal",
