@@ -64,15 +64,9 @@ class Verification(NamedTuple):
     @property
     def summary(self) -> str:
         """The result in one sentence."""
-        scope = f"{count(self.events, 'event')} in {count(self.segments, 'segment')}"
-        if self.sessions != 1:
-            scope += f" of {count(self.sessions, 'session')}"
-        if self.pruned_sessions:
-            scope += f" ({self.pruned_sessions:,} more recorded as pruned)"
+        scope = self._scope()
         if not self.ok:
             return f"Failed: {count(self.problem_count, 'problem')} in {scope}."
-        if self.sealed_lines is not None:
-            scope += f" ({self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since)"
         if not self.intact:
             return f"Unproven: no problem found in {scope}, with {count(self.caveat_count, 'caveat')}."
         if self.chain == chain.KEYED:
@@ -80,6 +74,17 @@ class Verification(NamedTuple):
         if self.sealed_lines is not None:
             return f"Intact: {scope}, with an unbroken chain."
         return f"Intact: {scope}, with an unbroken chain (only a key or a seal would expose a recomputed one)."
+
+    def _scope(self) -> str:
+        scope = f"{count(self.events, 'event')} in {count(self.segments, 'segment')}"
+        if self.sessions != 1:
+            scope = f"{scope} of {count(self.sessions, 'session')}" if self.sessions else "a log with no session left"
+        notes = []
+        if self.ok and self.sealed_lines:
+            notes.append(f"{self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since")
+        if self.pruned_sessions:
+            notes.append(f"{count(self.pruned_sessions, 'other session')} recorded as pruned")
+        return f"{scope} ({'; '.join(notes)})" if notes else scope
 
     def __bool__(self) -> bool:
         return self.ok

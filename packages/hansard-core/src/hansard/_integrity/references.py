@@ -1,7 +1,7 @@
 """Checks what ties a session's events together: ids, references and corrections."""
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
 from os.path import abspath
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from hansard._model.errors import HansardError
 from hansard._model.events import Correction, Event
 from hansard._model.ids import is_session_id
 from hansard._store.corrections import apply_to, objection
+from hansard._store.layout import folder_bytes
 from hansard._store.log import Log, ignore
 
 Kinds = dict[str, type[Event]]
 """The class of each event, by id."""
-Siblings = Callable[[Path], Kinds | None]
 
 _CAUSES = (events.Message, events.AgentAction, events.AgentOutput)
 TARGETS: dict[str, tuple[type[Event], ...]] = {
@@ -47,9 +47,21 @@ def citable(folder: Path) -> Kinds | None:
         return None
 
 
-def sibling_cache() -> Siblings:
-    """`citable` for the length of one scan, in which many sessions may cite the same few."""
-    return lru_cache(_CACHED_SIBLINGS)(citable)
+class Siblings:
+    """Remembers `citable` for the length of one scan, in which many sessions may cite the same few."""
+
+    def __init__(self) -> None:
+        self._held: OrderedDict[Path, tuple[int, Kinds | None]] = OrderedDict()
+
+    def kinds(self, folder: Path, wanted: Iterable[str]) -> Kinds | None:
+        """A session is read again only if it lacks one of the `wanted` ids and has grown since."""
+        size, kinds = self._held.pop(folder, (-1, None))
+        if not (kinds and all(id in kinds for id in wanted)) and size != (now := folder_bytes(folder)):
+            size, kinds = now, citable(folder)
+        self._held[folder] = size, kinds
+        if len(self._held) > _CACHED_SIBLINGS:
+            self._held.popitem(last=False)
+        return kinds
 
 
 class ReferenceCheck:
@@ -104,7 +116,8 @@ class ReferenceCheck:
                 else:
                     abroad.setdefault(session, []).append((field, target, id))
         for session, citations in abroad.items():
-            self._settle_abroad(session, citations, siblings(Path(abspath(folder)).parent / session))
+            kinds = siblings.kinds(Path(abspath(folder)).parent / session, (id for _, _, id in citations))
+            self._settle_abroad(session, citations, kinds)
         for path, number, correction in self._corrections:
             if reason := self._objections.get(correction.id, f"no event has the id {brief(correction.target_id)}"):
                 self._findings.problem("correction", path, number, f"the correction does not apply: {reason}")

@@ -19,7 +19,7 @@ def verify_session(folder: PathLike, *, key: str | bytes | None = None) -> Verif
 
     With `key`, or else `HANSARD_KEY`, every segment must be chained with it. Nothing in the log makes this raise.
     """
-    return check_session(Path(folder).expanduser(), find_key(key), citable)
+    return check_session(Path(folder).expanduser(), find_key(key), Siblings())
 
 
 def check_session(folder: Path, key: bytes | None, siblings: Siblings) -> Verification:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from os.path import abspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.fingerprints import SessionPrint, session_print
 from hansard._integrity.pruned import Absences, removals
-from hansard._integrity.references import sibling_cache
+from hansard._integrity.references import Siblings
 from hansard._integrity.seals import Seal, compare, read_seal
 from hansard._integrity.verify import check_session
 from hansard._model.errors import HansardError, UsageError
@@ -63,10 +63,7 @@ class _Work:
 
     def __init__(self, key: bytes | None, with_print: bool) -> None:
         self._key, self._with_print = key, with_print
-        self._siblings = sibling_cache()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _Work, (self._key, self._with_print)
+        self._siblings = Siblings()
 
     def __call__(self, view: View) -> _Checked:
         return self.check(view.folder)

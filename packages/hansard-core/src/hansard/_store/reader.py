@@ -132,9 +132,9 @@ class SegmentReader:
             whole = data.rfind(b"\n") + 1
             data = data[:whole] if whole else data + file.readline(MAX_LINE_BYTES + 1 - len(data))
         if len(data) > MAX_LINE_BYTES:
-            while data and not data.endswith(b"\n"):
-                data = file.readline(2**20)
-            self.offset = file.tell()
+            while data and b"\n" not in data:
+                data = file.read(BLOCK_BYTES)
+            self.offset = file.tell() - len(data.partition(b"\n")[2])
             self._report(self._lines + 1, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
             return b"\n"
         if self._size is not None:

@@ -1,0 +1,83 @@
+"""The format on disk, the layout of a root, and corrections."""
+
+import json
+import re
+
+import pytest
+
+import hansard
+from hansard._store.chain import find_key
+from hansard._store.log import first_event, last_event
+from tests.core.tampering import lines_of, rechained, record
+from tests.support.logs import Script
+
+
+@pytest.mark.parametrize(("key", "name"), [(None, "sha256"), (b"secret", "hmac-sha256")])
+def test_lines_are_written_as_the_format_describes(tmp_path, key, name):
+    sess = record(tmp_path, key=key)
+    lines = lines_of(sess.path)
+    assert lines == rechained(lines, key)
+    events = list(map(json.loads, lines))
+    assert (events[0]["chain"], sess.path) == (name, tmp_path / "s1" / f"{events[0]['writer_id']}.jsonl")
+    for seq, event in enumerate(events, 1):
+        assert list(event)[:8] == ["v", "sid", "w", "seq", "id", "ts", "mono", "type"]
+        assert (event["v"], event["sid"], event["w"], event["seq"]) == (3, "s1", sess.path.stem, seq)
+        assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", event["ts"])
+
+
+def test_a_key_is_the_same_from_a_file_a_shell_or_code(monkeypatch):
+    assert find_key(None) is None
+    monkeypatch.setenv("HANSARD_KEY", " sécret\r\n")
+    assert find_key(None) == find_key("sécret\n") == find_key("sécret".encode())
+    with pytest.raises(hansard.UsageError, match="empty"):
+        find_key(" ")
+
+
+def test_a_root_lists_its_sessions_by_name(tmp_path):
+    second, first = record(tmp_path, "b"), record(tmp_path, "a")
+    (tmp_path / "empty").mkdir()
+    record(tmp_path, "c").dir.rename(tmp_path / ".hidden")
+    assert list(hansard.sessions(tmp_path)) == [first.dir, second.dir]
+    assert list(hansard.sessions(first.dir)) == [first.dir]
+
+
+def test_a_wrong_path_is_told_the_right_one(tmp_path):
+    sess = record(tmp_path)
+    for path, advice in [(tmp_path, "name one of them"), (sess.path, "give the folder"), (tmp_path / "x", "no such")]:
+        with pytest.raises(hansard.UsageError, match=advice):
+            hansard.read_session(path)
+
+
+def test_the_ends_of_a_segment_are_found_past_long_and_torn_lines(sess):
+    note = sess.note("long " * 20_000)
+    path = sess.dir / "w_copy.jsonl"
+    path.write_bytes(sess.path.read_bytes() + b'{"v":3,"sid"')
+    assert (first_event(path).type, last_event(path).id) == ("writer.start", note.id)
+    path.write_bytes(b"")
+    assert first_event(path) is last_event(path) is None
+
+
+def test_corrections_apply_in_order_and_leave_the_original(tmp_path):
+    script = Script()
+    ask = script.say(5, "priya")
+    for at, field, value in [(1, "user_id", "sam"), (6, "user_id", 42), (7, "id", "x"), (8, "text", None)]:
+        script.add(at, "correction", w="w_2", target_id=ask, field=field, value=value, user_id="lee")
+    folder = script.save(tmp_path)
+    written = list(hansard.read_session(folder))
+    for events in (hansard.apply_corrections(written), hansard.load(folder).events):
+        (message,) = (event for event in events if event.type == "message")
+        assert (message.id, message.user_id, message.text) == (ask, "42", "do it")
+        assert [(each["from"], each["applied"]) for each in message.corrections] == [
+            ("priya", True),
+            ("sam", True),
+            (ask, False),
+            ("do it", False),
+        ]
+    assert [event.user_id for event in written if event.type == "message"] == ["priya"]
+
+
+def test_a_line_cannot_claim_to_have_been_corrected(tmp_path):
+    script = Script()
+    script.say(0, "priya", corrections=[{"applied": True}])
+    (message,) = hansard.load(script.save(tmp_path)).events
+    assert message.corrections == ()
