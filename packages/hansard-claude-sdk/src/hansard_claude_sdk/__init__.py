@@ -1,0 +1,21 @@
+"""Records who caused each tool call of a Claude Agent SDK agent. docs/claude-sdk.md is the guide.
+
+The names load on first use, since discovering the plugin imports this package and must not import the SDK.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["HansardHooks"]
+
+if TYPE_CHECKING:
+    from hansard_claude_sdk._hooks import HansardHooks
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("hansard_claude_sdk._hooks"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,209 @@
+"""The adapter's public face."""
+
+import json
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, Self, TypeVar, cast
+from uuid import UUID, uuid4
+
+from claude_agent_sdk import (
+    ClaudeAgentOptions,
+    HookMatcher,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+)
+from claude_agent_sdk.types import HookEvent
+
+from hansard import Session, UsageError
+from hansard.kit import Kit, RecordingError
+from hansard_claude_sdk._calls import Entry
+from hansard_claude_sdk._listener import Listener
+from hansard_claude_sdk._outbox import Prompt, Schedule
+from hansard_claude_sdk._reader import Reader
+from hansard_claude_sdk._state import State
+from hansard_claude_sdk._turns import Submission, Turn
+from hansard_claude_sdk._watch import Watch
+
+M = TypeVar("M")
+Verdict = TypeVar("Verdict", bound=PermissionResultAllow | PermissionResultDeny)
+Matchers = dict[HookEvent, list[HookMatcher]]
+Priority = Literal["now", "next", "later"]
+UserId = str | int | UUID | None
+
+BUFFER_BYTES = 256 << 20
+"""A hook's message holds a whole prompt, or a tool's input and output together. The SDK's own limit is 1 MiB."""
+TIMEOUT_S = 20 * 24 * 3600
+"""Hooks wait while the host has 100 messages unread, and one that times out blocks its tool or prompt."""
+
+
+class HansardHooks:
+    """Records a Claude Agent SDK agent in `session`, under `thread` if the session holds several conversations.
+
+    A recording failure never reaches the agent, except that with `strict` a tool that cannot be recorded is denied.
+    """
+
+    def __init__(self, session: Session, strict: bool = False, *, thread: str | int | None = None) -> None:
+        self._kit = Kit(session, strict=strict)
+        self._state = State(self._kit, thread)
+        self._reader = Reader(self._state)
+        self.session = session
+
+    @staticmethod
+    def of(options: ClaudeAgentOptions) -> "HansardHooks":
+        """The instance behind options that `attach` or `hansard.instrument` returned."""
+        if found := attached_to(options):
+            return found[-1]
+        raise UsageError("these options have no Hansard hooks: pass what attach() or hansard.instrument() returned")
+
+    @property
+    def failures(self) -> int:
+        """How many times recording has failed."""
+        return self._kit.failures
+
+    def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
+        """A copy of `options`, with our hooks after the host's and room for the hooks' larger messages."""
+        options = options or ClaudeAgentOptions()
+        hooks = self._matchers(options.hooks, options.resume_session_at, options.fork_session)
+        return replace(options, hooks=hooks, max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES))
+
+    def matchers(self, hooks: Matchers | None = None) -> Matchers:
+        """A value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours."""
+        return self._matchers(hooks)
+
+    def prompt(
+        self,
+        user_id: UserId,
+        text: str,
+        *,
+        attachments: Iterable[Mapping[str, Any]] = (),
+        priority: Priority | None = None,
+        meta: Mapping[str, Any] | None = None,
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Record what a person said, and return it as a prompt to send once. A `user_id` of None is UNKNOWN.
+
+        `attachments` are further content blocks, such as images. They are sent, and not recorded.
+        """
+        blocks, uuid = [dict(block) for block in attachments], str(uuid4())
+        words = "\n".join([_checked(text), *(block["text"] for block in blocks if block.get("type") == "text")])
+        voice = self._state.conversation.hear(user_id, text, key=uuid, meta=meta)
+        content = [*([{"type": "text", "text": text}] if text else []), *blocks] if blocks else text
+        return self._send(Prompt(words, voice, uuid), content, priority)
+
+    def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterator[dict[str, Any]]:
+        """A prompt that is the host's own, such as a nightly job, and no person's. The log gets it as a note."""
+        prompt = Prompt(_checked(text), Schedule.unknown("a prompt on the host's own schedule"))
+        with self._kit.fence:
+            self.session.note(f"Scheduled prompt: {text}")
+        return self._send(prompt, text, priority)
+
+    def watch(self, messages: AsyncIterable[M]) -> Watch[M]:
+        """Pass on `receive_response()`, `receive_messages()` or `query()` unchanged, and learn from it."""
+        self._state.watched = True
+        return Watch(messages, self._state, self._reader)
+
+    def review(self, context: ToolPermissionContext, user_id: UserId, result: Verdict) -> Verdict:
+        """Record who gave `result` in `can_use_tool`, and return it.
+
+        A refusal's message and the answers to `AskUserQuestion` reach the model, so they are that person's words.
+        """
+        with self._kit.fence:
+            entry = self._state.calls.find(context.tool_use_id or "")
+            if entry is None:
+                raise LookupError("review() was given a call that these hooks did not see: attach them to the options")
+            if words := self._review(entry, user_id, result):
+                voice = self._state.conversation.hear(user_id, words)
+                if isinstance(entry.owner, Turn):
+                    entry.owner.add(Submission(None, strangers=[voice]))
+                else:
+                    entry.owner.steer(voice)
+        return result
+
+    def close(self) -> None:
+        """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
+        with self._kit.fence:
+            self._state.calls.abandon(None)
+            self._state.calls.close(None, refused=False)
+        self._kit.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _review(self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny) -> str:
+        """Returns the words that the reviewer gave the model."""
+        call = entry.call
+        if isinstance(result, PermissionResultDeny):
+            call.review(user_id, "denied")
+            entry.outcome = "denied"
+            if not self._state.readers_waiting:
+                self._state.calls.finish(entry, "denied", error=result.message or None)
+            return result.message.strip()
+        args = result.updated_input
+        if args is None or not call.differs(args):
+            call.review(user_id, "approved")
+        elif call.name == "AskUserQuestion":
+            call.review(user_id, "responded")
+            return json.dumps(args.get("answers"), ensure_ascii=False, default=str)
+        else:
+            call.review(user_id, "edited", args)
+        return ""
+
+    async def _send(self, prompt: Prompt, content: object, priority: Priority | None) -> AsyncIterator[dict[str, Any]]:
+        with self._kit.fence:
+            self._state.outbox.send(prompt)
+        message = {"role": "user", "content": content}
+        frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": prompt.uuid}
+        yield {**frame, "priority": priority} if priority else frame
+
+    def _matchers(self, own: Matchers | None, rewound_to: str | None = None, forked: bool = False) -> Matchers:
+        hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
+
+        def may_redact() -> bool:
+            return not all(map(_owners, hooks["PostToolUse"]))
+
+        listener = Listener(self._state, may_redact, rewound_to, forked)
+        for event in listener.handlers:
+            matcher = HookMatcher(hooks=[_Callback(self, self._kit, listener)], timeout=TIMEOUT_S)
+            hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure
+        return hooks
+
+
+class _Callback:
+    """A hook that only observes, unless `strict` makes it deny a tool."""
+
+    def __init__(self, owner: HansardHooks, kit: Kit, listener: Listener) -> None:
+        self.owner, self._kit, self._handlers = owner, kit, listener.handlers
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    async def __call__(self, event: Any, tool_use_id: str | None, context: object) -> Any:
+        kit, name = self._kit, event["hook_event_name"]
+        try:
+            with kit.fence:
+                self._handlers[name](event)
+                return {}
+        except RecordingError:
+            pass
+        if not kit.strict or name != "PreToolUse":
+            return {}
+        reason = f"{event['tool_name']} was not run, because Hansard could not record it (strict=True)"
+        decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": decision}
+
+
+def attached_to(options: ClaudeAgentOptions) -> list[HansardHooks]:
+    return [owner for matcher in (options.hooks or {}).get("PreToolUse", ()) for owner in _owners(matcher)]
+
+
+def _owners(matcher: HookMatcher) -> list[HansardHooks]:
+    return [hook.owner for hook in matcher.hooks if isinstance(hook, _Callback)]
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"text must be a string, not {type(text).__name__}: pass content blocks as attachments=")
+    return text

@@ -1,0 +1,181 @@
+"""What the hooks show. They run as things happen, so they do the recording that must not wait for the stream."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from hansard import UNKNOWN
+from hansard.kit import Voice
+from hansard_claude_sdk._calls import Entry, Request
+from hansard_claude_sdk._history import unanswered
+from hansard_claude_sdk._outbox import Match, Text
+from hansard_claude_sdk._records import Causes
+from hansard_claude_sdk._state import State
+from hansard_claude_sdk._tasks import NOTIFICATION, Notice
+from hansard_claude_sdk._turns import Submission, Timeline, Turn
+
+Event = Mapping[str, Any]
+_SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+
+
+class Listener:
+    """`rewound_to` and `forked` are what the options say of the session's history.
+
+    `may_redact` says whether another hook may change a tool's output, which ours would still be shown whole.
+    """
+
+    def __init__(
+        self, state: State, may_redact: Callable[[], bool], rewound_to: str | None = None, forked: bool = False
+    ) -> None:
+        self._state, self._may_redact, self._rewound_to, self._forked = state, may_redact, rewound_to, forked
+        self.handlers: dict[str, Callable[[Event], None]] = {
+            "UserPromptSubmit": self._submitted,
+            "PreToolUse": self._requested,
+            "PostToolUse": self._returned,
+            "PostToolUseFailure": self._failed,
+            "SubagentStart": self._agent_started,
+            "SubagentStop": self._agent_stopped,
+            "Stop": self._stopped,
+            "StopFailure": self._broke_off,
+        }
+
+    def _submitted(self, event: Event) -> None:
+        turn = self._state.timeline(event["session_id"]).latest
+        cuts_in = turn is not None and turn.prompt_id == event.get("prompt_id")
+        submission = Submission(None, strangers=[Voice.unknown("a prompt that could not be read")])
+        with self._state.kit.fence:
+            submission = self._submission(event, may_be_merged=not cuts_in)
+        if cuts_in:
+            self._turn(event).add(submission)
+        else:
+            self._open(event, submission)
+
+    def _submission(self, event: Event, *, may_be_merged: bool) -> Submission:
+        state, words = self._state, event["prompt"]
+        notices: list[Notice] = []
+        text = Text(words)
+        if NOTIFICATION in words and not state.outbox.quoting(NOTIFICATION, text):
+            notices, words = state.tasks.notices(words)
+            text = Text(words)
+            if text.blank:
+                return Submission(None, notices=notices)
+        match = state.outbox.take(text)
+        return Submission(text, match.prompts, self._strangers(event, words, match, may_be_merged), notices)
+
+    def _strangers(self, event: Event, words: str, match: Match, may_be_merged: bool) -> list[Voice]:
+        if match.scheduled:
+            return [Voice.unknown("a job that the agent scheduled")]
+        if not match.unexplained:
+            return []
+        hear = self._state.conversation.hear
+        if match.prompts:
+            return [hear(None, "\n".join(match.unexplained))]
+        voice = hear(self._state.kit.resolve_user("claude-sdk", event), words)
+        if voice.user_id != UNKNOWN and may_be_merged and "\n" in words.strip():
+            return [voice, Voice.unknown("this prompt may be several people's, joined")]
+        return [voice]
+
+    def _open(self, event: Event, opening: Submission) -> Turn:
+        timeline = self._state.timeline(event["session_id"])
+        if (previous := timeline.latest) and previous.status is None:  # an interrupt or a limit fires no hook
+            self._state.end(previous, "cancelled")
+        turn = timeline.open(event.get("prompt_id"), opening)
+        if self._forked and not previous:
+            turn.carried = (Voice.unknown("the history of this fork has not been read"),)
+        self._inherit(timeline, event)
+        timeline.history_read |= previous is not None
+        turn.run.open_turn()
+        return turn
+
+    def _turn(self, event: Event) -> Turn:
+        """The turn that the main agent's event is in."""
+        timeline = self._state.timeline(event["session_id"])
+        turn = timeline.latest
+        if turn is None or turn.prompt_id != event.get("prompt_id"):
+            return self._open(event, Submission(None, strangers=[Voice.unknown("a turn that no prompt started")]))
+        self._inherit(timeline, event)
+        turn.reopen()
+        return turn
+
+    def _inherit(self, timeline: Timeline, event: Event) -> None:
+        """A fork's transcript is written only after its first turn has begun, so this is tried until it works."""
+        if timeline.history_read:
+            return
+        first = timeline.turns[0]
+        own = {prompt.uuid for prompt in first.opening.prompts}
+        found: Causes | None = (Voice.unknown("the history of this session could not be read"),)
+        with self._state.kit.fence:
+            found = unanswered(self._state.conversation, event["transcript_path"], before=own, until=self._rewound_to)
+        if found is not None:
+            timeline.history_read = True
+            if found != first.carried:
+                first.carried = found
+                self._state.revise(timeline)
+
+    def _requested(self, event: Event) -> None:
+        state, entry = self._state, self._record(event)
+        state.tasks.requested(entry.call)
+        if entry.call.name in _SCHEDULERS:
+            state.outbox.expect_job(str(entry.call.args.get("prompt", "")))
+        entry.call.start()
+
+    def _record(self, event: Event) -> Entry:
+        state, id, name, args = self._state, event["tool_use_id"], event["tool_name"], event["tool_input"]
+        if agent_id := event.get("agent_id"):
+            task = state.tasks[agent_id]
+            run = state.run_for(task, state.timeline(event["session_id"]))
+            return state.calls.record(id, Request(name, args, task, run, task.why()))
+        turn = self._turn(event)
+        entry = state.calls.record(id, Request(name, args, turn, turn.run, turn.why()))
+        entry.number = turn.calls = turn.calls + 1
+        return entry
+
+    def _ran(self, event: Event, status: str) -> Entry:
+        entry = self._state.calls.find(event["tool_use_id"]) or self._record(event)
+        entry.outcome = status
+        if event["tool_input"] != entry.call.args:
+            entry.ran = event["tool_input"]
+        return entry
+
+    def _returned(self, event: Event) -> None:
+        state, entry, response = self._state, self._ran(event, "ok"), event.get("tool_response")
+        if state.tasks.returned(entry.call, response):
+            state.records.revise()
+        if self._stream_will_finish(entry):
+            return
+        if state.watched or self._may_redact():
+            state.calls.finish(entry, "ok", meta={"output_withheld": "only the stream shows what the model saw"})
+        else:
+            state.calls.finish(entry, "ok", output=response)
+
+    def _failed(self, event: Event) -> None:
+        status = "cancelled" if event.get("is_interrupt") else "error"
+        if not self._stream_will_finish(entry := self._ran(event, status)):
+            self._state.calls.finish(entry, status, error=event.get("error"))
+
+    def _stream_will_finish(self, entry: Entry) -> bool:
+        """The result is the stream's next message. Changed arguments are too important to wait even for that."""
+        return self._state.readers_waiting > 0 and entry.ran is None
+
+    def _agent_started(self, event: Event) -> None:
+        self._state.tasks.started(event["agent_id"], self._state.calls.running())
+
+    def _agent_stopped(self, event: Event) -> None:
+        if event.get("agent_type"):  # compaction stops agents that were never started
+            task = self._state.tasks[event["agent_id"]]
+            task.ends_seen += 1
+            self._state.calls.close(task, refused=True)
+
+    def _stopped(self, event: Event) -> None:
+        state, turn = self._state, self._turn(event)
+        for job in event.get("session_crons") or ():
+            state.outbox.expect_job(job.get("prompt", ""))
+        reply = (event.get("last_assistant_message") or "").strip()
+        if reply and reply != turn.reply:
+            turn.reply = reply
+            state.records.say(turn.run, reply, turn.why())
+        state.end(turn, "ok", refused=True)
+
+    def _broke_off(self, event: Event) -> None:
+        turn = self._state.timeline(event["session_id"]).latest
+        if turn and not event.get("agent_id") and turn.prompt_id == event.get("prompt_id"):
+            self._state.end(turn, "error", refused=True)

@@ -1,0 +1,25 @@
+"""The entry point. It imports the SDK only once the host has."""
+
+import sys
+from typing import TYPE_CHECKING
+
+from hansard.hookspecs import AdapterInfo, hookimpl
+
+if TYPE_CHECKING:
+    from hansard import Session
+
+
+@hookimpl
+def hansard_adapter() -> AdapterInfo:
+    return AdapterInfo.of("claude-sdk", "claude-agent-sdk", oldest=(0, 2, 205))
+
+
+@hookimpl
+def hansard_instrument(session: "Session", target: object) -> object | None:
+    sdk = sys.modules.get("claude_agent_sdk")
+    if sdk is None or not isinstance(target, sdk.ClaudeAgentOptions):
+        return None
+    from hansard_claude_sdk._hooks import HansardHooks, attached_to
+
+    recording = next((hooks for hooks in attached_to(target) if hooks.session is session), None)
+    return (recording or HansardHooks(session)).attach(target)

@@ -1,0 +1,40 @@
+"""What one `HansardHooks` knows. It is used only under the kit's fence."""
+
+from hansard.kit import Call, Kit, Recent, Run
+from hansard_claude_sdk._calls import Calls
+from hansard_claude_sdk._outbox import Outbox
+from hansard_claude_sdk._records import Records
+from hansard_claude_sdk._tasks import Task, Tasks
+from hansard_claude_sdk._turns import Submission, Timeline, Turn
+
+MAX_SESSIONS = 256
+
+
+class State:
+    """One instance may serve several connections, so turns are kept apart by the CLI's session id."""
+
+    def __init__(self, kit: Kit, thread: object) -> None:
+        self.kit, self.conversation = kit, kit.conversation(thread)
+        self.outbox, self.tasks, self.records = Outbox(), Tasks(), Records(kit)
+        self.calls = Calls(self.records)
+        self.timelines: Recent[str, Timeline] = Recent(MAX_SESSIONS)
+        self.watched = False
+        self.readers_waiting = 0
+
+    def timeline(self, session_id: str) -> Timeline:
+        return self.timelines.get(session_id) or self.timelines.put(session_id, Timeline(self.conversation))
+
+    def run_for(self, task: Task, timeline: Timeline) -> Run:
+        """A subagent's calls go in the turn that last set it to work, even if that has ended."""
+        for cause in reversed(task.why()()):
+            if isinstance(cause, Call):
+                return cause.run
+        return (timeline.latest or timeline.open(None, Submission(None))).run
+
+    def end(self, turn: Turn, status: str, *, refused: bool = False) -> None:
+        self.calls.close(turn, refused=refused)
+        turn.end(status)
+
+    def revise(self, timeline: Timeline) -> None:
+        timeline.carry_forward()
+        self.records.revise()

@@ -1,0 +1,43 @@
+"""Passes the stream on, untouched."""
+
+from collections.abc import AsyncIterable
+from typing import Generic, Self, TypeVar
+
+from hansard_claude_sdk._reader import Reader
+from hansard_claude_sdk._state import State
+
+M = TypeVar("M")
+
+
+class Watch(Generic[M]):
+    """Not a generator, so that dropping it or timing out on it leaves the host's iterator as it would have been."""
+
+    def __init__(self, messages: AsyncIterable[M], state: State, reader: Reader) -> None:
+        self._messages, self._state, self._reader = aiter(messages), state, reader
+        self._session_id: str | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> M:
+        state = self._state
+        state.readers_waiting += 1
+        try:
+            message = await anext(self._messages)
+        except StopAsyncIteration:
+            raise
+        except Exception:
+            with state.kit.fence:
+                if self._session_id:
+                    self._reader.broke_off(self._session_id)
+            raise
+        finally:
+            state.readers_waiting -= 1
+        with state.kit.fence:
+            self._session_id = getattr(message, "session_id", None) or self._session_id
+            self._reader.read(message)
+        return message
+
+    async def aclose(self) -> None:
+        if close := getattr(self._messages, "aclose", None):
+            await close()
