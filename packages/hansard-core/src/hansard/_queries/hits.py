@@ -43,7 +43,7 @@ class Hit(NamedTuple):
     @property
     def ref(self) -> str:
         """What `why` takes, with the path that was searched."""
-        return f"{self.folder.name or self.session}/{self.id}"
+        return f"{self.session if self.folder.name in ('', '..') else self.folder.name}/{self.id}"
 
     def to_json_dict(self) -> dict[str, Any]:
         fields = self._asdict()

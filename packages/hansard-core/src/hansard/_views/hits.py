@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from hansard._attribution.wording import quoted
 from hansard._queries.hits import Hit
 from hansard._queries.scan import Unreadable
 from hansard._store.reader import Damage
-from hansard._views..py import person
 from hansard._views.spelling import arguments, counted, moment, to_json, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
@@ -67,7 +67,7 @@ def _paragraph(hit: Hit, style: Style, user: str | None) -> str:
         _row("who", hit.statement + how, style, "yellow" if hit.uncertain else "green"),
     ]
     if user is not None:
-        rows.append(_row("role", f"{person(user)}: {', '.join(hit.roles)}", style, "cyan"))
+        rows.append(_row("role", f"{quoted(user)}: {', '.join(hit.roles)}", style, "cyan"))
     return f"{style.paint(when, 'dim')}{gap}{ref}\n{''.join(rows)}\n"
 
 

@@ -1,5 +1,6 @@
 """The lead under a verdict that names one person: someone else, whose earlier message supplied the values."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -13,6 +14,7 @@ from hansard._attribution.wording import quoted
 RECENT_SPEAKERS = 64
 LONGEST_MESSAGE = 20_000
 PLAIN_LETTERS = 12
+_NUMBERED_WORD = re.compile(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
 
 
 def supplier(named: str, thread: Memory, args: dict[str, Any]) -> Lead | None:
@@ -39,8 +41,10 @@ def supplier(named: str, thread: Memory, args: dict[str, Any]) -> Lead | None:
 
 
 def _tells(foreign: set[str]) -> bool:
-    """Any one word may be commonplace, and so may any number of short ones."""
-    return IDENTIFIER in map(shape, foreign) or sum(n for n in map(size, foreign) if n > 3) >= PLAIN_LETTERS
+    """Any one word may be commonplace, even a numbered one like `utf-8` or `10am`. So may any number of short ones."""
+    if any(shape(term) == IDENTIFIER and not _NUMBERED_WORD.fullmatch(term) for term in foreign):
+        return True
+    return sum(size(term) for term in foreign if size(term) > 3 and "-" not in term) >= PLAIN_LETTERS
 
 
 def _author(value: str, foreign: set[str], thread: Memory) -> Words | None:
