@@ -11,7 +11,7 @@ from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Run, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._answers import Answer
-from hansard_langgraph._pauses import Pause, is_question
+from hansard_langgraph._pauses import Pause, at_breakpoint, is_question
 from hansard_langgraph._place import Place
 
 _BY_PROVIDER = {"ran_at": "provider"}
@@ -23,18 +23,27 @@ class Calls:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.answers: dict[Call, Answer] = {}
-        self.unplaced: list[Answer] = []
-        """Answers to a pause that the log does not show."""
+        self.moved = False
+        """Whether it was resumed from somewhere other than its pause, so that the paused calls may be gone."""
         self.inherits = False
         """Whether the run is resumed, and has yet to make a request of its own."""
         self._waiting: dict[str, list[Call]] = {}
         self._tried: dict[str, Call] = {}
+        self._pending: dict[str, Mapping[str, Any]] = {}
+        self._unplaced: list[Answer] = []
+        self._at_provider: dict[str, Call] = {}
         self._ran_with: dict[Call, Mapping[str, Any]] = {}
 
     @property
     def waiting(self) -> list[Call]:
         """The calls that were requested in this run and have not started."""
         return [call for calls in self._waiting.values() for call in calls]
+
+    def recover(self, pending: list[dict[str, Any]], unplaced: list[Answer]) -> None:
+        """Take the calls that a resumed graph holds, and any answers to a pause that the log does not show."""
+        self._pending = {asked["id"]: asked["args"] for asked in pending}
+        some_were_free = len(pending) > len(unplaced)  # and nothing says which
+        self._unplaced = [each for each in unplaced if not (some_were_free and each.decision == "approved")]
 
     def request(self, reply: BaseMessage, place: Place) -> None:
         """Record every call in a model's reply."""
@@ -87,24 +96,22 @@ class Calls:
         if not (self._waiting or self.inherits):
             return
         for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
-            for message in messages.newest_first(messages.contents(update).messages):
-                if messages.tool_calls(message):
-                    break
+            for index, message in enumerate(messages.newest_first(messages.contents(update).messages)):
                 if isinstance(message, ToolMessage):
                     self._settle(message, place)
-                elif messages.is_reply(message) and message is not messages.contents(update).messages[-1]:
-                    break
+                elif messages.tool_calls(message) or (index and messages.is_reply(message)):
+                    break  # older results may be to older calls with the same ids
 
     def conclude(self, pause: Pause | None) -> None:
         """The run got past these interrupts, so their answers took effect, even where the call never started."""
         for call, answer in list(self.answers.items()):
-            if pause and pause.repeats(call) and not is_question(call):
-                continue
-            if is_question(call):
+            if is_question(call) and not self.moved:
                 self._review(call)
                 call.finish("denied" if answer.decision == "denied" else "ok")
-            elif self._review(call) and answer.decision == "denied":
-                call.finish("denied")
+            elif not (self.moved or at_breakpoint(call) or (pause and pause.repeats(call))):
+                self._review(call)
+                if answer.decision == "denied":
+                    call.finish("denied")
 
     def _take(self, key: str, args: Mapping[str, Any] | None = None) -> Call | None:
         if requested := self._waiting.get(key):
@@ -129,11 +136,11 @@ class Calls:
             call.review(attempt.edit[0], "edited", args)
         elif attempt and self.run.inherited(attempt) and attempt.differs(args):
             call.review(None, "edited", args)
-        elif foreign and self.unplaced:
-            edits = [answer for answer in self.unplaced if answer.args is not None and not call.differs(answer.args)]
-            if fitting := edits or [answer for answer in self.unplaced if answer.decision == "approved"]:
+        elif foreign:
+            edits = [answer for answer in self._unplaced if answer.args is not None and not call.differs(answer.args)]
+            if fitting := edits or [answer for answer in self._unplaced if answer.decision == "approved"]:
                 self.answers[call] = fitting[0]
-                self.unplaced.remove(fitting[0])
+                self._unplaced.remove(fitting[0])
                 self._review(call, args)
         return call
 
@@ -148,16 +155,15 @@ class Calls:
         if not inside:
             self._review(call, args)
 
-    def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> bool:
+    def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> None:
         answer = self.answers.pop(call, None)
         if answer is None:
-            return False
+            return
         edited = answer.args if args is None else args
         if answer.decision != "edited":
             call.review(answer.user, answer.decision)
         else:
             call.review(answer.user, "edited" if edited is not None else "responded", edited)
-        return True
 
     def _swap(self, requested: Call, name: str, args: Mapping[str, Any]) -> Call:
         """Another tool runs in place of the one requested. Each is an action, so a search finds the one that ran."""
@@ -173,12 +179,13 @@ class Calls:
         by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
         call = None if key in self._tried and key not in self._waiting else self._take(key)
         if call is None and by_reviewer and self.inherits and key not in self._tried:
-            call = self.run.call(result.name or "?", {}, key=key, causes=place.causes())
+            args = self._pending.get(result.tool_call_id, {})
+            call = self.run.call(result.name or "?", args, key=key, causes=place.causes())
         if call is None:
             return
         self._tried[key] = call
         if by_reviewer and call not in self.answers:
-            user = self.unplaced[0].user if self.unplaced else None
+            user = self._unplaced[0].user if self._unplaced else None
             self.answers[call] = Answer(user, "denied" if result.status == "error" else "responded")
         answer = self.answers.get(call)
         self._review(call)
@@ -194,10 +201,10 @@ class Calls:
         blocks: list[Any] = reply.content_blocks
         for block in blocks:
             if block["type"] == "server_tool_call":
-                key = place.key(block.get("id"))
-                self.run.call(block.get("name") or "?", block.get("args") or {}, key=key, causes=place.causes())
-            elif block["type"] == "server_tool_result" and (
-                call := self.run.open_call(place.key(block["tool_call_id"]))
-            ):
+                args = block.get("args") or {}
+                ran = self.run.call(block.get("name") or "?", args, causes=place.causes())
+                self.run.forget(ran)  # it has run, whether or not a result comes
+                self._at_provider[block.get("id")] = ran
+            elif block["type"] == "server_tool_result" and (call := self._at_provider.pop(block["tool_call_id"], None)):
                 status = "error" if block.get("status") == "error" else "ok"
                 call.finish(status, output=block.get("output"), meta=_BY_PROVIDER)

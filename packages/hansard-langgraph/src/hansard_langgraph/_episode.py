@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from langchain_core.messages import BaseMessage
+from langgraph.constants import START
 from langgraph.types import Command
 
 from hansard.kit import Call, Cause, Kit, Run, Voice
@@ -21,6 +22,8 @@ from hansard_langgraph._voices import Listener
 
 SCHEDULED = "hansard_scheduled"
 
+_OLD_IDS = 4
+"""How many of the last messages mark where a run began. Middleware may remove some of them."""
 _STEPS_BETWEEN_RUNS = 3
 """A run's first node comes this many steps after the last node of the run before it, or fewer."""
 
@@ -50,7 +53,11 @@ class Episode:
         self.resumed_at: str | None = None
         self.earlier: Sequence[Cause] = ()
         self.outer: Episode | None = None
-        self.ended = False
+        self.wraps = False
+        """A graph has run inside it, so its own input is no message."""
+        self._ended = False
+        self._step = 0
+        self._doubts: dict[Call, Voice] = {}
         self._kit, self._metadata = kit, metadata
         # Inside a graph that this handler does not see, the config's speaker did not write the input.
         tag = None if "langgraph_node" in metadata else metadata.get(USER_ID)
@@ -61,6 +68,7 @@ class Episode:
         self._listener = Listener(self.conversation, self.speaker, () if self._scheduled else None)
         self._first_causes = 0
         self._old: set[str | None] | None = None
+        self._pending: list[dict[str, Any]] = []
         self._has_replied = False
 
     @property
@@ -69,7 +77,7 @@ class Episode:
 
     def follow(self, outer: Episode) -> None:
         """This graph runs inside `outer`, a runnable that is no graph."""
-        self.outer = outer
+        self.outer, outer.wraps = outer, True
         if (earlier := outer.heard()) and self.speaker == outer.speaker:
             doubt = [] if self.speaker else [Voice.unknown("untagged text, which a model may have written")]
             self._listener = Listener(self.conversation, self.speaker, [*earlier, *doubt])
@@ -79,17 +87,26 @@ class Episode:
 
     def enter_node(self, state: object, metadata: Mapping[str, Any]) -> None:
         """One of the graph's own nodes starts."""
-        step = metadata.get("langgraph_step", 0)
-        if self._old is None and not self._has_replied:
+        self._step = metadata.get("langgraph_step", 0)
+        # A router at the start is shown the input, and not the state.
+        if self._old is None and not self._has_replied and metadata.get("langgraph_node") != START:
             stored = contents(state).messages
             if self.calls is None:
-                self._open(stored, step)
+                self._pending = messages.pending_calls(state, stored) if self.resumes else []
+                self._open(stored)
             if stored:
-                self._old = {message.id for message in islice(messages.newest_first(stored), 16)}
-        self._thread.step = step
+                self._old = {message.id for message in islice(messages.newest_first(stored), _OLD_IDS)}
+        if self.calls:
+            self._thread.step = self._step
+
+    def enter_subagent(self, launcher: Call, input: object, state: object) -> None:
+        """A subagent with a checkpoint of its own starts. It may hold work that someone else left unfinished."""
+        brought, held = (sum(map(messages.is_human, messages.tail(contents(each).messages))) for each in (input, state))
+        if held > brought:
+            self._doubts[launcher] = Voice.unknown("the subagent had unfinished work from an earlier run")
 
     def open(self) -> Calls:
-        return self.calls or self._open((), 0)
+        return self.calls or self._open(())
 
     def show(self, prompt: Sequence[object]) -> None:
         """A model starts."""
@@ -114,11 +131,11 @@ class Episode:
 
     def joined_since(self, launcher: Call) -> Sequence[Cause]:
         """Who may have had a say in a subagent's work, besides the people behind the call that launched it."""
-        run = launcher.run
+        run, doubt = launcher.run, [self._doubts[launcher]] if launcher in self._doubts else []
         if not run.inherited(launcher):
-            return run.causes[self._first_causes :]
+            return [*run.causes[self._first_causes :], *doubt] if self.calls and run is self.calls.run else doubt
         people = {cause.user_id if isinstance(cause, Voice) else cause for cause in run.causes}
-        return run.causes if len(people) > 1 else ()
+        return [*run.causes, *doubt] if len(people) > 1 else doubt
 
     def pausing(self) -> Pause:
         if self.pause is None:
@@ -126,9 +143,9 @@ class Episode:
         return self.pause
 
     def end(self, status: str, output: object = None) -> None:
-        if self.ended or (self.calls is None and self.pause is None and not self._worth_a_turn(status)):
+        if self._ended or (self.calls is None and self.pause is None and not self._worth_a_turn(status)):
             return
-        self.ended = True
+        self._ended = True
         if self._thread.pausing is self:
             self._thread.pausing = None
         calls = self.open()
@@ -140,106 +157,73 @@ class Episode:
                 for text in self._replies(output, finished=status == "ok"):
                     calls.run.say(text)
             if status == "paused" and self.pause:
-                self.pause.record(calls.run)
+                self.pause.record(calls.run, self._step)
         finally:
             calls.run.end(status)
         if self.outer:
             self.outer.earlier = list(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))[-100:]
 
-    def update_state(self) -> None:
-        """Record an `update_state`. Whoever made it is a candidate for what the thread does next."""
-        given, listener, self.ended = contents(self.input), self._listener, True
-        changed = list(messages.newest_first(given.messages))
-        unfinished = self.conversation.unfinished()
-        if any(map(messages.is_human, changed)):
-            listener.hear_input(given)
-        elif not unfinished and not any(map(messages.tool_calls, changed)):
-            return
-        if not listener.causes or given.rest is not None:
-            text = "[changed the thread's state]"
-            listener.add([self.conversation.hear(self.speaker, text, meta={"placeholder": True, "values": given.rest})])
-        run = (self.conversation.resume if unfinished else self.conversation.begin)(listener.causes)
-        for asked in messages.tool_calls(changed[0]) if changed else ():
-            call = run.open_call(asked["id"])
-            if call is None:
-                run.call(asked["name"], asked["args"], key=asked["id"])
-            elif call.unreviewed(asked["args"]):
-                call.review(self.speaker, "edited", asked["args"])
-        for call in run.open_calls:
-            if call.status != "not_run":
-                call.finish("paused", meta={**(call.meta or {}), "checkpoint": pauses.UPDATED})
-        run.end("paused")
-
     def _worth_a_turn(self, status: str) -> bool:
         """Whether an invocation that ran no node, model or tool still brought something to record."""
-        if self.earlier or self.input is None:
+        if self.wraps or self.input is None:
             return False
         given = contents(self.input)
         return bool(given.messages) or (given.rest is not None and (self.is_graph or status != "ok"))
 
-    def _open(self, state: Sequence[object], step: int) -> Calls:
+    def _open(self, state: Sequence[object]) -> Calls:
         if (unclosed := self._thread.pausing) and unclosed is not self and self.conversation.thread is not None:
             unclosed.end("paused")  # the host stopped reading its stream at the interrupt
         if self.earlier:
             self._listener.add(self.earlier)
         elif not self.resumes or isinstance(self.input, Command):
             self._listener.hear_input(contents(self.input), state, is_graph=self.is_graph)
-        self.calls = self._resume(state) if self.resumes else self._begin(state, step)
+        self.calls = self._resume(state) if self.resumes else self._begin(state)
         self._first_causes = len(self.calls.run.causes)
         return self.calls
 
-    def _begin(self, state: Sequence[object], step: int) -> Calls:
+    def _begin(self, state: Sequence[object]) -> Calls:
         listener, own = self._listener, list(self._listener.causes)
-        summarised = listener.see_state(state)
-        if step > 1:  # the thread has a checkpoint
-            self._carry_over(step, summarised=summarised, has_messages=bool(state))
+        hidden = listener.see_state(state)
+        if self._step > 1:  # the thread has a checkpoint
+            # In a hand-built graph, a run may go on after its model has replied.
+            is_agent = self._metadata.get("ls_integration") == "langchain_create_agent"
+            self._carry_over(hidden=hidden, at_rest=is_agent and bool(state) and len(listener.causes) == len(own))
         earlier = [cause for cause in listener.causes if cause not in own]
         if earlier and not own and not self._scheduled:
             own = [Voice.unknown("the adapter saw no message behind this run")]
         return Calls(self.conversation.begin([*earlier, *own], unprompted=self._scheduled))
 
-    def _carry_over(self, step: int, *, summarised: bool, has_messages: bool) -> None:
-        """Add the unanswered messages that the state does not show as such."""
+    def _carry_over(self, *, hidden: bool, at_rest: bool) -> None:
+        """Add the unanswered messages that the state does not show as such. `at_rest` is the state's own evidence."""
         conversation, listener = self.conversation, self._listener
-        if not 0 < step - self._thread.step <= _STEPS_BETWEEN_RUNS:  # runs have taken place that this process missed
+        if not 0 < self._step - self._thread.step <= _STEPS_BETWEEN_RUNS:  # this process has missed some runs
             conversation.catch_up()
-            # In a hand-built graph, a run may go on after its model has replied.
-            reply_ends_run = has_messages and self._metadata.get("ls_integration") == "langchain_create_agent"
-            if summarised or not reply_ends_run:
-                unfinished = conversation.unfinished()
-                listener.add(unfinished)
-                if summarised and not unfinished:
-                    listener.doubt("a summary may stand for messages that were never answered")
+            unfinished = conversation.unfinished() if hidden or not at_rest else []
+            listener.add(unfinished)
+            if hidden and not unfinished:
+                listener.doubt("a message that was never answered may have been summarised or removed")
         listener.add(conversation.unanswered)
 
     def _resume(self, state: Sequence[object]) -> Calls:
         listener, conversation = self._listener, self.conversation
         resume = self.input.resume if isinstance(self.input, Command) else None
         if resume is None and listener.causes and not conversation.unfinished():
-            return self._begin(state, 0)  # a Command that brings a new message to a thread at rest
+            return self._begin(state)  # a Command that brings a new message to a thread at rest
         given = answers(resume, self.speaker)
         said = [(answer.user, answer.words) for each in given.values() for answer in each if answer.words]
         listener.add([conversation.hear(user, words) for user, words in dict.fromkeys(said)])
         run = conversation.resume(listener.causes)
         calls = Calls(run)
         calls.inherits, calls.answers = True, pauses.decided(run, given, self.speaker)
-        moved = self._has_moved(run)
+        calls.moved = moved = pauses.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
         lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
         listener.add(run.causes)
         listener.see_state(state, resumed=True, replayed=lost or moved or "checkpoint_id" in self._metadata)
         if moved and not lost:
             listener.doubt("the thread's state was changed or rewound before this run")
         self._add_new(run)
-        if not calls.answers:
-            calls.unplaced = [answer for each in given.values() for answer in each]
+        calls.recover(self._pending, [] if calls.answers else [answer for each in given.values() for answer in each])
         return calls
-
-    def _has_moved(self, run: Run) -> bool:
-        """Whether the run starts from somewhere other than where the log left the thread."""
-        known = pauses.paused_at(run) - {None}
-        if known:
-            return not known & {self.resumed_at, pauses.UPDATED}
-        return "checkpoint_id" in self._metadata
 
     def _add_new(self, run: Run) -> None:
         if new := [cause for cause in self._listener.causes if cause not in run.causes]:
@@ -257,7 +241,7 @@ class Episode:
                 break
             if messages.is_reply(message) or (finished and not index and message.type == "tool"):
                 texts.append(str(message.text))
-            elif messages.is_human(message) and (USER_ID in message.additional_kwargs or not message.id):
+            elif messages.is_human(message) and not message.id:
                 break
         return [text for text in reversed(texts) if text]
 

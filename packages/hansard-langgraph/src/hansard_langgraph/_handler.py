@@ -14,11 +14,14 @@ from hansard import Session
 from hansard.kit import Call, Kit, Recent, RecordingError, Voice
 from hansard_langgraph._calls import Calls
 from hansard_langgraph._episode import Episode
+from hansard_langgraph._messages import contents
 from hansard_langgraph._place import Place
+from hansard_langgraph._updates import record_update
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
 _MAX_HANDED_OVER = 1000
+_TASK = "langgraph_checkpoint_ns"
 _STREAMED = {"input": ""}
 """What a streamed chain reports as its input before it has any."""
 
@@ -73,14 +76,10 @@ class HansardCallbackHandler(GraphCallbackHandler):
             if place := self._running.get(run_id):
                 self._start_again(place, inputs, metadata)
             elif parent and (parent.episode.is_graph or parent.launcher or not _is_graph(metadata)):
-                episode = parent.episode
-                self._running[run_id] = Place(episode, parent.launcher, metadata)
-                if parent.starts and episode.is_graph:
-                    episode.enter_node(inputs, metadata)
-                elif episode.input is None and not episode.is_graph:
-                    episode.input = _real(inputs)
-            elif kwargs.get("name") == "LangGraphUpdateState":
-                self._begin(run_id, inputs, metadata).episode.update_state()
+                self._running[run_id] = _child(parent, inputs, metadata)
+            elif (kwargs.get("name") or "").endswith("UpdateState") and "thread_id" in metadata:
+                episode = self._begin(run_id, None, metadata).episode
+                record_update(episode.conversation, episode.speaker, contents(inputs))
             else:
                 episode = self._begin(run_id, _real(inputs), metadata, is_graph=_is_graph(metadata)).episode
                 if parent:
@@ -193,6 +192,8 @@ class HansardCallbackHandler(GraphCallbackHandler):
         with self._fence:
             if (place := self._running.get(event.run_id)) and place.starts:
                 place.episode.resumed_at = event.checkpoint_id
+            elif place:
+                place.input = None  # a resumed subagent's state is its own work
 
     def _begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> Place:
         for stale in list(islice(self._running, max(len(self._running) - _MAX_RUNNING, 0))):
@@ -234,6 +235,7 @@ class HansardCallbackHandler(GraphCallbackHandler):
         if place.starts and call_id:  # the host's own loop runs what a model asked for in an earlier invocation
             requests = self._handed_over.pop((episode.conversation.thread, call_id)) or []
             if len(requests) == 1 and requests[0].name == name and not requests[0].differs(args):
+                episode.earlier = requests
                 return requests[0]
             causes = [cause for request in requests for cause in request.causes]
             episode.earlier = [*causes, Voice.unknown("the request for this call could not be identified")]
@@ -257,6 +259,21 @@ class HansardCallbackHandler(GraphCallbackHandler):
             for call in episode.calls.waiting:
                 key = (episode.conversation.thread, call.key)
                 self._handed_over.put(key, [*(self._handed_over.get(key) or ())[-8:], call])
+
+
+def _child(parent: Place, input: object, metadata: Mapping[str, Any]) -> Place:
+    episode, launcher = parent.episode, parent.launcher
+    place = Place(episode, launcher, metadata)
+    if launcher:
+        is_node = metadata.get(_TASK) != parent.metadata.get(_TASK)
+        if is_node and parent.input is not None and metadata.get("langgraph_step", 0) > 1:
+            episode.enter_subagent(launcher, parent.input, input)
+        parent.input, place.input = None, input
+    elif not episode.is_graph:
+        episode.input = _real(input) if episode.input is None else episode.input
+    elif parent.starts:
+        episode.enter_node(input, metadata)
+    return place
 
 
 def _is_graph(metadata: Mapping[str, Any]) -> bool:

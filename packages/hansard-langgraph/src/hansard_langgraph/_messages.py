@@ -126,6 +126,13 @@ def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:
     return getattr(message, "tool_calls", []) if is_ai(message) else []
 
 
+def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str, Any]]:
+    """The tool calls that a node is given, by themselves or as the last request in the state."""
+    if isinstance(node_input, list) and not state:
+        return [each for each in node_input if isinstance(each, dict) and each.get("type") == "tool_call"]
+    return next(filter(None, map(tool_calls, tail(state))), [])
+
+
 def has_lasting_id(message: BaseMessage) -> bool:
     """Whether the id will be the same when the host sends the message again. LangChain's own are made afresh."""
     return bool(message.id) and not str(message.id).startswith("lc_")
@@ -134,9 +141,9 @@ def has_lasting_id(message: BaseMessage) -> bool:
 def was_merged(message: BaseMessage) -> bool:
     """Whether `merge_message_runs` made it, which fuses the tags: priya and sam become "priyasam".
 
-    A merge leaves one trace. It passes every field but `type` to the constructor, which loading a message does not.
+    A merge leaves one trace. It passes every field but `type` to the constructor, with no name. Loading does not.
     """
-    return message.model_fields_set == _COPIED_BY_A_MERGE and (not has_lasting_id(message) or has_parts(message))
+    return message.model_fields_set == _COPIED_BY_A_MERGE and message.name is None
 
 
 def has_parts(message: BaseMessage) -> bool:

@@ -8,14 +8,12 @@ from typing import Any
 
 from langgraph.types import Interrupt
 
-from hansard.kit import Call, Run
+from hansard.kit import Call, Cause, Run
 from hansard_langgraph._answers import Answer
 from hansard_langgraph._place import Place
 
 QUESTION = "interrupt:"
 """Starts the key of an action that stands for an interrupt which holds up no tool call."""
-UPDATED = "updated"
-"""Stands for the checkpoint after an `update_state` that is on record."""
 _BREAKPOINT = "breakpoint"
 
 
@@ -31,8 +29,8 @@ class Pause:
         for interrupt in interrupts:
             self._raised.setdefault(interrupt.id, (interrupt, place, call))
 
-    def record(self, run: Run) -> None:
-        """Give each open call a `paused` result that says what it waits for."""
+    def record(self, run: Run, step: int) -> None:
+        """Give each open call a `paused` result that says what it waits for. `step` is the last node's."""
         holds: dict[Call, dict[str, Any]] = {}
         held: dict[Call, dict[str, Any]]
         for interrupt, place, call in self._raised.values():
@@ -45,7 +43,7 @@ class Pause:
             calls = _waiting(run, holds) or [_question(run, _BREAKPOINT, {}, QUESTION + _BREAKPOINT, None)]
             holds = {call: {"interrupt": _BREAKPOINT} for call in calls}
         for call in run.open_calls:
-            meta = {**holds.get(call, {}), "checkpoint": self.checkpoint}
+            meta = {**holds.get(call, {}), "checkpoint": self.checkpoint, "step": step + (not self._raised)}
             if (call in holds or call.status != "not_run") and (call.status, call.meta) != ("paused", meta):
                 call.finish("paused", meta=meta)
 
@@ -55,7 +53,7 @@ class Pause:
 
 
 def _waiting(run: Run, taken: Mapping[Call, object]) -> list[Call]:
-    """The calls that have not started. One that a run gave up on counts only if a resume has brought it back."""
+    """The calls that have not started, and that no run has given up on."""
     calls = [call for call in run.open_calls if not call.running and call not in taken and not is_question(call)]
     return [call for call in calls if call.status != "not_run"]
 
@@ -76,17 +74,25 @@ def _held_by(value: object, place: Place, waiting: list[Call]) -> dict[Call, dic
     return held
 
 
-def _question(run: Run, name: str, args: dict[str, Any], key: str, causes: Any) -> Call:
+def _question(run: Run, name: str, args: dict[str, Any], key: str, causes: Iterable[Cause] | None) -> Call:
     return run.open_call(key) or run.call(name, args, key=key, kind="interrupt", causes=causes)
+
+
+def at_breakpoint(call: Call) -> bool:
+    return (call.meta or {}).get("interrupt") == _BREAKPOINT
 
 
 def is_question(call: Call) -> bool:
     return (call.key or "").startswith(QUESTION)
 
 
-def paused_at(run: Run) -> set[object]:
-    """The checkpoints at which the run's open calls were paused. None is one that went unseen."""
-    return {call.meta.get("checkpoint") for call in run.open_calls if call.status == "paused" and call.meta}
+def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool:
+    """Whether a resumed run starts somewhere other than where it was paused. The host may have `chosen` where."""
+    holds = [call.meta for call in run.open_calls if call.status == "paused" and call.meta]
+    if checkpoints := {hold.get("checkpoint") for hold in holds} - {None}:
+        return checkpoint not in checkpoints
+    steps = {hold["step"] for hold in holds if "step" in hold}
+    return step not in steps if steps else chosen
 
 
 def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object) -> dict[Call, Answer]:
@@ -97,7 +103,7 @@ def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object)
         if (interrupt := hold.get("interrupt")) is None:
             continue
         options = given.get(interrupt) or given.get(None) or []
-        if interrupt == _BREAKPOINT:
+        if at_breakpoint(call):
             options = options or [Answer(resumer, "approved")]
         if (position := hold.get("position", 0)) < len(options):
             found[call] = options[position]

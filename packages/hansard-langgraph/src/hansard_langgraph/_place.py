@@ -15,10 +15,12 @@ if TYPE_CHECKING:
 class Place:
     """A chain, model or tool that is running. `launcher` is the innermost tool call that it runs inside."""
 
-    __slots__ = ("episode", "launcher", "metadata", "starts")
+    __slots__ = ("episode", "input", "launcher", "metadata", "starts")
 
     def __init__(self, episode: Episode, launcher: Call | None, metadata: Mapping[str, Any]) -> None:
         self.episode, self.launcher, self.metadata = episode, launcher, metadata
+        self.input: object = None
+        """Under a launcher, what it was given, until its first child starts."""
         self.starts = 0
         """If it is an episode's outermost runnable, how many starts are not yet matched by an end."""
 

@@ -67,16 +67,18 @@ class Listener:
             self.add([self._conversation.hear(self._speaker or self._kit.resolve_user("langgraph", value), text)])
 
     def see_state(self, state: Sequence[object], *, resumed: bool = False, replayed: bool = False) -> bool:
-        """Add the earlier messages that a graph's state shows unanswered. Returns whether a summary may hide more.
+        """Add the earlier messages that a graph's state shows unanswered. Returns whether there may have been more.
 
         A `resumed` run's own prompts are in the state by now. A `replayed` one acts on messages that were answered.
         """
         found: list[BaseMessage] = []
-        hidden = False
+        summarised = orphaned = False
         for message in messages.newest_first(state, skip=self._in_state):
             if messages.is_reply(message) and (found or not replayed):
                 break
-            hidden = hidden or messages.is_summary(message)
+            summarised = summarised or messages.is_summary(message)
+            if message.type != "system":  # work with no message before it was asked for in one that is gone
+                orphaned = not is_human(message)
             if not is_human(message) or self._seen.get(message.id) == text_of(message):
                 continue
             voice = self._known(message, exact=True)
@@ -86,7 +88,7 @@ class Listener:
             found.append(message)
         for message in reversed(found):
             self._hear_stored(message, strangers=replayed or not resumed)
-        return hidden
+        return summarised or orphaned
 
     def see_prompt(self, prompt: Sequence[object]) -> None:
         """Add whoever reaches a model without having been in the input or the state. Untagged text is a prompt."""
@@ -104,6 +106,8 @@ class Listener:
                 voice = self._known(message, exact=True)
                 if not (voice and voice.answered):
                     self._hear_stored(message)
+                elif message.id is None or voice.key != message.id:  # the same words, said again
+                    self.add([self._record(message, author)])
             self._seen[message.id] = text
 
     def _hear_fresh(

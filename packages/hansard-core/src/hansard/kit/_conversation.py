@@ -56,7 +56,7 @@ class Conversation:
             voice.key, voice.words = key, hash(text)
             kit.latest.put((self.thread, voice.words), voice)
             voice.ref = kit.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
-            voice.user_id = user
+            voice.user_id, voice.why_unknown = user, ""
         return voice
 
     def find(self, user_id: object, key: str, *, recall: bool = True) -> Voice | None:

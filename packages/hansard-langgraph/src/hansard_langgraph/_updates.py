@@ -1,0 +1,46 @@
+"""Records `update_state`. Whoever changes a thread's state is a candidate for what the thread does next."""
+
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from hansard.kit import Conversation, Run
+from hansard_langgraph import _messages as messages
+from hansard_langgraph._messages import Contents
+from hansard_langgraph._voices import Listener
+
+
+def record_update(conversation: Conversation, editor: str | None, values: Contents) -> None:
+    """The update is a turn that ends `paused`, so the next run on the thread inherits it, in any process."""
+    changed = list(messages.newest_first(values.messages))[::-1]
+    unfinished = conversation.unfinished()
+    listener = Listener(conversation, editor, None)
+    if changed and messages.is_human(changed[-1]):
+        listener.hear_input(Contents(values.messages))
+    elif not unfinished and not any(map(messages.tool_calls, changed)):
+        return
+    if not listener.causes or values.rest is not None:
+        meta = {"placeholder": True, "values": values.rest}
+        listener.add([conversation.hear(editor, "[changed the thread's state]", meta=meta)])
+    run = (conversation.resume if unfinished else conversation.begin)(listener.causes)
+    if changed:
+        _change_calls(run, editor, changed)
+    for call in run.open_calls:
+        if call.status != "not_run":
+            # The checkpoint that an update makes is not reported, but it always takes one step.
+            hold: dict[str, Any] = {**(call.meta or {}), "checkpoint": None}
+            call.finish("paused", meta=hold | {"step": hold["step"] + 1} if "step" in hold else hold)
+    run.end("paused")
+
+
+def _change_calls(run: Run, editor: str | None, changed: list[BaseMessage]) -> None:
+    for asked in messages.tool_calls(changed[-1]):
+        call = run.open_call(asked["id"])
+        if call is None:
+            run.call(asked["name"], asked["args"], key=asked["id"])
+        elif call.unreviewed(asked["args"]):
+            call.review(editor, "edited", asked["args"])
+    for message in changed:
+        if isinstance(message, ToolMessage) and (call := run.open_call(message.tool_call_id)):
+            call.review(editor, "responded")
+            call.finish("not_run", output=message.content)
