@@ -109,14 +109,14 @@ def _session(playback: Playback, style: Style) -> Iterator[str]:
         unkeyed=playback.unkeyed,
         sources=playback.traced,
     )
-    lines = starmap(narrator.tell, playback.entries())
-    piece = list(islice(lines, EVENTS_A_PIECE))
+    entries = playback.entries()
+    piece = list(islice(entries, EVENTS_A_PIECE))
     if not piece and playback.user is not None and not playback.has_problems:
         return
     yield _header(playback, layout)
     while piece:
-        yield "".join(piece)
-        piece = list(islice(lines, EVENTS_A_PIECE))
+        yield "".join(starmap(narrator.tell, piece))
+        piece = list(islice(entries, EVENTS_A_PIECE))
     yield _footer(playback, layout)
 
 
