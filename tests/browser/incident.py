@@ -1,4 +1,4 @@
-"""A three-person incident, as the recorder writes it. `python -m tests.browser.incident FILE.png` takes its picture."""
+"""A three-person incident, with a valid chain. `python -m tests.browser.incident FILE.png` takes its picture."""
 
 import shutil
 import sys
@@ -20,7 +20,7 @@ def record(root):
     ids.review = log.add(19, "review", action_id=ids.restart, user_id="sam", decision="approved")
     ids.result = log.result(31, ids.restart, output="3 of 3 pods ready", duration_ms=11_840)
     ids.hold = log.say(33, "sam", "still seeing errors. find out what changed before we touch anything")
-    ids.ship = log.say(35, "jordan", "the fix is in release-4.2.7, get it out to prod")
+    ids.ship = log.say(35, "jordan", "the fix is in release-4.2.7, get it out to prod", id="m_90d4e3f2")
     log.end(36, turn)
     turn = log.begin(37)
     ids.deploy = log.act(39, turn, "deploy", {"version": "release-4.2.7", "env": "prod"})
@@ -54,7 +54,7 @@ def photograph(picture):
         incident, file = record(Path(scratch)), Path(scratch, "report.html")
         hansard.write_report(incident.folder, file)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        page = browser.new_page(viewport={"width": 1200, "height": 790}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1200, "height": 760}, device_scale_factor=1.5)
         page.goto(file.as_uri())
         page.locator(".row", has_text="env: prod").click()
         page.screenshot(path=picture)

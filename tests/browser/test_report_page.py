@@ -321,14 +321,14 @@ def test_a_narrow_window_shows_the_event_beside_its_details(show, incident):
 
 def test_the_summary_needs_no_script(show, incident):
     page = show(incident.folder, java_script_enabled=False)
-    assert "Intact" in page.locator(".integrity").inner_text()
+    assert "Intact" in page.locator("#integrity").inner_text()
     assert page.locator(".notice").is_visible()
 
 
 def test_a_log_with_nothing_readable_still_opens(show, tmp_path):
     (tmp_path / "w_1.jsonl").write_text("not JSON\n")
     page = show(tmp_path)
-    assert "w_1.jsonl:1: not valid JSON" in page.locator(".integrity.bad").inner_text()
+    assert "w_1.jsonl:1: not valid JSON" in page.locator("#integrity.bad").inner_text()
     page.get_by_role("listbox").press("ArrowDown")
     assert page.get_by_role("status").inner_text() == "0 events"
 

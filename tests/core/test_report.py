@@ -23,8 +23,8 @@ def data_of(html):
     return json.loads(re.search('<script id="data" type="application/json">(.*?)</script>', html)[1])
 
 
-def integrity_of(html):
-    tone, text = re.search('<section class="integrity (.*?)">(.*?)</section>', html).groups()
+def banner(html, id="integrity"):
+    tone, text = re.search(f'<section id="{id}" class="banner (.*?)">(.*?)</section>', html).groups()
     return tone, text
 
 
@@ -46,7 +46,7 @@ def test_the_command_writes_every_event(root, out):
     (session,) = data_of(out.read_text())
     assert [event["id"] for event in session["events"]] == [event.id for event in hansard.read_session(folder)]
     assert "".join(session["verdicts"][0]["statement"]) == "caused by priya"
-    assert integrity_of(out.read_text())[0] == "good"
+    assert banner(out.read_text())[0] == "good"
 
 
 def test_the_report_can_go_to_standard_output(root):
@@ -69,7 +69,7 @@ def test_an_edited_log_fails(root, out, tmp_path):
     (segment,) = record(root).glob("*.jsonl")
     segment.write_bytes(segment.read_bytes().replace(b"priya", b"jordi"))
     assert cli("report", root, "-o", out).returncode == 1
-    tone, text = integrity_of(out.read_text())
+    tone, text = banner(out.read_text())
     assert tone == "bad"
     assert f"s1/{segment.name}:2: " in text
     assert str(tmp_path) not in out.read_text()
@@ -83,7 +83,7 @@ def test_intact_is_said_only_when_it_is_established(root, out, monkeypatch):
     with hansard.session(root, agent="ops-bot", session_id="open") as still_open:
         for path in (unchained.save(root), keyed, still_open.dir, root):
             assert hansard.write_report(path, out).status == "unproven"
-            tone, text = integrity_of(out.read_text())
+            tone, text = banner(out.read_text())
             assert tone == "doubt"
             assert "intact" not in text.lower()
     assert hansard.write_report(keyed, out, key="other").status == "failed"
@@ -97,7 +97,8 @@ def test_an_unreadable_session_is_shown_and_stops_nothing(root, out, tmp_path):
     (root / "newer" / "w_1.jsonl").write_text('{"v": 4}\n')
     assert cli("report", root, "-o", out).returncode == 1
     html = out.read_text()
-    assert "newer: the session cannot be read: w_1.jsonl: log format version 4" in integrity_of(html)[1]
+    assert "newer: w_1.jsonl: log format version 4" in banner(html, "unreadable")[1]
+    assert banner(html)[0] == "bad"
     assert [session["name"] for session in data_of(html)] == ["s1"]
     assert str(tmp_path) not in html
     assert not hansard.write_report(root / "newer", out).ok

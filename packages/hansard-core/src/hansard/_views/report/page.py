@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
-from os.path import abspath, relpath
+from os.path import relpath
 from pathlib import Path
 from string import Template
 
@@ -14,6 +14,8 @@ from hansard._integrity.findings import Finding, Verification
 from hansard._model.events import AgentAction
 from hansard._model.ids import UNKNOWN
 from hansard._model.version import __version__
+from hansard._queries.scan import Unreadable
+from hansard._store.layout import folder_name
 from hansard._views.report.reading import Chapter
 from hansard._views.spelling import counted, moment
 from hansard._views.terminal import safe
@@ -24,10 +26,13 @@ _TONES = {"intact": "good", "unproven": "doubt", "failed": "bad"}
 _AGENTS_IN_TITLE = 3
 
 
-def page(chapters: list[Chapter], sessions: Iterable[str], verification: Verification) -> str:
-    """The whole file. `sessions` is the JSON of each session to put on the timeline, in order."""
+def page(
+    chapters: list[Chapter], excerpts: Iterable[str], unreadable: list[Unreadable], verification: Verification
+) -> str:
+    """The whole file. `excerpts` go on the timeline, and count for nothing in the summary."""
     style = "\n".join(_asset(f"{name}.css") for name in _STYLES)
     script = "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
+    sessions = [*excerpts, *(chapter.data for chapter in chapters)]
     return Template(_asset("page.html")).substitute(
         policy=(
             f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; img-src data:; "
@@ -41,6 +46,7 @@ def page(chapters: list[Chapter], sessions: Iterable[str], verification: Verific
         period=_period(chapters),
         figures=_figures(chapters),
         integrity=_integrity(verification),
+        unreadable=_unreadable(unreadable),
         version=__version__,
         made=moment(time.time()),
     )
@@ -48,7 +54,7 @@ def page(chapters: list[Chapter], sessions: Iterable[str], verification: Verific
 
 def _title(chapters: list[Chapter], path: Path) -> str:
     agents = list({agent[:80]: None for chapter in chapters for agent in chapter.census.agents})
-    name = chapters[0].name if len(chapters) == 1 else Path(abspath(path)).name
+    name = chapters[0].name if len(chapters) == 1 else folder_name(path)
     return f"{', '.join(agents)} · {name}" if 0 < len(agents) <= _AGENTS_IN_TITLE else name
 
 
@@ -83,18 +89,28 @@ def _integrity(result: Verification) -> str:
     items = [_finding(finding, result.path) for finding in findings]
     if unlisted := result.problem_count + result.caveat_count - len(findings):
         items.append(f"and {unlisted:,} more")
+    return _banner("integrity", _TONES[result.status], "Integrity", result.summary, items)
+
+
+def _unreadable(sessions: list[Unreadable]) -> str:
+    items = [
+        f"{folder_name(folder)}: {reason.replace(f'{folder.absolute()}/', '').replace(f'{folder}/', '')}"
+        for folder, reason in sessions
+    ]
+    sentence = f"{counted(len(items), 'session')} could not be read."
+    return _banner("unreadable", "bad", "Not on the timeline", sentence, items) if items else ""
+
+
+def _banner(id: str, tone: str, title: str, sentence: str, items: list[str]) -> str:
     listing = "".join(f"<li>{_html(item)}</li>" for item in items)
-    return (
-        f'<section class="integrity {_TONES[result.status]}"><h2>Integrity</h2><p>{_html(result.summary)}</p>'
-        + (f'<ul tabindex="0" aria-label="Problems and caveats">{listing}</ul>' if items else "")
-        + "</section>"
-    )
+    listing = listing and f'<ul tabindex="0" aria-label="{title}">{listing}</ul>'
+    return f'<section id="{id}" class="banner {tone}"><h2>{title}</h2><p>{_html(sentence)}</p>{listing}</section>'
 
 
 def _finding(finding: Finding, root: Path) -> str:
     """The reader of a report has no use for the folders above the log, and may not be meant to know them."""
     place = relpath(finding.path, root)
-    return str(finding._replace(path=Path(Path(abspath(root)).name if place == "." else place)))
+    return str(finding._replace(path=Path(folder_name(root) if place == "." else place)))
 
 
 def _html(text: str) -> str:

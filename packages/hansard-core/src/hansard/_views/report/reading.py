@@ -1,25 +1,24 @@
-"""Reads and verifies the sessions of a report."""
+"""Reads the sessions of a report."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from os.path import abspath
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.keys import unkeyed_corrections
-from hansard._integrity.references import Kinds, citable
-from hansard._integrity.verify import check_session
 from hansard._model.events import AgentActionResult, Event, Review
 from hansard._queries.census import Census
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import SiblingCache, View
+from hansard._store.layout import folder_name
 from hansard._views.report.records import Records
 
 
 class Chapter(NamedTuple):
     """One session's part of a report."""
 
+    folder: Path
     name: str
     data: str
     """JSON for the page's script."""
@@ -27,52 +26,29 @@ class Chapter(NamedTuple):
     uncertain: int
     abroad: set[str]
     """What it cites in other sessions, as `sid/id`."""
-    verification: Verification
 
 
 def read_chapters(
     root: Path, key: bytes | None, executor: Executor | None, progress: Callable[[int], object] | None
-) -> tuple[list[Chapter], Verification]:
-    """The sessions that can be read, in the order in which they began, and the integrity result for them all."""
-    chapters, unreadable = [], []
-    for outcome in scan(root, _ChapterReader(key), executor=executor, progress=progress):
-        if isinstance(outcome, Unreadable):
-            reason = outcome.reason.replace(f"{outcome.folder.absolute()}/", "").replace(f"{outcome.folder}/", "")
-            unreadable.append(Finding("unreadable", outcome.folder, 0, f"the session cannot be read: {reason}"))
-        else:
-            chapters.append(outcome.value)
-    # These come first, so that no number of other problems can push them off the list.
-    verification = Verification(root, sessions=len(unreadable)).noting(unreadable)
-    for chapter in chapters:
-        verification = verification.plus(chapter.verification)
-    return sorted(chapters, key=lambda chapter: chapter.census.first), verification
+) -> tuple[list[Chapter], list[Unreadable]]:
+    """The sessions that can be read, in the order in which they began, and those that cannot."""
+    outcomes = list(scan(root, partial(_chapter, key), executor=executor, progress=progress))
+    chapters = [outcome.value for outcome in outcomes if not isinstance(outcome, Unreadable)]
+    chapters.sort(key=lambda chapter: chapter.census.first)
+    return chapters, [outcome for outcome in outcomes if isinstance(outcome, Unreadable)]
 
 
-class _ChapterReader:
-    """The work to do on each session. It pickles, for a scan on other processes."""
+def _chapter(key: bytes | None, view: View) -> Chapter:
+    records = Records(unkeyed_corrections(view.folder, key) if key else ())
 
-    def __init__(self, key: bytes | None) -> None:
-        self._key = key
-        self._citable: dict[Path, Kinds | None] = {}
+    def events() -> Iterator[Event]:
+        for event, verdict in view.walk():
+            records.add(event, verdict)
+            yield event
 
-    def __call__(self, view: View) -> Chapter:
-        records = Records(unkeyed_corrections(view.folder, self._key) if self._key else ())
-
-        def events() -> Iterator[Event]:
-            for event, verdict in view.walk():
-                records.add(event, verdict)
-                yield event
-
-        census = Census(events())
-        name = Path(abspath(view.folder)).name
-        abroad = {id for id in records.cited if "/" in id}
-        verification = check_session(view.folder, self._key, self._sibling)
-        return Chapter(name, records.to_json(name), census, records.uncertain, abroad, verification)
-
-    def _sibling(self, folder: Path) -> Kinds | None:
-        if folder not in self._citable:
-            self._citable[folder] = citable(folder)
-        return self._citable[folder]
+    census, name = Census(events()), folder_name(view.folder)
+    abroad = {id for id in records.cited if "/" in id}
+    return Chapter(view.folder, name, records.to_json(name), census, records.uncertain, abroad)
 
 
 def excerpts(chapters: list[Chapter]) -> Iterator[str]:
@@ -84,7 +60,7 @@ def excerpts(chapters: list[Chapter]) -> Iterator[str]:
             wanted.setdefault(sid, set()).add(id)
     siblings = SiblingCache()
     for sid in sorted(wanted.keys() - {chapter.name for chapter in chapters}):
-        if view := siblings.open(chapters[-1].verification.path, sid, raw=False):
+        if view := siblings.open(chapters[-1].folder, sid, raw=False):
             yield _excerpt(view, wanted[sid]).to_json(sid, excerpt=True)
 
 

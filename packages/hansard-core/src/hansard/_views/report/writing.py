@@ -33,20 +33,25 @@ def write_report(
 ) -> Verification:
     """Write one self-contained HTML file about a session or a root, and return the integrity result that it shows.
 
-    A session that cannot be read is listed as a problem. Raises `UsageError` for more than 200,000 events or 128 MiB
-    of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
+    A session that cannot be read is named in the report, and counts as a problem. Raises `UsageError` for more than
+    200,000 events or 128 MiB of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
     """
     # Imported here, so that a program that only records does not load them.
+    from hansard._integrity.findings import Finding
+    from hansard._queries.verifying import verify
     from hansard._store.chain import find_key
     from hansard._views.outfile import replacing
     from hansard._views.report.page import page
     from hansard._views.report.reading import excerpts, read_chapters
 
-    root = Path(path).expanduser()
+    root, secret = Path(path).expanduser(), find_key(key)
     _check_size(root)
     with replacing(output) as temporary:
-        chapters, verification = read_chapters(root, find_key(key), executor, progress)
-        html = page(chapters, [*excerpts(chapters), *(chapter.data for chapter in chapters)], verification)
+        chapters, unreadable = read_chapters(root, secret, executor, progress)
+        verification = verify(root, key=secret, executor=executor)
+        if unreadable and verification.ok:
+            verification = verification.noting(Finding("unreadable", at, 0, reason) for at, reason in unreadable)
+        html = page(chapters, excerpts(chapters), unreadable, verification)
         if len(html) > MAX_PAGE_CHARACTERS:
             raise _too_large(root, f"{MAX_PAGE_CHARACTERS >> 20} MiB of HTML")
         temporary.write_bytes(html.encode())
