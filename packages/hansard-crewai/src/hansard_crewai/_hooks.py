@@ -1,0 +1,108 @@
+"""What a host calls."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Literal, Self
+
+from crewai import Crew, Flow
+from crewai.agents.agent_builder.base_agent import BaseAgent
+
+from hansard import Session
+from hansard_crewai import _flows, _scopes, _wiring
+from hansard_crewai._observer import Observer
+from hansard_crewai._origin import Block
+from hansard_crewai._tools import ToolUse
+
+_logger = logging.getLogger("hansard")
+
+
+class HansardCrewHooks:
+    """Records CrewAI's runs in `session`, from now until `close`. Safe to share between threads and tasks.
+
+    A recording failure is logged and the run carries on. With `strict`, a tool that cannot be recorded does not run.
+    """
+
+    def __init__(self, session: Session, *, strict: bool = False) -> None:
+        self._observer = Observer(session, strict=strict)
+        self._block: Block | None = None
+        _wiring.attach(self._observer)
+
+    @property
+    def failures(self) -> int:
+        """How many times recording has failed."""
+        return self._observer.kit.failures
+
+    def speaker(self, user_id: object) -> AbstractContextManager[None]:
+        """A block in which the untagged inputs of a kickoff are this person's words. None is UNKNOWN."""
+        return self._within(user=self._observer.kit.user(user_id))
+
+    def scheduled(self) -> AbstractContextManager[None]:
+        """A block in which a kickoff and its untagged inputs are the host's own, and no person's."""
+        return self._within(scheduled=True)
+
+    def said(self, user_id: object, text: str) -> str:
+        """Record a person's words, and return them tagged. Pass the result, as it is, as an input or a message."""
+        return self._observer.record(user_id, text)
+
+    def feedback(self, user_id: object, text: str) -> str:
+        """Record a person's answer to a run, and return it. Call it in a human-input provider or before a resume.
+
+        They are a candidate for what the run does next, unless the text is blank.
+        """
+        observer = self._observer
+        said = observer.record(user_id, text, meta={"feedback": True})
+        if text.strip():
+            scope = _scopes.find(lambda scope: scope.observer is observer and not isinstance(scope, Block))
+            if scope is None or scope.ended:
+                _flows.hold_for_resume(said)
+            else:
+                with observer.kit.fence:
+                    observer.spend(said)
+                    scope.told(said)
+        return said
+
+    def review(self, user_id: object, decision: Literal["approved", "denied", "edited"]) -> None:
+        """Record a person's decision on a tool call, from a before-tool hook. Edit the arguments first, if at all.
+
+        This only records: the hook still has to block the call. It never raises, since CrewAI runs a tool whose hook
+        raised.
+        """
+        use = _scopes.current()
+        if not isinstance(use, ToolUse) or use.observer is not self._observer:
+            _logger.error("A review was not recorded: call review() in a before-tool hook of a run on these hooks")
+        elif not self._observer.closed:
+            use.call.review(user_id, decision, dict(use.arguments) if decision == "edited" else None)
+
+    def close(self) -> None:
+        """Detach from CrewAI, and end the turns that are still open as cancelled. The session stays open."""
+        _wiring.detach(self._observer)
+
+    def __enter__(self) -> Self:
+        if self._block is None:
+            self._block = Block(self._observer)
+            self._block.enter()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+        if self._block:
+            self._block.close("ok")
+
+    @contextmanager
+    def _within(self, *, user: str | None = None, scheduled: bool = False) -> Iterator[None]:
+        block = Block(self._observer, user, scheduled=scheduled)
+        block.enter()
+        try:
+            yield
+        finally:
+            block.close("ok")
+
+
+def instrument(session: Session, target: object) -> HansardCrewHooks | None:
+    """Open hooks that claim the untagged runs of a crew, an agent or a flow. None for anything else."""
+    if not isinstance(target, Crew | BaseAgent | Flow):
+        return None
+    hooks = HansardCrewHooks(session)
+    hooks._observer.target = target
+    return hooks

@@ -1,0 +1,79 @@
+"""Whose words are in the text of a task or an agent.
+
+CrewAI fills templates in place, so a task may hold the words of an earlier or a concurrent kickoff. A text is put down
+to this kickoff's inputs only if filling its template with them gives that very text.
+"""
+
+import re
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+from crewai.utilities.string_utils import interpolate_only
+
+from hansard.kit import Cause, Kit, Recent, Voice
+from hansard_crewai import _internals
+from hansard_crewai._memory import Kept
+
+TASK_FIELDS = ("description", "expected_output")
+AGENT_FIELDS = ("role", "goal", "backstory")
+MAX_REMEMBERED = 4000
+
+_placeholders = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}").findall
+_lock = threading.Lock()
+_filled: Recent[int, Kept] = Recent(MAX_REMEMBERED)
+
+
+class Wording:
+    """One kickoff's inputs, and the causes behind each."""
+
+    def __init__(self, kit: Kit, inputs: Mapping[str, Any], heard: Mapping[str, list[Cause]]) -> None:
+        self._kit, self.inputs, self.heard = kit, inputs, heard
+
+    def behind(self, owner: object, fields: tuple[str, ...], *, extended: bool = False) -> list[Cause]:
+        """The causes behind the inputs in these fields. `extended` allows for text that CrewAI adds at the end."""
+        causes: list[Cause] = []
+        for field in fields:
+            text = getattr(owner, field)
+            try:
+                template = _internals.template(owner, field)
+            except LookupError:
+                return [Voice.unknown("this CrewAI does not show which inputs reached the model")]
+            if template is None or template == text:
+                continue
+            names = _placeholders(template)
+            filled = self._fill(template, names)
+            if filled is None or not (text.startswith(filled) if extended else text == filled):
+                causes += left_over(self._kit, text)
+            elif found := [cause for name in names for cause in self.heard[name]]:
+                causes += found
+                with _lock:
+                    _filled.put(hash(text), Kept(self._kit, found))
+        return causes
+
+    def _fill(self, template: str, names: list[str]) -> str | None:
+        if not names:
+            return template
+        try:
+            return interpolate_only(template, {name: self.inputs[name] for name in names})
+        except (KeyError, ValueError):
+            return None
+
+
+def has_placeholders(owner: object, fields: tuple[str, ...]) -> bool:
+    try:
+        return any(_placeholders(_internals.template(owner, field) or getattr(owner, field)) for field in fields)
+    except LookupError:
+        return True
+
+
+def was_filled(text: str) -> bool:
+    """Whether `text` is known to have come of someone's inputs."""
+    return hash(text) in _filled
+
+
+def left_over(kit: Kit, text: str) -> list[Cause]:
+    """Who may be behind text from another kickoff. Others may have given the same words, so it is never certain."""
+    with _lock:
+        kept = _filled.get(hash(text))
+    return [*(kept.recall(kit) if kept else ()), Voice.unknown("the text was left by another kickoff")]

@@ -1,0 +1,250 @@
+import asyncio
+import contextvars
+
+import pytest
+from crewai import CheckpointConfig, Flow
+from crewai.flow import HumanFeedbackPending, human_feedback, listen, persist, start
+from crewai.flow.persistence import SQLiteFlowPersistence
+from pydantic import BaseModel
+
+import hansard
+from hansard_crewai import HansardCrewHooks
+from tests.crewai_adapter.support import agent, crew, endings, events, who
+
+
+@pytest.fixture
+def store(tmp_path):
+    return SQLiteFlowPersistence(str(tmp_path / "flows.db"))
+
+
+class State(BaseModel):
+    job: str = ""
+    note: str = ""
+
+
+class Plain(Flow[State]):
+    @start()
+    def begin(self):
+        return crew().kickoff({"job": self.state.job}).raw
+
+    @listen(begin)
+    def then(self):
+        return agent().kickoff("do:after").raw
+
+
+@pytest.mark.parametrize("run", [lambda inputs: Plain().kickoff(inputs), lambda i: asyncio.run(Plain().akickoff(i))])
+def test_the_crews_and_agents_in_a_flow_have_its_people(sess, hooks, run):
+    with hooks.speaker("priya"):
+        run({"job": "do:a"})
+    run({"job": hooks.said("sam", "do:b"), "note": hooks.said("lee", "quickly")})
+    run({"job": "do:c"})
+    people = ["priya", "priya", "lee sam", "lee sam", "?", "?"]
+    assert who(sess) == list(zip(["a", "after", "b", "after", "c", "after"], people, strict=True))
+    assert [message.text for message in events(sess, "message")] == ["do:a", "do:b", "quickly", "do:c"]
+    assert endings(sess) == ["ok"] * 9
+
+
+def test_what_one_step_heard_may_reach_the_next(sess, hooks):
+    class Relay(Flow):
+        @start()
+        def begin(self):
+            with hooks.speaker("sam"):
+                return crew().kickoff({"job": "do:a"}).raw
+
+        @listen(begin)
+        def then(self, result):
+            crew().kickoff({"job": f"do:b {result}"})
+
+    with hooks.speaker("priya"):
+        Relay().kickoff()
+    assert who(sess) == [("a", "sam"), ("b", "priya sam")]
+
+
+def test_state_that_an_earlier_kickoff_left(sess, hooks):
+    flow = Plain()
+    flow.kickoff({"job": hooks.said("priya", "do:a")})
+    flow.kickoff({"note": hooks.said("sam", "again")})
+    assert who(sess)[2] == ("a", "priya sam")
+
+
+@pytest.mark.parametrize("how", ["id", "fork"])
+def test_state_that_was_restored(sess, hooks, store, how):
+    @persist(store)
+    class Stored(Flow):
+        @start()
+        def begin(self):
+            crew().kickoff({"job": str(self.state["job"])})
+
+    first = Stored()
+    first.kickoff({"job": hooks.said("priya", "do:a")})
+    with hooks.speaker("sam"):
+        Stored().kickoff(
+            **{"inputs": {"id": first.flow_id}} if how == "id" else {"restore_from_state_id": first.flow_id}
+        )
+    assert who(sess) == [("a", "priya"), ("a", "sam ?")]
+
+
+def test_a_checkpoint_of_a_flow_is_not_the_resumers(sess, hooks, tmp_path):
+    class Saved(Flow):
+        @start()
+        def begin(self):
+            crew().kickoff({"job": str(self.state["job"])})
+
+    saving = CheckpointConfig(location=str(tmp_path / "saved"), on_events=["flow_started"])
+    Saved(checkpoint=saving).kickoff({"job": hooks.said("priya", "do:a")})
+    [saved] = (tmp_path / "saved").rglob("*.json")
+    with hooks.speaker("sam"):
+        Saved().kickoff(from_checkpoint=CheckpointConfig(restore_from=str(saved)))
+    assert who(sess) == [("a", "priya"), ("a", "sam ?")]
+
+
+def test_a_streamed_flow_is_certain_only_of_tagged_words(sess, hooks):
+    with hooks.speaker("sam"):
+        list(Plain(stream=True).kickoff({"job": "do:a"}))
+        list(Plain(stream=True).kickoff({"job": hooks.said("priya", "do:b")}))
+    assert who(sess)[::2] == [("a", "sam ?"), ("b", "priya")]
+
+
+class Provider:
+    def __init__(self, answer=None):
+        self.answer = answer
+
+    def request_feedback(self, context, flow):
+        if self.answer is None:
+            raise HumanFeedbackPending(context=context)
+        return self.answer()
+
+
+def reviewed(provider):
+    class Reviewed(Flow):
+        @start()
+        @human_feedback(message="Go on?", provider=provider)
+        def draft(self):
+            return crew().kickoff({"job": str(self.state["job"])}).raw
+
+        @listen(draft)
+        def act(self, result):
+            crew().kickoff({"job": f"do:b {result.feedback}"})
+
+        @listen(draft)
+        def beside(self):
+            return "noted"
+
+    return Reviewed
+
+
+def under(hooks, flow):
+    with hooks.speaker("sam"):
+        flow.resume("use eu-west")
+
+
+RESUMES = {
+    "passed": (lambda hooks, flow: flow.resume(hooks.feedback("sam", "use eu-west")), "priya sam"),
+    "before": (lambda hooks, flow: hooks.feedback("sam", "use eu-west") and flow.resume("use eu-west"), "priya sam"),
+    "async": (lambda hooks, flow: asyncio.run(flow.resume_async(hooks.feedback("sam", "go"))), "priya sam"),
+    "speaker": (under, "priya sam"),
+    "unnamed": (lambda hooks, flow: flow.resume("use eu-west"), "priya ?"),
+    "other words": (lambda hooks, flow: hooks.feedback("sam", "no") and flow.resume("use eu-west"), "priya ?"),
+    "no words": (lambda hooks, flow: flow.resume(hooks.feedback("sam", "")), "priya"),
+}
+
+
+@pytest.mark.parametrize(("resume", "people"), RESUMES.values(), ids=RESUMES)
+def test_a_pause_and_a_resume_after_a_restart(sess, store, resume, people):
+    kind = reviewed(Provider())
+    with HansardCrewHooks(sess) as hooks, hooks.speaker("priya"):
+        pending = kind(persistence=store).kickoff({"job": "do:a"})
+    assert endings(sess) == ["ok", "paused"]
+    with hansard.session(sess.dir.parent, agent="test-bot", session_id=sess.sid) as later:
+        hooks = HansardCrewHooks(later)
+        contextvars.Context().run(resume, hooks, kind.from_pending(pending.context.flow_id, store))
+        hooks.close()
+    assert who(sess) == [("a", "priya"), ("b", people)]
+    assert endings(sess) == ["ok", "paused", "ok", "ok"]
+    assert len(events(sess, "message")) <= 3
+
+
+def test_a_resume_whose_pause_is_not_in_the_log(sess, store):
+    kind = reviewed(Provider())
+    flow = kind.from_pending(kind(persistence=store).kickoff({"job": "do:a"}).context.flow_id, store)
+    with HansardCrewHooks(sess) as hooks:
+        flow.resume(hooks.feedback("sam", "go"))
+    assert who(sess) == [("b", "sam ?")]
+
+
+def test_two_pauses(sess, hooks, store):
+    class Twice(Flow):
+        @start()
+        @human_feedback(message="One?", provider=Provider())
+        def one(self):
+            return "draft"
+
+        @listen(one)
+        @human_feedback(message="Two?", provider=Provider())
+        def two(self):
+            return "second draft"
+
+        @listen(two)
+        def act(self):
+            crew("do:a").kickoff()
+
+    id = Twice(persistence=store).kickoff({"job": hooks.said("priya", "write it")}).context.flow_id
+    for name in ("sam", "lee"):
+        Twice.from_pending(id, store).resume(hooks.feedback(name, "shorter"))
+    assert who(sess) == [("a", "lee priya sam")]
+    assert endings(sess) == ["paused", "paused", "ok", "ok"]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_feedback_while_the_flow_waits(sess, hooks, named):
+    provider = Provider(lambda: hooks.feedback("sam", "use eu-west") if named else "use eu-west")
+    with hooks.speaker("priya"):
+        reviewed(provider)().kickoff({"job": "do:a"})
+    assert who(sess) == [("a", "priya"), ("b", "priya sam" if named else "priya ?")]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_answer_to_a_question(sess, hooks, named):
+    class Asker:
+        def request_input(self, message, flow, metadata=None):
+            return hooks.feedback("sam", "do:a") if named else "do:a"
+
+    class Asking(Flow):
+        @start()
+        def begin(self):
+            agent().kickoff(f"Please {self.ask('What now?')}")
+
+    with hooks.speaker("priya"):
+        Asking(input_provider=Asker()).kickoff()
+    assert who(sess) == [("a", "priya sam" if named else "priya ?")]
+
+
+class Chat(Flow):
+    conversational = True
+
+    def route_turn(self, context):
+        return "act"
+
+    @listen("act")
+    def answer(self):
+        return agent().kickoff(str(self.state.current_user_message)).raw
+
+
+def test_a_conversation_has_a_new_speaker_each_turn(sess, hooks):
+    chat = Chat()
+    with hooks.speaker("priya"):
+        chat.handle_turn("do:a")
+    chat.handle_turn(hooks.said("sam", "do:b"))
+    chat.handle_turn("do:c")
+    assert who(sess) == [("a", "priya"), ("b", "sam"), ("c", "?")]
+    assert [message.text for message in events(sess, "message")] == ["do:a", "do:b", "do:c"]
+
+
+def test_an_unanswered_message_outlasts_the_hooks(sess):
+    chat = Chat()
+    with HansardCrewHooks(sess) as hooks, pytest.raises(RuntimeError, match="the model is down"):
+        chat.handle_turn(hooks.said("priya", "crash!"))
+    with HansardCrewHooks(sess) as hooks:
+        chat.handle_turn(hooks.said("sam", "do:a"))
+        chat.handle_turn(hooks.said("lee", "do:b"))
+    assert who(sess) == [("a", "priya sam"), ("b", "lee")]
