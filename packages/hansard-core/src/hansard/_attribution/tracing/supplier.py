@@ -7,7 +7,7 @@ from typing import Any
 from hansard._attribution.tracing.content import IDENTIFIER, shape, size, spellings
 from hansard._attribution.tracing.memory import Memory, Words
 from hansard._attribution.tracing.records import Lead, listed
-from hansard._attribution.tracing.terms import fold, holds, terms, texts
+from hansard._attribution.tracing.terms import fold, holds, is_unspaced, terms, texts
 from hansard._attribution.tracing.values import opening, parts, values
 from hansard._attribution.wording import quoted
 
@@ -44,7 +44,8 @@ def _tells(foreign: set[str]) -> bool:
     """Any one word may be commonplace, even a numbered one like `utf-8` or `10am`. So may any number of short ones."""
     if any(shape(term) == IDENTIFIER and not _NUMBERED_WORD.fullmatch(term) for term in foreign):
         return True
-    return sum(size(term) for term in foreign if size(term) > 3 and "-" not in term) >= PLAIN_LETTERS
+    long = [term for term in foreign if (len(term) > 4 and "-" not in term) or is_unspaced(term)]
+    return sum(map(size, long)) >= PLAIN_LETTERS
 
 
 def _author(value: str, foreign: set[str], thread: Memory) -> Words | None:

@@ -15,8 +15,8 @@ _LONGEST_TERM = 256
 _NEAR_MISSES = 64
 _MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
-# Unicode's advice on normalisation allows 30 combining marks in a row. Sorting more of them takes quadratic time.
-_STRETCH = re.compile(r"(?s).{1,256}\S{0,30}")
+# Normalising a run of combining marks takes quadratic time, so one that no language needs is broken up.
+_LONG_RUN = r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}"
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words. Hangul attaches its particles to them.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _UNSPACED_RUN = f"([{_UNSPACED}]+)"
@@ -48,11 +48,11 @@ def fold(text: str) -> str:
 
 def normalised(text: str) -> str:
     """`text` without what makes equal words differ: case, Unicode form and invisible characters."""
-    if text.isascii():
+    if text.isascii() or (text := text.replace("\u2019", "'")).isascii():
         return text.lower()
     text = re.sub("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]", "", text)
     if not unicodedata.is_normalized("NFKC", text):
-        text = "".join([unicodedata.normalize("NFKC", stretch) for stretch in _STRETCH.findall(text)])
+        text = unicodedata.normalize("NFKC", re.sub(_LONG_RUN, "\\g<0>\u034f", text))
     return text.casefold().replace("i\u0307", "i").replace("\u0131", "i").replace("\u2010", "-")  # Turkish has four i's
 
 
