@@ -7,6 +7,7 @@ from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.seals import Seal
 from hansard._model.errors import (
     CorruptLogError,
+    ExportError,
     HansardError,
     MissingExtraError,
     SchemaVersionError,
@@ -79,6 +80,7 @@ __all__ = [
     "Damage",
     "Event",
     "Explanation",
+    "ExportError",
     "Finding",
     "Follower",
     "Gap",
