@@ -57,6 +57,7 @@ from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_session
 from hansard._store.reader import Damage
+from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report
 from hansard._views.terminal import Style
@@ -81,6 +82,7 @@ __all__ = [
     "Event",
     "Explanation",
     "ExportError",
+    "Exported",
     "Finding",
     "Follower",
     "Gap",
@@ -127,6 +129,7 @@ __all__ = [
     "correct",
     "event_from_json",
     "explain",
+    "export",
     "find",
     "instrument",
     "live_transcript",
