@@ -129,11 +129,13 @@ def test_memory_is_bounded_and_the_first_thread_can_still_resume(host, monkeypat
 
     def blocks_after(threads):
         for thread in threads:
-            model.invoke([said(f"user{thread}")], host.config(thread=thread))
+            model.invoke([said(f"user{thread}")], host.config(thread_id=thread))
         gc.collect()
         return sys.getallocatedblocks()
 
     early = blocks_after(range(100))
     assert blocks_after(range(100, 1100)) - early < 500
     host.resume(bot, decide(APPROVE), "lee")
-    assert (host.log.people("b"), host.log.reviews("a")) == ({"priya"}, [("lee", "approved")])
+    log = host.log
+    assert (log.people("b"), log.reviews("a")) == ({"priya"}, [("lee", "approved")])
+    assert len({message.thread for message in log.of("message")}) == 1101

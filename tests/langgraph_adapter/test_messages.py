@@ -354,6 +354,16 @@ def test_a_template_s_text_is_nobody_s(host):
     assert (host.log.people("a"), len(host.log.messages)) == ({"priya"}, 1)
 
 
+def test_a_node_that_speaks_in_a_person_s_role(host):
+    graph = line(talk(obedient()), lambda state: {"messages": [HumanMessage("findings", name="researcher")]})
+    host.send(graph, "a", user="priya")
+    host.send(graph, "b", user="sam")
+    host.restart()
+    host.send(graph, "c", user="lee")
+    assert (host.log.people("b"), host.log.people("c")) == ({"sam"}, {"lee", UNKNOWN})
+    assert host.log.messages == [("priya", "a"), ("sam", "b"), ("lee", "c")]
+
+
 def test_someone_who_cuts_in(host):
     @before_model
     def inbox(state, runtime):
@@ -389,10 +399,12 @@ def test_concurrent_runs_on_one_thread(host):
 def test_ordinary_runs_never_read_the_log(host, monkeypatch):
     monkeypatch.setattr(_kit.Kit, "recall", property(lambda kit: pytest.fail("the log was read")))
     bot, stateless, history = agent(), agent(checkpointer=None), []
+    built = line(talk(obedient()))
     for turn in range(3):
         host.send(bot, said("priya", "a", id=f"Ev{turn}"))
         host.send(bot, "a", plain("sam"), user="priya", thread=turn)
         history += [said("lee", str(turn))]
         host.send(stateless, *history, thread=None)
         history += [AIMessage("done")]
-    assert host.log.endings == ["ok"] * 9
+        host.send(built, said("priya"), thread="built")
+    assert host.log.endings == ["ok"] * 12

@@ -158,6 +158,16 @@ def test_a_new_message_instead_of_a_decision(host, later):
     assert (host.log.people("b"), host.log.statuses("a")) == ({"priya", "sam"}, ["paused"])
 
 
+def test_a_decision_is_not_taken_for_a_pause_that_was_overtaken(host, later):
+    bot = gated(DROP, ask("drop", job="b"), "done")
+    host.send(bot, said("priya"))
+    host.send(bot, said("sam"))
+    later()
+    host.resume(bot, decide(APPROVE), "lee")
+    assert (host.log.reviews("a"), host.log.statuses("a")) == ([], ["paused", "not_run"])
+    assert (host.log.reviews("b"), host.log.people("b")) == ([("lee", "approved")], {"priya", "sam"})
+
+
 def test_a_message_sent_with_the_decision(host):
     bot = gated(DROP, *job("b"))
     host.send(bot, said("priya"))
@@ -305,6 +315,13 @@ def test_update_state_on_other_values(host, later, seen, routed, editor):
     later()
     host.resume(graph, None, "lee")
     assert host.log.people("b") == {"priya", editor}
+
+
+def test_whoever_redirects_a_paused_run_is_a_candidate(host):
+    graph = form()
+    graph.invoke({"target": "a"}, host.config("priya"))
+    host.resume(graph, Command(goto="n1"), "lee")
+    assert host.log.people("a") == {"priya", "lee"}
 
 
 def test_an_unseen_update_after_a_seen_one(host):

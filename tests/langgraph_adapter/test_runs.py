@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import TypedDict
 from uuid import uuid4
 
@@ -25,7 +26,7 @@ from langgraph.prebuilt import ToolNode
 import hansard
 from examples.scripted_model import ask
 from hansard import UNKNOWN
-from tests.langgraph_adapter.rig import agent, job, line, obedient, plain, said, script, talk, work
+from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk, work
 
 
 async def drain(stream):
@@ -210,6 +211,18 @@ def test_a_graph_without_messages(host, later):
     assert (log.messages[0], log.outputs[0]) == (("lee", "a"), "did a")
 
 
+@pytest.mark.parametrize("style", ["graph", "functional"])
+def test_another_worker_s_failed_run_in_a_graph_without_messages(host, style):
+    functional = entrypoint(InMemorySaver())(answer_form)
+    graph, other = functional if style == "functional" else line(answer_form, state=Form), Host(host.root)
+    for name in "ab":
+        with pytest.raises(ConnectionError):
+            graph.invoke({"question": "crash"}, other.config("priya"))
+        graph.invoke({"question": name}, host.config("sam"))
+    other.sess.close()
+    assert host.log.people("a") == host.log.people("b") == {"priya", "sam"}
+
+
 def test_the_functional_api(host):
     entrypoint()(lambda text: work.invoke({"job": text})).invoke("a", host.config("priya"))
     assert (host.log.people("a"), host.log.outputs) == ({"priya"}, ["did a"])
@@ -291,7 +304,36 @@ def test_a_scheduled_run_still_lists_whoever_was_unanswered(host):
         host.send(bot, said("priya"))
     host.send(bot, "nightly checks", hansard_scheduled=True)
     assert (host.log.verdict("a").method, host.log.messages) == ("recorded_empty_context", [("priya", "do it")])
-    assert host.log.people("b") == {"priya"}
+    assert host.log.people("b") == {"priya", UNKNOWN}
+
+
+@pytest.mark.parametrize("thread", [7, uuid4(), " ", "x" * 2000], ids=["int", "uuid", "blank", "long"])
+def test_any_thread_id_will_do(host, thread):
+    host.send(agent(), said("priya", "a"), thread=thread)
+    assert host.log.people("a") == {"priya"}
+    assert host.log.of("message")[0].thread.startswith(str(thread)[:64])
+
+
+def test_an_input_that_is_no_message_is_still_redacted(host):
+    line(lambda state: {}, state=dict).invoke({"user": "ana", "password": "hunter2-Xy9"}, host.config("priya"))
+    [(_, text)] = host.log.messages
+    assert "ana" in text
+    assert "hunter2" not in text
+
+
+def test_a_handler_registered_for_every_run(host):
+    code = f"""
+from contextvars import ContextVar
+from langchain_core.tracers.context import register_configure_hook
+from tests.langgraph_adapter.rig import *
+host = Host({str(host.root)!r})
+register_configure_hook(ContextVar("hansard", default=host.handler), inheritable=True)
+bot, config = gated(ask("drop", job="a"), *job("b")), {{"configurable": {{"thread_id": 1}}}}
+bot.invoke({{"messages": [said("priya")]}}, config)
+bot.invoke(decide(APPROVE), config | {{"metadata": {{"hansard_user_id": "lee"}}}})
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
+    assert (host.log.people("b"), host.log.reviews("a")) == ({"priya"}, [("lee", "approved")])
 
 
 def test_instrument_binds_a_handler_beside_the_caller_s(host):

@@ -1,7 +1,7 @@
 """Follows one run's tool calls from request to result, and records each review when it takes effect."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.errors import ParentCommand
@@ -97,8 +97,8 @@ class Calls:
             return
         for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
             for index, message in enumerate(messages.newest_first(messages.contents(update).messages)):
-                if isinstance(message, ToolMessage):
-                    self._settle(message, place)
+                if message.type == "tool":
+                    self._settle(cast(ToolMessage, message), place)
                 elif messages.tool_calls(message) or (index and messages.is_reply(message)):
                     break  # older results may be to older calls with the same ids
 

@@ -24,17 +24,18 @@ SCHEDULED = "hansard_scheduled"
 
 _OLD_IDS = 4
 """How many of the last messages mark where a run began. Middleware may remove some of them."""
-_STEPS_BETWEEN_RUNS = 3
-"""A run's first node comes this many steps after the last node of the run before it, or fewer."""
+_NO_CHECKPOINT = -2
+"""What `Episode._previous_step` comes to on a new thread."""
 
 
 class Thread:
     """What this process last saw of a checkpointed thread."""
 
-    __slots__ = ("pausing", "step")
+    __slots__ = ("finished_at", "pausing")
 
     def __init__(self) -> None:
-        self.step = -_STEPS_BETWEEN_RUNS
+        self.finished_at: int | None = None
+        """The last step of the last run that ended well."""
         self.pausing: Episode | None = None
 
 
@@ -56,7 +57,7 @@ class Episode:
         self.wraps = False
         """A graph has run inside it, so its own input is no message."""
         self._ended = False
-        self._step = 0
+        self._step, self._previous_step = 0, _NO_CHECKPOINT
         self._doubts: dict[Call, Voice] = {}
         self._kit, self._metadata = kit, metadata
         # Inside a graph that this handler does not see, the config's speaker did not write the input.
@@ -88,6 +89,9 @@ class Episode:
     def enter_node(self, state: object, metadata: Mapping[str, Any]) -> None:
         """One of the graph's own nodes starts."""
         self._step = metadata.get("langgraph_step", 0)
+        if self.calls is None:
+            # Storing the input takes a step, and so does START unless it is what triggered this node.
+            self._previous_step = self._step - (2 if START in metadata.get("langgraph_triggers", ()) else 3)
         # A router at the start is shown the input, and not the state.
         if self._old is None and not self._has_replied and metadata.get("langgraph_node") != START:
             stored = contents(state).messages
@@ -96,8 +100,6 @@ class Episode:
                 self._open(stored)
             if stored:
                 self._old = {message.id for message in islice(messages.newest_first(stored), _OLD_IDS)}
-        if self.calls:
-            self._thread.step = self._step
 
     def enter_subagent(self, launcher: Call, input: object, state: object) -> None:
         """A subagent with a checkpoint of its own starts. It may hold work that someone else left unfinished."""
@@ -160,6 +162,8 @@ class Episode:
                 self.pause.record(calls.run, self._step)
         finally:
             calls.run.end(status)
+        if self.is_graph:
+            self._thread.finished_at = self._step if status == "ok" else None
         if self.outer:
             self.outer.earlier = list(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))[-100:]
 
@@ -182,43 +186,48 @@ class Episode:
         return self.calls
 
     def _begin(self, state: Sequence[object]) -> Calls:
-        listener, own = self._listener, list(self._listener.causes)
-        hidden = listener.see_state(state)
-        if self._step > 1:  # the thread has a checkpoint
-            # In a hand-built graph, a run may go on after its model has replied.
-            is_agent = self._metadata.get("ls_integration") == "langchain_create_agent"
-            self._carry_over(hidden=hidden, at_rest=is_agent and bool(state) and len(listener.causes) == len(own))
+        conversation, listener, own = self.conversation, self._listener, list(self._listener.causes)
+        follows_on = self._previous_step == self._thread.finished_at
+        hidden = listener.see_state(state, strangers=not follows_on)
+        if self._previous_step > _NO_CHECKPOINT:
+            if not follows_on:
+                # In a hand-built graph, a run may go on after its model has replied.
+                is_agent = self._metadata.get("ls_integration") == "langchain_create_agent"
+                self._catch_up(hidden=hidden, at_rest=is_agent and bool(state) and len(listener.causes) == len(own))
+            listener.add(conversation.unanswered)
         earlier = [cause for cause in listener.causes if cause not in own]
-        if earlier and not own and not self._scheduled:
-            own = [Voice.unknown("the adapter saw no message behind this run")]
-        return Calls(self.conversation.begin([*earlier, *own], unprompted=self._scheduled))
+        if earlier and not own:
+            own = [Voice.unknown("no person's message started this run")]
+        return Calls(conversation.begin([*earlier, *own], unprompted=self._scheduled))
 
-    def _carry_over(self, *, hidden: bool, at_rest: bool) -> None:
-        """Add the unanswered messages that the state does not show as such. `at_rest` is the state's own evidence."""
-        conversation, listener = self.conversation, self._listener
-        if not 0 < self._step - self._thread.step <= _STEPS_BETWEEN_RUNS:  # this process has missed some runs
-            conversation.catch_up()
-            unfinished = conversation.unfinished() if hidden or not at_rest else []
-            listener.add(unfinished)
-            if hidden and not unfinished:
-                listener.doubt("a message that was never answered may have been summarised or removed")
-        listener.add(conversation.unanswered)
+    def _catch_up(self, *, hidden: bool, at_rest: bool) -> None:
+        """The thread's last run is not one that this process saw finish, so the log may know of unanswered messages."""
+        self.conversation.catch_up()
+        unfinished = self.conversation.unfinished() if hidden or not at_rest else []
+        self._listener.add(unfinished)
+        if hidden and not unfinished:
+            self._listener.doubt("a message that was never answered may have been summarised or removed")
 
     def _resume(self, state: Sequence[object]) -> Calls:
         listener, conversation = self._listener, self.conversation
         resume = self.input.resume if isinstance(self.input, Command) else None
+        if isinstance(self.input, Command) and self.input.goto and not listener.causes:
+            listener.add([conversation.hear(self.speaker, "[chose the next node]", meta={"placeholder": True})])
         if resume is None and listener.causes and not conversation.unfinished():
             return self._begin(state)  # a Command that brings a new message to a thread at rest
         given = answers(resume, self.speaker)
-        said = [(answer.user, answer.words) for each in given.values() for answer in each if answer.words]
+        said = [
+            (self._kit.user(answer.user), answer.words) for each in given.values() for answer in each if answer.words
+        ]
         listener.add([conversation.hear(user, words) for user, words in dict.fromkeys(said)])
         run = conversation.resume(listener.causes)
+        pauses.drop_overtaken(run, self.resumed_at)
         calls = Calls(run)
         calls.inherits, calls.answers = True, pauses.decided(run, given, self.speaker)
         calls.moved = moved = pauses.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
         lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
         listener.add(run.causes)
-        listener.see_state(state, resumed=True, replayed=lost or moved or "checkpoint_id" in self._metadata)
+        listener.see_state(state, strangers=lost or moved, replayed=lost or moved)
         if moved and not lost:
             listener.doubt("the thread's state was changed or rewound before this run")
         self._add_new(run)
@@ -240,7 +249,7 @@ class Episode:
             if (index and self._old is None) or (message.id in (self._old or ()) and message.id):
                 break
             if messages.is_reply(message) or (finished and not index and message.type == "tool"):
-                texts.append(str(message.text))
+                texts.append(message.content if isinstance(message.content, str) else str(message.text))
             elif messages.is_human(message) and not message.id:
                 break
         return [text for text in reversed(texts) if text]
@@ -250,4 +259,4 @@ def _changes(output: Contents, input: object) -> list[str]:
     value, before = output.rest, contents(input).rest
     if isinstance(value, dict) and isinstance(before, dict):
         value = {key: item for key, item in value.items() if item is not before.get(key)} or None
-    return [] if value is None or value == "" else [messages.describe(value)]
+    return [text] if value is not None and (text := messages.describe(value)) else []

@@ -22,8 +22,6 @@ _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
 _MAX_HANDED_OVER = 1000
 _TASK = "langgraph_checkpoint_ns"
-_STREAMED = {"input": ""}
-"""What a streamed chain reports as its input before it has any."""
 
 Metadata = dict[str, Any] | None
 
@@ -287,4 +285,6 @@ def _calls_of(place: Place, call: Call) -> Calls:
 
 
 def _real(input: object) -> object:
-    return None if type(input) is dict and input == _STREAMED else input
+    """None for `{"input": ""}`, which a streamed chain reports as its input before it has any."""
+    text = input.get("input") if type(input) is dict and len(input) == 1 else None
+    return None if isinstance(text, str) and not text else input

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
@@ -31,6 +31,8 @@ def contents(value: object) -> Contents:
     if isinstance(value, Command):
         value = value.update
     if type(value) is not dict:
+        if value is None or isinstance(value, str):
+            return Contents(rest=value)
         if isinstance(value, PromptValue):
             return Contents(value.to_messages())
         if found := _as_messages(value):
@@ -38,6 +40,8 @@ def contents(value: object) -> Contents:
         if not (isinstance(value, BaseModel | Mapping) or is_dataclass(value)):
             return Contents(rest=value)
         value = dict(value) if isinstance(value, BaseModel | Mapping) else getattr(value, "__dict__", {})
+    elif len(value) == 1 and type(value.get("messages")) is list:  # by far the most common
+        return Contents(value["messages"])
     elif _is_message(value):
         return Contents([value])
     return _in_fields(value)
@@ -77,14 +81,18 @@ def _is_message(value: object) -> bool:
         return ("content" in value and (value.get("role") or value.get("type")) in _ROLES) or value.get("lc") == 1
     if isinstance(value, tuple | list):
         return len(value) == 2 and isinstance(value[0], str) and value[0] in _ROLES
-    return isinstance(value, BaseMessage)
+    return _is_object(value)
+
+
+def _is_object(value: object) -> TypeGuard[BaseMessage]:
+    return BaseMessage in type(value).__mro__  # `isinstance` goes through pydantic's metaclass, which is far slower
 
 
 def newest_first(messages: Sequence[object], skip: int = 0) -> Iterator[BaseMessage]:
     """The messages as objects, from the last but `skip`. Each is converted only when it is reached."""
     for index in range(len(messages) - 1 - skip, -1, -1):
         message = messages[index]
-        if not isinstance(message, BaseMessage):
+        if not _is_object(message):
             try:
                 [message] = convert_to_messages([message])  # type: ignore[list-item]
             except (ValueError, TypeError, KeyError, NotImplementedError):
@@ -119,11 +127,12 @@ def is_summary(message: BaseMessage) -> bool:
 
 def is_reply(message: BaseMessage) -> bool:
     """Whether it is the agent's, and asks for no tool."""
-    return is_ai(message) and not tool_calls(message) and not getattr(message, "invalid_tool_calls", None)
+    fields = message.__dict__
+    return is_ai(message) and not fields.get("tool_calls") and not fields.get("invalid_tool_calls")
 
 
 def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:
-    return getattr(message, "tool_calls", []) if is_ai(message) else []
+    return message.__dict__.get("tool_calls") or []
 
 
 def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str, Any]]:

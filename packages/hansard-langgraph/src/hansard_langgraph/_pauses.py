@@ -86,6 +86,16 @@ def is_question(call: Call) -> bool:
     return (call.key or "").startswith(QUESTION)
 
 
+def drop_overtaken(run: Run, checkpoint: str | None) -> None:
+    """Give up on the calls of earlier pauses that nobody resumed, so that no answer is taken to be about them."""
+    paused = {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
+    places = [(hold.get("checkpoint"), hold.get("step")) for hold in paused.values()]
+    current = next((place for place in places if place[0] == checkpoint), places[-1] if places else None)
+    for call, place in zip(paused, places, strict=True):
+        if place != current:
+            call.finish("not_run")
+
+
 def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool:
     """Whether a resumed run starts somewhere other than where it was paused. The host may have `chosen` where."""
     holds = [call.meta for call in run.open_calls if call.status == "paused" and call.meta]

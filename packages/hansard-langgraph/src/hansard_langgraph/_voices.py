@@ -66,11 +66,14 @@ class Listener:
         else:
             self.add([self._conversation.hear(self._speaker or self._kit.resolve_user("langgraph", value), text)])
 
-    def see_state(self, state: Sequence[object], *, resumed: bool = False, replayed: bool = False) -> bool:
+    def see_state(self, state: Sequence[object], *, strangers: bool, replayed: bool = False) -> bool:
         """Add the earlier messages that a graph's state shows unanswered. Returns whether there may have been more.
 
-        A `resumed` run's own prompts are in the state by now. A `replayed` one acts on messages that were answered.
+        Unless there may be `strangers`, an untagged message that is not on record is one that a node wrote.
+        A `replayed` run acts on messages that may have been answered.
         """
+        if len(state) == self._in_state:
+            return False
         found: list[BaseMessage] = []
         summarised = orphaned = False
         for message in messages.newest_first(state, skip=self._in_state):
@@ -81,13 +84,16 @@ class Listener:
                 orphaned = not is_human(message)
             if not is_human(message) or self._seen.get(message.id) == text_of(message):
                 continue
-            voice = self._known(message, exact=True)
+            if strangers or self._author(message):
+                voice = self._known(message, exact=True)
+            elif not (message.id and (voice := self._conversation.recognise(key=message.id, recall=False))):
+                continue
             if voice and voice.answered and voice.key and voice.key == message.id and not replayed:
                 self._answered = message.id
                 break
             found.append(message)
         for message in reversed(found):
-            self._hear_stored(message, strangers=replayed or not resumed)
+            self._hear_stored(message)
         return summarised or orphaned
 
     def see_prompt(self, prompt: Sequence[object]) -> None:
@@ -186,7 +192,7 @@ class Listener:
             else:
                 self._record(message, self._author(message), history=True).answered = True
 
-    def _hear_stored(self, message: BaseMessage, *, strangers: bool = True) -> None:
+    def _hear_stored(self, message: BaseMessage) -> None:
         """A message that this run's input did not bring. It may have been merged or rewritten since it was said."""
         author, key = self._author(message), _key(message)
         if voice := self._known(message, exact=True):
@@ -195,8 +201,10 @@ class Listener:
             self.add([voice])
             if author != voice.user_id or messages.has_parts(message):
                 self.doubt("a message was changed after it was recorded")
-        elif author or strangers:
+        elif author:
             self.add([self._record(message, UNKNOWN if messages.has_parts(message) else author)])
+        else:
+            self.doubt("an earlier untagged message, which is not in this log")
         self._note(message, None)
 
     def _known(self, message: BaseMessage, *, exact: bool) -> Voice | None:

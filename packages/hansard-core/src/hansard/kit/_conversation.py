@@ -69,11 +69,10 @@ class Conversation:
         """A recent message that matches everything given, which must include `key` or `text`. Otherwise as `find`."""
         kit, words = self.kit, None if text is None else hash(text)
         with kit.fence:
-            exact = key is not None and user is not None
-            known = kit.voices.get((self.thread, key, user)) if key is not None and user is not None else None
-            known = known or kit.latest.get((self.thread, key or words or 0))
-            fits = known and words in (None, known.words) and user in (None, known.user_id)
-            if known and (fits or (exact and known.ref is None)):
+            theirs = kit.voices.get((self.thread, key, user)) if key is not None and user is not None else None
+            known = theirs or kit.latest.get((self.thread, key or words or 0))
+            # A message that could not be recorded is theirs all the same, though it counts as UNKNOWN's.
+            if known and words in (None, known.words) and (theirs or user in (None, known.user_id)):
                 return known
             if recall and (stored := kit.recall.message(self.thread, key, user, text)):
                 voice = self._remembered(*stored)

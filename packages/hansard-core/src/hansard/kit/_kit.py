@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING
 from uuid import UUID
 
@@ -56,6 +57,8 @@ class Kit:
     def conversation(self, thread: object = None) -> Conversation:
         """The conversation with a framework's thread id, of any type. None is the session's own."""
         name = None if thread is None else str(thread)
+        if name is not None and not (name.strip() and len(name) <= arguments.MAX_ID_CHARS):  # the recorder would refuse
+            name = f"{name[:64]}#{sha256(ascii(name).encode()).hexdigest()[:16]}"
         with self.fence:
             return self._conversations.get(name) or self._conversations.put(name, Conversation(self, name))
         return Conversation(self, name)
