@@ -2,6 +2,7 @@
 
 from hansard._attribution.engine import attribute
 from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
+from hansard._attribution.tracing import Lead, Link, Origin, Source
 from hansard._attribution.verdict import Attribution
 from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.seals import Seal
@@ -88,12 +89,15 @@ __all__ = [
     "Gap",
     "HansardError",
     "Hit",
+    "Lead",
+    "Link",
     "Marker",
     "Message",
     "MessageRef",
     "Method",
     "MissingExtraError",
     "Note",
+    "Origin",
     "OutputRef",
     "ParticipantJoin",
     "ParticipantLeave",
@@ -111,6 +115,7 @@ __all__ = [
     "Seal",
     "Session",
     "SessionClosedError",
+    "Source",
     "Style",
     "Summary",
     "Turn",
