@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from hansard._cli.output import complain
-from hansard._model.errors import HansardError, UsageError, WriterError
+from hansard._model.errors import HansardError, UsageError
 from hansard._model.version import __version__
 
 COMMANDS = {
@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except (HansardError, OSError) as error:
         complain(str(error))
-        return 2 if isinstance(error, HansardError) and not isinstance(error, WriterError) else 1
+        return 1 if isinstance(error, OSError) else 2
     return status
 
 

@@ -31,3 +31,7 @@ class MissingExtraError(HansardError, ImportError):
 
 class RecordingError(HansardError, RuntimeError):
     """A strict adapter could not record a tool call, so the tool must not run."""
+
+
+class ExportError(HansardError, OSError):
+    """An export could not be written or delivered."""

@@ -1,0 +1,37 @@
+"""hansard export"""
+
+import argparse
+import sys
+from pathlib import PurePath
+
+from hansard._cli.output import add_path, collect_garbage_rarely, complain
+from hansard._cli.scanning import add_scan_options, scanning
+from hansard._model.errors import UsageError
+from hansard._views.export import export
+from hansard._views.hits import is_problem
+from hansard._views.spelling import counted
+
+_BY_SUFFIX = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_path(parser)
+    parser.add_argument("--format", help="jsonl, csv, sqlite or a plugin's (default: by FILE's ending, or jsonl)")
+    parser.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: standard output)")
+    parser.add_argument("--option", action="append", default=[], metavar="NAME=VALUE", help="for a plugin's format")
+    add_scan_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    collect_garbage_rarely()
+    if not all("=" in pair for pair in options.option):
+        raise UsageError("--option takes NAME=VALUE")
+    pairs = dict(pair.split("=", 1) for pair in options.option)
+    format = options.format or _BY_SUFFIX.get(PurePath(options.output or "").suffix.lower(), "jsonl")
+    with scanning(options) as spread:
+        exported = export(options.path, format, options.output, options=pairs, **spread)
+    for problem in exported.problems:
+        complain(problem)
+    if sys.stderr.isatty():
+        print(f"Exported {counted(exported.sessions, 'session')}.", file=sys.stderr)
+    return int(any(map(is_problem, exported.problems)))
