@@ -15,7 +15,7 @@ def root(tmp_path):
         log = Script(f"s{number:03}")
         log.work(1, 2, [log.say(0, "priya")])
         if number == 7:
-            log.lines["w_1"][0]["v"] = 4
+            log.lines["w_1"] = [line | {"v": 4} for line in log.lines["w_1"]]
         log.save(tmp_path)
     return tmp_path
 

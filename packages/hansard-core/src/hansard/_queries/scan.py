@@ -50,8 +50,8 @@ def scan(
 ) -> Iterator[Scanned[T] | Unreadable]:
     """Call `work` on each session at `path`, and yield the outcomes in the order of the folders' names.
 
-    For a process or cluster executor, `work` and its results must pickle. At most `in_flight` tasks are submitted
-    ahead of the consumer. `progress` is told how many sessions are done.
+    `work` sees an absolute path wherever it runs. For a process or cluster executor, it and its results must pickle.
+    At most `in_flight` tasks are submitted ahead of the consumer. `progress` is told how many sessions are done.
     """
     folders = sessions(path)
     outcomes = _each(folders, work) if executor is None else _spread(folders, work, executor, in_flight)
@@ -65,7 +65,7 @@ def _each(folders: Iterable[Path], work: Callable[[View], T]) -> Iterator[Scanne
     siblings = SiblingCache()
     for folder in folders:
         try:
-            value = work(View(folder, siblings=siblings))
+            value = work(View(folder.absolute(), siblings=siblings))
         except (HansardError, OSError) as error:
             yield Unreadable(folder, str(error))
         else:

@@ -1,0 +1,42 @@
+"""Scans on a real Dask cluster give what the serial scan gives."""
+
+import pytest
+from distributed import LocalCluster
+
+import hansard
+from tests.support.logs import Script, cli
+
+
+@pytest.fixture(scope="module")
+def address():
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **local) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("fleet") / "sessions"
+    for number in range(300):
+        with hansard.session(root, agent="bot", session_id=f"s{number:03}") as sess:
+            asks = [sess.message(user_id=f"p{(number + n) % 5}", text=f"ship r-{number}") for n in range(number % 3)]
+            with sess.turn(asks) as turn:
+                turn.action(name="ship", args={"release": f"r-{number}"}).result()
+    newer = Script("s150x")
+    newer.add(0, "note", v=4)
+    newer.save(root)
+    return root
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["find", "--user", "p1", "--json"], ["verify", "--json"], ["inspect", "--json"], ["export", "--format", "csv"]],
+    ids=lambda command: command[0],
+)
+def test_a_cluster_gives_the_serial_results(root, address, command):
+    serial, spread = (
+        cli(*command, root.name, *where, cwd=root.parent) for where in (["--jobs", 1], ["--dask", address])
+    )
+    assert (spread.returncode, spread.stdout, spread.stderr) == (1, serial.stdout, serial.stderr)
+    assert "s296" in serial.stdout
+    assert "s150x" in serial.stdout + serial.stderr
