@@ -186,7 +186,7 @@ class Episode:
         return self.calls
 
     def _begin(self, state: Sequence[object]) -> Calls:
-        conversation, listener, own = self.conversation, self._listener, list(self._listener.causes)
+        conversation, listener, own = self.conversation, self._listener, self._listener.causes.copy()
         follows_on = self._previous_step == self._thread.finished_at
         hidden = listener.see_state(state, strangers=not follows_on)
         if self._previous_step > _NO_CHECKPOINT:
@@ -197,7 +197,7 @@ class Episode:
             listener.add(conversation.unanswered)
         earlier = [cause for cause in listener.causes if cause not in own]
         if earlier and not own:
-            own = [Voice.unknown("no person's message started this run")]
+            own = {Voice.unknown("no person's message started this run"): None}
         return Calls(conversation.begin([*earlier, *own], unprompted=self._scheduled))
 
     def _catch_up(self, *, hidden: bool, at_rest: bool) -> None:
@@ -235,7 +235,8 @@ class Episode:
         return calls
 
     def _add_new(self, run: Run) -> None:
-        if new := [cause for cause in self._listener.causes if cause not in run.causes]:
+        known = set(run.causes)
+        if new := [cause for cause in self._listener.causes if cause not in known]:
             cited = {cause.ref for cause in run.causes}
             run.add(*[cause for cause in new if cause.ref is None or cause.ref not in cited])
 
