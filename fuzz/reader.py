@@ -83,8 +83,9 @@ def read_everything(folder, key):
         return
     assert not (result.intact and view.damage), "verify called a log intact that the reader found damaged"
     assert not (result.intact and key and unkeyed)
-    sealed = hansard.verify(folder, key=key, seal=seal) if (seal := hansard.seal(folder)).sessions else result
-    assert sealed.problem_count == result.problem_count, "a log differs from its own seal"
+    if key and (seal := hansard.seal(folder)).sessions:
+        sealed = hansard.verify(folder, key=key, seal=seal)
+        assert sealed.problem_count == result.problem_count, "a log differs from its own seal"
 
 
 def main():

@@ -35,7 +35,7 @@ def test_a_resaved_log_reads_the_same(tmp_path, resave):
     assert read(sess.dir) == before
 
 
-def test_a_log_in_another_encoding_gets_one_message_that_says_so(tmp_path):
+def test_a_log_in_another_encoding_gets_a_message_that_says_so(tmp_path):
     sess = record(tmp_path)
     sess.path.write_text(sess.path.read_text("utf-8"), "utf-16")
     assert "not UTF-8" in read(sess.dir)[1][0].reason

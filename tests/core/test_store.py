@@ -36,6 +36,7 @@ def test_a_key_is_the_same_from_a_file_a_shell_or_code(monkeypatch):
 def test_a_root_lists_its_sessions_by_name(tmp_path):
     second, first = record(tmp_path, "b"), record(tmp_path, "a")
     (tmp_path / "empty").mkdir()
+    (tmp_path / "export.jsonl").write_bytes(first.path.read_bytes())
     record(tmp_path, "c").dir.rename(tmp_path / ".hidden")
     assert list(hansard.sessions(tmp_path)) == [first.dir, second.dir]
     assert list(hansard.sessions(first.dir)) == [first.dir]

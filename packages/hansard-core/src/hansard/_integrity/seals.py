@@ -42,7 +42,7 @@ def read_seal(file: PathLike) -> Seal:
                 raise ValueError(f"it has version {version}; upgrade hansard-core to read it")
             case {"hansard_seal_version": 1, "created": str(created), "sessions": dict(sessions)} if sessions:
                 return Seal(created, {name: print_from_json(held) for name, held in sessions.items()})
-        raise ValueError("it lists no sessions")
+        raise ValueError("it needs hansard_seal_version, created and at least one session")
     except OSError as error:
         raise UsageError(f"cannot read the seal {file}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:

@@ -15,7 +15,10 @@ Link = Callable[[bytes], bytes]
 
 _OPENING = b',"h":"'
 _CLOSING = b'"}'
-_TRAILER = len(_OPENING) + 64 + len(_CLOSING)
+_AT_CLOSING = slice(-len(_CLOSING), None)
+_AT_DIGEST = slice(_AT_CLOSING.start - 64, _AT_CLOSING.start)
+_AT_OPENING = slice(_AT_DIGEST.start - len(_OPENING), _AT_DIGEST.start)
+_AT_BODY = slice(_AT_OPENING.start)
 
 
 def find_key(key: str | bytes | None) -> bytes | None:
@@ -33,7 +36,14 @@ def find_key(key: str | bytes | None) -> bytes | None:
 def linker(key: bytes | None) -> Link:
     if key is None:
         return lambda data: sha256(data).hexdigest().encode()
-    return lambda data: hmac.digest(key, data, "sha256").hex().encode()
+    primed = hmac.new(key, digestmod="sha256")  # a copy costs much less than preparing the key again
+
+    def link(data: bytes) -> bytes:
+        mac = primed.copy()
+        mac.update(data)
+        return mac.hexdigest().encode()
+
+    return link
 
 
 def join_line(body: bytes, digest: bytes) -> bytes:
@@ -44,6 +54,6 @@ def join_line(body: bytes, digest: bytes) -> bytes:
 def split_line(line: bytes) -> tuple[bytes, bytes] | None:
     """The body and `h` of a line without its line feed, or None if it is not chained."""
     line = line.rstrip(b"\r")
-    if line.endswith(_CLOSING) and line.startswith(_OPENING, -_TRAILER):
-        return line[:-_TRAILER], line[len(_OPENING) - _TRAILER : -len(_CLOSING)]
+    if line[_AT_CLOSING] == _CLOSING and line[_AT_OPENING] == _OPENING:
+        return line[_AT_BODY], line[_AT_DIGEST]
     return None

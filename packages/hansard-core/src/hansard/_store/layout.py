@@ -9,6 +9,7 @@ from pathlib import Path
 from hansard._model.errors import UsageError
 
 SUFFIX = ".jsonl"
+_PREFIX = "w_"
 
 PathLike = str | os.PathLike[str]
 
@@ -52,13 +53,16 @@ def sessions(path: PathLike) -> Iterator[Path]:
     root = _folder(path)
     with os.scandir(root) as entries:
         names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
-    found = False
-    for name in ("", *names):
-        if _may_be_session(folder := root / name):
-            found = True
-            yield folder
-    if not found:
+    children = filter(_may_be_session, map(root.joinpath, names))
+    first = next(children, None)
+    # Beside sessions, a file of events under any name but a writer's is an export, and makes no session of the root.
+    if _may_be_session(root) and (first is None or any(path.name.startswith(_PREFIX) for path in segments(root))):
+        yield root
+    elif first is None:
         raise UsageError(f"no log in {path}: give a session folder, or the folder that holds the sessions")
+    if first is not None:
+        yield first
+        yield from children
 
 
 def has_log(path: PathLike) -> bool:
@@ -111,7 +115,7 @@ def _may_be_session(folder: Path) -> bool:
 def _is_segment(entry: os.DirEntry[str]) -> bool:
     if not entry.name.endswith(SUFFIX) or entry.name.startswith(".") or not entry.is_file():
         return False
-    if entry.name.startswith("w_"):
+    if entry.name.startswith(_PREFIX):
         return True
     if not os.access(entry, os.R_OK):
         return True

@@ -14,7 +14,7 @@ from hansard._model.events import Event
 from hansard._model.schema import event_from_json
 
 MAX_LINE_BYTES = 64 * 2**20
-BLOCK_BYTES = 128 * 2**10
+BLOCK_BYTES = 32 * 2**10  # with more, what a block holds outlives young garbage collections, which is slower
 _MAX_REPORTS = 100
 
 _decoder = json.JSONDecoder(parse_constant=str)
@@ -133,7 +133,7 @@ class SegmentReader:
             data = data[:whole] if whole else data + file.readline(MAX_LINE_BYTES + 1 - len(data))
         if len(data) > MAX_LINE_BYTES:
             while data and b"\n" not in data:
-                data = file.read(BLOCK_BYTES)
+                data = file.read(2**20)
             self.offset = file.tell() - len(data.partition(b"\n")[2])
             self._report(self._lines + 1, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
             return b"\n"
