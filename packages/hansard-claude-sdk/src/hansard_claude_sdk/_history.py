@@ -2,36 +2,46 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hansard.kit import Conversation, Voice
 from hansard_claude_sdk._records import Causes, bounded, distinct
 
 TAIL_BYTES = 8 << 20
-_UNIDENTIFIED = ""
+Row = dict[str, Any]
 
 
-def unanswered(conversation: Conversation, path: str, *, before: Collection[str], until: str | None) -> Causes | None:
+def unanswered(conversation: Conversation, path: str, *, before: set[object], until: str | None) -> Causes | None:
     """The voices since the last final reply, or None if the transcript is not there yet.
 
-    `before` is the ids of this process's own first prompts, and `until` is the row that the session was rewound to.
+    `before` is the ids of this process's own first turn and prompts. `until` is the row that it was rewound to.
     """
     try:
         with open(path, "rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - TAIL_BYTES))
-            lines = file.read().splitlines()
+            rows = list(_messages(file))
     except FileNotFoundError:
         return None
-    rows = list(_messages(lines))
     if not rows and not start:
         return None
-    ids = _open_prompts(rows, before, until, cut_short=start > 0)
-    stranger = Voice.unknown("a prompt that was unanswered when the session was resumed")
-    return bounded(distinct((id and conversation.recognise(key=id)) or stranger for id in ids))
+    stranger = Voice.unknown("a prompt that may have been unanswered when the session was resumed")
+    voices: list[Voice | None] = [None] if start else []
+    prompts: list[Row] = []
+    for row in rows:
+        if before.intersection([row.get("turnPromptId") or "", *_ids(row)]):
+            break
+        if _is_final_reply(row):
+            voices, prompts = [], []
+        elif _ids(row):
+            prompts.append(row)
+        if until and row.get("uuid") == until:
+            break
+    voices += [voice for row in prompts for voice in _senders(conversation, row)]
+    return bounded(distinct(voice or stranger for voice in voices))
 
 
-def _messages(lines: list[bytes]) -> Iterator[dict[str, Any]]:
+def _messages(lines: Iterable[bytes]) -> Iterator[Row]:
     for line in lines:
         try:
             row = json.loads(line)
@@ -41,24 +51,25 @@ def _messages(lines: list[bytes]) -> Iterator[dict[str, Any]]:
             yield row
 
 
-def _open_prompts(rows: list[dict[str, Any]], before: Collection[str], until: str | None, cut_short: bool) -> list[str]:
-    ids = [_UNIDENTIFIED] if cut_short else []
-    for row in rows:
-        prompts = _prompts(row)
-        if any(id in before for id in prompts):
-            break
-        ids += prompts
-        message = row.get("message") or {}
-        if message.get("stop_reason") in ("end_turn", "stop_sequence") and message.get("model") != "<synthetic>":
-            ids = []
-        if until and row.get("uuid") == until:
-            break
-    return ids
+def _is_final_reply(row: Row) -> bool:
+    message = row.get("message") or {}
+    return message.get("stop_reason") in ("end_turn", "stop_sequence") and message.get("model") != "<synthetic>"
 
 
-def _prompts(row: dict[str, Any]) -> list[str]:
+def _ids(row: Row) -> list[str]:
+    """The uuids of the prompts in a row. Empty if it is no prompt."""
     if (attachment := row.get("attachment") or {}).get("type") == "queued_command":
-        return [attachment.get("source_uuid") or _UNIDENTIFIED]
+        return [attachment.get("source_uuid") or row["uuid"]]
     if row["type"] == "user" and row.get("promptSource"):
-        return list(dict.fromkeys([*row.get("mergedSendUuids", ()), row["uuid"]]))
+        return [*row.get("mergedSendUuids", ()), row["uuid"]]
     return []
+
+
+def _senders(conversation: Conversation, row: Row) -> list[Voice | None]:
+    """None stands for a stranger. An untagged prompt leaves no id in a merged row, so any such row may hold one."""
+    voices = [conversation.recognise(key=id) for id in _ids(row)]
+    if row["type"] == "attachment":
+        return voices
+    content = row["message"]["content"]
+    text = content if isinstance(content, str) else "\n".join(block["text"] for block in content if "text" in block)
+    return [*voices, conversation.recognise(key=row["uuid"], text=text)]

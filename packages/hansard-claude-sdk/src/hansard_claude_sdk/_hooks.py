@@ -102,16 +102,19 @@ class HansardHooks:
         self._state.watched = True
         return Watch(messages, self._state, self._reader)
 
-    def review(self, context: ToolPermissionContext, user_id: UserId, result: Verdict) -> Verdict:
-        """Record who gave `result` in `can_use_tool`, and return it.
+    def review(
+        self, user_id: UserId, result: Verdict, args: Mapping[str, Any], context: ToolPermissionContext
+    ) -> Verdict:
+        """Record who gave `result` in `can_use_tool`, and return it. `args` and `context` are the callback's own.
 
+        It is an edit if `updated_input` differs from `args`, so leave `args` as they came.
         A refusal's message and the answers to `AskUserQuestion` reach the model, so they are that person's words.
         """
         with self._kit.fence:
             entry = self._state.calls.find(context.tool_use_id or "")
             if entry is None:
                 raise LookupError("review() was given a call that these hooks did not see: attach them to the options")
-            if words := self._review(entry, user_id, result):
+            if words := self._review(entry, user_id, result, args):
                 voice = self._state.conversation.hear(user_id, words)
                 if isinstance(entry.owner, Turn):
                     entry.owner.add(Submission(None, strangers=[voice]))
@@ -132,7 +135,9 @@ class HansardHooks:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _review(self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny) -> str:
+    def _review(
+        self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, shown: object
+    ) -> str:
         """Returns the words that the reviewer gave the model."""
         call = entry.call
         if isinstance(result, PermissionResultDeny):
@@ -142,7 +147,7 @@ class HansardHooks:
                 self._state.calls.finish(entry, "denied", error=result.message or None)
             return result.message.strip()
         args = result.updated_input
-        if args is None or not call.differs(args):
+        if args is None or args == shown:  # a hook may have changed them since the model asked
             call.review(user_id, "approved")
         elif call.name == "AskUserQuestion":
             call.review(user_id, "responded")
@@ -176,9 +181,6 @@ class _Callback:
 
     def __init__(self, owner: HansardHooks, kit: Kit, listener: Listener) -> None:
         self.owner, self._kit, self._handlers = owner, kit, listener.handlers
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
 
     async def __call__(self, event: Any, tool_use_id: str | None, context: object) -> Any:
         kit, name = self._kit, event["hook_event_name"]

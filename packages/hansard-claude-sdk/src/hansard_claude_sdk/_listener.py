@@ -10,7 +10,7 @@ from hansard_claude_sdk._history import unanswered
 from hansard_claude_sdk._outbox import Match, Text
 from hansard_claude_sdk._records import Causes
 from hansard_claude_sdk._state import State
-from hansard_claude_sdk._tasks import NOTIFICATION, Notice
+from hansard_claude_sdk._tasks import TAGS, Notice
 from hansard_claude_sdk._turns import Submission, Timeline, Turn
 
 Event = Mapping[str, Any]
@@ -53,7 +53,7 @@ class Listener:
         state, words = self._state, event["prompt"]
         notices: list[Notice] = []
         text = Text(words)
-        if NOTIFICATION in words and not state.outbox.quoting(NOTIFICATION, text):
+        if words.lstrip().startswith(TAGS) and not any(state.outbox.quoting(tag, text) for tag in TAGS):
             notices, words = state.tasks.notices(words)
             text = Text(words)
             if text.blank:
@@ -101,7 +101,7 @@ class Listener:
         if timeline.history_read:
             return
         first = timeline.turns[0]
-        own = {prompt.uuid for prompt in first.opening.prompts}
+        own = {first.prompt_id, *(prompt.uuid for prompt in first.opening.prompts)}
         found: Causes | None = (Voice.unknown("the history of this session could not be read"),)
         with self._state.kit.fence:
             found = unanswered(self._state.conversation, event["transcript_path"], before=own, until=self._rewound_to)
@@ -113,7 +113,7 @@ class Listener:
 
     def _requested(self, event: Event) -> None:
         state, entry = self._state, self._record(event)
-        state.tasks.requested(entry.call)
+        state.tasks.requested(entry.call, entry.owner)
         if entry.call.name in _SCHEDULERS:
             state.outbox.expect_job(str(entry.call.args.get("prompt", "")))
         entry.call.start()
@@ -170,8 +170,8 @@ class Listener:
         for job in event.get("session_crons") or ():
             state.outbox.expect_job(job.get("prompt", ""))
         reply = (event.get("last_assistant_message") or "").strip()
-        if reply and reply != turn.reply:
-            turn.reply = reply
+        if reply and not turn.is_repeat(reply, "stream"):
+            turn.last_words["hook"] = reply
             state.records.say(turn.run, reply, turn.why())
         state.end(turn, "ok", refused=True)
 

@@ -114,5 +114,5 @@ class Outbox:
     def _doubt(self, prompts: list[Prompt]) -> None:
         self.delivered(prompts)
         self._doubtful.update(dict.fromkeys(prompts, self._taken))
-        if len(self._doubtful) > MAX_WAITING:
+        while len(self._doubtful) > MAX_WAITING:
             del self._doubtful[next(iter(self._doubtful))]

@@ -47,6 +47,11 @@ class Reader:
                 self._result(message, self._reading(message.session_id))
                 self._readings.pop(message.session_id)
 
+    def rejoin(self, session_id: str) -> None:
+        """A new `watch` has begun, perhaps in the middle of a turn."""
+        if reading := self._readings.get(session_id):
+            reading.rejoin()
+
     def broke_off(self, session_id: str) -> None:
         """The connection has ended."""
         self._readings.pop(session_id)

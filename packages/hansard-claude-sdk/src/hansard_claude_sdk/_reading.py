@@ -24,6 +24,7 @@ class Reading:
         self._messages: dict[str | None, None] = {}
         self._requests: list[str] = []
         self._calls_before = 0
+        self._whole = openers is not None
         if self._prompts:
             state.outbox.delivered(self._prompts)
             self._narrow([turn for turn in self._timeline.unread() if self._opened_by_prompts(turn)])
@@ -43,23 +44,26 @@ class Reading:
             self._fits = [Turn(self._state.conversation, None, opening)]
         return self._fits[0]
 
+    def rejoin(self) -> None:
+        """The host may have read messages unwatched, so the stream may now be anywhere up to the latest turn."""
+        self._whole = False
+        if self._fits != [self._timeline.latest]:
+            self._openers, self._prompts, self._fits = None, [], []
+            self._requests.clear()
+
     def enter(self, message_id: str | None) -> None:
         """At a new reply from the model, the calls in its last one are over, and prompts may have cut in."""
         if message_id not in self._messages:
             for id in self._requests:
-                self.requested(id, remember=False)
+                self._locate(id)
             entries = filter(None, map(self._state.calls.find, self._requests))
             self._calls_before = max([self._calls_before, *(entry.number for entry in entries)])
             self._requests.clear()
             self._messages = dict.fromkeys([*list(self._messages)[:1], message_id])
 
-    def requested(self, tool_use_id: str, *, remember: bool = True) -> None:
-        """A call that a hook has seen tells for certain which turn this is."""
-        if remember:
-            self._requests.append(tool_use_id)
-        entry = self._state.calls.find(tool_use_id)
-        if entry and entry.number and isinstance(entry.owner, Turn) and self._fits != [entry.owner]:
-            self._narrow([entry.owner])
+    def requested(self, tool_use_id: str) -> None:
+        self._requests.append(tool_use_id)
+        self._locate(tool_use_id)
 
     def why(self) -> Why:
         whys = [turn.why(self._submissions_seen(turn)) for turn in self._fits or [self.turn]]
@@ -67,11 +71,9 @@ class Reading:
 
     def said(self, text: str) -> None:
         turn = self.turn
-        if any(each.status == "ok" and each.reply == text for each in self._fits):
-            return  # the Stop hook has recorded it
-        if turn.status is None:
-            turn.reply = text
-        self._state.records.say(turn.run, text, self.why())
+        if not any(each.is_repeat(text, "hook") for each in self._fits):
+            turn.last_words["stream"] = text
+            self._state.records.say(turn.run, text, self.why())
 
     def finish(self, uuids: list[str], status: str, *, blocked: bool) -> None:
         self.enter(None)
@@ -82,11 +84,17 @@ class Reading:
             turn.opening.blocked = True
         elif sure and self._openers is not None and len(uuids) < MAX_LISTED:
             turn.settle_injected(state.outbox.sent(id for id in uuids if id not in self._openers), self.blocked)
-        if sure or turn.status is None:
+        if sure:
             state.end(turn, status, refused=status == "ok")
         self._timeline.read_through(turn)
         if self._causes(turn) != before:
             state.revise(self._timeline)
+
+    def _locate(self, tool_use_id: str) -> None:
+        """A call that a hook has seen tells for certain which turn this is."""
+        entry = self._state.calls.find(tool_use_id)
+        if entry and entry.number and isinstance(entry.owner, Turn) and self._fits != [entry.owner]:
+            self._narrow([entry.owner])
 
     def _opened_by_prompts(self, turn: Turn) -> bool:
         text = turn.opening.text
@@ -101,7 +109,7 @@ class Reading:
                 self._state.revise(self._timeline)
 
     def _submissions_seen(self, turn: Turn) -> int | None:
-        if self._openers is None:
+        if not self._whole:
             return None
         if len(self._messages) == 1:
             return 1

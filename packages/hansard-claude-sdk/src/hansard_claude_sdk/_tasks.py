@@ -1,22 +1,27 @@
 """Subagents and background commands, and the calls that they inherit their people from."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from hansard.kit import Call, Cause, Recent, Voice
 from hansard_claude_sdk._records import Causes, Why, bounded, distinct
 
 MAX_TASKS = 2000
-NOTIFICATION = "<task-notification>"
-_NOTICE = re.compile(rf"\s*{NOTIFICATION}\s*<task-id>([\w-]+)</task-id>.*?</task-notification>\s*", re.DOTALL)
+TAGS = ("<task-notification>", "<agent-message ")
+_NOTICE = re.compile(
+    r"\s*(?:<task-notification>\s*<task-id>(?P<ended>[\w-]+)</task-id>.*?</task-notification>"
+    r'|<agent-message from="(?P<sender>[^"]+)".*?</agent-message>)\s*',
+    re.DOTALL,
+)
+_UNSURE = "a notification that anyone may have typed"
 _LAUNCHERS = frozenset({"Agent", "Task", "Skill"})
 
 
 class Task:
     """`launches` is the one launching call once that is `linked`, and until then whatever it might be."""
 
-    __slots__ = ("ends_reported", "ends_seen", "id", "launches", "linked", "name", "notices", "steering")
+    __slots__ = ("ends_reported", "ends_seen", "id", "in_the_post", "launches", "linked", "name", "notices", "steering")
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -24,7 +29,7 @@ class Task:
         self.launches: Causes = (Voice.unknown("the call that launched this work was not seen"),)
         self.linked = False
         self.steering: Causes = ()
-        self.ends_seen = self.ends_reported = self.notices = 0
+        self.ends_seen = self.ends_reported = self.notices = self.in_the_post = 0
 
     def steer(self, cause: Cause) -> None:
         self.steering = bounded(distinct((*self.steering, cause)))
@@ -34,18 +39,26 @@ class Task:
         steering = self.steering
         return lambda: distinct((*self.launches, *steering))
 
+    def notice(self) -> "Notice":
+        """Each end of the task confirms one notification, even if the stream reports that end later."""
+        number = self.notices = self.notices + 1
+        return Notice(self.why(), lambda: number <= max(self.ends_seen, self.ends_reported), Voice.unknown(_UNSURE))
+
+    def message(self) -> "Notice":
+        """Each message that it sent to the main agent confirms one."""
+        sent, self.in_the_post = self.in_the_post > 0, max(0, self.in_the_post - 1)
+        return Notice(self.why(), lambda: sent, Voice.unknown(_UNSURE))
+
 
 class Notice(NamedTuple):
-    """A prompt that reads as a task's notification. Anyone can type one, so it counts only if the task really ended."""
+    """A prompt that reads as a task's notification or message. Anyone can type one, so it has to be `confirmed`."""
 
-    task: Task
-    number: int
     why: Why
+    confirmed: Callable[[], bool]
     doubt: Voice
 
     def causes(self) -> Causes:
-        genuine = self.number <= max(self.task.ends_seen, self.task.ends_reported)
-        return self.why() if genuine else (*self.why(), self.doubt)
+        return self.why() if self.confirmed() else (*self.why(), self.doubt)
 
 
 class Tasks:
@@ -60,8 +73,11 @@ class Tasks:
     def launched_by(self, tool_use_id: str) -> Task:
         return self._by_launch.get(tool_use_id) or Task("")
 
-    def requested(self, call: Call) -> None:
-        if call.name == "SendMessage" and (to := call.args.get("to")) != "main":
+    def requested(self, call: Call, caller: object) -> None:
+        to = call.args.get("to")
+        if call.name == "SendMessage" and to == "main" and isinstance(caller, Task):
+            caller.in_the_post += 1
+        elif call.name == "SendMessage":
             tasks = self._tasks.values()
             for task in [task for task in tasks if to in (task.id, task.name)] or [*tasks, self[str(to)]]:
                 task.steer(call)
@@ -80,7 +96,7 @@ class Tasks:
     def link(self, task_id: str, call: Call) -> bool:
         """The CLI has said that `call` started or revived this task. Returns whether that changes its causes."""
         task = self[task_id]
-        if call.name == "SendMessage":
+        if call.name == "SendMessage" or (task.linked and call not in task.launches):
             task.steer(call)
         elif not task.linked:
             guess, task.launches, task.linked, task.name = task.launches, (call,), True, call.args.get("name")
@@ -103,7 +119,6 @@ class Tasks:
         """The notifications that `prompt` starts with, and the rest of it."""
         found, position = [], 0
         while match := _NOTICE.match(prompt, position):
-            task, position = self[match[1]], match.end()
-            task.notices += 1
-            found.append(Notice(task, task.notices, task.why(), Voice.unknown("a notification that is unconfirmed")))
+            found.append(self[match["ended"]].notice() if match["ended"] else self[match["sender"]].message())
+            position = match.end()
         return found, prompt[position:]

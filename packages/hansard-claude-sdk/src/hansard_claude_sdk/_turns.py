@@ -49,7 +49,7 @@ class Turn:
         self.conversation, self.prompt_id, self.submissions = conversation, prompt_id, [opening]
         self.carried: Causes = ()
         self.status: str | None = None
-        self.reply: str | None = None
+        self.last_words: dict[str, str] = {}
         self.calls, self.read = 0, False
         self._run: Run | None = None
         self._nobody_seen = (Voice.unknown("the adapter saw no prompt behind this"),)
@@ -82,6 +82,10 @@ class Turn:
 
         return causes
 
+    def is_repeat(self, text: str, source: str) -> bool:
+        """Whether `source` just recorded these words. The Stop hook and the stream both show a final reply."""
+        return self.last_words.get(source) == text and bool(self.last_words.pop(source))
+
     def unanswered(self) -> Causes:
         return () if self.status == "ok" else bounded(self.heard())
 
@@ -96,10 +100,11 @@ class Turn:
     def reopen(self) -> None:
         """Another hook refused to let the turn stop."""
         if self.status is not None:
-            self.status = self.reply = self._run = None
+            self.status = self._run = None
 
     def retire(self) -> None:
         """Let go of what only the stream needs, and of the earlier runs that this one would keep alive."""
+        self.last_words.clear()
         for submission in self.submissions:
             submission.text = None
         if self._run:

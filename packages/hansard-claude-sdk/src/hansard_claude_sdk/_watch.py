@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterable
 from typing import Generic, Self, TypeVar
 
+from claude_agent_sdk import SystemMessage
+
 from hansard_claude_sdk._reader import Reader
 from hansard_claude_sdk._state import State
 
@@ -34,7 +36,11 @@ class Watch(Generic[M]):
         finally:
             state.readers_waiting -= 1
         with state.kit.fence:
-            self._session_id = getattr(message, "session_id", None) or self._session_id
+            fields = message.data if isinstance(message, SystemMessage) else vars(message)
+            if session_id := fields.get("session_id"):
+                if self._session_id is None:
+                    self._reader.rejoin(session_id)
+                self._session_id = session_id
             self._reader.read(message)
         return message
 

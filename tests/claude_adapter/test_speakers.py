@@ -1,0 +1,311 @@
+"""Whose prompts the model had been given, when it asked for each tool."""
+
+import asyncio
+import json
+import random
+import re
+
+import pytest
+
+import hansard
+from examples.scripted_api import say, use
+from hansard import UNKNOWN
+from hansard.hookspecs import hookimpl
+from tests.claude_adapter.stage import DONE, Log, Stage, after, hook, interrupt, refuse, work
+
+LATER = {"priority": "later"}
+BLOCK = hook("UserPromptSubmit", lambda event: "secret" in event["prompt"] and {"decision": "block", "reason": "no"})
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+
+
+async def test_trap_1_someone_who_cuts_in_is_a_candidate_from_then_on(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "restart", after(("sam", "stop that"), then=work("before")), work("after"))
+        await stage.ask("jordan", "deploy", work("next"))
+    log = Log(sess)
+    assert log.people == {"before": {"priya"}, "after": {"priya", "sam"}, "next": {"jordan"}}
+    assert log.verdicts["after"].statement(str) == "one or more of priya, sam"
+    assert log.outputs == [("done", {"priya", "sam"}), ("done", {"jordan"})]
+    assert log.endings == ["ok", "ok"]
+    assert not log.of("correction")
+
+
+async def test_merged_prompts_name_every_sender(sess, mode):
+    queued = after(("sam", "one\n\ntwo"), ("jordan", " three ", {"attachments": [IMAGE]}), then=DONE)
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "hello", queued, work("merged"))
+        await stage.read()
+    assert Log(sess).people == {"merged": {"sam", "jordan"}}
+
+
+async def test_a_prompt_that_is_only_an_image(sess, mode):
+    async with Stage(sess, work("a"), mode=mode) as stage:
+        await stage.say("priya", "", attachments=[IMAGE])
+        await stage.read()
+        await stage.ask("sam", "next", work("b"))
+    assert Log(sess).people == {"a": {"priya"}, "b": {"sam"}}
+
+
+async def test_trap_2_identical_words_that_overtake_each_other(sess, mode):
+    """Text, order and the prompt id all point to the wrong person here."""
+    race = after(("sam", "go ahead", LATER), ("jordan", "go ahead"), then=work("first"))
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "plan it", race, work("second"), DONE, work("third"))
+        await stage.read()
+    exact = {"first": {"priya"}, "second": {"priya", "jordan"}, "third": {"sam"}}
+    unsure = {"first": {"priya"}, "second": {"priya", "sam", "jordan"}, "third": {"sam", "jordan"}}
+    assert Log(sess).people == (exact if mode == "watch" else unsure)
+
+
+async def test_trap_2_an_untagged_prompt_with_the_words_of_a_tagged_one(sess):
+    async with Stage(sess, work("untagged"), DONE, work("tagged")) as stage:
+        [held] = [frame async for frame in stage.hooks.prompt("priya", "yes")]
+        await stage.ask(None, "yes")
+
+        async def late():
+            yield held
+
+        await stage.client.query(late())
+        await stage.read()
+    assert Log(sess).people == {"untagged": {UNKNOWN}, "tagged": {"priya"}}
+
+
+async def test_one_prompt_inside_another(sess, mode):
+    queued = after(("sam", "yes", LATER), ("jordan", "yes\nand deploy"), then=work("a"))
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "plan", queued, work("b"), DONE, work("c"))
+        await stage.read()
+    people = Log(sess).people
+    assert people["b"] == ({"priya", "jordan"} if mode == "watch" else {"priya", "jordan", "sam"})
+    assert people["c"] == {"sam"}
+
+
+async def test_trap_4_untagged_prompts_are_unknown(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        merged = after((None, "and me"), ("sam", "me too"), then=DONE)
+        await stage.ask("priya", "go", after((None, "wait"), then=work("a")), work("b"), merged, work("c"))
+        await stage.read()
+        await stage.ask(None, "alone", work("d"))
+    log = Log(sess)
+    assert log.people == {"a": {"priya"}, "b": {"priya", UNKNOWN}, "c": {"sam", UNKNOWN}, "d": {UNKNOWN}}
+    assert [event.text for event in log.of("message") if event.user_id == UNKNOWN] == ["wait", "and me", "alone"]
+
+
+async def test_trap_4_a_job_that_the_agent_scheduled_is_not_the_last_speakers(tmp_path):
+    """It fires when the clock next reaches a whole minute, so both modes wait for that together."""
+
+    async def scheduled(mode):
+        create = [use("CronCreate", cron="* * * * *", prompt="check the queue", recurring=False)]
+        with hansard.session(tmp_path / mode / "sessions", agent="test-bot") as sess:
+            async with Stage(sess, mode=mode) as stage:
+                await anext(stage.hooks.prompt("sam", "check the queue"))  # the same words, on their way
+                await stage.ask("priya", "check it in a minute", create, DONE, work("scheduled"))
+                await stage.read()
+        log = Log(sess)
+        assert [event.user_id for event in log.of("message") if event.text == "check the queue"] == ["sam"]
+        return log.people["scheduled"]
+
+    assert await asyncio.gather(scheduled("watch"), scheduled("hooks")) == [{UNKNOWN}, {UNKNOWN, "sam"}]
+
+
+async def test_the_hosts_schedule_beside_a_person_leaves_doubt(sess, mode):
+    async def nightly(stage):
+        await stage.client.query(stage.hooks.scheduled("nightly clean-up"))
+        await stage.client.get_mcp_status()
+        return work("a")
+
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", nightly, work("b"))
+    log = Log(sess)
+    assert log.people == {"a": {"priya"}, "b": {"priya", UNKNOWN}}
+    assert [note.text for note in log.of("note")] == ["Scheduled prompt: nightly clean-up"]
+
+
+@pytest.mark.parametrize(("ending", "status"), [(interrupt, "cancelled"), (refuse, "error")])
+async def test_trap_5_an_unanswered_prompt_carries_forward(sess, mode, ending, status):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "drop the table", after(("lee", "quickly"), then=work("a")), ending)
+        await stage.ask("sam", "carry on", work("b"))
+        await stage.ask("jordan", "next", work("c"))
+    log = Log(sess)
+    assert "drop the table" in json.dumps(stage.requests[-1])
+    assert log.people == {"a": {"priya"}, "b": {"priya", "lee", "sam"}, "c": {"jordan"}}
+    assert log.endings == [status, "ok", "ok"]
+    assert [text for text, _ in log.outputs] == ["done", "done"]
+
+
+async def test_priority_now_breaks_off_the_turn(sess, mode):
+    async def cut_off(stage):
+        await stage.say("sam", "stop", priority="now")
+        return work("never")
+
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", cut_off, work("b"))
+        await stage.read()
+    assert Log(sess).people["b"] == {"priya", "sam"}
+
+
+async def test_max_turns_answers_nobody(sess, mode):
+    async with Stage(sess, mode=mode, max_turns=2) as stage:
+        result = await stage.ask("priya", "loop", work("a"), work("b"))
+        await stage.ask("sam", "go on", work("c"))
+    assert result.subtype == "error_max_turns"
+    log = Log(sess)
+    assert (log.people["c"], log.statuses["b"]) == ({"priya", "sam"}, "ok")
+
+
+async def test_trap_5_a_blocked_prompt_is_dropped(sess, mode):
+    async with Stage(sess, mode=mode, hooks=BLOCK) as stage:
+        await stage.ask("priya", "a secret")
+        await stage.ask("sam", "go", after(("lee", "my secret"), (None, "one secret"), then=work("a")), work("b"))
+        await stage.ask("jordan", "hi", after(("kim", "innocent"), ("lee", "top secret"), then=DONE))
+        await stage.read()
+        await stage.ask("jordan", "again", work("c"))
+    assert not re.search("(a|my|one|top) secret|innocent", json.dumps(stage.requests))
+    exact = {"a": {"sam"}, "b": {"sam"}, "c": {"jordan"}}
+    unsure = {"a": {"priya", "sam"}, "b": {"priya", "sam", "lee", UNKNOWN}, "c": {"kim", "lee", "jordan"}}
+    assert Log(sess).people == (exact if mode == "watch" else unsure)
+
+
+async def test_a_turn_that_a_hook_keeps_going_is_not_answered_yet(sess, mode):
+    refusals = [{"decision": "block", "reason": "run the tests first"}]
+    async with Stage(sess, mode=mode, hooks=hook("Stop", lambda _: refusals and refusals.pop())) as stage:
+        await stage.ask("priya", "fix it", DONE, work("a"), interrupt)
+        await stage.ask("sam", "go on", work("b"))
+    assert Log(sess).people == {"a": {"priya"}, "b": {"priya", "sam"}}
+
+
+async def test_commands_and_compaction(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", work("a"))
+        await stage.ask("sam", "/compact")
+        await stage.ask(None, "/cost")
+        await stage.ask("jordan", "go on", work("b"), interrupt)
+        await stage.ask("sam", "/clear")
+        await stage.ask("lee", "afresh", work("c"))
+    log = Log(sess)
+    assert log.people == {"a": {"priya"}, "b": {"jordan"}, "c": {"lee"}}
+    assert log.outputs == [("done", {"priya"}), ("done", {"lee"})]
+
+
+@pytest.mark.parametrize("fork", [False, True])
+async def test_a_resumed_session_keeps_its_unanswered_prompts(sess, mode, fork):
+    async with Stage(sess, mode=mode) as first:
+        await first.ask("lee", "hello")
+        await first.ask("kim", "wait", after(("ana", "one"), (None, "two"), ("jordan", "three"), then=DONE))
+        first.lanes["main"] += [after(("priya", "four"), then=work("a")), interrupt]
+        result = await first.read()
+    async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as second:
+        await second.ask("sam", "carry on", work("b"))
+        result = await second.ask("sam", "more", work("c"))
+    async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as third:
+        await third.ask("lee", "all answered", work("d"))
+    log = Log(sess)
+    assert log.people["b"] - {UNKNOWN} == {"ana", "jordan", "priya", "sam"}
+    assert UNKNOWN in log.people["b"]
+    assert (log.people["c"], log.people["d"]) == ({"sam"}, {"lee"})
+
+
+async def test_resuming_into_another_log_leaves_the_earlier_speaker_unknown(sess, mode):
+    async with Stage(sess, mode=mode) as first:
+        result = await first.ask("priya", "drop it", work("a"), interrupt)
+    with hansard.session(sess.dir.parent, agent="test-bot") as later:
+        async with Stage(later, mode=mode, resume=result.session_id) as second:
+            await second.ask("sam", "carry on", work("b"))
+    assert Log(later).people == {"b": {UNKNOWN, "sam"}}
+
+
+async def test_rewinding_to_the_middle_of_a_turn_reopens_it(sess):
+    async with Stage(sess) as first:
+        result = await first.ask("priya", "go", [say("starting"), *work("a")])
+    row = next(message.uuid for message in first.seen if getattr(message, "tool_use_result", None))
+    async with Stage(sess, resume=result.session_id, resume_session_at=row) as second:
+        await second.ask("sam", "carry on", work("b"))
+    assert Log(sess).people["b"] == {"priya", "sam"}
+
+
+async def test_a_plugin_may_name_an_untagged_sender(sess, mode):
+    class Prefix:
+        @hookimpl
+        def hansard_resolve_user(self, framework, message):
+            return message["prompt"].partition(":")[0] if framework == "claude-sdk" else None
+
+    hansard.plugin_manager().register(plugin := Prefix())
+    try:
+        async with Stage(sess, mode=mode) as stage:
+            await stage.ask(
+                None, "priya: go", work("a"), after((None, "sam: a"), (None, "lee: b"), then=DONE), work("b")
+            )
+            await stage.read()
+    finally:
+        hansard.plugin_manager().unregister(plugin)
+    assert Log(sess).people == {"a": {"priya"}, "b": {"sam", UNKNOWN}}
+
+
+class Crowd:
+    """Three people send 100 prompts, at moments that a seed picks: while the model thinks, while a tool runs, as the
+    CLI moves on from either, or when all is idle.
+
+    `truth` is taken from the requests that the API received: for each job, who had spoken since the last final reply.
+    """
+
+    def __init__(self, seed, same_words):
+        self.random, self.same_words = random.Random(seed), same_words
+        self.senders, self.truth, self.alone = [], {}, set()
+        self.answered = self.turns = 0
+        self.calm, self.one_at_a_time = False, asyncio.Lock()
+
+    async def send(self, stage, delay=0, calm=False):
+        await asyncio.sleep(delay)  # nothing depends on when it lands
+        async with self.one_at_a_time:
+            if len(self.senders) < 100:
+                self.calm = calm and self.answered == len(self.senders)
+                self.senders.append(self.random.choice(["priya", "sam", "jordan"]))
+                text = "<go>" if self.same_words else f"<go {len(self.senders)}>"
+                await stage.client.query(stage.hooks.prompt(self.senders[-1], text))
+
+    async def speak(self, stage):
+        while self.random.random() < 0.3:
+            if self.random.random() < 0.5:
+                await self.send(stage)
+            else:
+                self.racing.create_task(self.send(stage, self.random.uniform(0, 0.03)))
+
+    async def step(self, stage):
+        stage.lanes["main"].append(self.step)
+        received, calm = len(re.findall(r"<go[ \d]*>", json.dumps(stage.requests[-1]))), self.calm
+        await self.speak(stage)
+        if self.random.random() < 0.35:
+            self.answered, self.turns = received, self.turns + 1
+            return DONE
+        job = f"job {len(self.truth)}"
+        self.truth[job] = set(self.senders[self.answered : received])
+        if calm:
+            self.alone.add(job)
+        stage.during[job] = self.speak
+        return work(job)
+
+    async def play(self, stage):
+        turns_read = 0
+        async with asyncio.TaskGroup() as self.racing:
+            while self.answered < 100 or turns_read < self.turns:
+                if self.answered == len(self.senders) and turns_read == self.turns:
+                    await self.send(stage, calm=True)
+                await stage.read()
+                turns_read += 1
+
+
+@pytest.mark.parametrize("same_words", [False, True], ids=["different words", "the same words"])
+async def test_a_hundred_prompts_from_three_people(sess, mode, same_words):
+    crowd = Crowd(seed=6, same_words=same_words)
+    async with Stage(sess, crowd.step, mode=mode) as stage:
+        await crowd.play(stage)
+    log = Log(sess)
+    assert len(log.messages) == 100
+    assert crowd.alone
+    assert sum(len(people) > 1 for people in crowd.truth.values()) >= 5
+    if mode == "watch" or not same_words:
+        assert log.people == crowd.truth
+    assert all(log.people[job] >= people for job, people in crowd.truth.items())
+    assert all({log.verdicts[job].sole_person} == crowd.truth[job] for job in crowd.alone)
