@@ -1,11 +1,15 @@
 """Runs the manual: each page's Python blocks in one process, and its links."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import hansard
+from tests.support.logs import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("packages/*/README.md")])
@@ -36,3 +40,24 @@ def test_the_links_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", file.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_incident_walk_through_prints_what_it_shows(tmp_path):
+    shutil.copytree(ROOT / "examples" / "incident", tmp_path / "examples" / "incident")
+    blocks = re.findall(r"^```console\n(.*?)^```", (ROOT / "docs" / "incident.md").read_text(), re.M | re.S)
+    steps = [step.partition("\n") for block in blocks for step in re.split(r"^\$ ", block, flags=re.M)[1:]]
+    assert len(steps) > 5
+    for command, _, shown in steps:
+        done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+        assert (done.returncode, done.stdout + done.stderr) == (0, shown)
+    assert "jordan confirmed it" in (tmp_path / "incident.html").read_text()
+
+
+def test_the_readme_quotes_the_checked_in_sessions_and_the_example_makes_them_again(tmp_path):
+    subprocess.run([sys.executable, ROOT / "examples" / "messy_afternoon.py", tmp_path], check=True)
+    quoted = re.findall(r"examples/sessions/(\w+)` \| (\d\.\d\d)", (ROOT / "README.md").read_text())
+    assert [name for name, _ in quoted] == ["hinted", "unhinted"]
+    for root in (ROOT / "examples" / "sessions", tmp_path):
+        for name, figure in quoted:
+            assert f"average confidence {figure}" in cli("inspect", root / name).stdout
+            assert len(hansard.summarize(root / name).writers) == 4
