@@ -205,7 +205,7 @@ class Narrator:
             self._thread = self._threads.get(event.action_id, self._threads.get(event.turn_id))
         if event.duration_ms is not None:
             line += f" in {duration(event.duration_ms)}"
-        if event.meta:
+        if event.meta and status != "paused":  # a pause holds an adapter's notes for resuming
             notes = [
                 word(name) if value is True else self._arguments({name: value}) for name, value in event.meta.items()
             ]
