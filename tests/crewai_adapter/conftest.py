@@ -14,7 +14,8 @@ from tests.crewai_adapter import support
 
 def pytest_itemcollected(item):
     """The adapter warns only where a test expects it to, whereas CrewAI warns of its own deprecations throughout."""
-    item.add_marker(pytest.mark.filterwarnings("ignore::DeprecationWarning", "error::RuntimeWarning:hansard_crewai.*"))
+    noise = ("ignore::DeprecationWarning", "ignore:.*checkpoint:UserWarning")
+    item.add_marker(pytest.mark.filterwarnings(*noise, "error::RuntimeWarning:hansard_crewai.*"))
 
 
 @pytest.fixture(autouse=True)

@@ -151,9 +151,9 @@ def test_a_scheduled_run_is_nobodys_unless_it_carries_someones_words(sess, hooks
 
 
 def test_a_manager_delegates(sess, hooks):
-    tasks = [Task(description="{job}", expected_output="A report")]
-    managed = Crew(agents=[agent(role="helper")], tasks=tasks, process=Process.hierarchical, manager_llm=Model())
     for name in ("priya", "sam"):
+        tasks = [Task(description="{job}", expected_output="A report")]
+        managed = Crew(agents=[agent(role="helper")], tasks=tasks, process=Process.hierarchical, manager_llm=Model())
         with hooks.speaker(name):
             managed.kickoff({"job": f"pass:{name}"})
     assert who(sess) == [("priya", "priya"), ("sam", "sam")]

@@ -5,6 +5,7 @@ import pytest
 from crewai import CheckpointConfig, Flow
 from crewai.flow import HumanFeedbackPending, human_feedback, listen, persist, start
 from crewai.flow.persistence import SQLiteFlowPersistence
+from crewai.state.runtime import RuntimeState
 from pydantic import BaseModel
 
 import hansard
@@ -84,17 +85,17 @@ def test_state_that_was_restored(sess, hooks, store, how):
     assert who(sess) == [("a", "priya"), ("a", "sam ?")]
 
 
-def test_a_checkpoint_of_a_flow_is_not_the_resumers(sess, hooks, tmp_path):
+def test_a_checkpoint_of_a_flow_is_not_the_resumers(sess, hooks, on, tmp_path):
     class Saved(Flow):
         @start()
         def begin(self):
             crew().kickoff({"job": str(self.state["job"])})
 
-    saving = CheckpointConfig(location=str(tmp_path / "saved"), on_events=["flow_started"])
-    Saved(checkpoint=saving).kickoff({"job": hooks.said("priya", "do:a")})
-    [saved] = (tmp_path / "saved").rglob("*.json")
-    with hooks.speaker("sam"):
-        Saved().kickoff(from_checkpoint=CheckpointConfig(restore_from=str(saved)))
+    original, saved = Saved(), []
+    on("pre_step", lambda context: saved.append(RuntimeState([original]).checkpoint(str(tmp_path / "saved"))))
+    original.kickoff({"job": hooks.said("priya", "do:a")})
+    with hooks.speaker("sam"):  # in a copy of the context, since restoring leaves CrewAI's own variables set
+        contextvars.copy_context().run(Saved().kickoff, from_checkpoint=CheckpointConfig(restore_from=saved[0]))
     assert who(sess) == [("a", "priya"), ("a", "sam ?")]
 
 

@@ -1,22 +1,24 @@
 """Which hooks get a run, what they leave behind, and the package around them."""
 
-import contextvars
 import copy
 import gc
 import pickle
 import subprocess
 import sys
 import tomllib
+import weakref
 from pathlib import Path
 
 import pytest
 from crewai import Flow
-from crewai.events import stream_context
+from crewai.events import crewai_event_bus, stream_context
 from crewai.flow import start
+from crewai.hooks import clear_all_global_hooks
 from crewai.hooks.dispatch import InterceptionPoint, get_hooks
 
 import hansard
 from hansard_crewai import HansardCrewHooks, _plugin, _scopes
+from hansard_crewai._memory import Attached
 from tests.crewai_adapter.support import DURING, Model, agent, crew, endings, events, task, who
 
 ROOT = Path(__file__).parents[2]
@@ -124,6 +126,12 @@ def test_closing_removes_everything(sess):
     assert who(sess) == [("a", "priya"), ("b", "?")]
 
 
+def test_a_host_that_clears_its_hooks_loses_no_calls(sess, hooks):
+    clear_all_global_hooks()
+    crew().kickoff({"job": hooks.said("priya", "do:a")})
+    assert who(sess) == [("a", "priya")]
+
+
 def test_the_model_sees_what_it_would_without_the_hooks(sess):
     seen = []
 
@@ -153,21 +161,24 @@ def test_tagged_text_is_a_string(sess, hooks):
 
 
 def test_nothing_is_held_for_a_finished_run(sess, hooks):
-    def held():
-        gc.collect()
-        return sum(issubclass(type(each), _scopes.Scope) for each in gc.get_objects())
+    shared, scopes = crew(), weakref.WeakSet()
+    DURING["a"] = lambda: scopes.update([use := _scopes.current(), use.outer, use.outer.outer])
+    for n in range(5):
+        with hooks.speaker(f"user{n}"):
+            shared.kickoff({"job": "do:a"})
+    crewai_event_bus.flush()
+    gc.collect()
+    assert len(who(sess)) == 5
+    assert len(scopes) <= 3  # an idle thread of CrewAI's may still have the context of the last one
 
-    def serve(count):
-        for n in range(count):
-            with hooks.speaker(f"user{n}"):
-                shared.kickoff({"job": "do:a"})
-                crew("do:b").kickoff()
 
-    shared = crew()
-    contextvars.Context().run(serve, 2)
-    before = held()
-    contextvars.Context().run(serve, 5)
-    assert held() <= before
+def test_what_is_remembered_of_a_task_goes_with_the_task():
+    table, remembered = Attached(), task("do:a")
+    value = weakref.ref(table.put(remembered, {"priya"}))
+    assert table.get(remembered) == {"priya"}
+    del remembered
+    gc.collect()
+    assert value() is None
 
 
 def python(*arguments):

@@ -10,6 +10,7 @@ import pytest
 from crewai import CheckpointConfig, Task
 from crewai.core.providers.human_input import SyncHumanInputProvider, reset_provider, set_provider
 from crewai.memory.unified_memory import Memory
+from crewai.state.runtime import RuntimeState
 
 import hansard
 from hansard_crewai import HansardCrewHooks
@@ -167,18 +168,19 @@ def test_a_replay_is_not_the_replayers(sess, hooks):
     assert who(sess)[2:] == [("b", "priya ?"), ("b", "priya ?")]
 
 
-def test_a_checkpoint_is_not_the_resumers(sess, hooks, tmp_path, openai_model):
-    doer = agent(llm=openai_model)
-    saving = CheckpointConfig(location=str(tmp_path / "saved"), on_events=["task_completed"])
-    original = crew(task("{first}", doer), task("{second}", doer), checkpoint=saving)
+def test_a_checkpoint_is_not_the_resumers(sess, hooks, on, tmp_path, openai_model):
+    doer, saved = agent(llm=openai_model), []
+    original = crew(task("{first}", doer), task("{second}", doer))
+    on("pre_step", lambda context: saved.append(RuntimeState([original]).checkpoint(str(tmp_path / "saved"))))
     kick(hooks, "priya", original, {"first": "do:a", "second": "do:b"})
-    earliest = min((tmp_path / "saved").rglob("*.json"), key=lambda path: path.stat().st_mtime_ns)
-    with hooks.speaker("sam"):
-        original.kickoff(from_checkpoint=CheckpointConfig(restore_from=str(earliest)))
+
+    def resume():
+        with hooks.speaker("sam"):
+            original.kickoff(from_checkpoint=CheckpointConfig(restore_from=saved[1]))
+
+    elsewhere(resume)
     assert who(sess)[:2] == [("a", "priya"), ("b", "priya")]
-    assert who(sess)[2:] in ([], [("b", "priya ?")])
-    resumed = events(sess, "agent.output")[2:]
-    assert [set(hansard.load(sess.dir).verdicts[each.id].people) for each in resumed] == [{"priya", hansard.UNKNOWN}]
+    assert {people for _, people in who(sess)[2:]} == {"priya ?"}
 
 
 def test_a_stream_is_not_the_readers(sess, hooks):

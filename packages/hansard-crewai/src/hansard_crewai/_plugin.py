@@ -8,7 +8,7 @@ from hansard.hookspecs import AdapterInfo, hookimpl
 if TYPE_CHECKING:
     from hansard import Session
 
-OLDEST = (1, 15, 20)
+OLDEST = (1, 15, 16)
 
 
 @hookimpl

@@ -15,8 +15,8 @@ from hansard_crewai import _internals, _scopes
 from hansard_crewai._agents import AgentWork
 from hansard_crewai._crews import CrewRun, start_task
 from hansard_crewai._flows import FlowRun, last_observer, resumed_run, resuming_words
-from hansard_crewai._observer import Observer, tagged_in
-from hansard_crewai._origin import Block
+from hansard_crewai._observer import Observer
+from hansard_crewai._owners import open_observers, owner_of
 from hansard_crewai._progress import PROGRESS
 from hansard_crewai._scopes import Scope
 from hansard_crewai._tools import Request, ToolUse
@@ -24,20 +24,20 @@ from hansard_crewai._work import Work
 
 _logger = logging.getLogger("hansard")
 _lock = threading.Lock()
-_open: list[Observer] = []
-_UNCLAIMED = (
-    "A CrewAI run was not recorded, because several HansardCrewHooks are open and none claims it: "
-    "start it under hooks.speaker(), or tag an input with hooks.said()"
-)
 
 
 def attach(observer: Observer) -> None:
     with _lock:
-        if not _open:
-            for point, hook in _HOOKS.items():
-                # First in line, to see a call before another hook changes or blocks it.
-                get_global_hook_list(point).insert(0, hook)
-        _open.append(observer)
+        open_observers.append(observer)
+    _register()
+
+
+def _register() -> None:
+    """Done again for each run, since a host that clears its own hooks clears these with them."""
+    with _lock:
+        for point, hook in _HOOKS.items() if open_observers else ():
+            if hook not in (registered := get_global_hook_list(point)):
+                registered.insert(0, hook)  # first, to see a call before another hook changes or blocks it
 
 
 def detach(observer: Observer) -> None:
@@ -45,31 +45,11 @@ def detach(observer: Observer) -> None:
         if observer.closed:
             return
         observer.closed = True
-        _open.remove(observer)
-        if not _open:
+        open_observers.remove(observer)
+        if not open_observers:
             for point, hook in _HOOKS.items():
                 unregister(point, hook)
     observer.kit.close()
-
-
-def _owner(given: object, *targets: object, earlier: Observer | None = None) -> Observer | None:
-    """Whose a run is: by its tagged words, the scope around it, what it is a run of, or there being no other."""
-    scope = _scopes.current()
-    around = scope.observer if scope else None
-    if taggers := [said.observer for said in tagged_in(given)]:
-        return around if around in taggers else taggers[0]
-    if scope and (not isinstance(scope, Block) or scope.vouches):
-        return around
-    observers = list(_open)
-    for observer in reversed(observers):
-        if observer.target is not None and any(observer.target is target for target in targets):
-            return observer
-    for nearby in (earlier, around):
-        if nearby and not nearby.closed:
-            return nearby
-    if len(observers) > 1:
-        warnings.warn(_UNCLAIMED, RuntimeWarning, stacklevel=1)
-    return observers[0] if len(observers) == 1 else None
 
 
 def _begin(observer: Observer | None, subject: object, open_scope: Callable[[Observer], None]) -> None:
@@ -79,6 +59,7 @@ def _begin(observer: Observer | None, subject: object, open_scope: Callable[[Obs
         warnings.warn("A CrewAI run was not recorded, because its hooks are closed", RuntimeWarning, stacklevel=1)
         Scope(observer, subject).enter()  # so that no other hooks take it up
         return
+    _register()
     with observer.kit.fence:
         open_scope(observer)
 
@@ -95,9 +76,9 @@ def _execution_started(context: Any) -> None:
         run.enter(ends_with_task=True)
 
     if crew is not None:
-        _begin(_owner(inputs, crew, *crew.agents), crew, start_crew)
+        _begin(owner_of(inputs, crew, *crew.agents), crew, start_crew)
     elif not flow.is_crewai_internal:
-        _begin(_owner([inputs, _internals.pending_message(flow)], flow), flow, start_flow)
+        _begin(owner_of([inputs, _internals.pending_message(flow)], flow), flow, start_flow)
     elif hasattr(flow, "agent") and not isinstance(scope := _scopes.current(), Work | ToolUse):
         # An agent's loop, whose start went unannounced. Either no sink was listening, or it is no new kickoff.
         fresh = scope is None and flow.task is None
@@ -112,7 +93,7 @@ def _start_agent(agent: Any, subject: object, messages: object) -> None:
     def start(observer: Observer) -> None:
         AgentWork(observer, subject, agent, messages).enter(ends_with_task=True)
 
-    _begin(_owner(messages, agent), subject, start)
+    _begin(owner_of(messages, agent), subject, start)
 
 
 def _crew_announced(crew: Any, event: Any) -> None:
@@ -123,7 +104,7 @@ def _crew_announced(crew: Any, event: Any) -> None:
         CrewRun(observer, crew, crew.tasks, inputs, replayed=True).enter()
 
     if scope is None or scope.subject is not crew:
-        _begin(_owner(inputs, crew, *crew.agents), crew, replay)
+        _begin(owner_of(inputs, crew, *crew.agents), crew, replay)
     elif isinstance(scope, CrewRun) and not scope.observer.closed:
         with scope.kit.fence:
             scope.inputs_settled(inputs)
@@ -133,7 +114,7 @@ def _step_started(context: Any) -> None:
     if context.task is not None:
         task, agent = context.task, context.agent
         start = partial(start_task, task=task, agent=agent, context=context.payload)
-        _begin(_owner(None, agent.crew, agent), task, start)
+        _begin(owner_of(None, agent.crew, agent), task, start)
     elif not context.flow.is_crewai_internal and isinstance(run := _flow_run(context.flow), FlowRun):
         with run.kit.fence:
             run.step()
@@ -154,7 +135,7 @@ def _flow_run(flow: Any) -> Scope | None:
         run.resume(words)
         run.enter()
 
-    _begin(_owner(words, flow, earlier=last_observer(flow)), flow, resume)
+    _begin(owner_of(words, flow, earlier=last_observer(flow)), flow, resume)
     return _scopes.about(flow)
 
 
@@ -190,7 +171,7 @@ def _model_ran_tool(model: object, event: Any) -> None:
 
 
 def _tool_requested(request: Request) -> None:
-    observer = _owner(None, request.crew, request.agent)
+    observer = owner_of(None, request.crew, request.agent)
     if observer is None or observer.closed:
         return
     use = None
