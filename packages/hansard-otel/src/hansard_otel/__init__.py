@@ -1,0 +1,1 @@
+"""Adds `hansard export --format otlp`. From Python, call `hansard.export(path, "otlp")`."""
