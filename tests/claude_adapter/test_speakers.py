@@ -216,6 +216,16 @@ async def test_resuming_into_another_log_leaves_the_earlier_speaker_unknown(sess
     assert Log(later).people == {"b": {UNKNOWN, "sam"}}
 
 
+async def test_two_workers_that_take_turns_with_one_session(sess, mode):
+    async with Stage(sess, mode=mode) as first:
+        result = await first.ask("lee", "hello")
+    async with Stage(sess, mode=mode, resume=result.session_id) as other:
+        await other.ask("priya", "drop it", work("a"), interrupt)
+    async with Stage(sess, mode=mode, resume=result.session_id, hansard_hooks=first.hooks) as again:
+        await again.ask("sam", "carry on", work("b"))
+    assert Log(sess).people == {"a": {"priya"}, "b": {"priya", "sam"}}
+
+
 async def test_rewinding_to_the_middle_of_a_turn_reopens_it(sess):
     async with Stage(sess) as first:
         result = await first.ask("priya", "go", [say("starting"), *work("a")])

@@ -3,6 +3,9 @@
 import asyncio
 import os
 
+import pytest
+from claude_agent_sdk import ClaudeAgentOptions
+
 from examples.scripted_api import use
 from hansard import UNKNOWN
 from tests.claude_adapter.stage import DONE, Log, Stage, after, delegate, hook, when, work
@@ -171,6 +174,7 @@ async def test_a_background_commands_notification(sess, mode, tmp_path):
     assert Log(sess).people["on notification"] == ({"priya"} if mode == "watch" else {"priya", UNKNOWN})
 
 
+@pytest.mark.skipif(not hasattr(ClaudeAgentOptions, "wait_for_background_agents"), reason="the SDK is too old for it")
 async def test_trap_8_a_response_that_waits_for_background_agents(sess):
     async def release(stage):
         stage.events["go"].set()

@@ -62,11 +62,11 @@ async def test_denials(sess, mode, by):
     assert (stage.ran, Log(sess).statuses) == ([], {"a": "denied"})
 
 
-async def test_a_deferred_call_is_paused(sess):
-    async with Stage(sess, hooks=deciding("PreToolUse", permissionDecision="defer")) as stage:
+async def test_a_deferred_call_is_paused(sess, mode):
+    async with Stage(sess, mode=mode, hooks=deciding("PreToolUse", permissionDecision="defer")) as stage:
         await stage.ask("priya", "go", work("a"))
     log = Log(sess)
-    assert (log.statuses, log.endings) == ({"a": "paused"}, ["paused"])
+    assert (log.statuses, log.endings) == (({"a": "paused"}, ["paused"]) if mode == "watch" else ({"a": None}, []))
 
 
 async def test_reviewers(sess, mode):

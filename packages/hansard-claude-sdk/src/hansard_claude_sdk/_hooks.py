@@ -64,7 +64,8 @@ class HansardHooks:
     def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
         """A copy of `options`, with our hooks after the host's and room for the hooks' larger messages."""
         options = options or ClaudeAgentOptions()
-        hooks = self._matchers(options.hooks, options.resume_session_at, options.fork_session)
+        resumed = bool(options.resume or options.continue_conversation)
+        hooks = self._matchers(options.hooks, options.resume_session_at, resumed)
         return replace(options, hooks=hooks, max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES))
 
     def matchers(self, hooks: Matchers | None = None) -> Matchers:
@@ -163,13 +164,13 @@ class HansardHooks:
         frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": prompt.uuid}
         yield {**frame, "priority": priority} if priority else frame
 
-    def _matchers(self, own: Matchers | None, rewound_to: str | None = None, forked: bool = False) -> Matchers:
+    def _matchers(self, own: Matchers | None, rewound_to: str | None = None, resumed: bool = False) -> Matchers:
         hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
 
         def may_redact() -> bool:
             return not all(map(_owners, hooks["PostToolUse"]))
 
-        listener = Listener(self._state, may_redact, rewound_to, forked)
+        listener = Listener(self._state, may_redact, rewound_to, resumed)
         for event in listener.handlers:
             matcher = HookMatcher(hooks=[_Callback(self, self._kit, listener)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure

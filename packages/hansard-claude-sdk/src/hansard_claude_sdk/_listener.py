@@ -18,15 +18,15 @@ _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
 
 
 class Listener:
-    """`rewound_to` and `forked` are what the options say of the session's history.
+    """`rewound_to` and `resumed` are what the options say of the session's history.
 
     `may_redact` says whether another hook may change a tool's output, which ours would still be shown whole.
     """
 
     def __init__(
-        self, state: State, may_redact: Callable[[], bool], rewound_to: str | None = None, forked: bool = False
+        self, state: State, may_redact: Callable[[], bool], rewound_to: str | None = None, resumed: bool = False
     ) -> None:
-        self._state, self._may_redact, self._rewound_to, self._forked = state, may_redact, rewound_to, forked
+        self._state, self._may_redact, self._rewound_to, self._resumed = state, may_redact, rewound_to, resumed
         self.handlers: dict[str, Callable[[Event], None]] = {
             "UserPromptSubmit": self._submitted,
             "PreToolUse": self._requested,
@@ -78,9 +78,15 @@ class Listener:
         timeline = self._state.timeline(event["session_id"])
         if (previous := timeline.latest) and previous.status is None:  # an interrupt or a limit fires no hook
             self._state.end(previous, "cancelled")
+        if timeline.listener not in (None, self):  # a new connection: another process may have had turns since
+            timeline, previous = (
+                self._state.timelines.put(event["session_id"], Timeline(self._state.conversation)),
+                None,
+            )
+        timeline.listener = self
         turn = timeline.open(event.get("prompt_id"), opening)
-        if self._forked and not previous:
-            turn.carried = (Voice.unknown("the history of this fork has not been read"),)
+        if self._resumed and not previous:
+            turn.carried = (Voice.unknown("the history of this session has not been read"),)
         self._inherit(timeline, event)
         timeline.history_read |= previous is not None
         turn.run.open_turn()

@@ -141,6 +141,7 @@ class Timeline:
         self._conversation = conversation
         self.turns: deque[Turn] = deque()
         self.history_read = False
+        self.listener: object = None
 
     @property
     def latest(self) -> Turn | None:
