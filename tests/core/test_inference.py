@@ -111,6 +111,50 @@ def test_the_writers_clock_steps_back(tmp_path):
     assert [verdicts[id].people for id in (first, second, job)] == [("priya",), ("sam",), ()]
 
 
+def test_one_writers_clock_steps_back_behind_anothers(tmp_path):
+    log = Script()
+    log.say(100, "priya", w="w_chat"), log.work(100.1, 102), log.say(110, "sam", w="w_chat")
+    action = log.act(81, log.begin(80.1, mono=110.1), mono=111)
+    verdict = log.verdicts(tmp_path)[action]
+    assert verdict.people == ("priya", hansard.UNKNOWN)
+    assert "clock_stepped" in verdict.markers
+
+
+def test_a_third_writers_clock_makes_no_message_lapse(tmp_path):
+    log = Script()
+    log.say(100, "sam", w="w_chat"), log.say(101, "jordan", w="w_chat")
+    log.add(100.2, "note", text=""), log.add(40.4, "note", text="", mono=100.4)
+    action = log.work(102, 103, w="w_agent")
+    assert {"sam", "jordan"} <= set(log.verdicts(tmp_path)[action].people)
+
+
+def test_a_hinted_turn_keeps_no_stale_message_alive():
+    log = Script()
+    log.say(0, "priya")
+    log.work(500.1, 502, [log.say(500, "sam")])
+    action = log.work(503, 504)
+    assert attribute(log)[action].people == ()
+
+
+def test_a_turn_may_continue_either_of_two_that_overlapped():
+    log = Script()
+    log.say(0, "sam")
+    slow = log.begin(0.1)
+    log.say(20, "jordan"), log.work(20.1, 25), log.end(30, slow)
+    action = log.work(30.1, 31)
+    assert set(attribute(log)[action].people) == {"sam", "jordan"}
+
+
+def test_what_may_be_a_retry_is_not_put_down_to_a_bystander():
+    log = Script()
+    old = log.say(0, "sam")
+    log.work(1, 2, [old]), log.say(3, "jordan")
+    turn = log.begin(4)
+    log.result(6, log.act(5, turn, args={"try": 1}, caused_by=[old]), "error")
+    again = log.act(7, turn, args={"try": 2})
+    assert attribute(log)[again].statement() == "one of jordan or sam"
+
+
 def test_a_later_turn_cites_an_old_message():
     log = Script()
     old = log.say(0, "priya")

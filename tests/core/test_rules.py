@@ -107,6 +107,20 @@ class TestDelegation:
         child = log.work(6, 7, calls)
         assert gist(log.verdicts(tmp_path)[child]) == ("one or more of priya, sam", "turn_context", 0.9)
 
+    def test_a_scheduled_action_in_the_context_is_an_alternative(self, tmp_path):
+        log = Script()
+        child = log.work(3, 4, [log.work(0, 1, []), log.say(2, "sam")])
+        assert log.verdicts(tmp_path)[child].statement() == "one or more of sam, <unknown>"
+
+    def test_a_scan_follows_a_chain_of_sessions_in_any_order(self, tmp_path):
+        names = [f"s{number * 37 % 101}" for number in range(101)]
+        for previous, name in zip([None, *names], names, strict=False):
+            log = Script(name)
+            log.work(1, 2, id="a", caused_by=[f"{previous}/a" if previous else log.say(0, "priya")])
+            log.save(tmp_path)
+        people = hansard.scan(tmp_path, lambda view: view.verdicts["a"].sole_person)
+        assert [outcome.value for outcome in people] == ["priya"] * 101
+
     def test_a_long_chain_resolves_from_either_end(self, tmp_path):
         log = Script()
         turn = log.begin(1)
@@ -184,6 +198,15 @@ class TestCorrections:
         assert verdict.sole_person == "sam"
         assert "via_correction" in verdict.markers
 
+    def test_they_take_the_recorders_own_spellings(self, sess):
+        ask, turn = sess.message(user_id="priya", text="a"), sess.turn()
+        action = turn.action(name="deploy")
+        sess.correct(target_id=turn, field="context", value=[ask], user_id="lee")
+        sess.correct(target_id=f"{sess.sid}/{ask.id}", field="thread", value=2, user_id="lee")
+        sess.review(f"{sess.sid}/{action.id}", user_id="sam", decision="edited", args={})
+        view = hansard.load(sess.dir)
+        assert (view.verdicts[action.id].statement(), view.events[1].thread) == ("caused by priya and sam", "2")
+
 
 class TestDamagedLogs:
     def test_an_id_that_two_people_claim_names_neither(self, tmp_path):
@@ -197,6 +220,29 @@ class TestDamagedLogs:
         log.work(1, 2, id="a", caused_by=[log.say(0, "priya")]), log.work(4, 5, id="a", caused_by=[log.say(3, "sam")])
         verdict = log.verdicts(tmp_path)["a"]
         assert (verdict.people, verdict.markers) == ((), ["duplicate_id"])
+
+    def test_two_turns_with_one_id_name_both(self, tmp_path):
+        log = Script()
+        log.begin(1, [log.say(0, "priya")], id="t"), log.begin(3, [log.say(2, "sam")], id="t")
+        action = log.act(4, "t")
+        assert log.verdicts(tmp_path)[action].statement() == "one or more of priya, sam"
+
+    @pytest.mark.parametrize("loss", ["gap", "line", "last line"])
+    def test_a_loss_counts_from_when_it_happened_not_from_when_it_shows(self, tmp_path, loss):
+        log = Script()
+        log.say(0, "sam", w="w_chat")
+        action = log.work(2, 3)
+        if loss == "gap":
+            log.add(50, "gap", w="w_chat", lost=1, since="2026-09-01T10:00:01.000000Z")
+        else:
+            log.say(1, "priya", w="w_chat")
+        if loss == "line":
+            log.add(50, "note", w="w_chat", text="")
+        chat = log.save(tmp_path) / "w_chat.jsonl"
+        chat.write_text(chat.read_text().replace('"priya"', "priya"))
+        verdict = hansard.load(chat.parent).verdicts[action]
+        assert verdict.people == ("sam", UNKNOWN)
+        assert "events_lost" in verdict.markers
 
     def test_an_action_whose_turn_is_missing_is_not_guessed(self, tmp_path):
         log = Script()

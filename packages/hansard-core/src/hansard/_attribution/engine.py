@@ -10,7 +10,7 @@ from hansard._attribution.ledger import AMBIGUITY_WINDOW_S, Ledger
 from hansard._attribution.verdict import Attribution
 from hansard._model.errors import UsageError
 from hansard._model.events import Event
-from hansard._store.corrections import apply_corrections
+from hansard._store.corrections import apply_corrections, held_events
 
 if TYPE_CHECKING:
     from hansard._attribution.tracing import Tracer
@@ -42,13 +42,9 @@ def attribute(
     A message that came within `ambiguity_window_s` before a turn stays a candidate, even if an earlier turn was
     inferred to have taken it.
     """
-    if not ambiguity_window_s >= 0:
+    if not (isinstance(ambiguity_window_s, int | float) and ambiguity_window_s >= 0):
         raise UsageError("ambiguity_window_s must be a number of seconds, 0 or more")
-    held = list(events)
-    if held and not isinstance(held[0], Event):
-        raise TypeError(f"events must be events, not {type(held[0]).__name__}: pass hansard.read_session(folder)")
-    if use_corrections:
-        held = list(apply_corrections(held))
+    held = list(apply_corrections(events)) if use_corrections else held_events(events)
     ledger = Ledger(ambiguity_window_s)
     for event in held:
         ledger.observe(event)

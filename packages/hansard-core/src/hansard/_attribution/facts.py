@@ -60,13 +60,16 @@ class TurnFacts:
 
     __slots__ = (
         "active",
+        "at",
         "backlog",
+        "caused_by",
         "context",
         "continues",
         "corrected",
         "failure",
         "finding",
         "first",
+        "judged",
         "last",
         "speakers",
         "thread",
@@ -77,7 +80,7 @@ class TurnFacts:
     def __init__(self, index: int) -> None:
         self.first = index
         self.last: int | None = None
-        self.active = 0.0
+        self.at = self.active = 0.0
         self.thread: Thread | None = None
         self.context: list[str] | None = None
         self.corrected = False
@@ -87,7 +90,11 @@ class TurnFacts:
         self.backlog: int | None = None
         self.tries: dict[str, tuple[str, object]] | None = None
         self.failure: Failure | None = None
+        self.caused_by: list[str] | None = None
+        """That of its latest action or output."""
+        self.judged: list[str] | None = None
         self.finding: Finding | None = None
+        """What was found for the hint `judged`, which the next action is likely to share."""
 
 
 class Step:

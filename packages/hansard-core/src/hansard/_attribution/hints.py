@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hansard._attribution.facts import Finding, Said, Step
 from hansard._attribution.terms import Marker, Method, Relation
-from hansard._attribution.waiting import MAX_LISTED_MESSAGES
+from hansard._attribution.waiting import MAX_LISTED_MESSAGES, MAX_LISTED_PEOPLE
 from hansard._model.ids import UNKNOWN
 
 
@@ -16,27 +16,31 @@ def resolve(
     step: Step, ids: list[str], method: Method, scale: tuple[float, float, float], several: Relation
 ) -> Finding:
     """The people behind `ids`. `scale` is the confidence if all, some or none of them resolve."""
+    turn = step.turn
+    if ids is turn.judged and turn.finding:
+        return turn.finding
     causes: dict[Said, None] = {}
-    inherited: dict[Step, Finding] = {}
+    inherited: dict[str, Finding] = {}
     missing = 0
     for id in ids:
         cause = step.ledger.find(id)
         if isinstance(cause, Said):
             causes[cause] = None
-        elif cause and cause.finding:
-            inherited[cause] = cause.finding
+        elif found := cause.finding if isinstance(cause, Step) else cause:
+            inherited[id] = found
         else:  # an action without a finding yet is one that cites this one, in a circle
             missing += 1
     confidence = scale[0] if not missing else scale[1] if causes or inherited else scale[2]
     people = people_of(causes)
     relation = several if len(people) + missing > 1 else Relation.JOINT if people or missing else None
     finding = Finding(method, confidence, tuple(causes), people, relation, missing)
-    return _inherit(finding, inherited, several) if inherited else finding
+    turn.judged, turn.finding = ids, _inherit(step, finding, inherited, several) if inherited else finding
+    return turn.finding
 
 
 def with_editors(finding: Finding, step: Step, editors: Sequence[Said]) -> Finding:
     """Whoever changed an action's arguments is one of its causes."""
-    unfound = [_nobody_known(step)] if _is_blank(finding) else []
+    unfound = [_nobody_known(step, step.id)] if _is_blank(finding) else []
     causes = (*finding.causes, *unfound, *editors)
     people = people_of(causes)
     alone = len(people) == 1 and not finding.missing
@@ -54,16 +58,22 @@ def is_uncertain(finding: Finding) -> bool:
     )
 
 
-def _inherit(own: Finding, inherited: dict[Step, Finding], several: Relation) -> Finding:
+def _inherit(step: Step, own: Finding, inherited: dict[str, Finding], several: Relation) -> Finding:
     parts = [*inherited.values(), own]
     causes = list({said: None for part in parts for said in part.causes})
+    # In a context, an action that no person caused is one more alternative to the people.
+    nameless = [
+        id for id, part in inherited.items() if _is_blank(part) or (several is Relation.SOME_OF and not part.relation)
+    ]
     if causes:
-        causes += [_nobody_known(step) for step, part in inherited.items() if _is_blank(part)]
+        causes += [_nobody_known(step, id) for id in nameless]
     if len(causes) > MAX_LISTED_MESSAGES:  # or a chain of delegations would grow with each link
         causes = list({said.user: said for said in causes}.values())
+    if len(causes) > MAX_LISTED_PEOPLE + 1:
+        causes = [_nobody_known(step, step.id), *causes[-MAX_LISTED_PEOPLE:]]
     people = people_of(causes)
     missing = own.missing + max(part.missing for part in inherited.values())
-    relations = [part.relation for part in parts if part.relation or _is_blank(part)]
+    relations = [part.relation for part in parts if part.relation] + [None] * len(nameless)
     if len(people) + missing <= 1:
         relation = Relation.JOINT if people or missing else None
     elif len(relations) == 1:
@@ -82,5 +92,5 @@ def _is_blank(finding: Finding) -> bool:
     return finding.guessed and not finding.people and not finding.missing
 
 
-def _nobody_known(step: Step) -> Said:
-    return Said(UNKNOWN, step.id, step.ledger.sid, step.w, 0.0, 0)
+def _nobody_known(step: Step, id: str) -> Said:
+    return Said(UNKNOWN, id, step.ledger.sid, step.w, 0.0, 0)

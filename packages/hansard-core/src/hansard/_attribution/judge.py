@@ -24,7 +24,7 @@ def _needs(step: Step) -> list[Step]:
     if step.retry:
         return [] if step.retry.attempt.finding else [step.retry.attempt]
     cited = step.cited
-    if not cited or (cited is step.turn.context and step.turn.finding):
+    if not cited or (cited is step.turn.judged and step.turn.finding):
         return []
     return [cause for cause in map(step.ledger.find, cited) if isinstance(cause, Step) and cause.finding is None]
 
@@ -38,9 +38,14 @@ def _decide(step: Step) -> Finding:
         if found := rule(step):
             finding = found
             break
-    if Marker.VIA_CORRECTION in step.markers or step.turn.corrected:
+    reviews = ledger.reviews.get(step.id, ())
+    if (
+        step.turn.corrected
+        or Marker.VIA_CORRECTION in step.markers
+        or (reviews and any(s.corrected for _, s in reviews))
+    ):
         finding = finding._replace(markers=tuple({*finding.markers, Marker.VIA_CORRECTION}))
-    if step.id in ledger.reviews:
-        editors = [said for note, said in ledger.reviews[step.id] if note.decision == "edited"]
+    if reviews:
+        editors = [said for note, said in reviews if note.decision == "edited"]
         return with_editors(finding, step, editors) if editors else finding
     return finding

@@ -4,17 +4,20 @@ from collections.abc import Callable
 from sys import intern
 from typing import Any
 
-from hansard._attribution.facts import Failure, Retry, Said, Step, TurnFacts
+from hansard._attribution.facts import Failure, Finding, Retry, Said, Step, TurnFacts
 from hansard._attribution.terms import Marker, ReviewNote
+from hansard._attribution.timeline import Timeline
 from hansard._attribution.waiting import Thread
 from hansard._model import events
 from hansard._model.events import Event
-from hansard._model.ids import UNKNOWN
 
 AMBIGUITY_WINDOW_S = 2.0
 
-Siblings = Callable[[str], "Ledger | None"]
-"""Finds the ledger of another session under the same root, by its id."""
+Cause = Said | Step | Finding
+"""A message, an action, or just what was found for an action in another session."""
+
+Siblings = Callable[[str, str], Cause | None]
+"""Finds an event in another session under the same root, by that session's id and its own."""
 
 
 class Ledger:
@@ -24,38 +27,22 @@ class Ledger:
         self.sid = ""
         self.steps: dict[str, Step] = {}
         self.reviews: dict[str, list[tuple[ReviewNote, Said]]] = {}
-        self.losses: list[int] = []
+        self.timeline = Timeline()
         self.duplicates: set[str] = set()
         self._window, self._siblings = window, siblings
         self._messages: dict[str, Said] = {}
         self._turns: dict[str, TurnFacts] = {}
         self._threads: dict[str | None, Thread] = {}
         self._early: set[str] = set()
-        self._previous: dict[str, tuple[int, float]] = {}
-        self._loss: Said | None = None
-        self._index = 0
-        self._now = 0.0
-        self._shift = 0.0
 
     def observe(self, event: Event) -> None:
-        self._index += 1
-        previous = self._previous.get(event.w)
-        self._previous[event.w] = (event.seq, event.mono)
-        now = event.at + self._shift
-        if now < self._now:
-            # A clock stepped back. The writer's monotonic one says how much time really passed.
-            passed = event.mono - previous[1] if previous and 0 < event.mono - previous[1] < 1e9 else 0.0
-            now = self._now + passed
-            self._shift = now - event.at
-        if previous is None:
-            self.sid = self.sid or event.sid
-        if event.seq > (previous[0] if previous else 0) + 1:
-            self._lose(event, now)
-        self._now = now
+        self.timeline.advance(event)
+        if not self.sid:
+            self.sid = event.sid
         if handler := _HANDLERS.get(event.type):
             handler(self, event)
 
-    def find(self, id: str) -> Said | Step | None:
+    def find(self, id: str) -> Cause | None:
         """What a cited id stands for. An id that two events claim stands for neither."""
         found = self._messages.get(id) or self.steps.get(id)
         if found is not None:
@@ -63,8 +50,9 @@ class Ledger:
         sid, slash, local = id.partition("/")
         if not slash or "/" in local:
             return None
-        ledger = self if sid == self.sid else self._siblings and self._siblings(sid)
-        return ledger.find(local) if ledger else None
+        if sid == self.sid:
+            return self.find(local)
+        return self._siblings(sid, local) if self._siblings else None
 
     def _message(self, event: events.Message) -> None:
         said = self._said(event, event.user_id)
@@ -76,20 +64,19 @@ class Ledger:
             self._declare([said.id])
 
     def _turn_start(self, event: events.TurnStart) -> None:
-        turn = self._turns.get(event.turn_id)
-        if turn is None or turn.thread is not None:
-            turn = self._turns[event.turn_id] = TurnFacts(self._index)
-        turn.context = event.context_message_ids
-        turn.corrected = _was_corrected(event)
-        if turn.context:
-            self._declare(turn.context)
-        self._thread(event.thread).begin(turn, self._now, self._window)
+        turn, context = self._turn(event.turn_id), event.context_message_ids
+        if turn.thread and turn.context != context:  # two starts claim the id, and an id of a turn never resolves
+            context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
+        turn.context, turn.at, turn.corrected = context, event.at, _was_corrected(event)
+        self._thread(event.thread).begin(turn, self.timeline.now, self._window)
+        if context:
+            self._declare(context)
 
     def _turn_end(self, event: events.TurnEnd) -> None:
         turn = self._turn(event.turn_id)
-        turn.last, turn.tries, turn.failure = self._index, None, None
+        turn.last, turn.tries, turn.failure = self.timeline.index, None, None
         if turn.thread:
-            turn.thread.end(turn, self._now)
+            turn.thread.end(turn, self.timeline.now)
 
     def _action(self, event: events.AgentAction) -> None:
         turn = self._step(event, event.name, event.args)
@@ -103,20 +90,23 @@ class Ledger:
     def _step(self, event: events.AgentAction | events.AgentOutput, name: str | None, args: object) -> TurnFacts:
         turn = self._turn(event.turn_id)
         caused_by, context, basis = event.caused_by, event.context_message_ids, event.basis
+        if repeated := caused_by and caused_by == turn.caused_by:  # as most are: they can share one finding
+            caused_by = turn.caused_by
+        turn.caused_by = caused_by
         step = Step(self, event.id, intern(event.w), turn, caused_by, context, basis and intern(basis))
         if self.steps.setdefault(step.id, step) is not step:
             self.duplicates.add(step.id)
         if _was_corrected(event):
             step.markers = (Marker.VIA_CORRECTION,)
         if thread := turn.thread:
-            thread.touch(turn, self._now)
+            thread.touch(turn, self.timeline.now)
             step.speakers = thread.speakers
             if caused_by is not None or context is not None:
                 thread.uncount(turn)
         if turn.failure:
             self._follow_failure(step, turn.failure, name, args)
             turn.failure = None
-        if cited := caused_by or context:
+        if not repeated and (cited := caused_by or context):
             self._declare(cited)
         return turn
 
@@ -137,9 +127,9 @@ class Ledger:
             return
         turn = step.turn
         if turn.thread:
-            turn.thread.touch(turn, self._now)
+            turn.thread.touch(turn, self.timeline.now)
         if event.status == "error" and turn.tries and step.id in turn.tries:
-            turn.failure = Failure(step, *turn.tries[step.id], self._index)
+            turn.failure = Failure(step, *turn.tries[step.id], self.timeline.index)
         elif turn.failure and turn.failure.step is step:
             turn.failure = None
 
@@ -148,15 +138,11 @@ class Ledger:
         self.reviews.setdefault(event.action_id, []).append((note, self._said(event, event.user_id)))
 
     def _gap(self, event: events.Gap) -> None:
-        self._lose(event, self._now)
-
-    def _lose(self, event: Event, now: float) -> None:
-        """What was lost may have been anyone's message, in any thread."""
-        self._loss = Said(UNKNOWN, event.id, self.sid, event.w, now, self._index)
-        self.losses.append(self._index)
+        self.timeline.note_gap(event)
 
     def _catch_up(self, thread: Thread) -> None:
-        loss = self._loss
+        """What was lost may have been anyone's message, in any thread."""
+        loss = self.timeline.loss
         if loss and loss is not thread.loss:
             thread.loss = loss
             thread.enqueue(Said(loss.user, loss.id, loss.sid, loss.w, loss.at, loss.index))
@@ -171,18 +157,26 @@ class Ledger:
                 self._early.add(id)  # another writer's clock may put the message after its use
 
     def _said(self, event: Event, user: str) -> Said:
-        return Said(intern(user), event.id, self.sid, intern(event.w), self._now, self._index, _was_corrected(event))
+        return Said(
+            intern(user),
+            event.id,
+            self.sid,
+            intern(event.w),
+            self.timeline.now,
+            self.timeline.index,
+            _was_corrected(event),
+        )
 
     def _thread(self, name: str | None) -> Thread:
         thread = self._threads.get(name)
         if thread is None:
             thread = self._threads[name] = Thread()
-        if self._loss:
+        if self.timeline.loss:
             self._catch_up(thread)
         return thread
 
     def _turn(self, id: str) -> TurnFacts:
-        return self._turns.get(id) or self._turns.setdefault(id, TurnFacts(self._index))
+        return self._turns.get(id) or self._turns.setdefault(id, TurnFacts(self.timeline.index))
 
 
 def _was_corrected(event: Event) -> bool:

@@ -26,7 +26,7 @@ def markers_of(step: Step, finding: Finding) -> list[Marker]:
         found.add(Marker.SHARED_HISTORY)
     if step.turn.thread is None:
         found.add(Marker.MISSING_TURN)
-    if step.ledger.losses and _lost_near(step, finding):
+    if step.ledger.timeline.losses and _lost_near(step, finding):
         found.add(Marker.EVENTS_LOST)
     return sorted(found, key=_ORDER.__getitem__)
 
@@ -50,7 +50,7 @@ def earlier_speaker(step: Step, finding: Finding) -> str | None:
 
 
 def _lost_near(step: Step, finding: Finding) -> bool:
-    losses, turn = step.ledger.losses, step.turn
+    losses, turn = step.ledger.timeline.losses, step.turn
     start = min([turn.first, *(said.index for said in finding.causes if said.user == UNKNOWN and said.index)])
     position = bisect_left(losses, start)
     return position < len(losses) and (turn.last is None or losses[position] <= turn.last)

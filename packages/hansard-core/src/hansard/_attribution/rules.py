@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from hansard._attribution.facts import Finding, Said, Step
+from hansard._attribution.facts import Finding, Step
 from hansard._attribution.hints import people_of, resolve
 from hansard._attribution.terms import Marker, Method, Relation
 
@@ -22,15 +22,9 @@ def recorded_no_cause(step: Step) -> Finding | None:
 
 
 def turn_context(step: Step) -> Finding | None:
-    context, turn = step.cited, step.turn
-    if not context:
+    if not (context := step.cited):
         return None
-    if step.context is None and turn.finding:
-        return turn.finding
-    finding = resolve(step, context, Method.TURN_CONTEXT, (0.9, 0.7, 0.5), Relation.SOME_OF)
-    if step.context is None:
-        turn.finding = finding
-    return finding
+    return resolve(step, context, Method.TURN_CONTEXT, (0.9, 0.7, 0.5), Relation.SOME_OF)
 
 
 def recorded_empty_context(step: Step) -> Finding | None:
@@ -51,26 +45,31 @@ def cascade(step: Step) -> Finding | None:
 
 
 def temporal(step: Step) -> Finding | None:
-    waiting = step.turn.waiting
-    if len(people := people_of(waiting)) != 1:
-        return None
-    return Finding(Method.TEMPORAL, 0.4 if crosses(step, waiting) else 0.6, waiting, people, Relation.JOINT, 0, True)
+    return _by_timing(step, Method.TEMPORAL, (0.6, 0.4), Relation.JOINT)
 
 
 def contested(step: Step) -> Finding | None:
-    waiting = step.turn.waiting
-    if len(people := people_of(waiting)) < 2:
-        return None
-    return Finding(Method.CONTESTED, 0.2 if crosses(step, waiting) else 0.3, waiting, people, Relation.ONE_OF, 0, True)
+    return _by_timing(step, Method.CONTESTED, (0.3, 0.2), Relation.ONE_OF)
 
 
 def unattributed(step: Step) -> Finding:
     return UNATTRIBUTED
 
 
-def crosses(step: Step, causes: Sequence[Said]) -> bool:
-    """Whether any cause is in another segment than the event."""
-    return any(said.w != step.w for said in causes)
+def _by_timing(step: Step, method: Method, scale: tuple[float, float], relation: Relation) -> Finding | None:
+    """`scale` is the confidence within one segment, and across segments."""
+    waiting, markers = step.turn.waiting, tuple[Marker, ...]()
+    if not waiting:
+        return None
+    if step.retry and (attempt := step.retry.attempt.finding):  # it may be a retry after all
+        waiting += tuple(said for said in attempt.causes if said not in waiting)
+    if spot := step.ledger.timeline.blind_spot(step.turn.at):
+        waiting, markers = (*waiting, spot.nobody), (spot.marker,)
+    people = people_of(waiting)
+    if (len(people) == 1) != (relation is Relation.JOINT):
+        return None
+    confidence = scale[any(said.w != step.w for said in waiting)]
+    return Finding(method, confidence, waiting, people, relation, 0, True, markers)
 
 
 RULES: Sequence[Callable[[Step], Finding | None]] = (

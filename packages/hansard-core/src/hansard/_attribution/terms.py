@@ -37,6 +37,7 @@ class Marker(StrEnum):
     SHARED_HISTORY = auto()
     # Signs of a damaged log.
     EVENTS_LOST = auto()
+    CLOCK_STEPPED = auto()
     MISSING_TURN = auto()
     DUPLICATE_ID = auto()
 

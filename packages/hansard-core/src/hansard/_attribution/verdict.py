@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from hansard._attribution import wording
 from hansard._attribution.facts import Step
@@ -140,6 +140,11 @@ class Attribution:
 
     def __hash__(self) -> int:
         return hash(self.event_id)
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a verdict holds on to its whole session, so it cannot be pickled or copied: use to_json_dict()"
+        )
 
     def __repr__(self) -> str:
         return f"<Attribution {self.event_id}: {self.statement()}, {self.method}, {self.confidence}>"

@@ -1,6 +1,7 @@
 """Which messages are waiting for the agent when a turn starts. docs/rules.md gives the definition."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from math import inf
 
 from hansard._attribution.facts import Said, TurnFacts
@@ -76,7 +77,18 @@ class Pool:
 class Thread:
     """One conversation's backlog, and what the agent has been doing about it."""
 
-    __slots__ = ("_backlogs", "_idle_since", "_latest", "_open", "_served", "_taken", "backlog", "loss", "speakers")
+    __slots__ = (
+        "_backlogs",
+        "_idle_since",
+        "_last_start",
+        "_open",
+        "_served",
+        "_spell",
+        "_taken",
+        "backlog",
+        "loss",
+        "speakers",
+    )
 
     def __init__(self) -> None:
         self.backlog = Pool()
@@ -88,7 +100,9 @@ class Thread:
         self._backlogs = 0
         self._idle_since = -inf
         self._open: OrderedDict[TurnFacts, None] = OrderedDict()
-        self._latest: TurnFacts | None = None
+        self._last_start = -1
+        self._spell: tuple[Said, ...] | None = None
+        """What waited for the latest turn and those that overlapped it. None if any of them had a context."""
 
     def hear(self, said: Said) -> None:
         self.enqueue(said)
@@ -109,9 +123,15 @@ class Thread:
             self._lapse(now, idle_since)
         if turn.context is None:
             self._infer(turn, now, idle_since, window)
+        if turn.context is not None:
+            self._spell = None
+        elif not self._open:
+            self._spell = turn.waiting
+        elif self._spell is not None:
+            self._spell = _joined(turn.waiting, self._spell)[: MAX_LISTED_PEOPLE + 1]
         turn.thread, turn.speakers, turn.active = self, self.speakers, now
         self._open[turn] = None
-        self._latest = turn
+        self._last_start = turn.first
 
     def touch(self, turn: TurnFacts, now: float) -> None:
         turn.active = now
@@ -130,7 +150,7 @@ class Thread:
         turn.backlog = None
 
     def _infer(self, turn: TurnFacts, now: float, idle_since: float, window: float) -> None:
-        taken, latest = self._taken, self._latest
+        taken = self._taken
         while taken.size and now - (said := taken.oldest()).at > window:
             taken.remove(said)
         waiting = taken.listing() if taken.size else []
@@ -138,10 +158,9 @@ class Thread:
             waiting += self.backlog.listing()
             self._served += 1
             turn.backlog = self._backlogs
-        elif latest and now - (idle_since if latest.last is None else latest.active) <= LAPSE_S:
-            carried = [said for said in latest.waiting if not said.declared]
-            people = {said.user for said in carried}
-            waiting = carried + [said for said in waiting if said.user not in people]
+        elif self._spell and now - idle_since <= LAPSE_S:
+            carried = [said for said in self._spell if not said.declared]
+            waiting = list(_joined(carried, waiting))
             turn.continues = bool(carried)
         turn.waiting = tuple(waiting)
 
@@ -168,9 +187,14 @@ class Thread:
         backlog = self.backlog
         newest = backlog.newest()
         spare = now - newest.at >= LAPSE_S and now - max(newest.at, idle_since) < PATIENCE_S
-        last_start = self._latest.first if self._latest else -1
         while backlog.size and now - (said := backlog.oldest()).at >= LAPSE_S:
-            if spare and said.index > last_start and newest.at - said.at <= LAPSE_S:
+            if spare and said.index > self._last_start and newest.at - said.at <= LAPSE_S:
                 return
             backlog.remove(said)
             self._served = max(self._served - 1, 0)
+
+
+def _joined(first: Sequence[Said], second: Sequence[Said]) -> tuple[Said, ...]:
+    """`first`, and the messages in `second` from other people."""
+    people = {said.user for said in first}
+    return (*first, *[said for said in second if said.user not in people])

@@ -56,6 +56,7 @@ _CAUTIONS = {
     Marker.UNRESOLVED_REFERENCE: "a cause that it cites is not in the log, and may be anyone's",
     Marker.VIA_CORRECTION: "this verdict rests on a corrected record",
     Marker.EVENTS_LOST: "events were lost near here, and one may have been a message",
+    Marker.CLOCK_STEPPED: "a clock stepped back near here, so the order of messages is not known",
     Marker.MISSING_TURN: "the start of its turn is not in the log",
     Marker.DUPLICATE_ID: "two events have this id, so neither can be attributed",
 }
@@ -172,7 +173,9 @@ def _observation(step: Step, finding: Finding, people: str) -> str:
 
 def _recorded(step: Step, finding: Finding, people: str) -> str:
     if Marker.DELEGATED in finding.markers:
-        return f"This work was delegated by an earlier action, which goes back to {people or 'no known person'}."
+        return (
+            f"The agent recorded an earlier action as a cause, and the causes go back to {people or 'no known person'}."
+        )
     if not people:
         return "The agent recorded its causes."
     if finding.method is Method.TURN_CONTEXT:

@@ -11,7 +11,7 @@ from sys import intern
 from typing import NamedTuple
 
 from hansard._attribution import wording
-from hansard._attribution.ledger import Ledger
+from hansard._attribution.ledger import Cause
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import HansardError
@@ -220,12 +220,12 @@ class _Watch:
         """A writer takes back a line that it could not finish, which was never read."""
         return self._reading is not None and self._sizes.now.get(path, -1) >= self._reading.tail.offset(path)
 
-    def _sibling(self, sid: str) -> Ledger | None:
+    def _sibling(self, sid: str, id: str) -> Cause | None:
         if not is_session_id(sid):
             return None
         root = Path(os.path.abspath(self._folder)).parent
         self._cited.add(root / sid)
-        return self._siblings.ledger(root, sid)
+        return self._siblings.find(root, sid, id)
 
     def _report(self, problem: Damage | Unreadable) -> None:
         if problem not in self._reported:

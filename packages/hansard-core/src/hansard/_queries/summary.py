@@ -115,8 +115,9 @@ class Summary:
         self.counts["uncertain"] += like.uncertain * count
         for doubt in wording.doubts(like):
             self.doubts[doubt] += count
+        role = "possible" if like.uncertain else "certain"
         for user in like.people:
-            self._person(user)["possible" if like.uncertain else "certain"] += count
+            self._person(user)[role] += count
 
     def _person(self, user: str) -> Counter[str]:
         if user not in self.people:

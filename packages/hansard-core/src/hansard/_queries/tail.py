@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from math import inf
 from pathlib import Path
 
-from hansard._attribution.ledger import Ledger, Siblings
+from hansard._attribution.ledger import Cause, Ledger, Siblings
 from hansard._model import events as ev
 from hansard._model.errors import HansardError
 from hansard._model.events import Event
@@ -127,7 +128,7 @@ class Tail:
         return [apply_to(event, [*aimed[event.id].values()]) if event.id in aimed else event for event in batch]
 
     def _observe(self, batch: list[Event]) -> None:
-        ledger, duplicates = self.ledger, len(self.ledger.duplicates)
+        ledger, doubts = self.ledger, self._doubts()
         for event in batch:
             ledger.observe(event)
             if isinstance(event, ev.AgentAction | ev.AgentOutput):
@@ -136,8 +137,12 @@ class Tail:
                 step = ledger.steps.get(event.action_id)
                 if step and step.finding:
                     self.reopen(step.id)
-        if len(ledger.duplicates) > duplicates:
+        if self._doubts() > doubts:
             self.reopen()
+
+    def _doubts(self) -> int:
+        """A count of the findings that can cast doubt on earlier verdicts."""
+        return len(self.ledger.duplicates) + (len(self.ledger.timeline.losses) if self._guessing else 0)
 
 
 class LiveSiblings:
@@ -148,11 +153,11 @@ class LiveSiblings:
         self._raw = raw
         self._tails: dict[Path, tuple[Sizes, Tail]] = {}
 
-    def ledger(self, root: Path, sid: str) -> Ledger | None:
+    def find(self, root: Path, sid: str, id: str) -> Cause | None:
         folder = root / sid
         if folder not in self._tails and is_session_id(sid):
             self.catch_up(folder)
-        return self._tails[folder][1].ledger if folder in self._tails else None
+        return self._tails[folder][1].ledger.find(id) if folder in self._tails else None
 
     def catch_up_all(self) -> None:
         for folder in list(self._tails):
@@ -175,6 +180,4 @@ class LiveSiblings:
             self.era += 1
 
     def _open(self, folder: Path) -> tuple[Sizes, Tail]:
-        return Sizes(folder), Tail(
-            folder, raw=self._raw, siblings=lambda sid: self.ledger(folder.parent, sid), on_damage=ignore
-        )
+        return Sizes(folder), Tail(folder, raw=self._raw, siblings=partial(self.find, folder.parent), on_damage=ignore)

@@ -9,7 +9,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from hansard._attribution.engine import Verdicts
-from hansard._attribution.ledger import Ledger
+from hansard._attribution.facts import Step
+from hansard._attribution.judge import judge
+from hansard._attribution.ledger import Cause, Ledger
 from hansard._attribution.verdict import Attribution
 from hansard._model.errors import HansardError
 from hansard._model.events import Correction, Event
@@ -21,6 +23,7 @@ from hansard._store.reader import Damage
 
 _HELD_BYTES = 2**20
 _CACHED_SIBLINGS = 32
+_CACHED_CAUSES = 20_000
 
 
 class View:
@@ -83,13 +86,16 @@ class View:
 
     def _first_pass(self) -> Iterator[Event]:
         damage: list[Damage] = []
-        ledger = Ledger(siblings=partial(self._siblings.ledger, self.folder, raw=self.raw))
+        ledger = Ledger(siblings=partial(self._siblings.find, self.folder, raw=self.raw))
         events = corrected(self._log.events(damage.append), self._corrections)
         held = list(events) if sum(self._log.sizes.values()) <= _HELD_BYTES else None
         observe = ledger.observe
         for event in events if held is None else held:
             observe(event)
             yield event
+        for flaw in damage:
+            if not flaw.torn:
+                ledger.timeline.note_damage(flaw.path.stem, flaw.line)
         if self._ledger is None:
             self._ledger, self._damage, self._held = ledger, damage, held
 
@@ -114,6 +120,8 @@ class SiblingCache:
 
     def __init__(self) -> None:
         self._views: OrderedDict[tuple[Path, bool], View | None] = OrderedDict()
+        self._cited: OrderedDict[tuple[str, str, str, bool], Cause | None] = OrderedDict()
+        self._unsettled: list[tuple[str, str, str, bool]] = []
 
     def open(self, beside: Path, sid: str, *, raw: bool) -> View | None:
         if not is_session_id(sid):
@@ -129,12 +137,22 @@ class SiblingCache:
         self._views.move_to_end(key)
         return self._views[key]
 
-    def ledger(self, beside: Path, sid: str, *, raw: bool) -> Ledger | None:
-        view = self.open(beside, sid, raw=raw)
-        return view._read_ledger() if view else None
+    def find(self, beside: Path, sid: str, id: str, *, raw: bool) -> Cause | None:
+        key = (os.path.dirname(os.path.abspath(beside)), sid, id, raw)
+        if key not in self._cited:
+            view = self.open(beside, sid, raw=raw)
+            self._cited[key] = view._read_ledger().find(id) if view else None
+            self._unsettled.append(key)
+        return self._cited[key]
 
     def trim(self) -> None:
         """Not while verdicts are being reached: a circle of causes must meet the same objects when it comes round."""
+        for key in self._unsettled:  # a finding is small, and spares reading a long chain of sessions again
+            if isinstance(step := self._cited[key], Step):
+                self._cited[key] = judge(step)
+        self._unsettled.clear()
+        while len(self._cited) > _CACHED_CAUSES:
+            self._cited.popitem(last=False)
         while len(self._views) > _CACHED_SIBLINGS:
             self._views.popitem(last=False)
 

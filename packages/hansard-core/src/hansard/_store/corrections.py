@@ -8,8 +8,16 @@ from hansard._model.schema import describe, fits
 
 def apply_corrections(events: Iterable[Event]) -> Iterator[Event]:
     """The same events, each saying what its latest corrections say, with those listed in `corrections`."""
-    held = list(events)
+    held = held_events(events)
     return corrected(held, [event for event in held if isinstance(event, Correction)])
+
+
+def held_events(events: Iterable[Event]) -> list[Event]:
+    """A caller's events, in a list."""
+    held = list(events) if isinstance(events, Iterable) else [events]
+    if held and not isinstance(held[0], Event):
+        raise TypeError(f"expected events, not {type(events).__name__}: pass hansard.read_session(folder)")
+    return held
 
 
 def corrected(events: Iterable[Event], corrections: Iterable[Correction]) -> Iterator[Event]:
