@@ -109,6 +109,10 @@ def test_raising_after_end_corrects_the_status(sess):
         ("args", lambda s, t, a: s.review(a, user_id="a", decision="edited")),
         ("action", lambda s, t, a: s.review(t, user_id="a", decision="approved")),
         ("field", lambda s, t, a: s.correct(target_id=a, field="ts", value="x", user_id="a")),
+        ("field", lambda s, t, a: s.correct(target_id=a.id, field="user", value="x", user_id="a")),
+        ("field", lambda s, t, a: s.correct(target_id=t, field="caused_by", value=[], user_id="a")),
+        ("action", lambda s, t, a: s.review(f"other/{a.id}", user_id="a", decision="approved")),
+        ("value", lambda s, t, a: s.correct(target_id=a, field="name", value=3, user_id="a")),
         ("value", lambda s, t, a: s.correct(target_id=a, field="caused_by", value="m_1", user_id="a")),
     ],
 )
@@ -130,7 +134,9 @@ def test_a_session_id_cannot_leave_its_root(tmp_path, sid):
     assert sorted(path.name for path in [*tmp_path.iterdir(), *root.iterdir()]) == ["link", "root"]
 
 
-@pytest.mark.parametrize("wrong", [{"agent": None}, {"key": ""}, {"redact": "yes"}, {"meta": 3}, {"fsync": "no"}])
+@pytest.mark.parametrize(
+    "wrong", [{"agent": None}, {"key": ""}, {"redact": "yes"}, {"meta": 3}, {"fsync": "no"}, {"clock": str}]
+)
 def test_wrong_settings_create_nothing(tmp_path, wrong):
     with pytest.raises((TypeError, ValueError), match=next(iter(wrong))):
         hansard.session(tmp_path, **{"agent": "a"} | wrong)

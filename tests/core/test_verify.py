@@ -236,8 +236,8 @@ def test_a_wrong_reference_is_a_problem_until_it_is_corrected(sess):
 def test_a_correction_that_does_not_apply_is_a_problem(sess):
     ask = sess.message(user_id="priya", text="go")
     sess.correct(target_id="m_absent", field="text", value="x", user_id="lee")
-    sess.correct(target_id=ask, field="text", value=["x"], user_id="lee")
-    sess.correct(target_id=ask, field="txet", value="x", user_id="lee")
+    sess.correct(target_id=ask, field="meta", value=["x"], user_id="lee")
+    sess.correct(target_id=ask.id, field="name", value="x", user_id="lee")
     assert places(verify_session(sess.dir).problems) == [("correction", line) for line in (3, 4, 5)]
 
 

@@ -2,13 +2,13 @@
 
 import sys
 from collections import UserList, deque
-from collections.abc import Callable, Mapping, MappingView, Set
+from collections.abc import Callable, Iterable, Mapping, MappingView, Set
 from contextlib import suppress
 from enum import Enum
 from itertools import islice
 from math import isfinite
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 Serialize = Callable[[object], object]
 
@@ -102,7 +102,7 @@ def _collection(value: Any) -> object:
     if isinstance(value, dict) or (isinstance(value, Mapping) and _is_standard(value)):
         return _members(value)
     if isinstance(value, list | tuple | deque | UserList | Set | MappingView) and _is_stored(value):
-        items = list(value)
+        items = list(cast("Iterable[Any]", value))
         if isinstance(value, set | frozenset):
             with suppress(TypeError):
                 return sorted(items)
@@ -124,7 +124,7 @@ def _members(mapping: Mapping[object, object]) -> Members:
 
 
 def _record(value: Any) -> object:
-    kind = type(value)
+    kind: Any = type(value)
     if isinstance(value, BaseException):
         return _exception(value)
     if hasattr(kind, "__dataclass_fields__"):

@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 from hansard._model.errors import UsageError
+from hansard._model.events import CLASSES, UNCORRECTABLE
 from hansard._model.ids import UNKNOWN
 from hansard._recorder.refs import CauseRef, Ref
 
@@ -68,11 +69,23 @@ def duration(value: object) -> float:
 
 def target(name: str, value: object, sid: str) -> Ref | str:
     """An event of this session."""
-    if not isinstance(value, Ref):
-        return identifier(name, value, "pass what the recording call returned, or its .id")
-    if value.sid != sid:
-        raise UsageError(f"{name} belongs to session {value.sid}: open that session and record this there")
-    return value
+    if isinstance(value, Ref):
+        owner, found = value.sid, cast("Ref | str", value)
+    else:
+        owner, _, found = identifier(name, value, "pass what the recording call returned, or its .id").rpartition("/")
+    if owner not in ("", sid):
+        raise UsageError(f"{name} belongs to another session: open that session and record this there")
+    return found
+
+
+def field_of(event: Ref | str, value: object) -> str:
+    """A field that a correction can change. `context` is what the recording calls name `context_message_ids`."""
+    field = "context_message_ids" if value == "context" else word("field", value)
+    if field in UNCORRECTABLE:
+        raise UsageError(f"field {field!r} says which event this is, and cannot be corrected: add a note instead")
+    kinds = [event.EVENT] if isinstance(event, Ref) and event.EVENT else CLASSES.values()
+    choices = {name: None for kind in kinds for name in kind.FIELDS if name not in UNCORRECTABLE}
+    return choice("field", field, choices)
 
 
 def causes(name: str, value: object) -> list[CauseRef | str]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ def locate(path: PathLike, session_id: str | int | None) -> tuple[Path, str]:
     """The folder and id of a session under the root `path`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or a Path, not {type(path).__name__}: name the folder for the sessions")
+    if path == "":
+        raise UsageError("path is empty: name the folder for the sessions")
     sid = new_session_id() if session_id is None else check_session_id(arguments.identifier("session_id", session_id))
     folder = Path(path).expanduser().absolute() / sid
     if folder.is_symlink():
@@ -45,8 +48,8 @@ def open_session(
         raise TypeError(f"redact must be a hansard.Redactor, not {type(redact).__name__}: pass False to keep secrets")
     if not isinstance(fsync, bool):
         raise TypeError(f"fsync must be True or False, not {type(fsync).__name__}")
-    if not (clock is None or callable(clock)):
-        raise TypeError(f"clock must be a function that returns seconds, not {type(clock).__name__}")
+    if clock is not None and not (callable(clock) and isinstance(now := clock(), int | float) and isfinite(now)):
+        raise TypeError("clock must be a function that returns a number of seconds")
     scribe = Scribe(
         folder,
         sid,

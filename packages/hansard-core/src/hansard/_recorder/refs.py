@@ -1,10 +1,15 @@
 """What recording calls return."""
 
+from typing import ClassVar
+
+from hansard._model.events import AgentOutput, Event, Message
+
 
 class Ref:
     """Stands for a recorded event. It equals its `id`."""
 
     __slots__ = ("id", "sid")
+    EVENT: ClassVar[type[Event] | None] = None
 
     def __init__(self, sid: str, id: str) -> None:
         self.sid = sid
@@ -31,6 +36,7 @@ class CauseRef(Ref):
 
 class MessageRef(CauseRef):
     __slots__ = ("user_id",)
+    EVENT = Message
 
     def __init__(self, sid: str, id: str, user_id: str) -> None:
         self.sid = sid
@@ -40,3 +46,14 @@ class MessageRef(CauseRef):
 
 class OutputRef(CauseRef):
     __slots__ = ()
+    EVENT = AgentOutput
+
+
+class CorrectionRef(str):
+    """A correction's id. Nothing can cite or correct one, so it needs no session."""
+
+    __slots__ = ()
+
+    @property
+    def id(self) -> str:
+        return str(self)

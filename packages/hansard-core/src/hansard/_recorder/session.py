@@ -9,11 +9,11 @@ from types import TracebackType
 from typing import Any, Literal, Self, get_args
 
 from hansard._model.errors import UsageError, WriterError
-from hansard._model.events import HINTS, UNCORRECTABLE
+from hansard._model.events import HINTS
 from hansard._model.ids import new_id
 from hansard._recorder import arguments
 from hansard._recorder.arguments import Hint
-from hansard._recorder.refs import MessageRef, Ref
+from hansard._recorder.refs import CorrectionRef, MessageRef, Ref
 from hansard._recorder.scribe import Scribe
 from hansard._recorder.turn import Action, Turn
 
@@ -84,19 +84,25 @@ class Session:
         target = self._scribe.cite(arguments.target("action", action, self.sid))
         return self._record("e", "review", f',"action_id":{target}{_by(user_id)}', fields)
 
-    def correct(self, *, target_id: Ref | str, field: str, value: object, user_id: str | int, reason: str = "") -> Ref:
+    def correct(
+        self, *, target_id: Ref | str, field: str, value: object, user_id: str | int, reason: str = ""
+    ) -> CorrectionRef:
         """Record that a field of an earlier event should have been `value`. The event itself stays as it is."""
-        if arguments.word("field", field) in UNCORRECTABLE:
-            raise UsageError(f"field {field!r} says which event this is, and cannot be corrected: add a note instead")
-        exact = f',"target_id":{self._scribe.cite(arguments.target("target_id", target_id, self.sid))}{_by(user_id)}'
+        target = arguments.target("target_id", target_id, self.sid)
+        field = arguments.field_of(target, field)
+        exact = f',"target_id":{self._scribe.cite(target)}{_by(user_id)}'
         fields: dict[str, object] = {"field": field, "reason": arguments.text("reason", reason)}
         if field == "user_id":
             exact += f',"value":{quote(arguments.user(value, "value"))}'
         elif field in HINTS:
             exact += f',"value":{self._scribe.hint("value", value)}'
+        elif field in ("thread", "external_id"):
+            exact += self._scribe.named("value", value) or ',"value":null'
+        elif field in ("text", "name", "kind", "status", "decision"):
+            fields["value"] = arguments.text("value", value)
         else:
             fields["value"] = value.id if isinstance(value, Ref) else value
-        return self._record("c", "correction", exact, fields)
+        return CorrectionRef(self._record("c", "correction", exact, fields).id)
 
     def join(self, user_id: str | int, display_name: str | None = None) -> Ref:
         name = None if display_name is None else arguments.text("display_name", display_name)

@@ -9,6 +9,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from hansard._model.errors import HansardError
+from hansard._model.events import AgentAction, TurnStart
 from hansard._model.ids import new_id
 from hansard._recorder import arguments
 from hansard._recorder.arguments import Hint
@@ -23,6 +24,7 @@ class Action(CauseRef):
     """Something the agent did. As a context manager it times the block and records how it ended."""
 
     __slots__ = ("_began", "_scribe", "_status", "turn_id")
+    EVENT = AgentAction
 
     def __init__(self, scribe: Scribe, id: str, turn_id: str) -> None:
         self.sid, self.id, self.turn_id = scribe.sid, id, turn_id
@@ -76,6 +78,7 @@ class Turn(Ref):
     """One spell of the agent's work. As a context manager it ends with the block."""
 
     __slots__ = ("_end", "_lock", "_pid", "_scribe", "_status")
+    EVENT = TurnStart
 
     def __init__(self, scribe: Scribe, id: str) -> None:
         self.sid, self.id = scribe.sid, id
