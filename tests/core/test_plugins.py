@@ -60,6 +60,19 @@ class TestHooks:
         with pytest.warns(RuntimeWarning, match="KeyError"):
             assert Kit(sess).resolve_user("toy", {}) == hansard.UNKNOWN
 
+    def test_a_hook_that_raises_hides_no_other_plugins(self, sess):
+        class Faulty:
+            @hookimpl
+            def hansard_resolve_user(self):
+                raise KeyError
+
+        hansard.plugin_manager().register(Faulty(), "faulty")
+        try:
+            with pytest.warns(RuntimeWarning, match="'faulty'"):
+                assert Kit(sess).resolve_user("toy", {"from": "sam"}) == "sam"
+        finally:
+            hansard.plugin_manager().unregister(name="faulty")
+
     def test_instrument_picks_the_adapter(self, sess):
         ticket = Ticket()
         assert hansard.instrument(sess, ticket) == (sess, ticket)

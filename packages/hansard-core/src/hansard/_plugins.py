@@ -1,6 +1,7 @@
 """Finds plugins on first need, and calls their hooks. Importing this module loads neither pluggy nor a plugin."""
 
 import warnings
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -43,7 +44,11 @@ def plugins() -> list[PluginInfo]:
 
 def instrument(session: "Session", target: object) -> Any:
     """Wire a graph, a crew or a set of agent options to `session`, through the adapter that recognises it."""
-    wired = plugin_manager().hook.hansard_instrument(session=session, target=target)
+    wired, failures = _first_answer("hansard_instrument", session=session, target=target)
+    if wired is None and failures:  # it may be the right adapter, saying what is wrong with the target
+        raise failures[0][1]
+    for plugin, error in failures:
+        _warn(plugin, error)
     if wired is not None:
         return wired
     packages = (_ADAPTER_PACKAGES.get(cls.__module__.partition(".")[0]) for cls in type(target).__mro__)
@@ -77,12 +82,27 @@ def resolve_user(framework: str, message: object) -> object:
 def _optional_hook(name: str, **arguments: object) -> object:
     if not _has_pluggy():
         return None
+    answer, failures = _first_answer(name, **arguments)
+    for plugin, error in failures:
+        _warn(plugin, error)
+    return answer
+
+
+def _first_answer(name: str, **arguments: object) -> tuple[object, list[tuple[str, Exception]]]:
+    """A hook's first result, and the plugins that failed. Pluggy stops at a failure, so then each is asked alone."""
     hook = getattr(plugin_manager().hook, name)
-    try:
-        return hook(**arguments) if hook.get_hookimpls() else None
-    except Exception as error:
-        _warn(name, error)
-        return None
+    with suppress(Exception):
+        return hook(**arguments) if hook.get_hookimpls() else None, []
+    failures: list[tuple[str, Exception]] = []
+    for each in reversed(hook.get_hookimpls()):
+        try:
+            if not (each.wrapper or each.hookwrapper):
+                answer = each.function(*[arguments[argument] for argument in each.argnames])
+                if answer is not None:
+                    return answer, failures
+        except Exception as error:
+            failures.append((each.plugin_name, error))
+    return None, failures
 
 
 @cache
