@@ -41,7 +41,7 @@ class Scribe:
             return b"," + payload.encode(fields, redactor, serialize)[1:-1]
 
         self.folder, self.sid, self.encode = folder, sid, encode
-        self._redactor = redactor
+        self.redactor = redactor
         self.writer = Writer(folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock)
 
     def write(self, id: str, type: str, exact: str, fields: dict[str, object] | None = None) -> None:
@@ -66,5 +66,5 @@ class Scribe:
 
     def label(self, text: str) -> str:
         """A name without its secrets, still distinct from every other name."""
-        clean = self._redactor.redact_text(text)[0] if self._redactor else text
+        clean = self.redactor.redact_text(text)[0] if self.redactor else text
         return text if clean == text else f"{clean}#{sha256(ascii(text).encode()).hexdigest()[:8]}"

@@ -30,6 +30,7 @@ class Session:
     def __init__(self, scribe: Scribe) -> None:
         self.sid = scribe.sid
         self.dir = scribe.folder
+        self.redactor = scribe.redactor
         self._scribe = scribe
 
     @property
