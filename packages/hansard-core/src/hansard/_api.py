@@ -56,7 +56,7 @@ from hansard._recorder.turn import Action, Turn
 from hansard._session import session
 from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
-from hansard._store.log import read_session
+from hansard._store.log import read_events, read_session
 from hansard._store.reader import Damage
 from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
@@ -143,6 +143,7 @@ __all__ = [
     "plugin_manager",
     "plugins",
     "prune",
+    "read_events",
     "read_session",
     "scan",
     "seal",
