@@ -150,6 +150,17 @@ def test_a_closed_session_refuses_events(sess):
     assert [line["type"] for line in lines(sess)] == ["writer.start", "writer.end"]
 
 
+def test_a_deleted_segment_is_lost_from_its_first_event(sess):
+    sess.note("first")
+    first = list(hansard.read_events(sess.path))[-1]
+    sess.path.unlink()
+    with pytest.raises(hansard.WriterError):
+        sess.note("second")
+    sess.note("third")
+    [gap] = (line for line in lines(sess) if line["type"] == "gap")
+    assert (gap["lost"], gap["since"] <= first.ts) == (2, True)
+
+
 def test_logs_are_private(sess):
     assert [stat.S_IMODE(path.stat().st_mode) for path in (sess.path, sess.dir)] == [0o600, 0o700]
 

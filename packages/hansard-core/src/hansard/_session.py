@@ -1,12 +1,20 @@
-"""`hansard.session`: the recorder, with the plugins' serializers wired in."""
+"""`hansard.session`: checks the settings, and opens a recorder with the plugins' serializers wired in."""
 
+import os
+import time
 from collections.abc import Callable, Mapping
+from math import isfinite
+from pathlib import Path
 from typing import Any
 
-from hansard._model.redaction import Redactor
+from hansard._model.errors import UsageError
+from hansard._model.ids import check_session_id, new_session_id
+from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._plugins import serialize
-from hansard._recorder.opening import locate, open_session
+from hansard._recorder import arguments
+from hansard._recorder.scribe import Scribe
 from hansard._recorder.session import Session
+from hansard._store.chain import find_key
 from hansard._store.layout import PathLike
 
 
@@ -28,16 +36,36 @@ def session(
     patterns, or False to store secrets as they come. `key`, or else `HANSARD_KEY`, makes the hash chain an HMAC.
     With `fsync`, each call waits for the disk. `clock` supplies the `mono` field.
     """
-    folder, sid = locate(path, session_id)
-    return open_session(
+    folder, sid = _locate(path, session_id)
+    if not isinstance(redact, Redactor | bool | None):
+        raise TypeError(f"redact must be a hansard.Redactor, not {type(redact).__name__}: pass False to keep secrets")
+    if not isinstance(fsync, bool):
+        raise TypeError(f"fsync must be True or False, not {type(fsync).__name__}")
+    if clock is not None and not (callable(clock) and isinstance(now := clock(), int | float) and isfinite(now)):
+        raise TypeError("clock must be a function that returns a number of seconds")
+    scribe = Scribe(
         folder,
         sid,
-        agent=agent,
-        app=app,
-        meta=meta,
-        redact=redact,
+        agent=arguments.word("agent", agent),
+        app=None if app is None else arguments.text("app", app),
+        meta={} if meta is None else dict(arguments.mapping("meta", meta)),
+        redactor=DEFAULT_REDACTOR if redact is True else redact or None,
         serialize=serialize,
-        key=key,
+        key=find_key(key),
         fsync=fsync,
-        clock=clock,
+        clock=clock or time.monotonic,
     )
+    return Session(scribe)
+
+
+def _locate(path: PathLike, session_id: str | int | None) -> tuple[Path, str]:
+    """The folder and id of a session under the root `path`."""
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError(f"path must be a str or a Path, not {type(path).__name__}: name the folder for the sessions")
+    if path == "":
+        raise UsageError("path is empty: name the folder for the sessions")
+    sid = new_session_id() if session_id is None else check_session_id(arguments.identifier("session_id", session_id))
+    folder = Path(path).expanduser().absolute() / sid
+    if folder.is_symlink():
+        raise UsageError(f"session_id {sid!r} names a symbolic link in {path}: remove it, or choose another id")
+    return folder, sid

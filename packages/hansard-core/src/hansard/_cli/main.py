@@ -46,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except (HansardError, OSError) as error:
         complain(str(error))
-        return 1 if isinstance(error, OSError) else 2
+        return 1 if isinstance(error, OSError) and not isinstance(error, UsageError) else 2
     return status
 
 

@@ -8,7 +8,6 @@ from hansard._cli.output import add_output_options, print_json
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._integrity.findings import count
 from hansard._queries.pruning import Aged, Pruning, prune
-from hansard._store.layout import has_log
 from hansard._views.terminal import safe
 
 
@@ -22,8 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if not has_log(options.path):
-        options.jobs = 1  # there is no work to size a pool by
     with scanning(options) as where:
         result = prune(options.path, options.older_than, delete=options.yes, key=key_of(options), **where)
     if options.json:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
 from hansard._model.errors import MissingExtraError, UsageError
-from hansard._store.layout import folder_bytes, sessions
+from hansard._store.layout import folder_bytes, has_log, sessions
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -57,7 +57,7 @@ def _cores() -> int:
 
 def _pays(path: str) -> bool:
     work = 0
-    for number, folder in enumerate(sessions(path)):
+    for number, folder in enumerate(sessions(path) if has_log(path) else ()):
         work += folder_bytes(folder) + _SESSION_OVERHEAD_BYTES
         if number and work >= _WORTH_SPREADING_BYTES:
             return True

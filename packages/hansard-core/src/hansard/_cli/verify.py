@@ -9,7 +9,6 @@ from hansard._cli.output import add_output_options, add_path, print_json, style_
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._integrity.findings import Verification
 from hansard._queries.verifying import verify
-from hansard._store.layout import has_log
 from hansard._views.terminal import Style, safe
 
 _COLOURS = {"intact": "green", "unproven": "yellow", "failed": "red"}
@@ -34,8 +33,6 @@ def run(options: argparse.Namespace) -> int:
         show(result)
         shown += 1
 
-    if not has_log(options.path):
-        options.jobs = 1  # there is no work to size a pool by
     with scanning(options) as where:
         result = verify(options.path, key=key_of(options), seal=options.seal, on_session=on_session, **where)
     if not options.json:

@@ -9,6 +9,10 @@ class UsageError(HansardError, ValueError):
     """A path, an id or an option that cannot be used as given."""
 
 
+class NoSuchFolderError(UsageError, FileNotFoundError):
+    """A path that leads nowhere."""
+
+
 class SchemaVersionError(HansardError, ValueError):
     """A log in a format that this release cannot read."""
 

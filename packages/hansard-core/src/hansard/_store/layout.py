@@ -6,7 +6,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from pathlib import Path
 
-from hansard._model.errors import UsageError
+from hansard._model.errors import NoSuchFolderError, UsageError
 
 SUFFIX = ".jsonl"
 _PREFIX = "w_"
@@ -99,7 +99,7 @@ def _folder(path: PathLike) -> Path:
         return folder
     if folder.exists():
         raise UsageError(f"{path} is a file: give the folder of its session, {folder.parent}")
-    raise UsageError(f"no such folder: {path}")
+    raise NoSuchFolderError(f"no such folder: {path}")
 
 
 def _may_be_session(folder: Path) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from heapq import merge
 from operator import attrgetter
 from pathlib import Path
@@ -47,14 +48,14 @@ def read_session(
     A line that cannot be read hides no other. It goes to `on_damage`, or else to the `hansard` logger; a torn last
     line goes to `on_truncated` as text, if that is given.
     """
+    return Log(directory).events(partial(_report, on_damage, on_truncated))
 
-    def report(damage: Damage) -> None:
-        if damage.torn and on_truncated:
-            on_truncated(str(damage))
-        else:
-            (on_damage or _log)(damage)
 
-    return Log(directory).events(report)
+def read_events(
+    path: PathLike, on_truncated: Callable[[str], object] | None = None, *, on_damage: OnDamage | None = None
+) -> Iterator[Event]:
+    """`read_session` for one segment."""
+    return SegmentReader(Path(path), partial(_report, on_damage, on_truncated), size=Path(path).stat().st_size).events()
 
 
 def first_event(path: Path) -> Event | None:
@@ -91,7 +92,12 @@ def _without_copies(events: Iterable[Event]) -> Iterator[Event]:
         previous = event
 
 
-def _log(damage: Damage) -> None:
-    import logging
+def _report(on_damage: OnDamage | None, on_truncated: Callable[[str], object] | None, damage: Damage) -> None:
+    if damage.torn and on_truncated:
+        on_truncated(str(damage))
+    elif on_damage:
+        on_damage(damage)
+    else:
+        import logging
 
-    logging.getLogger("hansard").warning("%s", damage)
+        logging.getLogger("hansard").warning("%s", damage)

@@ -32,7 +32,7 @@ class Segment:
         self.id = new_id("w")
         self.path = folder / f"{self.id}{SUFFIX}"
         self._link, self._clock, self._fsync = link, clock, fsync
-        self._began = clock()
+        self._began, self.since = clock(), timestamp()
         self._opening = f'{{"v":{FORMAT},"sid":{json.dumps(sid)},"w":"{self.id}","seq":'
         self._tail = (0, b"", 0)  # seq, h and file size change as one, whatever interrupts an append
         made = _make_folders(folder)
