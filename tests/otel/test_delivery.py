@@ -108,7 +108,8 @@ def test_memory_does_not_grow_with_content(receiver, tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    assert peak(100) + 5e6 > peak(250)  # the second log is 15 MB longer
+    # The first log is long enough to fill the window of results that leads are traced in.
+    assert peak(300) + 1e7 > peak(550)  # 25 MB more
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_memory_does_not_grow_with_content(receiver, tmp_path, monkeypatch):
     [
         ((401, {}, b"bad key\x1b[2J"), r"HTTP 401: 'bad key\x1b[2J'"),
         ((413, {}, b""), "batch_bytes"),
-        ((500, PROTOBUF, b"\x12\x04full"), "HTTP 500: 'full'"),
+        ((400, PROTOBUF, b"\x12\x03bad"), "HTTP 400: 'bad'"),
         ((302, {"Location": "/login"}, b""), "HTTP 302"),
         ((200, {"Content-Type": "text/html"}, b"<html>Sign in</html>"), "not in OTLP"),
         (
