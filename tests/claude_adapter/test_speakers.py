@@ -4,6 +4,7 @@ import asyncio
 import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -199,6 +200,7 @@ async def test_a_resumed_session_keeps_its_unanswered_prompts(sess, mode, fork):
     async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as second:
         await second.ask("sam", "carry on", work("b"))
         result = await second.ask("sam", "more", work("c"))
+    second.hooks.close()  # by now a fork's transcript is sure to be written
     async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as third:
         await third.ask("lee", "all answered", work("d"))
     log = Log(sess)
@@ -214,6 +216,15 @@ async def test_resuming_into_another_log_leaves_the_earlier_speaker_unknown(sess
         async with Stage(later, mode=mode, resume=result.session_id) as second:
             await second.ask("sam", "carry on", work("b"))
     assert Log(later).people == {"b": {UNKNOWN, "sam"}}
+
+
+async def test_the_transcript_gives_a_prompt_the_id_that_the_hook_saw(sess):
+    """That is how a session's history is told from an untagged first prompt."""
+    events = []
+    async with Stage(sess, mode="bare", hooks=hook("UserPromptSubmit", events.append)) as stage:
+        await stage.ask(None, "hello")
+    rows = map(json.loads, Path(events[0]["transcript_path"]).read_text().splitlines())
+    assert [row.get("turnPromptId") for row in rows if row.get("promptSource")] == [events[0]["prompt_id"]]
 
 
 async def test_two_workers_that_take_turns_with_one_session(sess, mode):

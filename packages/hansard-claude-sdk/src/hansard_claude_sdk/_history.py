@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from hansard.kit import Conversation, Voice
 from hansard_claude_sdk._records import Causes, bounded, distinct
@@ -12,11 +12,38 @@ TAIL_BYTES = 8 << 20
 Row = dict[str, Any]
 
 
-def unanswered(conversation: Conversation, path: str, *, before: set[object], until: str | None) -> Causes | None:
-    """The voices since the last final reply, or None if the transcript is not there yet.
+class Origin(NamedTuple):
+    """What the options say of where a session comes from."""
 
-    `before` is the ids of this process's own first turn and prompts. `until` is the row that it was rewound to.
-    """
+    session_id: str | None = None
+    rewound_to: str | None = None
+    continued: bool = False
+
+    @property
+    def resumed(self) -> bool:
+        return bool(self.session_id) or self.continued
+
+
+class History(NamedTuple):
+    """`own` is the ids of this connection's first turn and its prompts, where the history ends."""
+
+    transcript: str
+    own: set[object]
+    origin: Origin
+
+    def unanswered(self, conversation: Conversation) -> Causes | None:
+        """The voices since the last final reply, or None if there is no transcript yet.
+
+        A fork's is written some time after its first turn begins. Until then, the one that it came from serves.
+        """
+        found = _unanswered(conversation, self.transcript, self.own, self.origin.rewound_to)
+        if found is None and self.origin.session_id:
+            source = os.path.join(os.path.dirname(self.transcript), f"{self.origin.session_id}.jsonl")
+            return _unanswered(conversation, source, self.own, self.origin.rewound_to)
+        return found
+
+
+def _unanswered(conversation: Conversation, path: str, before: set[object], until: str | None) -> Causes | None:
     try:
         with open(path, "rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - TAIL_BYTES))
@@ -29,7 +56,7 @@ def unanswered(conversation: Conversation, path: str, *, before: set[object], un
     voices: list[Voice | None] = [None] if start else []
     prompts: list[Row] = []
     for row in rows:
-        if before.intersection([row.get("turnPromptId") or "", *_ids(row)]):
+        if before.intersection([row.get("turnPromptId") or "", *_ids(row)]):  # a fork overwrites `promptId`
             break
         if _is_final_reply(row):
             voices, prompts = [], []

@@ -18,6 +18,7 @@ from claude_agent_sdk.types import HookEvent
 from hansard import Session, UsageError
 from hansard.kit import Kit, RecordingError
 from hansard_claude_sdk._calls import Entry
+from hansard_claude_sdk._history import Origin
 from hansard_claude_sdk._listener import Listener
 from hansard_claude_sdk._outbox import Prompt, Schedule
 from hansard_claude_sdk._reader import Reader
@@ -64,13 +65,13 @@ class HansardHooks:
     def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
         """A copy of `options`, with our hooks after the host's and room for the hooks' larger messages."""
         options = options or ClaudeAgentOptions()
-        resumed = bool(options.resume or options.continue_conversation)
-        hooks = self._matchers(options.hooks, options.resume_session_at, resumed)
+        origin = Origin(options.resume, options.resume_session_at, options.continue_conversation)
+        hooks = self._matchers(options.hooks, origin)
         return replace(options, hooks=hooks, max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES))
 
     def matchers(self, hooks: Matchers | None = None) -> Matchers:
         """A value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours."""
-        return self._matchers(hooks)
+        return self._matchers(hooks, Origin())
 
     def prompt(
         self,
@@ -126,6 +127,8 @@ class HansardHooks:
     def close(self) -> None:
         """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
         with self._kit.fence:
+            for timeline in self._state.timelines.values():
+                self._state.inherit(timeline)
             self._state.calls.abandon(None)
             self._state.calls.close(None, refused=False)
         self._kit.close()
@@ -164,13 +167,13 @@ class HansardHooks:
         frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": prompt.uuid}
         yield {**frame, "priority": priority} if priority else frame
 
-    def _matchers(self, own: Matchers | None, rewound_to: str | None = None, resumed: bool = False) -> Matchers:
+    def _matchers(self, own: Matchers | None, origin: Origin) -> Matchers:
         hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
 
         def may_redact() -> bool:
             return not all(map(_owners, hooks["PostToolUse"]))
 
-        listener = Listener(self._state, may_redact, rewound_to, resumed)
+        listener = Listener(self._state, may_redact, origin)
         for event in listener.handlers:
             matcher = HookMatcher(hooks=[_Callback(self, self._kit, listener)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure

@@ -6,9 +6,8 @@ from typing import Any
 from hansard import UNKNOWN
 from hansard.kit import Voice
 from hansard_claude_sdk._calls import Entry, Request
-from hansard_claude_sdk._history import unanswered
+from hansard_claude_sdk._history import History, Origin
 from hansard_claude_sdk._outbox import Match, Text
-from hansard_claude_sdk._records import Causes
 from hansard_claude_sdk._state import State
 from hansard_claude_sdk._tasks import TAGS, Notice
 from hansard_claude_sdk._turns import Submission, Timeline, Turn
@@ -18,15 +17,10 @@ _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
 
 
 class Listener:
-    """`rewound_to` and `resumed` are what the options say of the session's history.
+    """`may_redact` says whether another hook may change a tool's output, which ours would still be shown whole."""
 
-    `may_redact` says whether another hook may change a tool's output, which ours would still be shown whole.
-    """
-
-    def __init__(
-        self, state: State, may_redact: Callable[[], bool], rewound_to: str | None = None, resumed: bool = False
-    ) -> None:
-        self._state, self._may_redact, self._rewound_to, self._resumed = state, may_redact, rewound_to, resumed
+    def __init__(self, state: State, may_redact: Callable[[], bool], origin: Origin) -> None:
+        self._state, self._may_redact, self._origin = state, may_redact, origin
         self.handlers: dict[str, Callable[[Event], None]] = {
             "UserPromptSubmit": self._submitted,
             "PreToolUse": self._requested,
@@ -75,20 +69,19 @@ class Listener:
         return [voice]
 
     def _open(self, event: Event, opening: Submission) -> Turn:
-        timeline = self._state.timeline(event["session_id"])
+        state = self._state
+        timeline = state.timeline(event["session_id"])
         if (previous := timeline.latest) and previous.status is None:  # an interrupt or a limit fires no hook
-            self._state.end(previous, "cancelled")
-        if timeline.listener not in (None, self):  # a new connection: another process may have had turns since
-            timeline, previous = (
-                self._state.timelines.put(event["session_id"], Timeline(self._state.conversation)),
-                None,
-            )
-        timeline.listener = self
+            state.end(previous, "cancelled")
+        if timeline.listener is not self and previous:  # a new connection: another process may have had turns since
+            timeline = state.timelines.put(event["session_id"], Timeline(state.conversation))
         turn = timeline.open(event.get("prompt_id"), opening)
-        if self._resumed and not previous:
-            turn.carried = (Voice.unknown("the history of this session has not been read"),)
-        self._inherit(timeline, event)
-        timeline.history_read |= previous is not None
+        if timeline.listener is not self:
+            own = {turn.prompt_id, *(prompt.uuid for prompt in opening.prompts)}
+            timeline.listener, timeline.history = self, History(event["transcript_path"], own, self._origin)
+            if self._origin.resumed:
+                turn.carried = (Voice.unknown("the history of this session has not been read"),)
+        state.inherit(timeline)
         turn.run.open_turn()
         return turn
 
@@ -98,24 +91,9 @@ class Listener:
         turn = timeline.latest
         if turn is None or turn.prompt_id != event.get("prompt_id"):
             return self._open(event, Submission(None, strangers=[Voice.unknown("a turn that no prompt started")]))
-        self._inherit(timeline, event)
+        self._state.inherit(timeline)
         turn.reopen()
         return turn
-
-    def _inherit(self, timeline: Timeline, event: Event) -> None:
-        """A fork's transcript is written only after its first turn has begun, so this is tried until it works."""
-        if timeline.history_read:
-            return
-        first = timeline.turns[0]
-        own = {first.prompt_id, *(prompt.uuid for prompt in first.opening.prompts)}
-        found: Causes | None = (Voice.unknown("the history of this session could not be read"),)
-        with self._state.kit.fence:
-            found = unanswered(self._state.conversation, event["transcript_path"], before=own, until=self._rewound_to)
-        if found is not None:
-            timeline.history_read = True
-            if found != first.carried:
-                first.carried = found
-                self._state.revise(timeline)
 
     def _requested(self, event: Event) -> None:
         state, entry = self._state, self._record(event)

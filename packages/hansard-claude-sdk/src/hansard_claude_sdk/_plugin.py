@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @hookimpl
 def hansard_adapter() -> AdapterInfo:
-    return AdapterInfo.of("claude-sdk", "claude-agent-sdk", oldest=(0, 2, 183))
+    return AdapterInfo.of("claude-sdk", "claude-agent-sdk", oldest=(0, 2, 190))
 
 
 @hookimpl

@@ -1,9 +1,9 @@
 """What one `HansardHooks` knows. It is used only under the kit's fence."""
 
-from hansard.kit import Call, Kit, Recent, Run
+from hansard.kit import Call, Kit, Recent, Run, Voice
 from hansard_claude_sdk._calls import Calls
 from hansard_claude_sdk._outbox import Outbox
-from hansard_claude_sdk._records import Records
+from hansard_claude_sdk._records import Causes, Records
 from hansard_claude_sdk._tasks import Task, Tasks
 from hansard_claude_sdk._turns import Submission, Timeline, Turn
 
@@ -34,6 +34,19 @@ class State:
     def end(self, turn: Turn, status: str, *, refused: bool = False) -> None:
         self.calls.close(turn, refused=refused)
         turn.end(status)
+
+    def inherit(self, timeline: Timeline) -> None:
+        """Carry into the first turn what the session's history left unanswered, as soon as that can be read."""
+        if timeline.history is None:
+            return
+        found: Causes | None = (Voice.unknown("the history of this session could not be read"),)
+        with self.kit.fence:
+            found = timeline.history.unanswered(self.conversation)
+        if found is not None:
+            timeline.history = None
+            if found != timeline.turns[0].carried:
+                timeline.turns[0].carried = found
+                self.revise(timeline)
 
     def revise(self, timeline: Timeline) -> None:
         timeline.carry_forward()

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 from hansard.kit import Conversation, Run, Voice
+from hansard_claude_sdk._history import History
 from hansard_claude_sdk._outbox import Prompt, Schedule, Text, lines_of
 from hansard_claude_sdk._records import Causes, Why, bounded, distinct
 from hansard_claude_sdk._tasks import Notice
@@ -135,12 +136,12 @@ class Turn:
 
 
 class Timeline:
-    """The recent turns. `history_read` is whether the first has been given what an earlier process left unanswered."""
+    """The recent turns. `history` is what came before the first of them, until that has been read."""
 
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self.turns: deque[Turn] = deque()
-        self.history_read = False
+        self.history: History | None = None
         self.listener: object = None
 
     @property
@@ -154,6 +155,7 @@ class Timeline:
         self.turns.append(turn)
         if len(self.turns) > MAX_TURNS:
             self.turns.popleft().retire()
+            self.history = None
         return turn
 
     def carry_forward(self) -> None:
