@@ -15,6 +15,7 @@ from langchain_core.messages import (
     messages_to_dict,
 )
 from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.runnables import RunnablePassthrough
 from langchain_core.tools import tool
 from langgraph.graph import add_messages
 from pydantic import BaseModel
@@ -24,6 +25,7 @@ from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.hookspecs import hookimpl
 from hansard.kit import _kit
+from hansard.kit._spans import Spans
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk
 
@@ -397,7 +399,7 @@ def test_concurrent_runs_on_one_thread(host):
 
 
 def test_ordinary_runs_never_read_the_log(host, monkeypatch):
-    monkeypatch.setattr(_kit.Kit, "recall", property(lambda kit: pytest.fail("the log was read")))
+    monkeypatch.setattr(Spans, "unread", lambda *args: pytest.fail("the log was read"))
     bot, stateless, history = agent(), agent(checkpointer=None), []
     built = line(talk(obedient()))
     for turn in range(3):
@@ -408,3 +410,10 @@ def test_ordinary_runs_never_read_the_log(host, monkeypatch):
         history += [AIMessage("done")]
         host.send(built, said("priya"), thread="built")
     assert host.log.endings == ["ok"] * 12
+
+
+def test_a_streamed_chain_records_its_input_and_not_what_it_retrieved(host):
+    prompt = ChatPromptTemplate([("human", "{context} {question}")])
+    chain = {"question": RunnablePassthrough(), "context": lambda question: "a document"} | prompt | script("hello")
+    list(chain.stream("why?", host.config("priya")))
+    assert host.log.messages == [("priya", "why?")]

@@ -123,8 +123,10 @@ def test_a_call_id_that_comes_again_from_a_cache(host):
     assert outcomes(host.log) == [("work", ["ok"], "priya"), ("work", ["ok"], "sam")]
 
 
-def test_one_reply_that_uses_a_call_id_twice(host):
-    host.send(agent(together(ask("work", "c", job="a"), ask("work", "c", job="b")), "done"), said("priya"))
+@pytest.mark.parametrize("at_once", [1, 2])
+def test_one_reply_that_uses_a_call_id_twice(host, at_once):
+    bot = agent(together(ask("work", "c", job="a"), ask("work", "c", job="b")), "done")
+    bot.invoke({"messages": [said("priya")]}, host.config() | {"max_concurrency": at_once})
     assert [[result.output for result in host.log.results(name)] for name in "ab"] == [["did a"], ["did b"]]
 
 

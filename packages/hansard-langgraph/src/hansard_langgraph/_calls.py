@@ -11,21 +11,22 @@ from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Run, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._answers import Answer
-from hansard_langgraph._pauses import Pause, at_breakpoint, is_question
+from hansard_langgraph._pauses import Pause, at_breakpoint, is_question, is_vetted
 from hansard_langgraph._place import Place
 
 _BY_PROVIDER = {"ran_at": "provider"}
 
 
 class Calls:
-    """The calls of one run. `answers` holds the decisions that have not yet taken effect."""
+    """The calls of one run."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.answers: dict[Call, Answer] = {}
-        self.moved = False
+        self._answers: dict[Call, Answer] = {}
+        """The decisions that have not yet taken effect."""
+        self._moved = False
         """Whether it was resumed from somewhere other than its pause, so that the paused calls may be gone."""
-        self.inherits = False
+        self._inherits = False
         """Whether the run is resumed, and has yet to make a request of its own."""
         self._waiting: dict[str, list[Call]] = {}
         self._tried: dict[str, Call] = {}
@@ -39,19 +40,24 @@ class Calls:
         """The calls that were requested in this run and have not started."""
         return [call for calls in self._waiting.values() for call in calls]
 
-    def recover(self, pending: list[dict[str, Any]], unplaced: list[Answer]) -> None:
-        """Take the calls that a resumed graph holds, and any answers to a pause that the log does not show."""
+    def resume(
+        self, decided: dict[Call, Answer], given: list[Answer], pending: list[dict[str, Any]], *, moved: bool
+    ) -> None:
+        """Take the answers `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
+        self._inherits, self._answers, self._moved = True, decided, moved
         self._pending = {asked["id"]: asked["args"] for asked in pending}
-        some_were_free = len(pending) > len(unplaced)  # and nothing says which
-        self._unplaced = [each for each in unplaced if not (some_were_free and each.decision == "approved")]
+        if not decided:  # they answer a pause that the log does not show
+            some_were_free = len(pending) > len(given)  # and nothing says which
+            self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
 
     def request(self, reply: BaseMessage, place: Place) -> None:
         """Record every call in a model's reply."""
-        self.inherits = False
+        self._inherits = False
         for asked in messages.tool_calls(reply):
             key = place.key(asked["id"])
             call = self.run.call(asked["name"] or "?", asked["args"], key=key, causes=place.causes())
             self._waiting.setdefault(key, []).append(call)
+            self._tried.pop(key, None)
         for asked in getattr(reply, "invalid_tool_calls", ()):
             call = self.run.call(asked["name"] or "?", {"unparsed": asked["args"]}, causes=place.causes())
             call.finish("not_run", error=asked.get("error") or "the arguments could not be parsed")
@@ -93,7 +99,7 @@ class Calls:
 
     def see_results(self, output: object, place: Place) -> None:
         """Settle the calls that got a result in a node's output without their tool having started."""
-        if not (self._waiting or self.inherits):
+        if not (self._waiting or self._inherits):
             return
         for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
             for index, message in enumerate(messages.newest_first(messages.contents(update).messages)):
@@ -102,13 +108,18 @@ class Calls:
                 elif messages.tool_calls(message) or (index and messages.is_reply(message)):
                     break  # older results may be to older calls with the same ids
 
-    def conclude(self, pause: Pause | None) -> None:
-        """The run got past these interrupts, so their answers took effect, even where the call never started."""
-        for call, answer in list(self.answers.items()):
-            if is_question(call) and not self.moved:
+    def conclude(self, pause: Pause | None, *, failed: bool) -> None:
+        """Record the answers that took effect although their call never started.
+
+        A node keeps the answer that it was given even if it then `failed`, and ignores any later one.
+        """
+        for call, answer in list(self._answers.items()):
+            if failed and is_vetted(call):
+                continue
+            if is_question(call) and not self._moved:
                 self._review(call)
                 call.finish("denied" if answer.decision == "denied" else "ok")
-            elif not (self.moved or at_breakpoint(call) or (pause and pause.repeats(call))):
+            elif not (self._moved or at_breakpoint(call) or (pause and pause.repeats(call))):
                 self._review(call)
                 if answer.decision == "denied":
                     call.finish("denied")
@@ -128,7 +139,7 @@ class Calls:
         """A retry, a call made by code, or one whose request this log does not hold."""
         attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
         causes: Sequence[Cause] | None = place.causes()
-        foreign = self.inherits and not attempt and not by_code
+        foreign = self._inherits and not attempt and not by_code
         if foreign and not any(isinstance(cause, Voice) and cause.user_id == UNKNOWN for cause in self.run.causes):
             causes = (*(causes or self.run.causes), Voice.unknown("the request for this call is not in the log"))
         call = self.run.call(name, args, key=key, causes=causes)
@@ -139,24 +150,24 @@ class Calls:
         elif foreign:
             edits = [answer for answer in self._unplaced if answer.args is not None and not call.differs(answer.args)]
             if fitting := edits or [answer for answer in self._unplaced if answer.decision == "approved"]:
-                self.answers[call] = fitting[0]
+                self._answers[call] = fitting[0]
                 self._unplaced.remove(fitting[0])
                 self._review(call, args)
         return call
 
     def _review_on_start(self, call: Call, name: str, args: Mapping[str, Any]) -> None:
-        answer = self.answers.get(call)
+        answer = self._answers.get(call)
         inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the answer
         changed = call.name != name or call.unreviewed(args)
         if answer and not inside and (answer.decision == "edited" or (changed and answer.words)):
-            self.answers[call] = answer._replace(decision="edited")
+            self._answers[call] = answer._replace(decision="edited")
         elif changed:
             call.review(None, "edited", args)
         if not inside:
             self._review(call, args)
 
     def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> None:
-        answer = self.answers.pop(call, None)
+        answer = self._answers.pop(call, None)
         if answer is None:
             return
         edited = answer.args if args is None else args
@@ -176,18 +187,21 @@ class Calls:
 
     def _settle(self, result: ToolMessage, place: Place) -> None:
         key = place.key(result.tool_call_id)
+        if key in self._tried:
+            return
         by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
-        call = None if key in self._tried and key not in self._waiting else self._take(key)
-        if call is None and by_reviewer and self.inherits and key not in self._tried:
+        call = self._take(key)
+        if call is None and by_reviewer and self._inherits:
             args = self._pending.get(result.tool_call_id, {})
             call = self.run.call(result.name or "?", args, key=key, causes=place.causes())
         if call is None:
             return
-        self._tried[key] = call
-        if by_reviewer and call not in self.answers:
+        if key not in self._waiting:
+            self._tried[key] = call
+        if by_reviewer and call not in self._answers:
             user = self._unplaced[0].user if self._unplaced else None
-            self.answers[call] = Answer(user, "denied" if result.status == "error" else "responded")
-        answer = self.answers.get(call)
+            self._answers[call] = Answer(user, "denied" if result.status == "error" else "responded")
+        answer = self._answers.get(call)
         self._review(call)
         if answer and answer.decision == "denied":
             call.finish("denied", output=result.content)

@@ -13,7 +13,7 @@ from langgraph.types import Command
 from hansard.kit import Call, Cause, Kit, Run, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _pauses as pauses
-from hansard_langgraph._answers import answers
+from hansard_langgraph._answers import Answer, answers
 from hansard_langgraph._calls import Calls
 from hansard_langgraph._messages import USER_ID, Contents, contents
 from hansard_langgraph._pauses import Pause
@@ -24,6 +24,7 @@ SCHEDULED = "hansard_scheduled"
 
 _OLD_IDS = 4
 """How many of the last messages mark where a run began. Middleware may remove some of them."""
+_CARRY_ON: Command[str] = Command()
 _NO_CHECKPOINT = -2
 """What `Episode._previous_step` comes to on a new thread."""
 
@@ -58,6 +59,9 @@ class Episode:
         """A graph has run inside it, so its own input is no message."""
         self._ended = False
         self._step, self._previous_step = 0, _NO_CHECKPOINT
+        self._first_step: int | None = None
+        self._first_state: object = None
+        """The first node's step and input, once one has started."""
         self._doubts: dict[Call, Voice] = {}
         self._kit, self._metadata = kit, metadata
         # Inside a graph that this handler does not see, the config's speaker did not write the input.
@@ -68,7 +72,9 @@ class Episode:
         self.conversation.state = self._thread
         self._listener = Listener(self.conversation, self.speaker, () if self._scheduled else None)
         self._first_causes = 0
+        """How many causes the run began with."""
         self._old: set[str | None] | None = None
+        """The ids of the last messages that were in the state before the run did anything."""
         self._pending: list[dict[str, Any]] = []
         self._has_replied = False
 
@@ -90,6 +96,7 @@ class Episode:
         """One of the graph's own nodes starts."""
         self._step = metadata.get("langgraph_step", 0)
         if self.calls is None:
+            self._first_step, self._first_state = self._step, state
             # Storing the input takes a step, and so does START unless it is what triggered this node.
             self._previous_step = self._step - (2 if START in metadata.get("langgraph_triggers", ()) else 3)
         # A router at the start is shown the input, and not the state.
@@ -154,8 +161,10 @@ class Episode:
         try:
             if status != "error" and self.pause:
                 status = "paused"
-            if status in ("ok", "paused"):
-                calls.conclude(self.pause)
+            failed = status not in ("ok", "paused")
+            if self._first_step is not None or not failed:
+                calls.conclude(self.pause, failed=failed and self._step == self._first_step)
+            if not failed:
                 for text in self._replies(output, finished=status == "ok"):
                     calls.run.say(text)
             if status == "paused" and self.pause:
@@ -210,29 +219,42 @@ class Episode:
 
     def _resume(self, state: Sequence[object]) -> Calls:
         listener, conversation = self._listener, self.conversation
-        resume = self.input.resume if isinstance(self.input, Command) else None
-        if isinstance(self.input, Command) and self.input.goto and not listener.causes:
+        command = self.input if isinstance(self.input, Command) else _CARRY_ON
+        if command.goto and not listener.causes:
             listener.add([conversation.hear(self.speaker, "[chose the next node]", meta={"placeholder": True})])
-        if resume is None and listener.causes and not conversation.unfinished():
+        if command.resume is None and listener.causes and not conversation.unfinished():
             return self._begin(state)  # a Command that brings a new message to a thread at rest
-        given = answers(resume, self.speaker)
-        said = [
-            (self._kit.user(answer.user), answer.words) for each in given.values() for answer in each if answer.words
-        ]
-        listener.add([conversation.hear(user, words) for user, words in dict.fromkeys(said)])
+        given = answers(command.resume, self.speaker)
+        every_answer = [answer for each in given.values() for answer in each]
+        self._hear_resumer(every_answer, contents(command).rest)
         run = conversation.resume(listener.causes)
-        pauses.drop_overtaken(run, self.resumed_at)
+        moved = pauses.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
+        self._hear_resumed(run, state, moved=moved)
+        with self._kit.fence:
+            run.open_turn()
+        for call in pauses.overtaken(run, self.resumed_at):
+            call.finish("not_run")
         calls = Calls(run)
-        calls.inherits, calls.answers = True, pauses.decided(run, given, self.speaker)
-        calls.moved = moved = pauses.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
+        calls.resume(pauses.decided(run, given, self.speaker), every_answer, self._pending, moved=moved)
+        return calls
+
+    def _hear_resumer(self, given: list[Answer], fields: object) -> None:
+        """Record what a resume brings besides decisions and messages."""
+        listener = self._listener
+        if fields is not None and self.speaker and not listener.has_spoken(self.speaker):
+            listener.hear_words(fields)  # they came beside someone else's message
+        said = dict.fromkeys((self._kit.user(answer.user), answer.words) for answer in given)
+        listener.add([self.conversation.hear(user, words) for user, words in said if words])
+
+    def _hear_resumed(self, run: Run, state: Sequence[object], *, moved: bool) -> None:
+        """Add whoever the state shows, beyond the causes that `run` took over."""
+        listener = self._listener
         lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
         listener.add(run.causes)
         listener.see_state(state, strangers=lost or moved, replayed=lost or moved)
         if moved and not lost:
             listener.doubt("the thread's state was changed or rewound before this run")
         self._add_new(run)
-        calls.recover(self._pending, [] if calls.answers else [answer for each in given.values() for answer in each])
-        return calls
 
     def _add_new(self, run: Run) -> None:
         known = set(run.causes)
@@ -244,7 +266,7 @@ class Episode:
         """What the agent said in this run, as it stands in the output, which middleware may have rewritten."""
         found = contents(output)
         if not found.messages:
-            return _changes(found, self.input) if finished else []
+            return _changes(found, self._first_state if self.resumes else self.input) if finished else []
         texts = []
         for index, message in enumerate(messages.newest_first(found.messages)):
             if (index and self._old is None) or (message.id in (self._old or ()) and message.id):

@@ -88,6 +88,8 @@ class HansardCallbackHandler(GraphCallbackHandler):
             if place := self._leave(run_id):
                 if calls := place.episode.calls:
                     calls.see_results(outputs, place)
+                elif place.episode.input is None and not place.episode.is_graph:
+                    place.episode.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
                 if place.starts:
                     self._end(place.episode, "ok", outputs)
 

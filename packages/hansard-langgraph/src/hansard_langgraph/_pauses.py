@@ -4,7 +4,9 @@ The tie is kept in the `meta` of a call's `paused` result, so that any process c
 """
 
 from collections.abc import Iterable, Mapping
+from math import inf
 from typing import Any
+from uuid import UUID
 
 from langgraph.types import Interrupt
 
@@ -15,6 +17,10 @@ from hansard_langgraph._place import Place
 QUESTION = "interrupt:"
 """Starts the key of an action that stands for an interrupt which holds up no tool call."""
 _BREAKPOINT = "breakpoint"
+_UUID_EPOCH = -12_219_292_800
+"""The start of the Gregorian calendar, from which a UUID counts tenths of a microsecond."""
+_UPDATE_SECONDS = 1.0
+"""How long `update_state` may take to make its checkpoint after it has been reported."""
 
 
 class Pause:
@@ -63,7 +69,7 @@ def _held_by(value: object, place: Place, waiting: list[Call]) -> dict[Call, dic
     request = value if isinstance(value, dict) else {}
     if request.get("type") == "tool_approval":
         key = place.key(request.get("tool_call_id"))
-        return {call: {} for call in here if call.key == key}
+        return {call: {"position": 0} for call in here if call.key == key}
     if not isinstance(request.get("action_requests"), list):
         return {call: {} for call in here}
     held: dict[Call, dict[str, Any]] = {}
@@ -82,27 +88,51 @@ def at_breakpoint(call: Call) -> bool:
     return (call.meta or {}).get("interrupt") == _BREAKPOINT
 
 
+def is_vetted(call: Call) -> bool:
+    """Whether the review middleware holds it up. That fails the run on a decision that it does not allow."""
+    return "position" in (call.meta or {})
+
+
 def is_question(call: Call) -> bool:
     return (call.key or "").startswith(QUESTION)
 
 
-def drop_overtaken(run: Run, checkpoint: str | None) -> None:
-    """Give up on the calls of earlier pauses that nobody resumed, so that no answer is taken to be about them."""
-    paused = {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
-    places = [(hold.get("checkpoint"), hold.get("step")) for hold in paused.values()]
-    current = next((place for place in places if place[0] == checkpoint), places[-1] if places else None)
-    for call, place in zip(paused, places, strict=True):
-        if place != current:
-            call.finish("not_run")
+def overtaken(run: Run, checkpoint: str | None) -> list[Call]:
+    """The calls of earlier pauses that nobody resumed. No answer may be taken to be about them."""
+    places = {call: (hold.get("checkpoint"), hold.get("step")) for call, hold in _holds(run).items()}
+    latest = next(reversed(places.values()), None) if run.left_off and run.left_off.status == "paused" else None
+    current = next((place for place in places.values() if place[0] == checkpoint), latest)
+    return [call for call, place in places.items() if place != current]
 
 
 def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool:
-    """Whether a resumed run starts somewhere other than where it was paused. The host may have `chosen` where."""
-    holds = [call.meta for call in run.open_calls if call.status == "paused" and call.meta]
+    """Whether a resumed run starts somewhere other than where it left off. The host may have `chosen` where."""
+    stale = overtaken(run, checkpoint)
+    holds = [hold for call, hold in _holds(run).items() if call not in stale]
     if checkpoints := {hold.get("checkpoint") for hold in holds} - {None}:
         return checkpoint not in checkpoints
-    steps = {hold["step"] for hold in holds if "step" in hold}
-    return step not in steps if steps else chosen
+    if steps := {hold["step"] for hold in holds if "step" in hold}:
+        return step not in steps
+    if chosen or run.left_off is None:
+        return chosen
+    # A run that fails reports no checkpoint, but one that was made after its end cannot be its own.
+    status, at = run.left_off
+    if status is None and run.open_calls:  # it was killed at a call, whose arguments are compared when it starts
+        return False
+    return _made_at(checkpoint) > at + (_UPDATE_SECONDS if status == "paused" else 0)
+
+
+def _holds(run: Run) -> dict[Call, Mapping[str, Any]]:
+    return {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
+
+
+def _made_at(checkpoint: str | None) -> float:
+    """The time in a checkpoint's id, which is a version 6 UUID. Any other id might have been made at any time."""
+    try:
+        id = UUID(checkpoint)
+    except (TypeError, ValueError):
+        return inf
+    return ((id.int >> 80 << 12) | (id.int >> 64 & 0xFFF)) / 1e7 + _UUID_EPOCH if id.version == 6 else inf
 
 
 def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object) -> dict[Call, Answer]:

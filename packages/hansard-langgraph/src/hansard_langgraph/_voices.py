@@ -40,6 +40,9 @@ class Listener:
             self._doubted = True
             self.add([Voice.unknown(why)])
 
+    def has_spoken(self, author: str) -> bool:
+        return any(isinstance(cause, Voice) and cause.user_id == author for cause in self.causes)
+
     def hear_input(self, given: Contents, state: Sequence[object] = (), *, is_graph: bool = True) -> None:
         """Record what is new in a run's input. `state` is the graph's messages with that input applied."""
         tail = list(messages.tail(given.messages))
@@ -53,7 +56,7 @@ class Listener:
         if fresh:
             # A graph that already has a message's id replaces it where it stands, instead of appending it.
             replaced = bool(state) and id(fresh[0]) not in ids and messages.has_lasting_id(fresh[0])
-            self._hear_fresh(fresh, ids, recall=resent or replaced, replaced=replaced, named=not given.is_history)
+            self._hear_fresh(fresh, ids, resent=resent, replaced=replaced, named=not given.is_history)
         if given.rest is not None and (given.is_history or not any(map(is_human, tail))):
             self.hear_words(given.rest)
 
@@ -108,7 +111,7 @@ class Listener:
                 return
             if messages.was_merged(message) or (before and before in text):
                 self._check_parts(text)
-            elif (author := self._author(message)) and not self._has_spoken(author):
+            elif (author := self._author(message)) and not self.has_spoken(author):
                 voice = self._known(message, exact=True)
                 if not (voice and voice.answered):
                     self._hear_stored(message)
@@ -117,7 +120,7 @@ class Listener:
             self._seen[message.id] = text
 
     def _hear_fresh(
-        self, fresh: list[BaseMessage], ids: dict[int, str | None], *, recall: bool, replaced: bool, named: bool
+        self, fresh: list[BaseMessage], ids: dict[int, str | None], *, resent: bool, replaced: bool, named: bool
     ) -> None:
         """`fresh` is the people's messages at the end of the input, newest first."""
         authors = self._authors(fresh, named=named)
@@ -128,7 +131,9 @@ class Listener:
                 self.add(self._prompts)
                 continue
             is_last = message is fresh[0]
-            voice = self._sent_before(message, author, is_last=is_last, recall=replaced if is_last else recall)
+            # Someone's message before the last may be one that a failed run left in the host's history.
+            in_log = replaced or (not is_last and (resent or self._author(message) is not None))
+            voice = self._sent_before(message, author, is_last=is_last, recall=in_log)
             heard.append(voice or self._record(message, author, ids.get(id(message))))
         redelivered = bool(heard) and heard[-1].answered
         self.add(voice for voice in heard if redelivered or not voice.answered)
@@ -198,8 +203,10 @@ class Listener:
         if voice := self._known(message, exact=True):
             self.add([voice if key and voice.key == key else self._by_words(voice, author)])
         elif key and (voice := self._conversation.recognise(key=key)) and author in (None, UNKNOWN, voice.user_id):
+            # What a resumed run's own message was merged with is among that run's causes.
+            may_be_merged = messages.has_parts(message) and not any(each.ref == voice.ref for each in self.causes)
             self.add([voice])
-            if author != voice.user_id or messages.has_parts(message):
+            if author != voice.user_id or may_be_merged:
                 self.doubt("a message was changed after it was recorded")
         elif author:
             self.add([self._record(message, UNKNOWN if messages.has_parts(message) else author)])
@@ -237,9 +244,6 @@ class Listener:
             return self._kit.user(tag)
         user = self._kit.resolve_user("langgraph", message)
         return None if user == UNKNOWN else user
-
-    def _has_spoken(self, author: str) -> bool:
-        return any(isinstance(cause, Voice) and cause.user_id == author for cause in self.causes)
 
     def _check_parts(self, text: str) -> None:
         for part in sorted(self._texts, key=len, reverse=True):

@@ -51,7 +51,7 @@ class Call:
         kit = self.run.kit
         failures = kit.failures
         with kit.fence:
-            self.record()
+            self._record()
             kit.session._scribe.writer.flush()
         if kit.strict and kit.failures > failures:
             raise RecordingError(f"{self.name} was not run, because Hansard could not record it (strict=True)")
@@ -70,10 +70,11 @@ class Call:
         with self.run.kit.fence:
             duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
             self._began, self.status, self.meta = None, status, meta
+            self.run.conversation._pause = None
             if status not in UNSETTLED:
                 self.run.forget(self)
             ran = args if args is not None and self.differs(args) else None
-            self.record().result(status=status, output=output, error=error, duration_ms=duration, args=ran, meta=meta)
+            self._record().result(status=status, output=output, error=error, duration_ms=duration, args=ran, meta=meta)
 
     def review(self, user_id: object, decision: Decision, args: Mapping[str, Any] | None = None) -> None:
         """Record a decision that has taken effect. A reviewer whom nobody identified is UNKNOWN."""
@@ -82,7 +83,7 @@ class Call:
             user = UNKNOWN if user_id is None else kit.user(user_id)
             if args is not None:
                 self.edit = (user, args)
-            kit.session.review(self.record(), user_id=user, decision=decision, args=args)
+            kit.session.review(self._record(), user_id=user, decision=decision, args=args)
 
     def differs(self, args: Mapping[str, Any]) -> bool:
         """Whether `args` are not the requested ones, as far as the log can show."""
@@ -92,8 +93,9 @@ class Call:
         """Whether `args` are a change that no review accounts for."""
         return self._unlike(self.edit[1] if self.edit else self.args, args)
 
-    def record(self) -> Action:
+    def _record(self) -> Action:
         """Write the action, unless that has been done. A write that failed is tried again here."""
+        self.run.open_turn()  # a result for an earlier run's call belongs inside the run that resumed it
         if self.ref is None:
             turn, hints = self.run.prepare(self.causes)
             self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **hints)

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
 
 class Voice:
-    """A person's message. It is a new voice until a run that it caused ends `ok`."""
+    """A person's message, made by `Conversation.hear`. It is `answered` once a run that it caused has ended `ok`."""
 
-    __slots__ = ("answered", "key", "ref", "user_id", "why_unknown", "words")
+    __slots__ = ("_words", "answered", "key", "ref", "user_id", "why_unknown")
 
     def __init__(self, user_id: str, ref: CauseRef | None, key: str | None = None, *, answered: bool = False) -> None:
         self.user_id, self.ref, self.key, self.answered = user_id, ref, key, answered
         self.why_unknown = ""
-        self.words: int | None = None
+        self._words: int | None = None
         """The hash of its text, where that is known."""
 
     @classmethod

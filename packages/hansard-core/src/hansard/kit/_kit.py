@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from hashlib import sha256
-from typing import TYPE_CHECKING
 from uuid import UUID
+from weakref import WeakKeyDictionary
 
 from hansard._model.ids import UNKNOWN
 from hansard._plugins import resolve_user
@@ -14,15 +13,15 @@ from hansard._recorder.session import Session
 from hansard.kit._causes import Voice
 from hansard.kit._conversation import Conversation
 from hansard.kit._fence import Fence
+from hansard.kit._recall import Recall
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
-
-if TYPE_CHECKING:
-    from hansard.kit._recall import Recall
 
 MAX_CONVERSATIONS = 1000
 MAX_VOICES = 4000
 MAX_OPEN_RUNS = 4000
+
+_recalls: WeakKeyDictionary[Session, Recall] = WeakKeyDictionary()
 
 
 class Kit:
@@ -37,22 +36,18 @@ class Kit:
             raise TypeError(f"session must be what hansard.session() returned, not {type(session).__name__}")
         self.session, self.strict = session, strict
         self.fence = Fence(session._scribe.writer)
-        self.voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
-        self.latest: Recent[tuple[str | None, str | int], Voice] = Recent(MAX_VOICES)
+        self._voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
+        self._latest: Recent[tuple[str | None, str | int], Voice] = Recent(MAX_VOICES)
         """A thread's newest message with a key, or with a text's hash."""
-        self.open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
+        self._open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
+        self._recall = _recalls.get(session) or _recalls.setdefault(session, Recall(session._scribe))
+        self._recall.kits += 1
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
 
     @property
     def failures(self) -> int:
         """How many times recording has failed."""
         return self.fence.failures
-
-    @cached_property
-    def recall(self) -> Recall:
-        from hansard.kit._recall import Recall
-
-        return Recall(self.session._scribe)
 
     def conversation(self, thread: object = None) -> Conversation:
         """The conversation with a framework's thread id, of any type. None is the session's own."""
@@ -77,8 +72,10 @@ class Kit:
     def close(self) -> None:
         """Cancel the runs that are still open, and write any gap that is owed. The session stays open."""
         with self.fence:
-            for run in self.open_runs.values():
+            for run in self._open_runs.values():
                 run.end("cancelled")
-            if "recall" in vars(self):
-                self.recall.close()
             self.session._scribe.writer.flush()
+
+    def _others(self) -> object:
+        """None if the log may differ from this kit's memory. Otherwise it stays equal while nobody else writes."""
+        return None if self.failures or self._recall.kits > 1 else self._recall.others()
