@@ -4,7 +4,7 @@ import sys
 import tempfile
 from statistics import median
 
-from benchmarks.measure import hansard
+from benchmarks.measure import hansard, holds
 
 HEADER = ("Work", "Peer", "Hansard", "Ratio", "Target", "Holds")
 
@@ -44,7 +44,3 @@ def reading(bench, work, arguments, target, *, memory=False, rounds=None):
     if memory:
         return work, *cells, f"{speed:.1f}x, {share:.0%}", f"{target}x, 50%", holds(speed >= target and share <= 0.5)
     return work, *cells, f"{speed:.1f}x", f"{target}x", holds(speed >= target)
-
-
-def holds(met):
-    return "yes" if met else "**no**"

@@ -67,3 +67,7 @@ def print_table(header, rows):
     print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
+
+
+def holds(met):
+    return "yes" if met else "**no**"

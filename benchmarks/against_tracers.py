@@ -1,0 +1,32 @@
+"""The time that each adapter adds to an agent, beside what its peers add."""
+
+import json
+import sys
+
+from benchmarks.measure import holds
+
+HEADER = ("Time added to", "Bare", "Peers add", "Hansard adds", "Share of the least", "Target", "Holds")
+WORK = (
+    ("a one-tool LangGraph run", "graph", 0.2),
+    ("a CrewAI kickoff", "crew", 1.0),
+    ("a Claude SDK tool call", "claude", 1.2),
+)
+
+
+def rows(bench):
+    for work, module, target in WORK:
+        seconds = json.loads(bench.run(sys.executable, "-m", f"benchmarks.frameworks.{module}").last_line)
+        bare = seconds.pop("bare")
+        added = {name: (total - bare) * 1000 for name, total in seconds.items()}
+        ours = added.pop("Hansard")
+        share = ours / min(added.values())
+        peers = ", ".join(f"{name} {cost:.2f} ms" for name, cost in added.items())
+        yield (
+            work,
+            f"{bare * 1000:.1f} ms",
+            peers,
+            f"{ours:.2f} ms",
+            f"{share:.0%}",
+            f"{target:.0%}",
+            holds(share <= target),
+        )

@@ -1,0 +1,1 @@
+"""Programs that time one agent bare, with Hansard and with its peers. Each prints seconds by name, as JSON."""
