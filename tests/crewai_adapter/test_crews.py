@@ -7,6 +7,8 @@ import pytest
 from crewai import Crew, Process, Task
 from crewai.tasks.conditional_task import ConditionalTask
 
+import hansard
+from hansard_crewai import HansardCrewHooks
 from tests.crewai_adapter.support import DURING, Model, agent, calls, crew, endings, events, job, task, who
 
 
@@ -242,3 +244,20 @@ def test_a_secret_is_known_by_the_name_of_its_input(sess, hooks):
     log = sess.path.read_text()
     assert "horse" not in log
     assert "k3Qz8wLm2xTb99" not in log
+
+
+@pytest.mark.parametrize(("redact", "kept"), [(hansard.Redactor(keys=["badge"]), False), (False, True)])
+def test_the_sessions_own_redactor_says_which_names_are_secret(tmp_path, redact, kept):
+    with hansard.session(tmp_path, agent="bot", redact=redact) as sess, HansardCrewHooks(sess) as hooks:
+        with hooks.speaker("priya"):
+            crew().kickoff({"job": "do:a", "badge": "blue heron"})
+        assert ("heron" in sess.path.read_text()) == kept
+        assert who(sess) == [("a", "priya")]
+
+
+def test_a_crew_whose_callback_gives_all_its_inputs_serves_one_person_after_another(sess, hooks):
+    shared = crew(before_kickoff_callbacks=[lambda inputs: {"job": "do:a"}])
+    for name in ("priya", "sam"):
+        with hooks.speaker(name):
+            shared.kickoff()
+    assert who(sess) == [("a", "priya"), ("a", "sam")]

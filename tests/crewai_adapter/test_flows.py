@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 import hansard
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import agent, crew, endings, events, who
+from tests.crewai_adapter.support import agent, calls, crew, endings, events, who
 
 
 @pytest.fixture
@@ -134,9 +134,14 @@ def reviewed(provider):
     return Reviewed
 
 
-def under(hooks, flow):
+def under(hooks, flow, words="use eu-west"):
     with hooks.speaker("sam"):
-        flow.resume("use eu-west")
+        flow.resume(words)
+
+
+def on_schedule(hooks, flow):
+    with hooks.scheduled():
+        flow.resume()
 
 
 RESUMES = {
@@ -161,8 +166,57 @@ def test_a_pause_and_a_resume_after_a_restart(sess, store, resume, people):
         contextvars.Context().run(resume, hooks, kind.from_pending(pending.context.flow_id, store))
         hooks.close()
     assert who(sess) == [("a", "priya"), ("b", people)]
-    assert endings(sess) == ["ok", "paused", "ok", "ok"]
+    assert endings(sess) == ["ok", "paused", "ok", "ok", "ok"]
     assert len(events(sess, "message")) <= 3
+    [question] = questions(sess)
+    assert (question.people, question.result.status, len(question.verdict.reviews)) == ({"priya"}, "ok", 1)
+
+
+def questions(sess):
+    return [call for call in calls(sess) if call.action.kind == "human_feedback"]
+
+
+def after_anothers_feedback(hooks, flow):
+    hooks.feedback("lee", "ok")
+    under(hooks, flow, "ok")
+
+
+REVIEWS = {
+    "words": (lambda hooks, flow: flow.resume(hooks.feedback("sam", "no")), [("sam", "responded")]),
+    "blank": (lambda hooks, flow: flow.resume(hooks.feedback("sam", "")), [("sam", "approved")]),
+    "blank before": (lambda hooks, flow: hooks.feedback("sam", "") or flow.resume(), [("sam", "approved")]),
+    "speaker": (lambda hooks, flow: under(hooks, flow, ""), [("sam", "approved")]),
+    "stale feedback": (after_anothers_feedback, [("sam", "responded")]),
+    "unnamed": (lambda hooks, flow: flow.resume(), [(hansard.UNKNOWN, "approved")]),
+    "scheduled": (on_schedule, []),
+}
+
+
+@pytest.mark.parametrize(("resume", "reviews"), REVIEWS.values(), ids=REVIEWS)
+def test_whoever_resumes_reviews_the_question(sess, hooks, store, resume, reviews):
+    kind = reviewed(Provider())
+    pending = kind(persistence=store).kickoff({"job": hooks.said("priya", "do:a")})
+    [question] = questions(sess)
+    assert (question.action.name, question.action.args) == ("draft", {"message": "Go on?"})
+    assert question.result.status == "paused"
+    contextvars.Context().run(resume, hooks, kind.from_pending(pending.context.flow_id, store))
+    [question] = questions(sess)
+    assert (question.people, question.result.status) == ({"priya"}, "ok")
+    assert [(review.user_id, review.decision) for review in question.verdict.reviews] == reviews
+
+
+def test_silence_that_the_flow_takes_as_a_refusal_is_no_approval(sess, hooks, store):
+    class Gated(Flow):
+        @start()
+        @human_feedback(message="Go?", provider=Provider(), emit=["go", "stop"], default_outcome="stop")
+        def draft(self):
+            return "draft"
+
+    pending = Gated(persistence=store).kickoff({"job": hooks.said("priya", "write it")})
+    Gated.from_pending(pending.context.flow_id, store).resume(hooks.feedback("sam", ""))
+    [question] = questions(sess)
+    assert [(review.user_id, review.decision) for review in question.verdict.reviews] == [("sam", "responded")]
+    assert question.result.output == {"feedback": "", "outcome": "stop"}
 
 
 def test_a_resume_whose_pause_is_not_in_the_log(sess, store):
@@ -171,6 +225,8 @@ def test_a_resume_whose_pause_is_not_in_the_log(sess, store):
     with HansardCrewHooks(sess) as hooks:
         flow.resume(hooks.feedback("sam", "go"))
     assert who(sess) == [("b", "sam ?")]
+    [question] = questions(sess)
+    assert (question.people, [review.user_id for review in question.verdict.reviews]) == ({hansard.UNKNOWN}, ["sam"])
 
 
 def test_two_pauses(sess, hooks, store):
@@ -193,7 +249,9 @@ def test_two_pauses(sess, hooks, store):
     for name in ("sam", "lee"):
         Twice.from_pending(id, store).resume(hooks.feedback(name, "shorter"))
     assert who(sess) == [("a", "lee priya sam")]
-    assert endings(sess) == ["paused", "paused", "ok", "ok"]
+    assert endings(sess) == ["paused", "ok", "paused", "ok", "ok", "ok"]
+    asked = [(call.action.name, [review.user_id for review in call.verdict.reviews]) for call in questions(sess)]
+    assert asked == [("one", ["sam"]), ("two", ["lee"])]
 
 
 @pytest.mark.parametrize("named", [True, False])

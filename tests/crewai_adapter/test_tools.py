@@ -160,6 +160,7 @@ def test_a_tool_that_does_not_exist(sess, run):
     run("go", ask("teleport", to="mars"))
     [call] = calls(sess)
     assert (call.action.name, call.result.status, call.people) == ("teleport", "not_run", {"priya"})
+    assert call.action.args == {"to": "mars"}
 
 
 def test_arguments_that_are_not_json(sess, hooks):

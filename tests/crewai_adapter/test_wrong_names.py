@@ -86,6 +86,15 @@ def test_a_kickoff_without_inputs_reuses_the_last_text(sess, hooks):
     assert who(sess) == [("priyas", "priya"), ("priyas", "priya ?")]
 
 
+@pytest.mark.parametrize("inputs", [None, {}])
+def test_braces_that_no_input_fills_are_the_first_speakers_words(sess, hooks, inputs):
+    used = crew("fix the {name} bug, and do:priyas")
+    for name in ("priya", "sam", "lee"):
+        kick(hooks, name, used, inputs)
+    assert who(sess) == [("priyas", "priya"), ("priyas", "priya sam"), ("priyas", "lee priya")]
+    assert events(sess, "message")[0].text == "fix the {name} bug, and do:priyas"
+
+
 def test_text_that_was_left_in_another_session(sess, hooks, tmp_path):
     used = crew()
     with hansard.session(tmp_path / "other", agent="bot", session_id="s1") as other, HansardCrewHooks(other) as theirs:

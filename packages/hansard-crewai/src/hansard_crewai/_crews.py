@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any
-from weakref import WeakSet
+from weakref import ref
 
 from crewai.tasks.conditional_task import ConditionalTask
 
@@ -15,7 +15,15 @@ from hansard_crewai._memory import Attached, Kept
 from hansard_crewai._observer import Observer, Said, leaves, tagged_in
 from hansard_crewai._origin import Origin
 from hansard_crewai._scopes import Scope, current
-from hansard_crewai._wording import AGENT_FIELDS, TASK_FIELDS, Wording, has_placeholders, left_over, was_filled
+from hansard_crewai._wording import (
+    AGENT_FIELDS,
+    TASK_FIELDS,
+    Wording,
+    has_placeholders,
+    holds_inputs,
+    left_over,
+    was_filled,
+)
 from hansard_crewai._work import Work
 
 _CHAT, _TRIGGER = "crew_chat_messages", "crewai_trigger_payload"  # inputs that need no placeholder
@@ -24,7 +32,7 @@ _authors: Attached[Kept] = Attached()
 """For a task: who was behind its own wording when it was first seen."""
 _results: Attached[Kept] = Attached()
 """For a task's output: who fed the task."""
-_users: Attached[WeakSet[CrewRun]] = Attached()
+_users: Attached[list[ref[CrewRun]]] = Attached()
 """For a task, or an agent with placeholders: the kickoffs that are using it."""
 _users_lock = threading.Lock()
 
@@ -44,10 +52,10 @@ class CrewRun(Scope):
         self._restored = replayed or getattr(crew, "checkpoint_kickoff_event_id", None) is not None
         self._origin = Origin(self, inputs)
         self._always: list[Cause] = [Voice.unknown("the run was restored from storage")] if self._restored else []
+        templated = _is_templated(crew, tasks, inputs)
         if replayed:
             inputs = {name: value for name, value in inputs.items() if isinstance(value, Said)}
         self.wording = Wording(self.kit, dict(inputs), self._origin.hear_inputs(inputs))
-        templated = any(has_placeholders(task, TASK_FIELDS) for task in tasks)
         copied = any(self._is_used_copy(task) for task in tasks)
         self._written = {id(task): self._written_by(task, templated, copied) for task in tasks}
         self._descriptions = [task.description for task in tasks]
@@ -114,7 +122,7 @@ class CrewRun(Scope):
                 return earlier
             now = self.starter()
             return [*earlier, *(now if now or not earlier else [Voice.unknown("the crew was written for another run")])]
-        if copied or (self._was_used(task) and not has_placeholders(task, TASK_FIELDS)):
+        if copied or (self._was_used(task) and not (templated and has_placeholders(task, TASK_FIELDS))):
             causes = left_over(self.kit, task.description)
         elif templated:
             causes = [*self.observer.echoes(task.description)]
@@ -168,9 +176,10 @@ class CrewRun(Scope):
         with _users_lock:
             rivals: set[CrewRun] = set()
             for thing in shared:
-                users = _users.get(thing) or _users.put(thing, WeakSet())
-                rivals.update(user for user in users if not user.ended)
-                users.add(self)
+                running = [run for user in _users.get(thing) or () if (run := user()) and not run.ended]
+                _users.put(thing, [ref(run) for run in {*running, self}])
+                rivals.update(running)
+            rivals.discard(self)
             for rival in rivals:
                 rival.rivals += filter(None, [self.writes])
                 self.rivals += filter(None, [rival.writes])
@@ -224,6 +233,13 @@ class TaskWork(Work):
         self._rivals_met += len(new)
         nobody = Voice.unknown("another kickoff rewrote this crew")
         return [cause for rival in new for cause in rival.recall(self.kit) or [nobody]]
+
+
+def _is_templated(crew: Any, tasks: list[Any], inputs: Mapping[str, Any]) -> bool:
+    """Whether the tasks are the host's templates. Braces that no input fills are just part of someone's words."""
+    if inputs or getattr(crew, "before_kickoff_callbacks", None):
+        return any(has_placeholders(task, TASK_FIELDS) for task in tasks)
+    return any(has_placeholders(task, TASK_FIELDS) and holds_inputs(task, TASK_FIELDS) for task in tasks)
 
 
 def start_task(observer: Observer, task: Any, agent: Any, context: str | None) -> None:

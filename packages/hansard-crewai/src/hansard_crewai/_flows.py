@@ -6,19 +6,21 @@ import threading
 import weakref
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Final
 
-from hansard.kit import Cause, Conversation, Recent, Voice
+from hansard.kit import Cause, Conversation, Recent, Run, Voice
 from hansard_crewai._memory import Attached, Kept
 from hansard_crewai._observer import Observer, Said
 from hansard_crewai._origin import Origin
-from hansard_crewai._scopes import Scope
+from hansard_crewai._scopes import Scope, current
 from hansard_crewai._work import text_of
 
 MAX_RESUMED = 1000
 _LEFT_IN_STATE = "state that an earlier run may have left"
+_QUESTION = "human_feedback"  # the kind of a pause's action, and the key by which a resume finds it
 
-_held: ContextVar[Said | None] = ContextVar("hansard_crewai_feedback", default=None)
+_held: ContextVar[tuple[Said, Scope | None] | None] = ContextVar("hansard_crewai_feedback", default=None)
+"""Feedback that was named outside any run, and the block that it was named in."""
 
 
 class Past:
@@ -36,16 +38,17 @@ _resumed_lock = threading.Lock()
 
 
 def hold_for_resume(said: Said) -> None:
-    _held.set(said)
+    _held.set((said, current()))
 
 
 def resuming_words(flow: Any) -> object:
     """The feedback that `flow` is resuming with: tagged, if the host has just named who gave it."""
     words = getattr(flow.last_human_feedback, "feedback", None)
-    held = _held.get()
-    if not isinstance(words, Said) and held is not None and held == words and held.observer.is_unspent(held):
-        return held
-    return words
+    held, block = _held.get() or (None, None)
+    # Under another speaker, the same "ok" may be that person's own.
+    if isinstance(words, Said) or held is None or held != words or block is not current():
+        return words
+    return held if held.observer.is_unspent(held) else words
 
 
 def resumed_run(flow: object) -> FlowRun | None:
@@ -99,9 +102,12 @@ class FlowRun(Scope):
         thread = self._thread()
         if self._conversational:
             self.conversation = thread
-        self._asked = thread.unfinished() or [Voice.unknown("the paused run is not in this log")]
         if isinstance(words, str) and words.strip():
             self._added = self._origin.hear(words)
+        run = thread.resume()
+        self._asked = list(run.causes)
+        self._review(run, words)
+        run.end()
         with _resumed_lock:
             _resumed.put(id(self._flow), self)
 
@@ -150,8 +156,11 @@ class FlowRun(Scope):
     def absorb(self, causes: Iterable[Cause]) -> None:
         self._remember(causes)
 
-    def finish(self, status: str, output: object) -> None:
-        """The end is a turn in the flow's own thread, where a resume in any process finds its causes."""
+    def finish(self, status: str, output: Any) -> None:
+        """The end is a turn in the flow's own thread, where a resume in any process finds its causes.
+
+        The `output` of a pause is CrewAI's event for it.
+        """
         with _resumed_lock:
             _resumed.pop(id(self._flow))
         causes = self.authors()
@@ -160,10 +169,24 @@ class FlowRun(Scope):
                 if isinstance(cause, Voice):
                     cause.answered = False
         run = self._thread().begin(causes, unprompted=self.unprompted)
-        if text := text_of(output):
+        if status == "paused":
+            run.call(output.method_name, {"message": output.message}, key=_QUESTION, kind=_QUESTION)
+        elif text := text_of(output):
             run.say(text)
         run.end(status)
         super().absorb(causes)
+
+    def _review(self, run: Run, words: object) -> None:
+        """Record who resumed the flow, and how, on the question that paused it."""
+        answer = self._flow.last_human_feedback
+        question = run.open_call(_QUESTION) or run.call(answer.method_name, {}, kind=_QUESTION)
+        # Silence accepts the result, unless the flow routes it to an outcome of its own, which may be a refusal.
+        decision: Final = "responded" if answer.feedback.strip() or answer.outcome else "approved"
+        if isinstance(words, Said):
+            question.review(self.observer.spend(words).user_id, decision)
+        elif not self.unprompted:
+            question.review(self._origin.author, decision)
+        question.finish(output={"feedback": answer.feedback, "outcome": answer.outcome})
 
     def _thread(self) -> Conversation:
         return self.kit.conversation(self._flow.flow_id if self.under_way else self._id)

@@ -48,18 +48,18 @@ class HansardCrewHooks:
     def feedback(self, user_id: object, text: str) -> str:
         """Record a person's answer to a run, and return it. Call it in a human-input provider or before a resume.
 
-        They are a candidate for what the run does next, unless the text is blank.
+        They are a candidate for what the run does next, unless the text is blank. A resume is their review.
         """
         observer = self._observer
         said = observer.record(user_id, text, meta={"feedback": True})
-        if text.strip():
-            scope = _scopes.find(lambda scope: scope.observer is observer and not isinstance(scope, Block))
-            if scope is None or scope.ended:
-                _flows.hold_for_resume(said)
-            else:
-                with observer.kit.fence:
-                    observer.spend(said)
-                    scope.told(said)
+        run = _scopes.find(lambda scope: scope.observer is observer and not isinstance(scope, Block))
+        if run is None or run.ended:
+            _flows.hold_for_resume(said)
+            return said
+        with observer.kit.fence:
+            observer.spend(said)
+            if text.strip():
+                run.told(said)
         return said
 
     def review(self, user_id: object, decision: Literal["approved", "denied", "edited"]) -> None:

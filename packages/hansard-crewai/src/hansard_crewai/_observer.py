@@ -57,9 +57,8 @@ class Observer:
             raise TypeError(f"text must be a str, not {type(text).__name__}: convert it with str()")
         said = Said(text)
         said.observer, said.voice = self, self.kit.conversation().hear(user_id, str(text), meta=meta)
-        if text.strip():
-            with self.kit.fence:
-                self._unspent.put(said.voice, said)
+        with self.kit.fence:
+            self._unspent.put(said.voice, said)
         return said
 
     def spend(self, said: Said) -> Voice:
@@ -79,6 +78,7 @@ class Observer:
             said.voice
             for said in self._unspent.values()
             if not said.voice.answered
-            and (words := said.strip().casefold()) in folded
+            and (words := said.strip().casefold())
+            and words in folded
             and re.search(rf"(?<!\w){re.escape(words)}(?!\w)", folded)
         ]

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from weakref import WeakSet
 
-from hansard import DEFAULT_REDACTOR, UNKNOWN
+from hansard import UNKNOWN, Redactor
 from hansard.kit import Cause, Voice
 from hansard_crewai import _internals
 from hansard_crewai._observer import Observer, Said, leaves, tagged_in
@@ -84,7 +84,7 @@ class Origin:
         """The causes behind an unanswered message before the request. A speaker vouches for the request alone."""
         if self._launcher or isinstance(value, Said):
             return self.hear(value)
-        return [self._scope.conversation.hear(None, _as_text(value, None))]
+        return [self._scope.conversation.hear(None, self._as_text(value, None))]
 
     def untagged(self, text: str, meta: Mapping[str, Any] | None = None) -> list[Cause]:
         """Record text that carries no tag, if it is a person's, and return who may be behind it."""
@@ -93,7 +93,7 @@ class Origin:
             return [*self._launcher.authors(), *self._outlived, *echoes]
         if self._vouched and self._scope.unprompted:
             return [*echoes]
-        return [self._scope.conversation.hear(self._author, text, meta=meta), *self._suspect, *echoes]
+        return [self._scope.conversation.hear(self.author, text, meta=meta), *self._suspect, *echoes]
 
     @cached_property
     def starter(self) -> list[Cause]:
@@ -104,10 +104,11 @@ class Origin:
 
     @property
     def carries_others_words(self) -> bool:
-        return not self._launcher and any(said.voice.user_id != self._author for said in tagged_in(self._given))
+        return not self._launcher and any(said.voice.user_id != self.author for said in tagged_in(self._given))
 
     @cached_property
-    def _author(self) -> str:
+    def author(self) -> str:
+        """The user id that untagged text is recorded under."""
         if self._block and self._block.vouches:
             return (self._vouched and self._block.user) or UNKNOWN
         return self._observer.kit.resolve_user("crewai", self._given)
@@ -124,17 +125,17 @@ class Origin:
             isinstance(leaf, Said) or leaf is None or (isinstance(leaf, str) and not leaf) for leaf in leaves(value)
         ):
             return []
-        return self.untagged(_as_text(value, name), None if name is None else {"input": name})
+        return self.untagged(self._as_text(value, name), None if name is None else {"input": name})
 
-
-def _as_text(value: object, name: str | None) -> str:
-    """The name is kept beside any value but ordinary text, since the name may be all that marks it as a secret."""
-    if isinstance(value, str) and (name is None or not _names_a_secret(name)):
-        return value
-    try:
-        return json.dumps(value if name is None else {name: value}, ensure_ascii=False, default=_type_name)
-    except (TypeError, ValueError):  # keys that JSON cannot hold, or a cycle
-        return _type_name(value)
+    def _as_text(self, value: object, name: str | None) -> str:
+        """The name is kept beside any value but ordinary text, since the name may be all that marks it as a secret."""
+        redactor = self._observer.kit.session.redactor
+        if isinstance(value, str) and not (name and redactor and _names_a_secret(redactor, name)):
+            return value
+        try:
+            return json.dumps(value if name is None else {name: value}, ensure_ascii=False, default=_type_name)
+        except (TypeError, ValueError):  # keys that JSON cannot hold, or a cycle
+            return _type_name(value)
 
 
 def _type_name(value: object) -> str:
@@ -142,5 +143,5 @@ def _type_name(value: object) -> str:
 
 
 @lru_cache(maxsize=256)
-def _names_a_secret(name: str) -> bool:
-    return bool(DEFAULT_REDACTOR.redact_value({name: "k3Qz8wLm2xTb"})[1])
+def _names_a_secret(redactor: Redactor, name: str) -> bool:
+    return bool(redactor.redact_value({name: "k3Qz8wLm2xTb"})[1])

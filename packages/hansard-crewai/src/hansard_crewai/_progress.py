@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from crewai.agents.agent_builder.base_agent_executor import BaseAgentExecutor
 from crewai.utilities.string_utils import sanitize_tool_name
 
 from hansard.kit import Voice
@@ -44,7 +45,7 @@ def _agent_started(scope: Scope, source: Any, event: Any) -> None:
 
 
 def _executor_started(scope: Scope, source: Any, event: Any) -> None:
-    if isinstance(scope, Work) and hasattr(source, "ask_for_human_input"):
+    if isinstance(scope, Work) and isinstance(source, BaseAgentExecutor):
         scope.executor_started(source)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -127,4 +128,7 @@ def _record(work: Work, caller: Scope, name: str, arguments: Mapping[str, Any]) 
 
 
 def _as_arguments(value: object) -> dict[str, Any]:
+    if isinstance(value, str):  # a ReAct request that was turned down is reported as the model wrote it
+        with suppress(ValueError):
+            value = json.loads(value)
     return value if isinstance(value, dict) else {"input": value}

@@ -218,6 +218,11 @@ def _ends(status: str) -> Callable[[Any, Any], None]:
     return end
 
 
+def _flow_paused(flow: object, event: object) -> None:
+    if scope := _scopes.about(flow):
+        scope.close("paused", event)
+
+
 def _guarded(listener: Callable[..., None]) -> Callable[..., None]:
     """CrewAI would swallow a hook's exception without a word, and fail the run on a sink's."""
 
@@ -250,8 +255,8 @@ _BOUNDARIES: dict[str, Callable[[Any, Any], None]] = {
     "lite_agent_execution_started": _agent_announced,
     "lite_agent_execution_completed": _ends("ok"),
     "lite_agent_execution_error": _ends("error"),
-    "method_execution_paused": _ends("paused"),
-    "flow_paused": _ends("paused"),
+    "method_execution_paused": _flow_paused,
+    "flow_paused": _flow_paused,
 }
 
 

@@ -67,6 +67,14 @@ def has_placeholders(owner: object, fields: tuple[str, ...]) -> bool:
         return True
 
 
+def holds_inputs(owner: object, fields: tuple[str, ...]) -> bool:
+    """Whether an earlier kickoff has put its inputs into these fields."""
+    try:
+        return any(_internals.template(owner, field) not in (None, getattr(owner, field)) for field in fields)
+    except LookupError:
+        return True
+
+
 def was_filled(text: str) -> bool:
     """Whether `text` is known to have come of someone's inputs."""
     return hash(text) in _filled
