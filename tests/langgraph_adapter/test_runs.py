@@ -16,6 +16,7 @@ from langchain_core.language_models import FakeListLLM
 from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -361,3 +362,14 @@ import hansard_langgraph, hansard.adapters.langgraph
 assert hansard.adapters.langgraph.HansardCallbackHandler is hansard_langgraph.HansardCallbackHandler
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_model_inside_a_retriever_is_part_of_the_run(host):
+    class Rewriting(BaseRetriever):
+        def _get_relevant_documents(self, query, *, run_manager):
+            script("better words").invoke(f"Rewrite: {query}", {"callbacks": run_manager.get_child()})
+            return []
+
+    graph = line(lambda state: Rewriting().invoke("a query") or None, talk(script("done")))
+    host.send(graph, said("priya"))
+    assert (host.log.messages, host.log.outputs, host.log.endings) == ([("priya", "do it")], ["done"], ["ok"])

@@ -257,10 +257,9 @@ class Episode:
         self._add_new(run)
 
     def _add_new(self, run: Run) -> None:
-        known = set(run.causes)
-        if new := [cause for cause in self._listener.causes if cause not in known]:
-            cited = {cause.ref for cause in run.causes}
-            run.add(*[cause for cause in new if cause.ref is None or cause.ref not in cited])
+        if new := self._listener.causes.keys() - run.causes:
+            cited = {cause.ref for cause in run.causes} - {None}
+            run.add(*[cause for cause in self._listener.causes if cause in new and cause.ref not in cited])
 
     def _replies(self, output: object, *, finished: bool) -> list[str]:
         """What the agent said in this run, as it stands in the output, which middleware may have rewritten."""

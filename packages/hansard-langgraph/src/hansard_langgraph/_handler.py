@@ -38,6 +38,9 @@ class HansardCallbackHandler(GraphCallbackHandler):
     """
 
     run_inline = True
+    ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = (
+        False  # read on every event, and slower as properties
+    )
 
     def __init__(self, session: Session, *, strict: bool = False) -> None:
         self.raise_error = strict
@@ -132,7 +135,25 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 if place.starts:
                     self._end(place.episode, "ok", reply or (first and first.text))
 
-    on_llm_error = on_chain_error
+    def on_retriever_start(
+        self,
+        serialized: dict[str, Any] | None,
+        query: str,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        metadata: Metadata = None,
+        **kwargs: Any,
+    ) -> None:
+        """A retriever is no action, but a model or tool inside it belongs to the run around it."""
+        with self._fence:
+            if run_id not in self._running:
+                self._enter(run_id, parent_run_id, query, metadata or {})
+
+    def on_retriever_end(self, documents: object, *, run_id: UUID, **kwargs: Any) -> None:
+        self.on_chain_end(None, run_id=run_id)
+
+    on_llm_error = on_retriever_error = on_chain_error
 
     def on_tool_start(
         self,

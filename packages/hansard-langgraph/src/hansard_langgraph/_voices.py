@@ -1,7 +1,6 @@
 """Works out a run's new voices from its input, its thread's state and what its models are shown."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice, takewhile
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -46,18 +45,26 @@ class Listener:
     def hear_input(self, given: Contents, state: Sequence[object] = (), *, is_graph: bool = True) -> None:
         """Record what is new in a run's input. `state` is the graph's messages with that input applied."""
         tail = list(messages.tail(given.messages))
-        fresh = [m for m in takewhile(lambda m: not messages.is_ai(m) and m.type != "tool", tail) if is_human(m)]
         ids = self._ids_in_state(tail, state)
-        resent = len(given.messages) > len(tail) or any(map(messages.is_ai, tail))
+        fresh: list[BaseMessage] = []
+        worked_on: list[BaseMessage] = []
+        people, resent = fresh, len(given.messages) > len(tail)
+        for message in tail:
+            if is_human(message):
+                people.append(message)
+            elif messages.is_ai(message):
+                people, resent = worked_on, True
+            elif message.type == "tool":
+                people = worked_on
         if resent:
             self._hear_history(given.messages, skip=len(tail))
-            for message in reversed([message for message in tail if is_human(message)][len(fresh) :]):
+            for message in reversed(worked_on):
                 self._hear_resent(message, ids.get(id(message)), even_if_answered=not (is_graph and fresh))
         if fresh:
             # A graph that already has a message's id replaces it where it stands, instead of appending it.
             replaced = bool(state) and id(fresh[0]) not in ids and messages.has_lasting_id(fresh[0])
             self._hear_fresh(fresh, ids, resent=resent, replaced=replaced, named=not given.is_history)
-        if given.rest is not None and (given.is_history or not any(map(is_human, tail))):
+        if given.rest is not None and (given.is_history or not (fresh or worked_on)):
             self.hear_words(given.rest)
 
     def hear_words(self, value: object) -> None:
@@ -136,7 +143,7 @@ class Listener:
             voice = self._sent_before(message, author, is_last=is_last, recall=in_log)
             heard.append(voice or self._record(message, author, ids.get(id(message))))
         redelivered = bool(heard) and heard[-1].answered
-        self.add(voice for voice in heard if redelivered or not voice.answered)
+        self.add(heard if redelivered else [voice for voice in heard if not voice.answered])
 
     def _authors(self, fresh: list[BaseMessage], *, named: bool) -> list[str | None]:
         """The config's speaker wrote the newest untagged message, unless a later one is tagged as theirs."""
@@ -260,7 +267,7 @@ class Listener:
     def _ids_in_state(self, tail: list[BaseMessage], state: Sequence[object]) -> dict[int, str | None]:
         """The ids that the graph gave to the input's last messages, which now end its state, by object identity."""
         ids = {}
-        for given, stored in zip(tail, islice(messages.newest_first(state), len(tail)), strict=False):
+        for given, stored in zip(tail, messages.newest_first(state), strict=False):
             if given is not stored and (given.type != stored.type or text_of(given) != text_of(stored)):
                 break
             ids[id(given)] = stored.id

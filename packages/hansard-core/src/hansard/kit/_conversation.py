@@ -133,7 +133,9 @@ class Conversation:
 
     def _awaits(self, causes: Iterable[Cause]) -> None:
         waiting = self._unanswered
-        waiting.update({cause: None for cause in causes if isinstance(cause, Voice) and not cause.answered})
+        for cause in causes:
+            if isinstance(cause, Voice) and not cause.answered:
+                waiting[cause] = None
         if len(waiting) > MAX_UNANSWERED:
             kept = list(waiting)[-MAX_UNANSWERED // 2 :]
             self._unanswered = dict.fromkeys([Voice.unknown("older messages that were never answered"), *kept])
