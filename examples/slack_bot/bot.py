@@ -45,7 +45,9 @@ class Bot:
         return not self._busy
 
     def receive(self, thread: Thread, item: Item) -> None:
-        self.inbox.add(thread, item)
+        with self._lock:  # or a run could take the message, and record it too, before it is recorded here
+            if self.inbox.add(thread, item) and item.kind == "message":
+                Conversation(self._agent, self._sessions, thread.id).hear(item)
         self._wake(thread)
 
     def _wake(self, thread: Thread) -> None:
@@ -74,7 +76,9 @@ class Bot:
 
     def _step(self, thread: Thread, conversation: Conversation, replies: Replies) -> bool:
         """Does the next thing, and returns whether there was one."""
-        new, request = self.inbox.items(thread, "new"), conversation.request()
+        with self._lock:
+            new = self.inbox.items(thread, "new")
+        request = conversation.request()
         said = [item for item in new if item.kind == "message"]
         if request and new and new[0].kind == "message":
             # LangGraph would drop the open request if it were given a message now.

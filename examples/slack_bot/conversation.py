@@ -27,11 +27,16 @@ class Conversation:
         """The approval that the agent is waiting for. Each has an id of its own."""
         return next(iter(self._agent.get_state(self._config).interrupts), None)
 
+    def hear(self, item: Item) -> None:
+        """Record a message as it arrives, which may be long before the agent reads it."""
+        with self._session() as sess:
+            sess.message(user_id=item.user, text=item.text, thread=self.log.name, external_id=item.ts)
+
     def tell(self, said: Sequence[Item]) -> str:
         """Give the agent people's messages, and return its reply."""
         messages = [
-            HumanMessage(item.text, id=item.ts, name=item.user, additional_kwargs={"hansard_user_id": item.user})
-            for item in said
+            HumanMessage(text, id=ts, name=user, additional_kwargs={"hansard_user_id": user, "hansard_recorded": True})
+            for ts, user, _, text in said
         ]
         history = self._agent.get_state(self._config).values.get("messages", [])
         return self._run({"messages": [*_missing_results(history), *messages]}, {})
@@ -41,8 +46,11 @@ class Conversation:
         decisions = [{"type": click.kind} for _ in request.value["action_requests"]]
         return self._run(Command(resume={request.id: {"decisions": decisions}}), {"hansard_user_id": click.user})
 
+    def _session(self) -> hansard.Session:
+        return hansard.session(self.log.parent, session_id=self.log.name, agent="ops-bot", app="slack")
+
     def _run(self, input: Any, metadata: dict[str, str]) -> str:
-        with hansard.session(self.log.parent, session_id=self.log.name, agent="ops-bot", app="slack") as sess:
+        with self._session() as sess:
             handler = HansardCallbackHandler(sess, strict=True)
             config: RunnableConfig = {**self._config, "callbacks": [handler], "metadata": metadata}
             # With "sync", a request is closed on disk before its tool starts, so no crash lets it be approved twice.

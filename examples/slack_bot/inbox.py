@@ -44,9 +44,11 @@ class Inbox:
         self._db.executescript(_SCHEMA)
         self._lock = threading.Lock()
 
-    def add(self, thread: Thread, item: Item) -> None:
+    def add(self, thread: Thread, item: Item) -> bool:
         """A redelivery changes nothing. Nor does the second of an `app_mention` and its `message`: they share a ts."""
-        self._run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 'new')", *thread, *item)
+        return bool(
+            self._run("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?, ?, ?, ?, 'new') RETURNING 1", *thread, *item)
+        )
 
     def follows(self, thread: Thread) -> bool:
         return bool(self._run(f"SELECT 1 FROM inbox WHERE {_THREAD} LIMIT 1", *thread))

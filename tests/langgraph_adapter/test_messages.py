@@ -417,3 +417,12 @@ def test_a_streamed_chain_records_its_input_and_not_what_it_retrieved(host):
     chain = {"question": RunnablePassthrough(), "context": lambda question: "a document"} | prompt | script("hello")
     list(chain.stream("why?", host.config("priya")))
     assert host.log.messages == [("priya", "why?")]
+
+
+def test_a_message_that_the_host_recorded_on_arrival_is_not_recorded_again(sess):
+    early = sess.message(user_id="priya", text="hello", thread="t", external_id="ev1")
+    tags = {"hansard_user_id": "priya", "hansard_recorded": True}
+    config = {"callbacks": [HansardCallbackHandler(sess)], "configurable": {"thread_id": "t"}}
+    agent("hi").invoke({"messages": [HumanMessage("hello", id="ev1", additional_kwargs=tags)]}, config)
+    [verdict] = hansard.load(sess.dir).verdicts.values()
+    assert verdict.candidates == [("priya", early.id)]

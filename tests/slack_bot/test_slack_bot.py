@@ -101,7 +101,7 @@ def test_a_message_during_an_approval_waits_and_is_no_cause_of_the_request(asked
     asked.say(SAM, "what else is running?")
     assert f"<@{SAM}>, I'll read that once this request is decided" in asked.texts[-1]
     asked.restart()
-    assert len(asked.prompts) == 1
+    assert (len(asked.prompts), len(asked.recorded)) == (1, 2)
     asked.script += ["Deployed.", ask("list_services"), "Two services."]
     asked.click(LEE, "Approve")
     assert asked.who().splitlines() == [

@@ -11,6 +11,7 @@ from hansard_langgraph import _messages as messages
 from hansard_langgraph._messages import USER_ID, Contents, is_human, text_of
 
 _MAX_KEY_CHARS = 1024
+_RECORDED = "hansard_recorded"
 
 
 class Listener:
@@ -140,6 +141,7 @@ class Listener:
             is_last = message is fresh[0]
             # Someone's message before the last may be one that a failed run left in the host's history.
             in_log = replaced or (not is_last and (resent or self._author(message) is not None))
+            in_log = in_log or message.additional_kwargs.get(_RECORDED) is True
             voice = self._sent_before(message, author, is_last=is_last, recall=in_log)
             heard.append(voice or self._record(message, author, ids.get(id(message))))
         redelivered = bool(heard) and heard[-1].answered
