@@ -9,7 +9,7 @@ from crewai.tasks.conditional_task import ConditionalTask
 
 import hansard
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import DURING, Model, agent, calls, crew, endings, events, job, task, who
+from tests.crewai_adapter.support import DURING, RAN, Model, agent, calls, crew, endings, events, job, task, who
 
 
 async def read(pending):
@@ -96,6 +96,31 @@ def test_a_condition_reads_the_task_before_it(sess, hooks):
     second = ConditionalTask(description="{target}", expected_output="x", agent=agent(), condition=bool, context=[])
     crew("{fix}", second).kickoff(two_people(hooks))
     assert who(sess) == [("a", "priya"), ("b", "priya sam")]
+
+
+def test_a_skipped_task_passes_on_nobody_from_the_last_run(sess, hooks):
+    check = ConditionalTask(
+        description="check", expected_output="x", agent=agent(), condition=lambda output: RAN == ["priyas"]
+    )
+    shared = crew("{job}", check, "do:last")
+    for name in ("priya", "sam"):
+        shared.kickoff({"job": hooks.said(name, f"do:{name}s")})
+    assert endings(sess) == ["ok"] * 5
+    assert who(sess) == [("priyas", "priya"), ("last", "priya"), ("sams", "sam"), ("last", "sam")]
+
+
+def test_a_request_that_reads_like_an_agents_goal_casts_no_doubt_on_the_agent(sess, hooks):
+    crew().kickoff({"job": hooks.said("priya", "Keep it up")})
+    crew(task("{job}", agent(goal="Keep it up"))).kickoff({"job": hooks.said("sam", "do:a")})
+    assert who(sess) == [("a", "sam")]
+
+
+def test_one_doubt_leaves_one_placeholder(sess, hooks):
+    doer = agent(role="{aim} expert", goal="Master {aim}")
+    crew(task("{aim}", doer)).kickoff({"aim": hooks.said("priya", "disks")})
+    doer.kickoff(hooks.said("sam", "do:a"))
+    assert who(sess) == [("a", "priya sam ?")]
+    assert [message.user_id for message in events(sess, "message")] == ["priya", "sam", hansard.UNKNOWN]
 
 
 def test_inputs_count_wherever_they_are_put(sess, hooks):

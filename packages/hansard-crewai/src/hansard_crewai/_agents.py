@@ -7,7 +7,7 @@ from typing import Any
 from hansard.kit import Cause, Voice
 from hansard_crewai._observer import Observer, tagged_in
 from hansard_crewai._origin import Origin
-from hansard_crewai._wording import AGENT_FIELDS, Wording, left_over, was_filled
+from hansard_crewai._wording import Wording
 from hansard_crewai._work import Work
 
 
@@ -18,7 +18,8 @@ class AgentWork(Work):
         super().__init__(observer, subject)
         origin = Origin(self, messages)
         causes = [*self._new_voices(origin, messages)] or origin.starter
-        causes = [*origin.standing(), *causes, *self._left_in(agent)]
+        left_by_a_crew = Wording(self.kit, {}, {}).behind_agent(agent)
+        causes = [*origin.standing(), *causes, *left_by_a_crew]
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
             causes.append(Voice.unknown("text recalled from memory"))
         self.begin(causes)
@@ -34,13 +35,6 @@ class AgentWork(Work):
             yield from map(self.observer.spend, tagged_in(unanswered))
         else:
             yield Voice.unknown("its prompt was not seen")
-
-    def _left_in(self, agent: Any) -> list[Cause]:
-        """A crew's inputs stay in its agents' text."""
-        filled = [text for field in AGENT_FIELDS if was_filled(text := getattr(agent, field))]
-        if filled:
-            return [cause for text in filled for cause in left_over(self.kit, text)]
-        return Wording(self.kit, {}, {}).behind(agent, AGENT_FIELDS) if hasattr(agent, "interpolate_inputs") else []
 
 
 def _is_final_reply(message: dict[str, Any]) -> bool:

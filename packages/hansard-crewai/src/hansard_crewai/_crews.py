@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 from weakref import ref
 
@@ -49,6 +50,7 @@ class CrewRun(Scope):
         super().__init__(observer, crew)
         self.tasks = list(tasks)
         self.rivals: list[Kept] = []
+        """Who gave the inputs of each kickoff that has overlapped this one."""
         self._restored = replayed or getattr(crew, "checkpoint_kickoff_event_id", None) is not None
         self._origin = Origin(self, inputs)
         self._always: list[Cause] = [Voice.unknown("the run was restored from storage")] if self._restored else []
@@ -59,6 +61,7 @@ class CrewRun(Scope):
         copied = any(self._is_used_copy(task) for task in tasks)
         self._written = {id(task): self._written_by(task, templated, copied) for task in tasks}
         self._descriptions = [task.description for task in tasks]
+        self._old_outputs = {} if self._restored else {id(task): task.output for task in tasks}
         self._meet_rivals()
 
     def inputs_settled(self, inputs: Mapping[str, Any]) -> None:
@@ -97,7 +100,7 @@ class CrewRun(Scope):
         wording, planned = self.wording, getattr(self.subject, "planning", False)
         causes = [*self._always, *self._written[id(task)], *self._without_placeholder(task)]
         causes += wording.behind(task, TASK_FIELDS, extended=planned or _CHAT in wording.inputs)
-        causes += self.behind_agent(agent)
+        causes += wording.behind_agent(agent)
         if agent.allow_delegation:  # its delegation tools list the others' roles
             for coworker in getattr(self.subject, "agents", ()):
                 causes += wording.behind(coworker, ("role",))
@@ -107,23 +110,16 @@ class CrewRun(Scope):
             causes += self._upstream(task)
         return causes
 
-    def behind_agent(self, agent: Any) -> list[Cause]:
-        causes = self.wording.behind(agent, AGENT_FIELDS)
-        for field in AGENT_FIELDS:  # a copy of an agent that has run takes the filled text as its template
-            if was_filled(text := getattr(agent, field)) and not has_placeholders(agent, (field,)):
-                causes += left_over(self.kit, text)
-        return causes
-
     def _written_by(self, task: Any, templated: bool, copied: bool) -> list[Cause]:
         """Who is behind the task's own wording. In a crew with placeholders that is the host, and so nobody."""
         if (first := _authors.get(task)) is not None:
             earlier = first.recall(self.kit)
-            if templated or (self.wording.inputs and was_filled(task.description)):
+            if templated or (self.wording.inputs and was_filled(task, "description")):
                 return earlier
-            now = self.starter()
+            now = self.starter()  # running a fixed text again is asking for it again
             return [*earlier, *(now if now or not earlier else [Voice.unknown("the crew was written for another run")])]
         if copied or (self._was_used(task) and not (templated and has_placeholders(task, TASK_FIELDS))):
-            causes = left_over(self.kit, task.description)
+            causes = left_over(self.kit, task, "description")
         elif templated:
             causes = [*self.observer.echoes(task.description)]
         elif self._restored or self._origin.carries_others_words:
@@ -157,15 +153,21 @@ class CrewRun(Scope):
                 yield from heard[name]
 
     def _upstream(self, task: Any) -> Iterator[Cause]:
-        earlier = self.tasks[: [id(each) for each in self.tasks].index(id(task))]
-        named = task.context if isinstance(task.context, list) else []
-        sources = named if named and not isinstance(task, ConditionalTask) else [*named, *earlier]
+        sources = list(task.context) if isinstance(task.context, list) else []
+        if not sources or isinstance(task, ConditionalTask):
+            sources += self._handed_down_to(task)
         outputs = [source.output for source in sources if source.output is not None and source.output.raw]
         if not outputs:
             yield Voice.unknown("the task was given context from elsewhere")
         for output in outputs:
             kept = _results.get(output)
             yield from kept.recall(self.kit) if kept else [Voice.unknown("an earlier task that is not in this log")]
+
+    def _handed_down_to(self, task: Any) -> Iterator[Any]:
+        """The earlier tasks whose output `task` may get unasked. One that was skipped still holds an older run's."""
+        for earlier in takewhile(lambda each: each is not task, self.tasks):
+            if earlier.output is not self._old_outputs.get(id(earlier)):
+                yield earlier
 
     def _meet_rivals(self) -> None:
         """Kickoffs that share a task rewrite it under one another, so each has the other's people as candidates."""
@@ -210,7 +212,7 @@ class TaskWork(Work):
 
     def agent_started(self, agent: object, *, delegated: bool) -> list[Cause]:
         if delegated:
-            return self._crew.behind_agent(agent)
+            return self._crew.wording.behind_agent(agent)
         self._rounds = 0
         return []
 

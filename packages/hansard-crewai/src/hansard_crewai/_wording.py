@@ -9,6 +9,7 @@ import threading
 from collections.abc import Mapping
 from typing import Any
 
+from crewai.agents.agent_builder.base_agent import BaseAgent
 from crewai.utilities.string_utils import interpolate_only
 
 from hansard.kit import Cause, Kit, Recent, Voice
@@ -22,6 +23,7 @@ MAX_REMEMBERED = 4000
 _placeholders = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}").findall
 _lock = threading.Lock()
 _filled: Recent[int, Kept] = Recent(MAX_REMEMBERED)
+"""Who gave the inputs in a field's text. It is found by the text, which is all that a copy keeps."""
 
 
 class Wording:
@@ -44,11 +46,20 @@ class Wording:
             names = _placeholders(template)
             filled = self._fill(template, names)
             if filled is None or not (text.startswith(filled) if extended else text == filled):
-                causes += left_over(self._kit, text)
+                causes += left_over(self._kit, owner, field)
             elif found := [cause for name in names for cause in self.heard[name]]:
                 causes += found
                 with _lock:
-                    _filled.put(hash(text), Kept(self._kit, found))
+                    _filled.put(hash((field, text)), Kept(self._kit, found))
+        return causes
+
+    def behind_agent(self, agent: object) -> list[Cause]:
+        """The causes behind an agent's text. A copy of one that has run takes the filled text as its template."""
+        fillable = isinstance(agent, BaseAgent)
+        causes = self.behind(agent, AGENT_FIELDS) if fillable else []
+        for field in AGENT_FIELDS:
+            if was_filled(agent, field) and not (fillable and has_placeholders(agent, (field,))):
+                causes += left_over(self._kit, agent, field)
         return causes
 
     def _fill(self, template: str, names: list[str]) -> str | None:
@@ -75,13 +86,13 @@ def holds_inputs(owner: object, fields: tuple[str, ...]) -> bool:
         return True
 
 
-def was_filled(text: str) -> bool:
-    """Whether `text` is known to have come of someone's inputs."""
-    return hash(text) in _filled
+def was_filled(owner: object, field: str) -> bool:
+    """Whether this field's text is known to have come of someone's inputs."""
+    return hash((field, getattr(owner, field))) in _filled
 
 
-def left_over(kit: Kit, text: str) -> list[Cause]:
+def left_over(kit: Kit, owner: object, field: str) -> list[Cause]:
     """Who may be behind text from another kickoff. Others may have given the same words, so it is never certain."""
     with _lock:
-        kept = _filled.get(hash(text))
+        kept = _filled.get(hash((field, getattr(owner, field))))
     return [*(kept.recall(kit) if kept else ()), Voice.unknown("the text was left by another kickoff")]

@@ -20,7 +20,8 @@ class Work(Scope):
         """Failures that are on record already, and that CrewAI has yet to announce."""
 
     def begin(self, causes: Iterable[Cause]) -> None:
-        self.run = self.conversation.begin(causes, unprompted=self.unprompted)
+        once = {_reason(cause) or cause: cause for cause in causes}  # one placeholder for each kind of doubt
+        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted)
 
     def catch_up(self) -> None:
         """Add whoever has come to bear on the work without an event to say so."""
@@ -39,7 +40,7 @@ class Work(Scope):
 
     def doubt(self, why: str) -> None:
         """Someone who cannot be named may be behind what comes next."""
-        if not any(isinstance(cause, Voice) and cause.why_unknown == why for cause in self.run.causes):
+        if why not in map(_reason, self.run.causes):
             self.run.add(Voice.unknown(why))
 
     def agent_started(self, agent: object, *, delegated: bool) -> list[Cause]:
@@ -56,6 +57,10 @@ class Work(Scope):
         self.run.end(status)
         if self.parent:
             self.parent.absorb(self.run.causes)
+
+
+def _reason(cause: Cause) -> str:
+    return cause.why_unknown if isinstance(cause, Voice) else ""
 
 
 def text_of(output: object) -> str:
