@@ -15,6 +15,9 @@ from hansard._store.writer import Writer
 
 Serialize = Callable[[object], object]
 
+_ONLY_OK: dict[str, object] = {"status": "ok"}
+"""All that most turns end with, so it is encoded and redacted once."""
+
 
 class Scribe:
     """Writes one session's events. Ids go in exactly as they are, and everything else is redacted."""
@@ -42,17 +45,19 @@ class Scribe:
 
         self.folder, self.sid, self.encode = folder, sid, encode
         self.redactor = redactor
+        self._only_ok = encode(_ONLY_OK)
         self.writer = Writer(folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock)
 
     def write(self, id: str, type: str, exact: str, fields: dict[str, object] | None = None) -> None:
         """`exact` is JSON members that hold only ids, each with a comma before it. `fields` is the caller's data."""
-        self.writer.append(id, type, exact.encode() + self.encode(fields) if fields else exact.encode())
+        data = b"" if not fields else self._only_ok if fields == _ONLY_OK else self.encode(fields)
+        self.writer.append(id, type, exact.encode() + data)
 
     def hint(self, name: str, value: object) -> str:
         """A hint as JSON."""
         if value is None:
             return "null"
-        return f"[{','.join([self.cite(cause) for cause in arguments.causes(name, value)])}]"
+        return f"[{','.join(map(self.cite, arguments.causes(name, value)))}]"
 
     def cite(self, event: Ref | str) -> str:
         """A reference as JSON. An id that the caller typed could be anything, so it is redacted."""

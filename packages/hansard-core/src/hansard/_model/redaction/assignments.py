@@ -2,6 +2,7 @@
 
 import re
 
+from hansard._model.patterns import lazy
 from hansard._model.redaction import quoted, unquoted
 from hansard._model.redaction.looks import LOOK
 from hansard._model.redaction.names import OPAQUE, STEMS, Name, classify, name_around
@@ -12,7 +13,7 @@ _GAP = r"(?:[ \t\r\n]|\\{1,8}[nrt]){0,64}"
 _BLANK = r"(?:[ \t]|\\{1,8}t){0,64}"
 
 # What can stand between a name and its value. The group that matches names the form.
-_LINK = re.compile(
+_LINK = lazy(
     rf"""(?P<member>{_QUOTE}\]?{_BLANK}(?::|=>|=(?!=)){_BLANK})
     | (?P<pair>(?:{_QUOTE})?,?{_GAP}(?:{_QUOTE})?(?:Parameter)?[Vv]alue(?:{_QUOTE})?{_BLANK}[:=]{_BLANK})
     | (?P<item>{_QUOTE},{_GAP}(?=b?{_QUOTE}))
@@ -26,13 +27,11 @@ _LINK = re.compile(
     re.VERBOSE,
 )
 # In input("Password: "), the quote after the name ends a string and starts none.
-_CLOSES_PROMPT = re.compile(r"""\)|[\]},;]*(?:\s|\Z|\\*["'])|\+\w+\+|\.format\(""")
-_OPENS_PAIR = re.compile(rf"[(\[]b?{_QUOTE}\Z")
-_LABELLED = re.compile(rf"(?i:name|key){_QUOTE}: ?{_QUOTE}\Z")
-_VALUE_FIRST = re.compile(
-    rf"""[Vv]alue{_QUOTE}:[ ]?{_QUOTE}(?P<value>[^"'\\]++){_QUOTE},{_GAP}{_QUOTE}{_LABELLED.pattern}"""
-)
-_FLAG = re.compile(r"--?(?!no-)[A-Za-z]")
+_CLOSES_PROMPT = lazy(r"""\)|[\]},;]*(?:\s|\Z|\\*["'])|\+\w+\+|\.format\(""")
+_OPENS_PAIR = lazy(rf"[(\[]b?{_QUOTE}\Z")
+_LABELLED = lazy(rf"(?i:name|key){_QUOTE}: ?{_QUOTE}\Z")
+_VALUE_FIRST = lazy(rf"""[Vv]alue{_QUOTE}:[ ]?{_QUOTE}(?P<value>[^"'\\]++){_QUOTE},{_GAP}{_QUOTE}{_LABELLED.pattern}""")
+_FLAG = lazy(r"--?(?!no-)[A-Za-z]")
 
 
 def is_flag(name: str) -> bool:
@@ -115,7 +114,7 @@ def _label(text: str, start: int, end: int) -> tuple[str, int]:
 
 _REST_OF_NAME = r"[a-z0-9.]{0,40}+(?<!\.)"
 _WORD_WITH_DIGIT = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d)"""
-_CAPITAL = re.compile(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
+_CAPITAL = lazy(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
 _BEFORE_LINK = rf"""(?:[:=>\]*`]|%3d|\\*+["']|,?{_GAP}(?:[:=]|\\*+["']?(?:{fold("val|param")})))"""
 _SAID = tuple(f"{word} is" for word in ("password", "passphrase", "secret", "token", "key"))
 RULES = (

@@ -1,20 +1,19 @@
 """Passwords that well-known commands take through an option whose name does not say so."""
 
-import re
-
+from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import is_stand_in, starts_word
 from hansard._model.redaction.scanner import Rule, Span, fold
 
 _REACH = 1000
 _APART = r"""[ "',\\]"""  # Between arguments, in a shell or in a printed list.
 _VALUE = r"""(?P<secret>(?<=')[^'\n]++(?=')|(?<=")[^"\n\\]++(?=\\*")|[^\s"'\\]+)"""
-_END = re.compile(r"(?<!\\)\n|&&| \| |; ")
+_END = lazy(r"(?<!\\)\n|&&| \| |; ")
 
 
 def _command(names: str, option: str, before_value: str, follow: str = _APART) -> Rule:
     """A rule for the value of `option`, given without its first dash, in a line that runs one of `names`."""
-    flag = re.compile(rf"""-(?<=[ "']-)(?:{option})""")
-    whole = re.compile(flag.pattern + before_value + _VALUE)
+    flag = lazy(rf"""-(?<=[ "']-)(?:{option})""")
+    whole = lazy(flag.pattern + before_value + _VALUE)
 
     def find(text: str, start: int, end: int) -> list[Span]:
         match = whole.search(text, end, end + _REACH)

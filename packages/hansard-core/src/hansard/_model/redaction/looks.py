@@ -2,20 +2,22 @@
 
 import re
 
+from hansard._model.patterns import lazy
+
 LOOK = 256
 """How many characters decide what a value is. Reading no further keeps a text full of near misses linear."""
 
-_PIECE = re.compile(r"[A-Za-z0-9]+")
-_CAMEL_CASE = re.compile(
+_PIECE = lazy(r"[A-Za-z0-9]+")
+_CAMEL_CASE = lazy(
     r"(?:[a-z]{2,}+|[A-Z]{1,6}+[a-z]{2,}+|Ed(?=\d))(?:\d{0,5}+[A-Z]{1,4}+[a-z]{3,}+|[A-Z][a-z]{2}|To|Of|Or|Id)*T?\d{0,4}"
 )
-_CODE = re.compile(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
-_OPENS_EXPRESSION = re.compile(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
-_LOOK_UP = re.compile(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
-_WORDS = re.compile(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
-_DATE_OR_COLOUR = re.compile(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|#[0-9A-Fa-f]{6}\Z")
-_PATH = re.compile(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
-_STAND_IN = re.compile(
+_CODE = lazy(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
+_OPENS_EXPRESSION = lazy(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
+_LOOK_UP = lazy(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
+_WORDS = lazy(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
+_DATE_OR_COLOUR = lazy(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|#[0-9A-Fa-f]{6}\Z")
+_PATH = lazy(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
+_STAND_IN = lazy(
     r"""\W{0,3} | [*•.…]+ | [xX]{3,} | \[(?:REDACTED(?::[\w.-]+)?|FILTERED|HIDDEN)\]
     | \$[A-Z_][A-Z0-9_]* | \$(?:[a-z]+_[a-z_]+|pass\w*|pw|token|secret|key)
     | \$\d | \$env:\w+ | \$\{[\w.\[\] ]+(?::?\?.*)?\}? | \$\([a-z<].*
@@ -24,13 +26,13 @@ _STAND_IN = re.compile(
     | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
     re.VERBOSE,
 )
-_STATES = re.compile(
+_STATES = lazy(
     r"""none|null|nil|undefined|true|false|yes|no|on|off|n/a|unset|set|empty|hidden|masked|redacted|required|optional
     |missing|invalid|valid|incorrect|wrong|expired|changed|updated|unchanged|ok|enabled|disabled|unknown|denied|failed
     |str|string|bytes|int|bool|boolean|text|any|object|secretstr|include|omit|same-origin|read|write|inherit""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ESCAPE_BEFORE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
+_ESCAPE_BEFORE = lazy(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
 
 
 def is_random(text: str) -> bool:

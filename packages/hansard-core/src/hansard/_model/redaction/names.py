@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import LOOK, is_opaque, is_path, is_random, is_stand_in
 
 RANDOM, OPAQUE, UNBROKEN, ANY = range(4)
@@ -42,9 +43,7 @@ class Name(NamedTuple):
         return self.may_be_folder or (not is_random(path) and (self.kind != "password" or path.count("/") > 1))
 
 
-SCHEME = re.compile(
-    r"(?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|Bot|Api-?Key|Key|SSWS|AWS(?:4-HMAC-SHA256)?) +", re.I
-)
+SCHEME = lazy(r"(?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|Bot|Api-?Key|Key|SSWS|AWS(?:4-HMAC-SHA256)?) +", re.I)
 
 
 def _follows_scheme(credential: str) -> bool:
@@ -105,7 +104,7 @@ _KEYWORDS = {
 }
 STEMS = tuple(word for word in _KEYWORDS if not any(word != other and word.startswith(other) for other in _KEYWORDS))
 """Every sensitive name holds one of these."""
-ANY_STEM = re.compile("|".join(STEMS), re.IGNORECASE | re.ASCII)
+ANY_STEM = lazy("|".join(STEMS), re.IGNORECASE | re.ASCII)
 
 _SAME_AFTER = word_set("""
     value val base hash confirm confirmation again plain plaintext raw text string str data b hex pem json header
@@ -117,10 +116,10 @@ _ABOUT = word_set("""
     expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix
 """)
 _ASKING = word_set("has is use uses require requires need needs show hide forgot reset change allow with enter invalid")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ESCAPE = re.compile(r"[nrtbf]|u[0-9a-f]{4}")
-_NAME_BACKWARDS = re.compile(r"[\w.-]*(?: [A-Za-z]+)?", re.ASCII)
-_NAME_ONWARDS = re.compile(r"[\w.-]{0,40}", re.ASCII)
+_WORD = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ESCAPE = lazy(r"[nrtbf]|u[0-9a-f]{4}")
+_NAME_BACKWARDS = lazy(r"[\w.-]*(?: [A-Za-z]+)?", re.ASCII)
+_NAME_ONWARDS = lazy(r"[\w.-]{0,40}", re.ASCII)
 
 
 def name_around(text: str, start: int, end: int) -> tuple[str, int]:

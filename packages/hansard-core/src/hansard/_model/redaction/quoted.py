@@ -2,15 +2,16 @@
 
 import re
 
+from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import LOOK
 from hansard._model.redaction.names import SCHEME, Name, inherited, name_of_key
 from hansard._model.redaction.scanner import Span
 
-OPENING = re.compile(r"""(?:[bruf]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
-_BETWEEN_ITEMS = re.compile(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
+OPENING = lazy(r"""(?:[bruf]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
+_BETWEEN_ITEMS = lazy(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
 _MAX_BRACKETS = 32
 """How many opening brackets one list is read past. Any of them may start another reading, which could be quadratic."""
-_IS_KEY = re.compile(r"\s?:")
+_IS_KEY = lazy(r"\s?:")
 
 
 def checked(text: str, start: int, end: int, name: Name) -> list[Span]:

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from hansard._model.errors import UsageError
@@ -52,9 +52,13 @@ class Redactor:
 
     def screen(self) -> "SecretScreen":
         """Start redacting one value."""
+        return self._new_screen()
+
+    @cached_property
+    def _new_screen(self) -> "Callable[[], SecretScreen]":
         from hansard._model.redaction.screen import SecretScreen
 
-        return SecretScreen(self.finder)
+        return partial(SecretScreen, self.finder)
 
     @cached_property
     def finder(self) -> "Finder":

@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from hansard._model.patterns import lazy
+
 Span = tuple[int, int, str]
 """Where a secret starts and ends, and its kind."""
 
@@ -48,7 +50,7 @@ class Scanner:
         self._by_anchor: dict[str, list[tuple[str, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
         by_first: dict[str, list[_Branch]] = defaultdict(list)
         for rule in rules:
-            follow = re.compile(rule.follow.encode())
+            follow = lazy(rule.follow.encode())
             for trigger in map(str.lower, rule.triggers):
                 folded = fold(trigger)
                 at = max(folded.find("k", 0, -1), 0)

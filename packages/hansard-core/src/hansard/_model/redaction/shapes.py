@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import LOOK, is_opaque, is_random, is_stand_in, starts_word
 from hansard._model.redaction.scanner import Rule, Span
 
@@ -13,7 +14,7 @@ _DOTTED = _BASE64URL + r"(?:\.[\w-]{2,}){0,4}"
 _JWT = r"(?:(?<![_-]eyJ)[\w-]{7,}+|[\w-]{7,256}+)\.(?:[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}){0,2}|ey[\w-]{8,})"
 # The secret key has no shape of its own, but a downloaded credentials file puts it straight after the id.
 _AWS = r"(?:[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,})(?:[,: ] ?[A-Za-z0-9+/]{40}(?![\w+/]))?"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def _is_key(body: str) -> bool:
@@ -30,24 +31,24 @@ def _token(
 ) -> Rule:
     """A rule for one of `prefixes` before a `body` that passes `check`. JSON escapes no character of either."""
     triggers = tuple(prefixes.split("|"))
-    match = re.compile(body, re.ASCII).match
+    pattern = lazy(body, re.ASCII)
 
     def find(text: str, start: int, end: int) -> list[Span]:
         if not keep_prefix and text[start:end] not in triggers:
             return []
         if text[start].isalnum() and not starts_word(text, start):
             return []
-        head = match(text, end, end + LOOK) if check else match(text, end)
+        head = pattern.match(text, end, end + LOOK) if check else pattern.match(text, end)
         if not head or (check and not check(head[0])):
             return []
-        return [(end if keep_prefix else start, (match(text, end) or head).end(), kind)]
+        return [(end if keep_prefix else start, (pattern.match(text, end) or head).end(), kind)]
 
     return Rule(triggers, "[a-z0-9.+/%~=]{8}", find, find)
 
 
-_PEM_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_FOOTER = re.compile(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
-_PEM_LINE = re.compile(
+_PEM_HEADER = lazy(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_FOOTER = lazy(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
+_PEM_LINE = lazy(
     r"""(?:[\s"',+>]|\\+[nr"']){0,64}
     (?: (?:Proc-Type|DEK-Info|Version|Comment):[^\r\n\\]{0,80}
       | [A-Za-z0-9+/=]{16,}
@@ -69,7 +70,7 @@ def _private_key(text: str, start: int, _end: int) -> list[Span]:
     return [(start, end, "private_key")] if end > header.end() else []
 
 
-_USERINFO = re.compile(
+_USERINFO = lazy(
     r"""\\*+/\\*+/(?P<user>[^\s/:"<>\[?#]*+)
     (?: :(?!\d{1,5}[/?',;)\\]|\$?\{\w+\}/)  # not a port
         (?P<password>(?: [^\s":@]++ | :(?!\\*+/\\*+/) | @(?![a-z0-9._:-]{2,}+(?![^\s/?"',;)>`\\])) )*)  # up to a host

@@ -2,31 +2,32 @@
 
 import re
 
+from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import LOOK, is_expression, is_opaque, is_stand_in, is_words
 from hansard._model.redaction.names import ANY, ANY_STEM, OPAQUE, SCHEME, Name, name_of_key, word_set
 from hansard._model.redaction.quoted import end_of
 from hansard._model.redaction.scanner import Span
 
 # A value runs to a space, a closing quote, an escaped line end, or the next parameter of a query or connection string.
-_BARE = re.compile(
+_BARE = lazy(
     r"""(?: [^\s"'`\\&;,%] | %(?!26) | ["'`](?=\w) | \\++(?![nrt"'])
           | [&;,](?![ ]?(?:[A-Za-z_][a-z_-][\w.\[\] -]{0,40}|[A-Z_]{3,40}|[a-z])=
                    |\s|\Z|\\*+["']) )*""",
     re.VERBOSE,
 )
-_REST_OF_LINE = re.compile(r"""(?:[^\r\n\\"']|(?<==)\\*+"[^"\s]*+"|\\++(?![nr"']))*""")
-_LINE_END = re.compile(r"""[ \t]*+(?:\Z|[\r\n}"']|\\+[nr"']|[ ]\#)|[,;][ ][\w ]{1,24}[:=]""")
-_BLOCK = re.compile(r"[|>][+-]?\r?\n(?P<indent>[ ]+)(?P<value>[^\r\n]+(?:\r?\n(?P=indent)[^\r\n]+)*)")
-_CLOSER = re.compile(r"[)\]}>](?=[)\]}>.,:;]{0,8}\Z|[.\[]\W?[a-z]{3})")
-_ATTRIBUTE = re.compile(
+_REST_OF_LINE = lazy(r"""(?:[^\r\n\\"']|(?<==)\\*+"[^"\s]*+"|\\++(?![nr"']))*""")
+_LINE_END = lazy(r"""[ \t]*+(?:\Z|[\r\n}"']|\\+[nr"']|[ ]\#)|[,;][ ][\w ]{1,24}[:=]""")
+_BLOCK = lazy(r"[|>][+-]?\r?\n(?P<indent>[ ]+)(?P<value>[^\r\n]+(?:\r?\n(?P=indent)[^\r\n]+)*)")
+_CLOSER = lazy(r"[)\]}>](?=[)\]}>.,:;]{0,8}\Z|[.\[]\W?[a-z]{3})")
+_ATTRIBUTE = lazy(
     r"(?:self|this|cls|os|args|config|cfg|settings|process|req|request|var|env)\.[\w.]+|[A-Za-z]+\.[A-Z]+_[A-Z_]+"
 )
-_PARAMETER = re.compile(r"""\w{1,32}=\\*"?\w""")
-_PHRASE = re.compile(r"\w[\w!@$%^&*-]{1,40}(?: \w[\w!@$%^&*-]{0,40}){1,7}(?=\r?\n|\Z)")
+_PARAMETER = lazy(r"""\w{1,32}=\\*"?\w""")
+_PHRASE = lazy(r"\w[\w!@$%^&*-]{1,40}(?: \w[\w!@$%^&*-]{0,40}){1,7}(?=\r?\n|\Z)")
 _SMALL_WORDS = word_set("""a an the your to is be if or and of for in not must use used see try await new option options
     flag argument""")
-_TECHNICAL = re.compile(r"\w*\d-[a-z]+|base\d\d|sha\d+")
-_OWN_LINE = re.compile(r"""\r?\n *(?:- | )["']?(?P<value>[^\s"':]++)["']?(?=\r?\n|\Z)""")
+_TECHNICAL = lazy(r"\w*\d-[a-z]+|base\d\d|sha\d+")
+_OWN_LINE = lazy(r"""\r?\n *(?:- | )["']?(?P<value>[^\s"':]++)["']?(?=\r?\n|\Z)""")
 
 
 def bare(text: str, at: int, label: str, name: Name, form: str) -> list[Span]:
