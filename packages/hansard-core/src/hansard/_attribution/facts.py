@@ -1,7 +1,5 @@
 """What attribution remembers of a log: who, when and in what order, but no text."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from hansard._attribution.terms import Marker, Method, Relation
@@ -36,23 +34,6 @@ class Finding(NamedTuple):
     guessed: bool = False
     """Whether it rests on timing, here or in an action that it inherits from."""
     markers: tuple[Marker, ...] = ()
-
-
-class Failure(NamedTuple):
-    """An action that has just failed."""
-
-    step: Step
-    name: str
-    args: object
-    position: int
-
-
-class Retry(NamedTuple):
-    """How an event follows a failure of the same tool, or any failure if the event is an output."""
-
-    attempt: Step
-    same_args: bool
-    waiting: tuple[Said, ...]
 
 
 class TurnFacts:
@@ -116,7 +97,7 @@ class Step:
 
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: "Ledger",
         id: str,
         w: str,
         turn: TurnFacts,
@@ -137,3 +118,21 @@ class Step:
         if self.caused_by is not None:
             return self.caused_by
         return self.turn.context if self.context is None else self.context
+
+
+class Failure:
+    """An action that has just failed."""
+
+    __slots__ = ("args", "name", "position", "step")
+
+    def __init__(self, step: Step, name: str, args: object, position: int) -> None:
+        self.step, self.name, self.args, self.position = step, name, args, position
+
+
+class Retry:
+    """How an event follows a failure of the same tool, or any failure if the event is an output."""
+
+    __slots__ = ("attempt", "same_args", "waiting")
+
+    def __init__(self, attempt: Step, same_args: bool, waiting: tuple[Said, ...]) -> None:
+        self.attempt, self.same_args, self.waiting = attempt, same_args, waiting

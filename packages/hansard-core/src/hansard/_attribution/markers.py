@@ -10,10 +10,22 @@ _ORDER = {marker: position for position, marker in enumerate(Marker)}
 
 
 def markers_of(step: Step, finding: Finding) -> list[Marker]:
+    found = unusual_markers(step, finding)
+    if any(said.w != step.w for said in finding.causes):
+        found.add(Marker.CROSS_SEGMENT)
+    if earlier_speaker(step, finding):
+        found.add(Marker.SHARED_HISTORY)
+    return in_order(found)
+
+
+def in_order(markers: set[Marker]) -> list[Marker]:
+    return sorted(markers, key=_ORDER.__getitem__)
+
+
+def unusual_markers(step: Step, finding: Finding) -> set[Marker]:
+    """All but those that come of having several writers or several speakers. Most events have none."""
     found = {*step.markers, *finding.markers}
     for said in finding.causes:
-        if said.w != step.w:
-            found.add(Marker.CROSS_SEGMENT)
         if said.corrected:
             found.add(Marker.VIA_CORRECTION)
     if step.speakers and step.speakers[0].index > step.turn.first:
@@ -22,13 +34,11 @@ def markers_of(step: Step, finding: Finding) -> list[Marker]:
             found.add(Marker.POSSIBLE_CONFLICT)
     if finding.missing:
         found.add(Marker.UNRESOLVED_REFERENCE)
-    if earlier_speaker(step, finding):
-        found.add(Marker.SHARED_HISTORY)
     if step.turn.thread is None:
         found.add(Marker.MISSING_TURN)
     if step.ledger.timeline.losses and _lost_near(step, finding):
         found.add(Marker.EVENTS_LOST)
-    return sorted(found, key=_ORDER.__getitem__)
+    return found
 
 
 def interrupters(step: Step, finding: Finding) -> list[Said]:

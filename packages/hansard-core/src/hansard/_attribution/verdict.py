@@ -99,7 +99,8 @@ class Attribution:
 
     @property
     def reviews(self) -> list[ReviewNote]:
-        return [note for note, _ in self._step.ledger.reviews.get(self._step.id, ())]
+        reviews = self._step.ledger.reviews.get(self._step.id)
+        return [note for note, _ in reviews] if reviews else []
 
     @property
     def lead(self) -> Lead | None:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from hansard._attribution.facts import Finding, Step
-from hansard._attribution.markers import earlier_speaker, interrupters, markers_of
+from hansard._attribution.markers import earlier_speaker, in_order, interrupters, unusual_markers
 from hansard._attribution.terms import Marker, Method, Relation
 from hansard._model.ids import UNKNOWN
 
@@ -103,6 +103,12 @@ def statement(finding: Finding, name: Callable[[str], str] = quoted) -> str:
     return f"{phrase}, and {missing}" if finding.missing else phrase
 
 
+def gist(verdict: Attribution) -> object:
+    """A key that verdicts share only if they name the same people in the same way, whichever messages they cite."""
+    method, confidence, _, people, relation, missing, guessed, markers = verdict._finding
+    return method, confidence, people, relation, missing, guessed, markers
+
+
 def how(verdict: Attribution) -> str:
     """How the verdict is known, in a few words."""
     finding = verdict._finding
@@ -114,8 +120,9 @@ def how(verdict: Attribution) -> str:
 def cautions(verdict: Attribution) -> list[str]:
     """What a reader of the verdict should be warned of. Markers that ordinary traffic sets are left out."""
     step, finding = verdict._step, verdict._finding
-    markers = markers_of(step, finding)
-    found = [_CAUTIONS[marker] for marker in markers if marker in _CAUTIONS]
+    if not (markers := unusual_markers(step, finding)):
+        return []
+    found = [_CAUTIONS[marker] for marker in in_order(markers) if marker in _CAUTIONS]
     if Marker.POSSIBLE_CONFLICT in markers:
         others = series([quoted(said.user) for said in reversed(interrupters(step, finding))])
         found.insert(0, f"possible conflict: {others} spoke while this turn was running")

@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import PurePath
 
-from hansard._cli.output import add_path, collect_garbage_rarely, complain
+from hansard._cli.output import add_path, complain
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._model.errors import UsageError
 from hansard._views.export import export
@@ -23,7 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    collect_garbage_rarely()
     if not all("=" in pair for pair in options.option):
         raise UsageError("--option takes NAME=VALUE")
     pairs = dict(pair.split("=", 1) for pair in options.option)

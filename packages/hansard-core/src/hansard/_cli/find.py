@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 
-from hansard._cli.output import add_output_options, add_path, collect_garbage_rarely, complain, style_of
+from hansard._cli.output import add_output_options, add_path, complain, style_of
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._queries.find import find
 from hansard._queries.hits import Hit
@@ -30,7 +30,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    collect_garbage_rarely()
     status = 0
 
     def reported(found: Found) -> Iterator[Hit | Unreadable | Damage]:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, collect_garbage_rarely, print_json, style_of
+from hansard._cli.output import add_output_options, add_path, print_json, put_off_collecting, style_of
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary, summarize
@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    collect_garbage_rarely()
+    put_off_collecting(options.path)
     return int((_as_json if options.json else _as_text)(options).has_problems)
 
 

@@ -1,12 +1,15 @@
 """Picks the command, and turns errors into one line and an exit status."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from hansard._cli.output import complain
 from hansard._model.errors import HansardError, UsageError
@@ -28,6 +31,14 @@ COMMANDS = {
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # Adding an argument makes a formatter, and one with no width imports shutil to measure the terminal.
+        super().__init__(**settings, formatter_class=partial(argparse.HelpFormatter, width=80))
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
 
@@ -36,6 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is well, 1 if problems were found, and 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    _collect_garbage_rarely()
     try:
         status = _run(list(sys.argv[1:] if argv is None else argv))
         sys.stdout.flush()
@@ -59,6 +71,13 @@ def _run(argv: list[str]) -> int:
     command.configure(parser)
     status: int = command.run(parser.parse_args(argv[1:]))
     return status
+
+
+def _collect_garbage_rarely() -> None:
+    """Reading makes many objects and little garbage, so at its usual pace the collector takes much of the time."""
+    gc.freeze()
+    gc.set_threshold(100_000, 20, 10)
+    atexit.register(gc.freeze)  # or the interpreter would take a whole session's ledger apart before it exits
 
 
 def _overview() -> _Parser:

@@ -1,12 +1,12 @@
 """What every command that prints has in common."""
 
 import argparse
-import atexit
 import gc
 import json
 import os
 import sys
 
+from hansard._store.layout import has_log, is_session
 from hansard._views.spelling import tamed
 from hansard._views.terminal import Style, safe
 
@@ -40,11 +40,10 @@ def print_json(value: object) -> None:
         print(json.dumps(tamed(value), indent=2, default=str))
 
 
-def collect_garbage_rarely() -> None:
-    """Reading makes many objects and little garbage, so at its usual pace the collector takes much of the time."""
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 10)
-    atexit.register(gc.freeze)  # or the interpreter would take a whole session's ledger apart before it exits
+def put_off_collecting(path: str) -> None:
+    """One session's ledger is needed to the end. Those of a root become garbage in turn, and must be collected."""
+    if has_log(path) and is_session(path):
+        gc.set_threshold(1_000_000)
 
 
 def complain(problem: object) -> None:

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, collect_garbage_rarely, style_of
+from hansard._cli.output import add_output_options, add_path, put_off_collecting, style_of
 from hansard._views.transcript import transcript, transcript_json
 
 
@@ -16,9 +16,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    collect_garbage_rarely()
     if options.follow:
         return _follow(options)
+    put_off_collecting(options.path)
     problems: list[str] = []
     if options.json:
         pieces = transcript_json(options.path, user=options.user, raw=options.raw, on_problem=problems.append)

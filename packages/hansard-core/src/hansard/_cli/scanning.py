@@ -1,7 +1,5 @@
 """Where a command that scans a root does its work, and how it shows progress."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import sys
@@ -16,14 +14,14 @@ from hansard._store.layout import folder_bytes, has_log, sessions
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    class ScanOptions(TypedDict):
+        executor: Executor | None
+        progress: Callable[[int], object] | None
+
+
 _WORTH_SPREADING_BYTES = 16 * 2**20
 _SESSION_OVERHEAD_BYTES = 16 * 2**10
 _PROGRESS_EVERY_S = 0.5
-
-
-class ScanOptions(TypedDict):
-    executor: Executor | None
-    progress: Callable[[int], object] | None
 
 
 def add_scan_options(parser: argparse.ArgumentParser) -> None:
@@ -33,16 +31,16 @@ def add_scan_options(parser: argparse.ArgumentParser) -> None:
 
 
 @contextmanager
-def scanning(options: argparse.Namespace) -> Iterator[ScanOptions]:
+def scanning(options: argparse.Namespace) -> Iterator["ScanOptions"]:
     """The keyword arguments for a library function that scans `options.path`."""
     if options.jobs is not None and options.jobs < 1:
         raise UsageError("--jobs must be 1 or more")
     with ExitStack() as stack:
         executor = _cluster(options.dask, stack) if options.dask else _processes(options, stack)
-        yield ScanOptions(executor=executor, progress=_progress(stack) if sys.stderr.isatty() else None)
+        yield {"executor": executor, "progress": _progress(stack) if sys.stderr.isatty() else None}
 
 
-def _processes(options: argparse.Namespace, stack: ExitStack) -> Executor | None:
+def _processes(options: argparse.Namespace, stack: ExitStack) -> "Executor | None":
     jobs = options.jobs or (_cores() if _pays(options.path) else 1)
     if jobs == 1:
         return None
@@ -64,7 +62,7 @@ def _pays(path: str) -> bool:
     return False
 
 
-def _cluster(address: str, stack: ExitStack) -> Executor:
+def _cluster(address: str, stack: ExitStack) -> "Executor":
     try:
         from distributed import Client
     except ModuleNotFoundError:

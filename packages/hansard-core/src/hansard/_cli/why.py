@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, collect_garbage_rarely, print_json, style_of
+from hansard._cli.output import add_output_options, add_path, print_json, style_of
 from hansard._queries.why import explain
 from hansard._views.why import explanation_json, explanation_text
 
@@ -15,7 +15,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    collect_garbage_rarely()
     found = explain(options.path, options.event_id)
     if options.json:
         print_json(explanation_json(found))

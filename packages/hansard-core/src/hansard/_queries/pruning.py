@@ -1,7 +1,5 @@
 """Lists the old sessions under a root, and deletes them if asked to."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -62,7 +60,7 @@ def prune(
     *,
     delete: bool = False,
     key: str | bytes | None = None,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
     progress: Callable[[int], object] | None = None,
 ) -> Pruning:
     """Find the sessions under `root` whose last event is older than `older_than`, and with `delete` remove them.

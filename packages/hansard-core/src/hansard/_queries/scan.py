@@ -1,7 +1,5 @@
 """Does the same work on every session under a root, here or on any executor."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -44,7 +42,7 @@ def scan(
     path: PathLike,
     work: Callable[[View], T],
     *,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
     progress: Callable[[int], object] | None = None,
     in_flight: int = TASKS_IN_FLIGHT,
 ) -> Iterator[Scanned[T] | Unreadable]:
@@ -77,7 +75,7 @@ def _task(folders: list[Path], work: Callable[[View], T]) -> list[Scanned[T] | U
 
 
 def _spread(
-    folders: Iterator[Path], work: Callable[[View], T], executor: Executor, in_flight: int
+    folders: Iterator[Path], work: Callable[[View], T], executor: "Executor", in_flight: int
 ) -> Iterator[Scanned[T] | Unreadable]:
     # A worker may have another working directory, so it gets absolute paths, and outcomes get theirs back.
     tasks = (

@@ -1,7 +1,5 @@
 """Searches the actions of one session."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, date, datetime, timedelta
 from fnmatch import fnmatchcase
@@ -48,7 +46,7 @@ class Query(NamedTuple):
         text: str | None,
         status: str | None,
         uncertain: bool,
-    ) -> Query:
+    ) -> "Query":
         tool, text, status = _given("tool", tool), _given("text", text), _given("status", status)
         user = None if user is None else str(user)
         if user == "":

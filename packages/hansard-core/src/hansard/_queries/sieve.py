@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from hansard._attribution.tracing.terms import normalised, unescaped
 from hansard._model.events import FORMAT
+from hansard._model.patterns import lazy
 from hansard._store.layout import segments
 from hansard._store.reader import Damage, SegmentReader
 
-_OUR_FORMAT = re.compile(rb'\s*\{[^\n]{0,400}?"v": ?%d[,}]' % FORMAT)
+_OUR_FORMAT = lazy(rb'\s*\{[^\n]{0,400}?"v": ?%d[,}]' % FORMAT)
 # JSON may spell the letters of a field's name as escapes.
-_OBSCURE = re.compile(rb"\\u00[5-7]")
-_CITES_A_SIBLING = re.compile(rb'_(?:by|ids)"\s*:\s*(?:\[(?:\s*"[^"\\/]*"\s*,)*\s*)?"[^"\\/]*[\\/]')
-_DAY = re.compile(rb'"ts"\s*:\s*"([^"]{0,10})')
+_OBSCURE = lazy(rb"\\u00[5-7]")
+_CITES_A_SIBLING = lazy(rb'_(?:by|ids)"\s*:\s*(?:\[(?:\s*"[^"\\/]*"\s*,)*\s*)?"[^"\\/]*[\\/]')
+_DAY = lazy(rb'"ts"\s*:\s*"([^"]{0,10})')
 _DAY_S = 86400
 
 

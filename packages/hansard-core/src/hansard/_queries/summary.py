@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from math import inf
-from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +19,6 @@ from hansard._store.reader import Damage
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-_KIND_OF_VERDICT = attrgetter("method", "confidence", "people", "relation", "missing", "guessed")
 
 
 class Summary:
@@ -172,7 +169,7 @@ def _of_session(view: View) -> Summary:
     )
     kinds: dict[object, list[Attribution]] = {}
     for verdict in view.verdicts.values():
-        kinds.setdefault(_KIND_OF_VERDICT(verdict), []).append(verdict)
+        kinds.setdefault(wording.gist(verdict), []).append(verdict)
     for alike in kinds.values():
         summary._add_verdicts(alike[0], len(alike))
     return summary

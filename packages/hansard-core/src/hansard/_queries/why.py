@@ -1,7 +1,5 @@
 """The chain behind one event, from people's own words to the result."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from heapq import merge
 from itertools import takewhile

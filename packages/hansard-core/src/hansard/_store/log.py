@@ -16,6 +16,7 @@ CORRECTION_NEEDLES = (b'"correction"', rb"\u006", rb"\u007")
 
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
+_SEARCHED_BLOCK = 2**17
 _ORDER = attrgetter("at", "w", "seq")
 
 
@@ -33,10 +34,10 @@ class Log:
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""
-        searches = (
-            SegmentReader(path, ignore, size=size).search(*CORRECTION_NEEDLES) for path, size in self.sizes.items()
-        )
-        found = [[event for event in search if event.type == "correction"] for search in searches]
+        found = []
+        for path, size in self.sizes.items():
+            reader = SegmentReader(path, ignore, size=size, block=min(size, _SEARCHED_BLOCK))
+            found.append([event for event in reader.search(*CORRECTION_NEEDLES) if event.type == "correction"])
         return [event for event in merged(found) if isinstance(event, Correction)]
 
 

@@ -3,7 +3,8 @@
 import json
 import os
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from io import DEFAULT_BUFFER_SIZE
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
@@ -22,7 +23,7 @@ _decoder = json.JSONDecoder(parse_constant=str)
 # Parsing a block in one call is about twice as fast. With a number between the lines that no file can foresee, the
 # values line up only if each line holds exactly one.
 _MARK = int.from_bytes(os.urandom(7))
-_BETWEEN_LINES = f"\n,{_MARK},"
+_BETWEEN_LINES = b"\n,%d," % _MARK
 
 
 class Damage(NamedTuple):
@@ -41,6 +42,8 @@ class Damage(NamedTuple):
 OnDamage = Callable[[Damage], object]
 Record = tuple[int, bytes, Any]
 """A line's number, its bytes before the line feed, and its JSON value."""
+_Parsed = tuple[Sequence[int], list[Any]]
+"""The numbers of some lines, and their JSON values."""
 
 
 class SegmentReader:
@@ -62,7 +65,7 @@ class SegmentReader:
 
     def events(self) -> Iterator[Event]:
         """The events in `seq` order."""
-        return chain.from_iterable(self._in_sequence(self.decode(records), records) for records in self.records())
+        return chain.from_iterable(self._in_sequence(*self._parse(data, _decoder)) for data in self.blocks())
 
     def search(self, *needles: bytes) -> Iterator[Event]:
         """The events whose lines hold any of `needles`, without parsing or numbering the other lines."""
@@ -81,42 +84,25 @@ class SegmentReader:
 
     def decode_lines(self, lines: list[bytes]) -> list[Event]:
         """The events in lines whose numbers are not known."""
-        return self.decode([(0, *record[1:]) for record in self._parse_each(0, lines, ended=True)])
+        return self._decode((0, value) for value in self._parse_each(0, lines, ended=True)[1])
 
     def decode(self, records: list[Record]) -> list[Event]:
         """The events among `records`. The rest are reported, unless the whole segment is in another format."""
-        events = []
-        refused = []
-        for number, _, value in records:
-            try:
-                events.append(event_from_json(value))
-            except (CorruptLogError, SchemaVersionError) as error:
-                refused.append((number, error))
-        for number, reason in refused:
-            if number == 1 and not events and isinstance(reason, SchemaVersionError):
-                raise SchemaVersionError(f"{self.path}: {reason}")
-            self._report(number, str(reason))
-        return events
+        return self._decode((number, value) for number, _, value in records)
 
     def records(self, decoder: json.JSONDecoder = _decoder) -> Iterator[list[Record]]:
         """Each block's lines that hold JSON. Blank lines are skipped and the others reported."""
         for data in self.blocks():
-            lines = data.split(b"\n")
-            if ended := not lines[-1]:
-                lines.pop()
-            first = self._lines + 1
-            self._lines += len(lines)
-            if ended and len(lines) > 1 and (values := _parse_block(data, len(lines), decoder)):
-                yield list(zip(range(first, self._lines + 1), lines, values, strict=True))
-            else:
-                yield self._parse_each(first, lines, ended=ended, decoder=decoder)
+            first, lines = self._lines + 1, data.split(b"\n")
+            numbers, values = self._parse(data, decoder)
+            yield [(number, lines[number - first], value) for number, value in zip(numbers, values, strict=True)]
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
         while self._size is None or self.offset < self._size:
             start = self.offset
             try:
-                with open(self.path, "rb") as file:
+                with open(self.path, "rb", DEFAULT_BUFFER_SIZE) as file:  # with a size, it asks for no terminal
                     data = self._read_block(file)
             except OSError as error:
                 self._report(0, f"cannot be read: {error.strerror}")
@@ -144,34 +130,58 @@ class SegmentReader:
         self.offset += len(data)
         return data
 
+    def _parse(self, data: bytes, decoder: json.JSONDecoder) -> _Parsed:
+        first, ended = self._lines + 1, data.endswith(b"\n")
+        if ended and (values := _parse_block(data, decoder)):
+            self._lines += len(values)
+            return range(first, self._lines + 1), values
+        lines = data.removesuffix(b"\n").split(b"\n") if data else []
+        self._lines += len(lines)
+        return self._parse_each(first, lines, ended=ended, decoder=decoder)
+
     def _parse_each(
         self, first: int, lines: list[bytes], *, ended: bool, decoder: json.JSONDecoder = _decoder
-    ) -> list[Record]:
-        records = []
+    ) -> _Parsed:
+        numbers, values = [], []
         for number, line in enumerate(lines, first):
             try:
                 if line.strip():
-                    records.append((number, line, decoder.decode(line.decode())))
+                    values.append(decoder.decode(line.decode()))
+                    numbers.append(number)
             except (ValueError, RecursionError) as error:
                 if not ended and number == first + len(lines) - 1 and _is_torn(line):
                     self._report(number, "the last line is incomplete", torn=True)
                 else:
                     self._report(number, _UNREADABLE.get(type(error), "not valid JSON"))
-        return records
+        return numbers, values
 
-    def _in_sequence(self, events: list[Event], records: list[Record]) -> list[Event]:
-        numbers = [event.seq for event in events]
-        if numbers != list(range(self._seq + 1, self._seq + 1 + len(events))):
+    def _decode(self, numbered: Iterable[tuple[int, Any]]) -> list[Event]:
+        events = []
+        refused = []
+        for number, value in numbered:
+            try:
+                events.append(event_from_json(value))
+            except (CorruptLogError, SchemaVersionError) as error:
+                refused.append((number, type(error), str(error)))
+        for number, kind, reason in refused:
+            if number == 1 and not events and kind is SchemaVersionError:
+                raise SchemaVersionError(f"{self.path}: {reason}")
+            self._report(number, reason)
+        return events
+
+    def _in_sequence(self, numbers: Sequence[int], values: list[Any]) -> list[Event]:
+        events = self._decode(zip(numbers, values, strict=True))
+        if [event.seq for event in events] != list(range(self._seq + 1, self._seq + 1 + len(events))):
             for event in events:
                 if event.seq != self._seq + 1 and not self._explained:
-                    line = next(number for number, _, value in records if value is vars(event))
+                    line = next(number for number, value in zip(numbers, values, strict=True) if value is vars(event))
                     self._report(line, f"seq {event.seq} follows {self._seq}: lines were removed, added or moved")
                 self._seq = event.seq
             runs = (sorted(run, key=attrgetter("seq")) for _, run in groupby(events, attrgetter("w")))
             events = [event for run in runs for event, _ in groupby(run)]
         if events:
             self._seq = events[-1].seq
-            self._explained = self._explained and vars(events[-1]) is not records[-1][2]
+            self._explained = self._explained and vars(events[-1]) is not values[-1]
         return events
 
     def _report(self, line: int, reason: str, *, torn: bool = False) -> None:
@@ -183,9 +193,13 @@ class SegmentReader:
             self._on_damage(Damage(self.path, line, "further damage, from here on, is not listed"))
 
 
-def _parse_block(data: bytes, lines: int, decoder: json.JSONDecoder) -> list[Any] | None:
+def _parse_block(data: bytes, decoder: json.JSONDecoder) -> list[Any] | None:
+    marked = data.replace(b"\n", _BETWEEN_LINES)
+    lines = (len(marked) - len(data)) // (len(_BETWEEN_LINES) - 1)
+    if lines == 1:  # it may be very long, and is parsed with fewer copies alone
+        return None
     try:
-        values: list[Any] = decoder.decode("[" + data.decode().replace("\n", _BETWEEN_LINES) + "0]")
+        values: list[Any] = decoder.decode(b"".join((b"[", marked, b"0]")).decode())
     except (ValueError, RecursionError):
         return None
     return values[:-1:2] if len(values) == 2 * lines + 1 and values[1::2].count(_MARK) == lines else None

@@ -58,7 +58,9 @@ class Layout:
         self._speech_room = max(self._room - speakers - 3, _NARROWEST_TEXT)
         self._speech_gutter = f"\n{self._blank}  {' ' * speakers} {self._bar} "
         self._names: dict[str | None, str] = {None: style.paint(f"{glyphs['output']}agent".ljust(speakers), "bold")}
-        self._second, self._clock = -1, ""
+        self._second = -1
+        self._clock: list[str] = []
+        """What comes before and after the milliseconds."""
         self.day = ""
 
     def clock(self, at: float) -> str:
@@ -67,8 +69,8 @@ class Layout:
         if millis // 1000 != self._second:
             self._second = millis // 1000
             self.day, clock = moment(self._second).split()
-            self._clock = self.style.paint(f"{clock}.%03d{' ' * (self._margin - _MARGIN)}", "dim")
-        return self._clock % (millis % 1000)
+            self._clock = self.style.paint(f"{clock}.|{' ' * (self._margin - _MARGIN)}", "dim").split("|")
+        return str(millis % 1000).zfill(3).join(self._clock)
 
     def entry(self, margin: str, mark: str, text: str, colour: str = "", tail: str = "") -> str:
         """`text` after a mark. The margin is a time from `clock`, or nothing. `tail` is our own, and is not split."""

@@ -114,14 +114,14 @@ class Narrator:
         return short if short.isidentifier() else word(short)
 
     def _statement(self, verdict: Attribution) -> str:
-        how = wording.how(verdict)
-        key = (verdict.people, verdict.relation, verdict.missing, verdict.guessed, verdict.confidence, how)
-        if key not in self._verdicts:
+        key = wording.gist(verdict)
+        if (lines := self._verdicts.get(key)) is None:
             if len(self._verdicts) > _REMEMBERED_VERDICTS:
                 self._verdicts.clear()
-            colour, tail = "yellow" if verdict.uncertain else "green", f"{how}{self.layout.dot}{verdict.confidence}"
-            self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
-        return self.layout.tagged(self._verdicts[key], self.short(verdict.event_id))
+            colour = "yellow" if verdict.uncertain else "green"
+            tail = f"{wording.how(verdict)}{self.layout.dot}{verdict.confidence}"
+            lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
+        return self.layout.tagged(lines, self.short(verdict.event_id))
 
     def _qualifications(self, verdict: Attribution) -> str:
         text = ""

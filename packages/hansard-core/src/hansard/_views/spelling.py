@@ -1,25 +1,30 @@
 """Spells any value that a log can hold, as strict JSON or as a short piece of text."""
 
-import json
 import time
+from collections.abc import Callable
 from functools import lru_cache
-from json.encoder import encode_basestring
+from json.encoder import c_make_encoder, encode_basestring, encode_basestring_ascii  # type: ignore[attr-defined]
 from math import isfinite
 from typing import Any
 
 _MAX_DEPTH = 200
 
-_escaped = json.JSONEncoder(allow_nan=False, check_circular=False, default=str).encode
-_readable = json.JSONEncoder(allow_nan=False, check_circular=False, default=str, ensure_ascii=False).encode
+
+def _encoder(quote: Callable[[str], str]) -> Callable[[object, int], list[str]]:
+    """`json.dumps` builds this anew on every call, which takes longer than encoding a small value."""
+    return c_make_encoder(None, str, quote, None, ": ", ", ", False, False, False)  # type: ignore[no-any-return]
+
+
+_escaped, _readable = _encoder(encode_basestring_ascii), _encoder(encode_basestring)
 
 
 def to_json(value: object, *, readable: bool = False) -> str:
     """JSON on one line that any parser accepts. It is ASCII unless `readable`."""
     encode = _readable if readable else _escaped
     try:
-        return encode(value)
+        return "".join(encode(value, 0))
     except (ValueError, RecursionError):
-        return encode(tamed(value))
+        return "".join(encode(tamed(value), 0))
 
 
 def tamed(value: Any, depth: int = _MAX_DEPTH) -> Any:

@@ -110,13 +110,13 @@ def _session(playback: Playback, style: Style) -> Iterator[str]:
         sources=playback.traced,
     )
     entries = playback.entries()
-    piece = list(islice(entries, EVENTS_A_PIECE))
-    if not piece and playback.user is not None and not playback.has_problems:
+    first = list(islice(entries, 1))
+    if not first and playback.user is not None and not playback.has_problems:
         return
     yield _header(playback, layout)
-    while piece:
-        yield "".join(starmap(narrator.tell, piece))
-        piece = list(islice(entries, EVENTS_A_PIECE))
+    told = starmap(narrator.tell, chain(first, entries))
+    while piece := list(islice(told, EVENTS_A_PIECE)):
+        yield "".join(piece)
     yield _footer(playback, layout)
 
 

@@ -1,6 +1,6 @@
 """The lead among several candidates: each term that only one of them accounts for is a vote for that one."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import fsum
 
 from hansard._attribution.tracing.content import FULL_WORD, Content, size, spellings
@@ -29,13 +29,14 @@ class Asks:
             return []
         spread, weighed = self._thread.spread, []
         for words in self._messages:
-            measure = len if words.text.isascii() else size
-            weights = {
-                term: (length / FULL_WORD if (length := measure(term)) < FULL_WORD else 1) / spread[term]
-                for term in terms(fold(words.text))
-            }
+            weights = {term: weight / spread[term] for term, weight in _by_length(words.text).items()}
             weighed.append((words, weights, fsum(weights.values())))
         return weighed
+
+
+@lru_cache(maxsize=2 * MAX_MESSAGES)  # a message may wait through many turns
+def _by_length(text: str) -> dict[str, float]:
+    return {term: size(term) / FULL_WORD for term in terms(fold(text))}
 
 
 _Vote = tuple[str, float, str, Words | Returned]
@@ -91,8 +92,9 @@ def _holders(
     wanted = set(values)
     for result in thread.results if wanted else ():
         if not wanted.isdisjoint(result.terms):
+            common = result.terms & wanted
             for user in result.people:
-                for term in result.terms & wanted if user in people else ():
+                for term in common if user in people else ():
                     holders[term][user] = (term, result)
     for term, held in holders.items():
         for spelling in spellings(term):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from hansard._attribution.tracing.terms import texts
 from hansard._model.events import AgentAction, AgentActionResult, Event, Review
@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 READ_AHEAD = 256
 
 
-class Call(NamedTuple):
+class Call:
     """An action's arguments as they ran, and each review that edited them, with the values that it brought in."""
 
-    args: dict[str, Any]
-    edits: tuple[tuple[Review, str], ...] = ()
+    __slots__ = ("args", "edits")
+
+    def __init__(self, args: dict[str, Any], edits: tuple[tuple[Review, str], ...] = ()) -> None:
+        self.args, self.edits = args, edits
 
 
 class Calls:
@@ -64,8 +66,10 @@ class Calls:
 
     def _is_open(self, id: str) -> bool:
         verdict = self._verdicts.get(id)
-        edits = [note.review_id for note in verdict.reviews if note.decision == "edited"] if verdict else ()
-        return id in self._paused or any(edit not in self._edits.get(id, ()) for edit in edits)
+        for note in verdict.reviews if verdict else ():
+            if note.decision == "edited" and note.review_id not in self._edits.get(id, ()):
+                return True
+        return id in self._paused
 
     def _note(self, event: AgentActionResult | Review) -> None:
         if isinstance(event, Review):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hansard._attribution.tracing.ballot import Asks, among
 from hansard._attribution.tracing.calls import Call, Calls
@@ -60,22 +60,22 @@ class Leads(Reading[Memory, Lead]):
     def action(self, thread: Memory, event: ev.AgentAction, call: Call) -> Lead | None:
         for edit, text in call.edits:
             thread.hear(Words(edit.id, edit.user_id, text, self.position))
-        return self._lead(thread, event.id, Content(call.args, event.name)) if len(thread.people) > 1 else None
+        return self._lead(thread, event.id, call.args, event.name) if len(thread.people) > 1 else None
 
     def output(self, thread: Memory, event: ev.AgentOutput) -> Lead | None:
-        return self._lead(thread, event.id, Content(None, event.text)) if len(thread.people) > 1 else None
+        return self._lead(thread, event.id, None, event.text) if len(thread.people) > 1 else None
 
-    def _lead(self, thread: Memory, id: str, content: Content) -> Lead | None:
+    def _lead(self, thread: Memory, id: str, args: dict[str, Any] | None, text: str) -> Lead | None:
         verdict = self._verdicts.get(id)
         if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
         if len(people) > 1:
             asks = self._asks_of(thread, verdict)
-            lead = among(asks, thread, content) if asks else None
-        elif content.args is None:
+            lead = among(asks, thread, Content(args, text)) if asks else None
+        elif args is None:
             return None  # a reply repeats what others said all the time
         else:
-            lead = supplier(people[0], thread, content.args)
+            lead = supplier(people[0], thread, args)
             if lead and not self._asks_of(thread, verdict):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None

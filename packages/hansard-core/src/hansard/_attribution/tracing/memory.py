@@ -1,6 +1,6 @@
 """What each person has written in a thread, and what tools lately returned. Text is cut up only on demand."""
 
-from collections import Counter, deque
+from collections import deque
 from functools import cached_property
 from sys import intern
 
@@ -40,7 +40,7 @@ class Memory:
         self.messages: dict[str, Words] = {}
         self.people: dict[str, dict[str, Words]] = {}
         """Each person's terms, with the latest message that held them. The latest speaker comes last."""
-        self.spread: Counter[str] = Counter()
+        self.spread: dict[str, int] = {}
         """How many people have written each term."""
         self.results: deque[Returned] = deque()
         self.forgotten = 0
@@ -54,12 +54,14 @@ class Memory:
 
     def read(self) -> None:
         """Bring the terms in `people` and `spread` up to date."""
+        spread = self.spread
         for words in self._unread:
-            written, found = self.people[words.user], terms(fold(words.text))
-            if new := found.difference(written):
-                self.spread.update(new := set(map(intern, new)))
-                written.update(dict.fromkeys(new, words))
-            written.update(dict.fromkeys(found, words))
+            written = self.people[words.user]
+            for term in terms(fold(words.text)):
+                if term not in written:
+                    term = intern(term)
+                    spread[term] = spread.get(term, 0) + 1
+                written[term] = words
         self._unread.clear()
 
     def keep(self, result: Returned) -> None:

@@ -1,7 +1,5 @@
 """Traces each value of an action's arguments to where it first appeared in the thread."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

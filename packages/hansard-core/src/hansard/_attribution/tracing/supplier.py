@@ -1,6 +1,5 @@
 """The lead under a verdict that names one person: someone else, whose earlier message supplied the values."""
 
-import re
 from itertools import islice
 from typing import Any
 
@@ -10,11 +9,12 @@ from hansard._attribution.tracing.records import Lead, listed
 from hansard._attribution.tracing.terms import fold, holds, is_unspaced, terms, texts
 from hansard._attribution.tracing.values import opening, parts, values
 from hansard._attribution.wording import quoted
+from hansard._model.patterns import lazy
 
 RECENT_SPEAKERS = 64
 LONGEST_MESSAGE = 20_000
 PLAIN_LETTERS = 12
-_NUMBERED_WORD = re.compile(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
+_NUMBERED_WORD = lazy(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
 
 
 def supplier(named: str, thread: Memory, args: dict[str, Any]) -> Lead | None:
@@ -23,9 +23,10 @@ def supplier(named: str, thread: Memory, args: dict[str, Any]) -> Lead | None:
     if own is None or not args:
         return None
     thread.read()
-    alone = {term for term in terms(fold("\n".join(texts(args)))) if thread.spread.get(term) == 1}
+    spread = thread.spread
+    alone = {term for term in terms(fold("\n".join(texts(args)))) if spread.get(term) == 1}
     foreign = alone.difference(own)
-    if not foreign or not _tells(foreign) or IDENTIFIER in map(shape, alone - foreign):
+    if not foreign or IDENTIFIER in map(shape, alone - foreign) or not _tells(foreign):
         return None
     supplied: dict[Words, dict[str, set[str]]] = {}
     for value in {piece: None for _, whole in values(args) for piece in (opening(whole), *parts(whole))}:

@@ -1,7 +1,6 @@
 """Cuts text in any script into terms that can be compared."""
 
 import json
-import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,18 +8,21 @@ from itertools import filterfalse
 from typing import Any
 
 from hansard._model.events import AgentActionResult
+from hansard._model.patterns import lazy
 
 _JOINERS = "._-@"
 _LONGEST_TERM = 256
 _NEAR_MISSES = 64
-_MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
-_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_MARK = lazy(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
+_INVISIBLE = lazy("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_ESCAPES = lazy(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 # Normalising a run of combining marks takes quadratic time, so one that no language needs is broken up.
-_LONG_RUN = r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}"
+_LONG_RUN = lazy(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}")
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words. Hangul attaches its particles to them.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-_UNSPACED_RUN = f"([{_UNSPACED}]+)"
-_PART = re.compile(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
+_UNSPACED_RUN = lazy(f"([{_UNSPACED}]+)")
+_NAMING = lazy(r"\d|[_@]|\..\w")
+_PART = lazy(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
 
 
 class _Table(dict[int, str]):
@@ -33,7 +35,7 @@ class _Table(dict[int, str]):
 
 
 _WORD_CHARS = _Table()
-_ASCII_WORD_CHARS = "".join(map(chr, range(128))).translate(_WORD_CHARS).encode().ljust(256)
+_ASCII_WORD_CHARS = "".join(map(chr, range(128))).translate(_WORD_CHARS).encode() + bytes(range(128, 256))
 
 
 def unmarked(text: str) -> list[str]:
@@ -50,9 +52,9 @@ def normalised(text: str) -> str:
     """`text` without what makes equal words differ: case, Unicode form and invisible characters."""
     if text.isascii() or (text := text.replace("\u2019", "'")).isascii():
         return text.lower()
-    text = re.sub("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]", "", text)
+    text = _INVISIBLE.sub("", text)
     if not unicodedata.is_normalized("NFKC", text):
-        text = unicodedata.normalize("NFKC", re.sub(_LONG_RUN, "\\g<0>\u034f", text))
+        text = unicodedata.normalize("NFKC", _LONG_RUN.sub("\\g<0>\u034f", text))
     return text.casefold().replace("i\u0307", "i").replace("\u0131", "i").replace("\u2010", "-")  # Turkish has four i's
 
 
@@ -62,22 +64,26 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
     Text that is written without spaces gives each pair of neighbouring characters. Without `whole`, a word that has
     parts gives those alone.
     """
-    if folded.isascii():
-        spaced = folded.encode().translate(_ASCII_WORD_CHARS).decode()
-    else:
-        spaced = folded.translate(_WORD_CHARS)
-    pairs: list[str] = []
-    if not spaced.isascii():
-        pieces = re.split(_UNSPACED_RUN, spaced)
-        spaced = " ".join(pieces[::2])
-        pairs = [run[at : at + 2] for run in pieces[1::2] for at in range(len(run) - 1)]
+    # Bytes translate many times faster than text, so only the words that go beyond ASCII are looked at again.
+    spaced = folded.encode("utf-8", "surrogatepass").translate(_ASCII_WORD_CHARS).decode("utf-8", "surrogatepass")
     found = set(spaced.split())
+    pieces: list[str] = []
+    if not spaced.isascii():
+        found.difference_update(beyond := [*filterfalse(str.isascii, found)])
+        runs = _between_unspaced(" ".join(beyond).translate(_WORD_CHARS))
+        found.update(" ".join(runs[::2]).split())
+        pieces = [run[at : at + 2] for run in runs[1::2] for at in range(len(run) - 1)]
     for word in [*filterfalse(str.isalnum, found)]:
         found.remove(word)
         if len(word) <= _LONGEST_TERM:
-            pairs += _with_parts(word)[not whole :]
-    found.update(pairs)
+            pieces += _with_parts(word)[not whole :]
+    found.update(pieces)
     return found
+
+
+def _between_unspaced(text: str) -> list[str]:
+    """Stretches of text with and without spaces, in turn. The pattern takes milliseconds to compile."""
+    return _UNSPACED_RUN.split(text) if max(text, default="") >= _UNSPACED[0] else [text]
 
 
 @lru_cache(maxsize=4096)
@@ -88,12 +94,12 @@ def _with_parts(word: str) -> tuple[str, ...]:
 
 def is_identifier(term: str) -> bool:
     """Whether a term is shaped like the name of one thing, so that two people would hardly write it by chance."""
-    return len(term) > 3 and not term.isalpha() and re.search(r"\d|[_@]|\..\w", term) is not None
+    return len(term) > 3 and not term.isalpha() and _NAMING.search(term) is not None
 
 
 def is_unspaced(text: str) -> bool:
     """Whether `text` begins in a script that is written without spaces."""
-    return not text.isascii() and re.match(_UNSPACED_RUN, text) is not None
+    return text >= _UNSPACED[0] and _UNSPACED_RUN.match(text) is not None
 
 
 def holds(folded: str, value: str, start: int = 0, stop: int | None = None) -> bool:
@@ -136,13 +142,25 @@ def leaves(args: dict[str, Any]) -> Iterator[tuple[str, str]]:
         elif kind is list:
             stack += reversed([(f"{path[-_LONGEST_TERM:]}[{index}]", item) for index, item in enumerate(value)])
         elif kind is int or kind is float:
-            yield path, str(value).removesuffix(".0")
+            yield path, _numeral(value)
 
 
 def texts(args: dict[str, Any]) -> list[str]:
-    """The texts of `leaves`. Most calls have only strings, which need no walk."""
-    flat = [value for value in args.values() if type(value) is str]
-    return flat if len(flat) == len(args) else [text for _, text in leaves(args)]
+    """The texts of `leaves`, without the work of spelling their paths."""
+    found, stack = [], [*args.values()]
+    while stack:  # from the last to the first
+        kind = type(value := stack.pop())
+        if kind is str:
+            found.append(value)
+        elif kind is dict or kind is list:
+            stack += value.values() if kind is dict else value
+        elif kind is int or kind is float:
+            found.append(_numeral(value))
+    return found[::-1]
+
+
+def _numeral(number: float) -> str:
+    return str(number).removesuffix(".0")
 
 
 def result_text(event: AgentActionResult) -> str:

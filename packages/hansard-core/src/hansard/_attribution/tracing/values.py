@@ -1,17 +1,19 @@
 """Picks out the values of a call that are worth tracing."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from hansard._attribution.tracing.terms import is_identifier, is_unspaced, leaves, unmarked
+from hansard._model.patterns import lazy
 
 LONGEST_VALUE = 200
 MAX_VALUES = 64
 MAX_PARTS = 16
 _SEARCHED_CHARS = 20_000
-_RUN = re.compile(r"""[^\s"'`<>(){}\[\],;=|\u0e00-\u0fff\u3000-\u9fff\uff00-\uffef]+""")
+_LETTER_OR_DIGIT = lazy(r"[^\W_]")
+_SPACE = lazy(r"\s")
+_RUN = lazy(r"""[^\s"'`<>(){}\[\],;=|\u0e00-\u0fff\u3000-\u9fff\uff00-\uffef]+""")
 
 
 def values(args: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -24,7 +26,7 @@ def is_distinctive(value: str) -> bool:
     """Whether finding it in a text says anything, which is not so of `2`, `yes` or `----`. A code like `JFK` counts."""
     if len(value) < 4 and not (is_unspaced(value) and len(value) > 1) and (len(value) < 3 or value.islower()):
         return False
-    return value.isalnum() or re.search(r"[^\W_]", value) is not None
+    return value.isalnum() or _LETTER_OR_DIGIT.search(value) is not None
 
 
 def opening(value: str) -> str:
@@ -32,7 +34,7 @@ def opening(value: str) -> str:
     if len(value) <= LONGEST_VALUE:
         return value
     head = value[:LONGEST_VALUE]
-    return head.rsplit(None, 1)[0] if re.search(r"\s", head) else head
+    return head.rsplit(None, 1)[0] if _SPACE.search(head) else head
 
 
 def parts(value: str) -> list[str]:

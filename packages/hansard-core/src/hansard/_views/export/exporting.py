@@ -1,9 +1,7 @@
 """Runs an export: picks the format, reads the sessions, and writes the file whole or not at all."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -58,7 +56,7 @@ def export(
     output: PathLike | None = None,
     *,
     options: Mapping[str, str] | None = None,
-    executor: Executor | None = None,
+    executor: "Executor | None" = None,
     progress: Callable[[int], object] | None = None,
 ) -> Exported:
     """Write the corrected events of a session or a root, with their verdicts, to `output` or standard output.
@@ -66,8 +64,6 @@ def export(
     `format` is `jsonl`, `csv`, `sqlite` or a plugin's, and `options` are for the plugin. `executor` and `progress` are
     as for `scan`; a plugin's format always runs in this process.
     """
-    from hansard._views.outfile import replacing
-
     format = format.strip().lower()
     plugin = None if format in BUILT_IN else _plugin(format)
     if options and not plugin:
@@ -75,7 +71,7 @@ def export(
     if is_session(path):
         View(path).sid  # noqa: B018  # a lone session in a newer format is refused, not exported as nothing
     reading = _Reading()
-    with nullcontext() if output is None else replacing(output) as file:
+    with _destination(output) as file:
         if plugin:
             _run_plugin(plugin, format, reading.values(scan(path, _opened, progress=progress)), file, options or {})
         else:
@@ -84,6 +80,14 @@ def export(
             found = reading.values(scan(path, work, executor=executor, progress=progress))
             module.write((piece for pieces in found for piece in pieces), file)
     return Exported(reading.sessions, reading.problems)
+
+
+def _destination(output: PathLike | None) -> AbstractContextManager[Path | None]:
+    if output is None:
+        return nullcontext()
+    from hansard._views.outfile import replacing  # temporary files are slow to import
+
+    return replacing(output)
 
 
 def _pieces(pieces: Callable[[View], Iterator[Any]], view: View, *, held: bool) -> tuple[Iterable[Any], list[Damage]]:
@@ -95,7 +99,7 @@ def _opened(view: View) -> tuple[View, list[Damage]]:
     return view, view.damage
 
 
-def _plugin(format: str) -> Exporter:
+def _plugin(format: str) -> "Exporter":
     try:
         offered = exporters()
     except MissingExtraError as error:
@@ -110,7 +114,7 @@ def _plugin(format: str) -> Exporter:
 
 
 def _run_plugin(
-    plugin: Exporter, format: str, views: Iterable[View], file: Path | None, options: Mapping[str, str]
+    plugin: "Exporter", format: str, views: Iterable[View], file: Path | None, options: Mapping[str, str]
 ) -> None:
     from hansard.hookspecs import ExportRequest
 
