@@ -1,6 +1,5 @@
 """The hash chain that ties each line of a segment to all the lines before it."""
 
-import hmac
 import os
 from collections.abc import Callable
 from hashlib import sha256
@@ -36,6 +35,8 @@ def find_key(key: str | bytes | None) -> bytes | None:
 def linker(key: bytes | None) -> Link:
     if key is None:
         return lambda data: sha256(data).hexdigest().encode()
+    import hmac
+
     primed = hmac.new(key, digestmod="sha256")  # a copy costs much less than preparing the key again
 
     def link(data: bytes) -> bytes:

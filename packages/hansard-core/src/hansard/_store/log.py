@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from heapq import merge
 from operator import attrgetter
 from pathlib import Path
 
@@ -77,7 +76,11 @@ def last_event(path: Path) -> Event | None:
 
 def merged(streams: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
     """Interleave segments by time, leaving each one's own order alone."""
-    return iter(streams[0]) if len(streams) == 1 else _without_copies(merge(*streams, key=_ORDER))
+    if len(streams) == 1:
+        return iter(streams[0])
+    from heapq import merge
+
+    return _without_copies(merge(*streams, key=_ORDER))
 
 
 def ignore(damage: Damage) -> None:

@@ -13,6 +13,7 @@ from hansard._views.spelling import moment
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _MARGIN = len("10:00:00.000")
+_THREE_DIGITS = [str(number)[1:] for number in range(1000, 2000)]
 _WIDEST_MARGIN = 16
 _WIDEST_SPEAKER = 16
 _NARROWEST_TEXT = 12
@@ -59,7 +60,7 @@ class Layout:
         self._speech_gutter = f"\n{self._blank}  {' ' * speakers} {self._bar} "
         self._names: dict[str | None, str] = {None: style.paint(f"{glyphs['output']}agent".ljust(speakers), "bold")}
         self._second = -1
-        self._clock: list[str] = []
+        self._before = self._after = ""
         """What comes before and after the milliseconds."""
         self.day = ""
 
@@ -69,8 +70,8 @@ class Layout:
         if millis // 1000 != self._second:
             self._second = millis // 1000
             self.day, clock = moment(self._second).split()
-            self._clock = self.style.paint(f"{clock}.|{' ' * (self._margin - _MARGIN)}", "dim").split("|")
-        return str(millis % 1000).zfill(3).join(self._clock)
+            self._before, self._after = self.style.paint(f"{clock}.|{' ' * (self._margin - _MARGIN)}", "dim").split("|")
+        return f"{self._before}{_THREE_DIGITS[millis % 1000]}{self._after}"
 
     def entry(self, margin: str, mark: str, text: str, colour: str = "", tail: str = "") -> str:
         """`text` after a mark. The margin is a time from `clock`, or nothing. `tail` is our own, and is not split."""
