@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 from collections import defaultdict, deque
 from dataclasses import replace
+from pathlib import Path
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, HookMatcher, create_sdk_mcp_server, tool
 
@@ -16,6 +18,7 @@ from hansard_claude_sdk import HansardHooks
 WORK = "mcp__ops__work"
 GUARDED = "mcp__ops__guarded_work"
 DONE = [say("done")]
+NO_TRANSCRIPT = {"extra_args": {"no-session-persistence": None}}
 
 
 def work(job, **more):
@@ -104,6 +107,13 @@ class Stage:
         await self.say(user, text)
         return await self.read()
 
+    async def on_disk(self, pattern, enough):
+        """Waits until the CLI's files that match are `enough`. It announces nothing when it writes, so this polls."""
+        project = re.sub("[^A-Za-z0-9]", "-", str(self.sess.dir.parent.parent.resolve()))
+        folder = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude", "projects", project)
+        while not enough([path.read_text() for path in folder.rglob(pattern)]):
+            await asyncio.sleep(0.02)
+
     async def _work(self, args):
         self.ran.append(args["job"])
         if during := self.during.get(args["job"]):
@@ -133,6 +143,16 @@ def after(*said, then):
 def when(event, then):
     async def step(stage):
         await stage.events[event].wait()
+        return then
+
+    return step
+
+
+def transcribed(words, then):
+    """A step: replies `then` once the CLI has written `words` to disk, as it has by the time a real model answers."""
+
+    async def step(stage):
+        await stage.on_disk("*.jsonl", lambda texts: any(words in text for text in texts))
         return then
 
     return step

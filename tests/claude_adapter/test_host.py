@@ -15,7 +15,7 @@ import hansard
 from examples.scripted_api import say, use
 from hansard import UNKNOWN
 from hansard_claude_sdk import HansardHooks
-from tests.claude_adapter.stage import DONE, Log, Stage, after, delegate, hook, interrupt, when, work
+from tests.claude_adapter.stage import DONE, NO_TRANSCRIPT, Log, Stage, after, delegate, hook, interrupt, when, work
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,7 +55,7 @@ def test_attach_keeps_the_hosts_options_and_leaves_them_unchanged(sess):
     assert [len(matchers) for matchers in options.hooks.values()] == [1]
     assert attached.hooks["PreToolUse"][:-1] == own["PreToolUse"]
     assert (attached.model, attached.extra_args, attached.max_buffer_size) == ("m", {"a": "b"}, 1 << 30)
-    assert not {"PostToolBatch", "PermissionRequest", "MessageDisplay"} & set(attached.hooks)
+    assert not {"PostToolBatch", "MessageDisplay"} & set(attached.hooks)
 
 
 @pytest.mark.parametrize("mode", ["attach", "hooks"])
@@ -75,7 +75,8 @@ async def test_trap_6_without_watch_a_name_needs_certainty(sess, mode):
 
 async def test_a_host_that_reads_late_gets_the_same_names(sess):
     race = after(("sam", "yes", {"priority": "later"}), ("jordan", "yes"), then=[say("first"), *work("a")])
-    async with Stage(sess, race, work("b"), DONE, work("c"), [use("Nope")], signalling("end", DONE)) as stage:
+    steps = [race, work("b"), DONE, work("c"), [use("Nope")], signalling("end", DONE)]
+    async with Stage(sess, *steps, **NO_TRANSCRIPT) as stage:
         await stage.say("priya", "go")
         await stage.events["end"].wait()
         unread = Log(sess)
@@ -100,6 +101,7 @@ async def test_a_host_that_watches_only_some_of_the_stream(sess):
         stage.mode = "watch"
         await stage.ask("lee", "yes", work("d"))
         await stage.ask(None, "yes", work("e"))
+    stage.hooks.close()
     log = Log(sess)
     assert log.people == {
         "a": {"priya"},
@@ -197,6 +199,29 @@ async def test_a_log_that_cannot_be_written(sess, mode, strict):
     assert stage.hooks.failures
     assert stage.ran == (["recorded"] if strict else ["recorded", "unrecorded"])
     assert ("could not record" in str(stage.requests[-1])) == strict
+
+
+async def test_a_prompt_can_be_sent_again(sess, mode):
+    async with Stage(sess, work("first"), DONE, work("retry"), mode=mode) as stage:
+        prompt = stage.hooks.prompt("priya", "go")
+        for _ in range(2):
+            await stage.client.query(prompt)
+            await stage.read()
+    log = Log(sess)
+    assert (log.people, log.messages) == ({"first": {"priya"}, "retry": {"priya"}}, [("priya", "go")])
+
+
+async def test_an_ordinary_conversation_needs_no_correction(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        stage.lanes["sub"].append(work("inner"))
+        await stage.ask("priya", "go", [say("looking"), *work("alone")])
+        queued = after(("sam", "one"), ("jordan", "two"), then=DONE)
+        await stage.ask("priya", "go", after(("sam", "stop"), then=work("a")), work("cut in"), queued, work("merged"))
+        await stage.read()
+        await stage.ask("lee", "go", delegate("sub"))
+    stage.hooks.close()
+    log = Log(sess)
+    assert (len(log.of("agent.action")), log.people["inner"], log.of("correction")) == (6, {"lee"}, [])
 
 
 async def test_instrument(sess):

@@ -13,7 +13,7 @@ LIMITS = {
     "hansard_claude_sdk._outbox": ["MAX_WAITING"],
     "hansard_claude_sdk._records": ["MAX_REVISABLE", "MAX_CAUSES"],
     "hansard_claude_sdk._tasks": ["MAX_TASKS"],
-    "hansard_claude_sdk._turns": ["MAX_TURNS"],
+    "hansard_claude_sdk._timeline": ["MAX_TURNS"],
 }
 
 

@@ -12,12 +12,28 @@ import hansard
 from examples.scripted_api import say, use
 from hansard import UNKNOWN
 from hansard.hookspecs import hookimpl
-from tests.claude_adapter.stage import DONE, Log, Stage, after, hook, interrupt, refuse, work
+from tests.claude_adapter.stage import (
+    DONE,
+    NO_TRANSCRIPT,
+    Log,
+    Stage,
+    after,
+    hook,
+    interrupt,
+    refuse,
+    transcribed,
+    work,
+)
 
 LATER = {"priority": "later"}
 BLOCK = hook("UserPromptSubmit", lambda event: "secret" in event["prompt"] and {"decision": "block", "reason": "no"})
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
+
+
+@pytest.fixture(params=[{}, NO_TRANSCRIPT], ids=["transcript", "no transcript"])
+def disk(request):
+    return request.param
 
 
 async def test_trap_1_someone_who_cuts_in_is_a_candidate_from_then_on(sess, mode):
@@ -48,19 +64,20 @@ async def test_a_prompt_that_is_only_an_image(sess, mode):
     assert Log(sess).people == {"a": {"priya"}, "b": {"sam"}}
 
 
-async def test_trap_2_identical_words_that_overtake_each_other(sess, mode):
+async def test_trap_2_identical_words_that_overtake_each_other(sess, mode, disk):
     """Text, order and the prompt id all point to the wrong person here."""
     race = after(("sam", "go ahead", LATER), ("jordan", "go ahead"), then=work("first"))
-    async with Stage(sess, mode=mode) as stage:
+    async with Stage(sess, mode=mode, **disk) as stage:
         await stage.ask("priya", "plan it", race, work("second"), DONE, work("third"))
         await stage.read()
+    stage.hooks.close()
     exact = {"first": {"priya"}, "second": {"priya", "jordan"}, "third": {"sam"}}
     unsure = {"first": {"priya"}, "second": {"priya", "sam", "jordan"}, "third": {"sam", "jordan"}}
-    assert Log(sess).people == (exact if mode == "watch" else unsure)
+    assert Log(sess).people == (unsure if mode == "hooks" and disk else exact)
 
 
-async def test_trap_2_an_untagged_prompt_with_the_words_of_a_tagged_one(sess):
-    async with Stage(sess, work("untagged"), DONE, work("tagged")) as stage:
+async def test_trap_2_an_untagged_prompt_with_the_words_of_a_tagged_one(sess, mode, disk):
+    async with Stage(sess, work("untagged"), DONE, work("tagged"), mode=mode, **disk) as stage:
         [held] = [frame async for frame in stage.hooks.prompt("priya", "yes")]
         await stage.ask(None, "yes")
 
@@ -69,12 +86,53 @@ async def test_trap_2_an_untagged_prompt_with_the_words_of_a_tagged_one(sess):
 
         await stage.client.query(late())
         await stage.read()
-    assert Log(sess).people == {"untagged": {UNKNOWN}, "tagged": {"priya"}}
+    stage.hooks.close()
+    unsure = {"untagged": {UNKNOWN, "priya"}, "tagged": {UNKNOWN, "priya"}}
+    assert Log(sess).people == (unsure if mode == "hooks" and disk else {"untagged": {UNKNOWN}, "tagged": {"priya"}})
+
+
+async def test_an_untagged_prompt_that_overtakes_its_tagged_twin_needs_no_correction(sess, mode):
+    race = after(("sam", "yes", LATER), (None, "yes"), then=work("a"))
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "plan", race, transcribed('"queued_command"', work("b")))
+        assert Log(sess).people["b"] == {"priya", UNKNOWN}
+    assert '"correction"' not in Log(sess).raw
+
+
+async def test_a_prompt_that_never_arrived_lends_nobody_its_name(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        assert [frame async for frame in stage.hooks.prompt("priya", "yes")]
+        await stage.ask(None, "yes", work("a"))
+    stage.hooks.close()
+    assert Log(sess).people == {"a": {UNKNOWN}}
+
+
+async def test_untagged_words_that_repeat_an_earlier_prompt_cast_no_doubt_on_it(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "yes", transcribed('"turnPromptId"', work("a")))
+        await stage.ask(None, "yes", work("b"))
+    log = Log(sess)
+    assert (log.people, log.of("correction")) == ({"a": {"priya"}, "b": {UNKNOWN}}, [])
+
+
+async def test_a_merge_of_more_prompts_than_the_stream_lists(sess, mode):
+    crowd = [(f"user {n}", f"vote {n}") for n in range(70)]
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "hello", after(*crowd, then=DONE), work("a"))
+        await stage.read()
+    stage.hooks.close()
+    assert Log(sess).people == {"a": {user for user, _ in crowd}}
+
+
+async def test_words_that_were_cut_in_the_middle_of_an_emoji(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "ship it \ud83d", work("a"))
+    assert Log(sess).people == {"a": {"priya"}}
 
 
 async def test_one_prompt_inside_another(sess, mode):
     queued = after(("sam", "yes", LATER), ("jordan", "yes\nand deploy"), then=work("a"))
-    async with Stage(sess, mode=mode) as stage:
+    async with Stage(sess, mode=mode, **NO_TRANSCRIPT) as stage:
         await stage.ask("priya", "plan", queued, work("b"), DONE, work("c"))
         await stage.read()
     people = Log(sess).people
@@ -93,21 +151,23 @@ async def test_trap_4_untagged_prompts_are_unknown(sess, mode):
     assert [event.text for event in log.of("message") if event.user_id == UNKNOWN] == ["wait", "and me", "alone"]
 
 
-async def test_trap_4_a_job_that_the_agent_scheduled_is_not_the_last_speakers(tmp_path):
-    """It fires when the clock next reaches a whole minute, so both modes wait for that together."""
-
-    async def scheduled(mode):
-        create = [use("CronCreate", cron="* * * * *", prompt="check the queue", recurring=False)]
-        with hansard.session(tmp_path / mode / "sessions", agent="test-bot") as sess:
-            async with Stage(sess, mode=mode) as stage:
-                await anext(stage.hooks.prompt("sam", "check the queue"))  # the same words, on their way
-                await stage.ask("priya", "check it in a minute", create, DONE, work("scheduled"))
-                await stage.read()
-        log = Log(sess)
-        assert [event.user_id for event in log.of("message") if event.text == "check the queue"] == ["sam"]
-        return log.people["scheduled"]
-
-    assert await asyncio.gather(scheduled("watch"), scheduled("hooks")) == [{UNKNOWN}, {UNKNOWN, "sam"}]
+async def test_trap_4_a_job_that_the_agent_scheduled_is_not_the_last_speakers(sess, mode, tmp_path):
+    create = [use("CronCreate", cron="0 9 1 1 *", prompt="check the queue", recurring=True, durable=True)]
+    async with Stage(sess, mode=mode, setting_sources=["project"]) as stage:
+        assert [frame async for frame in stage.hooks.prompt("sam", "check the queue")]  # the same words, on their way
+        await stage.ask("priya", "check it now and then", create, DONE, work("scheduled"))
+        jobs = tmp_path / ".claude" / "scheduled_tasks.json"
+        [job] = json.loads(jobs.read_text())["tasks"]
+        overdue = job | {"id": "abcdef01", "cron": "0 9 * * *", "createdAt": job["createdAt"] - 2 * 24 * 3600 * 1000}
+        reading = asyncio.create_task(stage.read())
+        while not (reading.done() or stage.ran):  # it fires at once, provided that the CLI is watching the file by now
+            jobs.write_text(json.dumps({"tasks": [overdue]}))
+            await asyncio.wait([reading], timeout=2)
+        await reading
+    stage.hooks.close()
+    log = Log(sess)
+    assert [event.user_id for event in log.of("message") if event.text == "check the queue"] == ["sam"]
+    assert log.people["scheduled"] == {UNKNOWN}
 
 
 async def test_the_hosts_schedule_beside_a_person_leaves_doubt(sess, mode):
@@ -207,6 +267,18 @@ async def test_a_resumed_session_keeps_its_unanswered_prompts(sess, mode, fork):
     assert log.people["b"] - {UNKNOWN} == {"ana", "jordan", "priya", "sam"}
     assert UNKNOWN in log.people["b"]
     assert (log.people["c"], log.people["d"]) == ({"sam"}, {"lee"})
+
+
+async def test_an_unanswered_custom_command_carries_over_a_resume(sess, mode, tmp_path):
+    (commands := tmp_path / ".claude" / "commands").mkdir(parents=True)
+    (commands / "ship.md").write_text("Ship $ARGUMENTS now")
+    async with Stage(sess, mode=mode, setting_sources=["project"]) as first:
+        result = await first.ask("priya", "/ship payments", work("a"), interrupt)
+    first.hooks.close()
+    async with Stage(sess, mode=mode, resume=result.session_id) as second:
+        await second.ask("sam", "carry on", work("b"))
+    assert "Ship payments now" in json.dumps(second.requests[-1])
+    assert Log(sess).people == {"a": {"priya"}, "b": {"priya", "sam", UNKNOWN}}
 
 
 async def test_resuming_into_another_log_leaves_the_earlier_speaker_unknown(sess, mode):

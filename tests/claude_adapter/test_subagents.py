@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 
 import pytest
 from claude_agent_sdk import ClaudeAgentOptions
@@ -145,13 +146,18 @@ async def test_a_foreground_subagent_does_not_hear_who_cuts_in(sess, mode):
 
 
 async def test_parallel_subagents_each_cite_their_own_launch(sess, mode):
+    async def begin(job, stage):
+        await stage.on_disk("*.meta.json", lambda texts: sum("toolUseId" in text for text in texts) == 2)
+        return work(job)
+
     async with Stage(sess, mode=mode) as stage:
-        stage.lanes["left"] += [work("left")]
-        stage.lanes["right"] += [work("right")]
+        for lane in ("left", "right"):
+            stage.lanes[lane].append(partial(begin, lane))
         await stage.ask("priya", "go", delegate("left") + delegate("right"))
     log = Log(sess)
     launches = {event.args["description"]: [event.id] for event in log.of("agent.action") if event.name == "Agent"}
     assert {lane: log.verdicts[lane].cited for lane in launches} == launches
+    assert not log.of("correction")
 
 
 async def test_a_subagents_refused_and_unknown_tools(sess):

@@ -45,7 +45,7 @@ async def test_rewritten_input(sess, mode):
     async with Stage(sess, mode=mode, hooks=rewrite) as stage:
         await stage.ask("priya", "go", work("asked"))
     assert stage.ran == ["rewritten"]
-    assert Log(sess).results["asked"].args == {"job": "rewritten"}
+    assert [event.args for event in Log(sess).of("agent.action_result")] == [{"job": "rewritten"}]
 
 
 @pytest.mark.parametrize("by", ["hook", "can_use_tool", "no permission"])
@@ -93,25 +93,43 @@ async def test_reviewers(sess, mode):
     assert log.people["afterwards"] == {"priya", "kim"}
 
 
-async def test_approving_what_a_hook_rewrote_is_no_edit(sess):
-    async def approve(name, args, context):
-        return stage.hooks.review("lee", PermissionResultAllow(updated_input=args), args, context)
+@pytest.mark.parametrize("rewritten", [False, True], ids=["as asked", "rewritten by a hook"])
+@pytest.mark.parametrize("hands_back", [False, True], ids=["no updated_input", "updated_input=args"])
+async def test_only_a_reviewer_who_changes_the_input_in_place_is_its_editor(sess, mode, rewritten, hands_back):
+    async def review(name, args, context):
+        if stage.ran:
+            args["job"] = "edited"
+        return stage.hooks.review(
+            "lee", PermissionResultAllow(updated_input=args if hands_back else None), args, context
+        )
 
     rewrite = deciding("PreToolUse", permissionDecision="ask", updatedInput={"job": "rewritten"})
-    async with Stage(sess, hooks=rewrite, can_use_tool=approve) as stage:
-        await stage.ask("priya", "go", work("asked"))
-    verdict = Log(sess).verdicts["asked"]
-    assert (stage.ran, verdict.sole_person, verdict.reviews[0].decision) == (["rewritten"], "priya", "approved")
+    async with Stage(sess, mode=mode, hooks=rewrite if rewritten else None, can_use_tool=review) as stage:
+        await stage.ask("priya", "go", [use(GUARDED, job="a")], [use(GUARDED, job="b")])
+    log = Log(sess)
+    assert stage.ran == ["rewritten" if rewritten else "a", "edited"]
+    assert [log.verdicts[job].statement(str) for job in "ab"] == ["caused by priya", "caused by priya and lee"]
+    assert [(event.user_id, event.decision) for event in log.of("review")] == [("lee", "approved"), ("lee", "edited")]
 
 
-async def test_whoever_answers_the_agents_question_is_a_candidate(sess, mode):
+async def test_a_call_that_is_skipped_after_a_refusal_did_not_run(sess):
+    async def stop(name, args, context):
+        return PermissionResultDeny(message="stop", interrupt=True)
+
+    async with Stage(sess, can_use_tool=stop) as stage:
+        await stage.ask("priya", "go", [use(GUARDED, job="refused"), use(GUARDED, job="skipped")])
+    assert Log(sess).statuses == {"refused": "denied", "skipped": "not_run"}
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+async def test_whoever_answers_the_agents_question_is_a_candidate(sess, mode, in_place):
     options = [{"label": label, "description": label} for label in ("prod", "staging")]
     question = {"question": "Where?", "header": "Target", "options": options, "multiSelect": False}
 
     async def answer(name, args, context):
-        return stage.hooks.review(
-            "sam", PermissionResultAllow(updated_input=args | {"answers": {"Where?": "prod"}}), args, context
-        )
+        answered = args if in_place else dict(args)
+        answered["answers"] = {"Where?": "prod"}
+        return stage.hooks.review("sam", PermissionResultAllow(updated_input=answered), args, context)
 
     async with Stage(sess, mode=mode, can_use_tool=answer) as stage:
         await stage.ask("priya", "deploy", [use("AskUserQuestion", questions=[question])], work("a"))
@@ -150,8 +168,8 @@ async def test_an_interrupt_while_a_tool_runs(sess, mode):
 
 
 async def test_trap_7_large_inputs_kill_nothing(sess, mode, tmp_path):
-    """Together they exceed the SDK's limit on one message. So does the largest, which only `attach` can allow."""
-    sizes = [120_000] * 10 + [700_000 if mode == "watch" else 500_000]
+    """Together they exceed the SDK's limit on one message. So does the largest, once a hook is sent it twice over."""
+    sizes = [120_000] * 10 + [700_000]
     writes = [use("Write", file_path=str(tmp_path / f"f{n}"), content="x" * size) for n, size in enumerate(sizes)]
     async with Stage(sess, mode=mode) as stage:
         result = await stage.ask("priya", "write", writes)
@@ -159,7 +177,7 @@ async def test_trap_7_large_inputs_kill_nothing(sess, mode, tmp_path):
     assert [event.status for event in Log(sess).of("agent.action_result")] == ["ok"] * 11
 
 
-async def test_a_large_prompt_kills_nothing(sess):
-    async with Stage(sess) as stage:
+async def test_a_large_prompt_kills_nothing(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
         await stage.ask("priya", "line of a pasted log\n" * 60_000, work("a"))
     assert Log(sess).people == {"a": {"priya"}}

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hansard.kit import Call, Recent, Run
+from hansard_claude_sdk._approval import Approval
 from hansard_claude_sdk._records import Records, Why
 from hansard_claude_sdk._tasks import Task
 from hansard_claude_sdk._turns import Turn
 
 MAX_OPEN = 4000
 MAX_FINISHED = 1000
-_INTERRUPTED = ("The user doesn't want to", "[Request interrupted")
+_INTERRUPTED = ("The user doesn't want to", "[Request interrupted", "[Tool call ")
+"""How the CLI begins the result of a call that it broke off or skipped."""
 
 
 class Request(NamedTuple):
@@ -26,10 +28,10 @@ class Request(NamedTuple):
 class Entry:
     """A recorded call. `outcome` is set once it is known how it ended, and `ran` if its arguments were changed."""
 
-    __slots__ = ("call", "number", "outcome", "owner", "ran")
+    __slots__ = ("approval", "call", "number", "outcome", "owner", "ran")
 
     def __init__(self, call: Call, owner: Turn | Task) -> None:
-        self.call, self.owner = call, owner
+        self.call, self.owner, self.approval = call, owner, Approval(call)
         self.number = 0
         self.outcome: str | None = None
         self.ran: Mapping[str, Any] | None = None
@@ -45,8 +47,8 @@ class Calls:
     def find(self, id: str) -> Entry | None:
         return self._open.get(id) or self._finished.get(id)
 
-    def running(self) -> list[Call]:
-        return [entry.call for entry in self._open.values() if entry.outcome is None]
+    def running(self) -> list[Entry]:
+        return [entry for entry in self._open.values() if entry.outcome is None]
 
     def announce(self, id: str, request: Request) -> None:
         """The stream has shown a request. It is recorded from here only if no hook ever shows it."""
@@ -59,6 +61,7 @@ class Calls:
 
     def finish(self, entry: Entry, status: str, **details: Any) -> None:
         call, entry.outcome = entry.call, status
+        entry.approval.close()
         call.finish(status, args=entry.ran, **details)
         if call.ref:  # it may be kept for long as a cause, so let go of what is large or keeps other calls alive
             call.args, call.causes = {}, ()

@@ -1,15 +1,13 @@
 """Which prompts a resumed or forked session left unanswered. Only its transcript says."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hansard.kit import Conversation, Voice
 from hansard_claude_sdk._records import Causes, bounded, distinct
+from hansard_claude_sdk._transcript import Row, cut_in, messages, prompt_ids, prompt_words
 
 TAIL_BYTES = 8 << 20
-Row = dict[str, Any]
 
 
 class Origin(NamedTuple):
@@ -47,7 +45,7 @@ def _unanswered(conversation: Conversation, path: str, before: set[object], unti
     try:
         with open(path, "rb") as file:
             start = file.seek(max(0, os.fstat(file.fileno()).st_size - TAIL_BYTES))
-            rows = list(_messages(file))
+            rows = list(messages(file))
     except FileNotFoundError:
         return None
     if not rows and not start:
@@ -56,11 +54,11 @@ def _unanswered(conversation: Conversation, path: str, before: set[object], unti
     voices: list[Voice | None] = [None] if start else []
     prompts: list[Row] = []
     for row in rows:
-        if before.intersection([row.get("turnPromptId") or "", *_ids(row)]):  # a fork overwrites `promptId`
+        if before.intersection([row.get("turnPromptId") or "", *prompt_ids(row)]):  # a fork overwrites `promptId`
             break
         if _is_final_reply(row):
             voices, prompts = [], []
-        elif _ids(row):
+        elif prompt_ids(row):
             prompts.append(row)
         if until and row.get("uuid") == until:
             break
@@ -68,35 +66,12 @@ def _unanswered(conversation: Conversation, path: str, before: set[object], unti
     return bounded(distinct(voice or stranger for voice in voices))
 
 
-def _messages(lines: Iterable[bytes]) -> Iterator[Row]:
-    for line in lines:
-        try:
-            row = json.loads(line)
-        except ValueError:  # the first line may be cut, and the last half written
-            continue
-        if isinstance(row, dict) and row.get("type") in ("user", "assistant", "attachment"):
-            yield row
-
-
 def _is_final_reply(row: Row) -> bool:
     message = row.get("message") or {}
     return message.get("stop_reason") in ("end_turn", "stop_sequence") and message.get("model") != "<synthetic>"
 
 
-def _ids(row: Row) -> list[str]:
-    """The uuids of the prompts in a row. Empty if it is no prompt."""
-    if (attachment := row.get("attachment") or {}).get("type") == "queued_command":
-        return [attachment.get("source_uuid") or row["uuid"]]
-    if row["type"] == "user" and row.get("promptSource"):
-        return [*row.get("mergedSendUuids", ()), row["uuid"]]
-    return []
-
-
 def _senders(conversation: Conversation, row: Row) -> list[Voice | None]:
     """None stands for a stranger. An untagged prompt leaves no id in a merged row, so any such row may hold one."""
-    voices = [conversation.recognise(key=id) for id in _ids(row)]
-    if row["type"] == "attachment":
-        return voices
-    content = row["message"]["content"]
-    text = content if isinstance(content, str) else "\n".join(block["text"] for block in content if "text" in block)
-    return [*voices, conversation.recognise(key=row["uuid"], text=text)]
+    voices = [conversation.recognise(key=id) for id in prompt_ids(row)]
+    return voices if cut_in(row) else [*voices, conversation.recognise(key=row["uuid"], text=prompt_words(row))]

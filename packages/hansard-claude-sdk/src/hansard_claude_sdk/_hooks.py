@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar, cast
 from uuid import UUID, uuid4
 
@@ -16,7 +16,9 @@ from claude_agent_sdk import (
 from claude_agent_sdk.types import HookEvent
 
 from hansard import Session, UsageError
-from hansard.kit import Kit, RecordingError
+from hansard.kit import Kit, RecordingError, Voice
+from hansard_claude_sdk._approval import Args
+from hansard_claude_sdk._buffer import BUFFER_BYTES, raise_default_limit
 from hansard_claude_sdk._calls import Entry
 from hansard_claude_sdk._history import Origin
 from hansard_claude_sdk._listener import Listener
@@ -32,8 +34,6 @@ Matchers = dict[HookEvent, list[HookMatcher]]
 Priority = Literal["now", "next", "later"]
 UserId = str | int | UUID | None
 
-BUFFER_BYTES = 256 << 20
-"""A hook's message holds a whole prompt, or a tool's input and output together. The SDK's own limit is 1 MiB."""
 TIMEOUT_S = 20 * 24 * 3600
 """Hooks wait while the host has 100 messages unread, and one that times out blocks its tool or prompt."""
 
@@ -70,7 +70,11 @@ class HansardHooks:
         return replace(options, hooks=hooks, max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES))
 
     def matchers(self, hooks: Matchers | None = None) -> Matchers:
-        """A value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours."""
+        """A value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours.
+
+        It cannot reach the options, so it makes room for the hooks' messages by raising the SDK's default limit.
+        """
+        raise_default_limit()
         return self._matchers(hooks, Origin())
 
     def prompt(
@@ -81,8 +85,8 @@ class HansardHooks:
         attachments: Iterable[Mapping[str, Any]] = (),
         priority: Priority | None = None,
         meta: Mapping[str, Any] | None = None,
-    ) -> AsyncIterator[dict[str, Any]]:
-        """Record what a person said, and return it as a prompt to send once. A `user_id` of None is UNKNOWN.
+    ) -> AsyncIterable[dict[str, Any]]:
+        """Record what a person said, and return it as a prompt to send. A `user_id` of None is UNKNOWN.
 
         `attachments` are further content blocks, such as images. They are sent, and not recorded.
         """
@@ -90,26 +94,25 @@ class HansardHooks:
         words = "\n".join([_checked(text), *(block["text"] for block in blocks if block.get("type") == "text")])
         voice = self._state.conversation.hear(user_id, text, key=uuid, meta=meta)
         content = [*([{"type": "text", "text": text}] if text else []), *blocks] if blocks else text
-        return self._send(Prompt(words, voice, uuid), content, priority)
+        return _Sendable(self._state, words, voice, uuid, content, priority)
 
-    def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterator[dict[str, Any]]:
+    def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterable[dict[str, Any]]:
         """A prompt that is the host's own, such as a nightly job, and no person's. The log gets it as a note."""
-        prompt = Prompt(_checked(text), Schedule.unknown("a prompt on the host's own schedule"))
+        _checked(text)
         with self._kit.fence:
             self.session.note(f"Scheduled prompt: {text}")
-        return self._send(prompt, text, priority)
+        voice = Schedule.unknown("a prompt on the host's own schedule")
+        return _Sendable(self._state, text, voice, str(uuid4()), text, priority)
 
     def watch(self, messages: AsyncIterable[M]) -> Watch[M]:
         """Pass on `receive_response()`, `receive_messages()` or `query()` unchanged, and learn from it."""
         self._state.watched = True
         return Watch(messages, self._state, self._reader)
 
-    def review(
-        self, user_id: UserId, result: Verdict, args: Mapping[str, Any], context: ToolPermissionContext
-    ) -> Verdict:
+    def review(self, user_id: UserId, result: Verdict, args: Args, context: ToolPermissionContext) -> Verdict:
         """Record who gave `result` in `can_use_tool`, and return it. `args` and `context` are the callback's own.
 
-        It is an edit if `updated_input` differs from `args`, so leave `args` as they came.
+        It is an edit if the reviewer changed the input, with `updated_input` or in place.
         A refusal's message and the answers to `AskUserQuestion` reach the model, so they are that person's words.
         """
         with self._kit.fence:
@@ -128,7 +131,7 @@ class HansardHooks:
         """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
         with self._kit.fence:
             for timeline in self._state.timelines.values():
-                self._state.inherit(timeline)
+                self._state.read_transcript(timeline)
             self._state.calls.abandon(None)
             self._state.calls.close(None, refused=False)
         self._kit.close()
@@ -140,7 +143,7 @@ class HansardHooks:
         self.close()
 
     def _review(
-        self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, shown: object
+        self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, args: Args
     ) -> str:
         """Returns the words that the reviewer gave the model."""
         call = entry.call
@@ -150,22 +153,11 @@ class HansardHooks:
             if not self._state.readers_waiting:
                 self._state.calls.finish(entry, "denied", error=result.message or None)
             return result.message.strip()
-        args = result.updated_input
-        if args is None or args == shown:  # a hook may have changed them since the model asked
-            call.review(user_id, "approved")
-        elif call.name == "AskUserQuestion":
+        if call.name == "AskUserQuestion" and (answers := (result.updated_input or args).get("answers")):
             call.review(user_id, "responded")
-            return json.dumps(args.get("answers"), ensure_ascii=False, default=str)
-        else:
-            call.review(user_id, "edited", args)
+            return json.dumps(answers, ensure_ascii=False, default=str)
+        entry.approval.allow(user_id, args, result.updated_input)
         return ""
-
-    async def _send(self, prompt: Prompt, content: object, priority: Priority | None) -> AsyncIterator[dict[str, Any]]:
-        with self._kit.fence:
-            self._state.outbox.send(prompt)
-        message = {"role": "user", "content": content}
-        frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": prompt.uuid}
-        yield {**frame, "priority": priority} if priority else frame
 
     def _matchers(self, own: Matchers | None, origin: Origin) -> Matchers:
         hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
@@ -178,6 +170,26 @@ class HansardHooks:
             matcher = HookMatcher(hooks=[_Callback(self, self._kit, listener)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure
         return hooks
+
+
+@dataclass
+class _Sendable:
+    """Not a generator, since one that is sent again, as in a retry, sends nothing and leaves the host waiting."""
+
+    state: State
+    words: str
+    voice: Voice
+    uuid: str
+    content: object
+    priority: Priority | None
+
+    async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
+        uuid, self.uuid = self.uuid, str(uuid4())  # the CLI never runs a uuid twice
+        with self.state.kit.fence:
+            self.state.outbox.send(Prompt(self.words, self.voice, uuid))
+        message = {"role": "user", "content": self.content}
+        frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": uuid}
+        yield {**frame, "priority": self.priority} if self.priority else frame
 
 
 class _Callback:

@@ -10,7 +10,9 @@ from hansard_claude_sdk._history import History, Origin
 from hansard_claude_sdk._outbox import Match, Text
 from hansard_claude_sdk._state import State
 from hansard_claude_sdk._tasks import TAGS, Notice
-from hansard_claude_sdk._turns import Submission, Timeline, Turn
+from hansard_claude_sdk._timeline import Timeline
+from hansard_claude_sdk._transcript import Tail, launch_id
+from hansard_claude_sdk._turns import Submission, Turn
 
 Event = Mapping[str, Any]
 _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
@@ -24,6 +26,7 @@ class Listener:
         self.handlers: dict[str, Callable[[Event], None]] = {
             "UserPromptSubmit": self._submitted,
             "PreToolUse": self._requested,
+            "PermissionRequest": self._asked,
             "PostToolUse": self._returned,
             "PostToolUseFailure": self._failed,
             "SubagentStart": self._agent_started,
@@ -33,11 +36,14 @@ class Listener:
         }
 
     def _submitted(self, event: Event) -> None:
-        turn = self._state.timeline(event["session_id"]).latest
-        cuts_in = turn is not None and turn.prompt_id == event.get("prompt_id")
+        state, timeline = self._state, self._state.timeline(event["session_id"])
+        state.read_transcript(timeline)
+        cuts_in = timeline.latest is not None and timeline.latest.prompt_id == event.get("prompt_id")
         submission = Submission(None, strangers=[Voice.unknown("a prompt that could not be read")])
-        with self._state.kit.fence:
+        with state.kit.fence:
             submission = self._submission(event, may_be_merged=not cuts_in)
+            if timeline.dispute(submission):
+                state.revise(timeline)
         if cuts_in:
             self._turn(event).add(submission)
         else:
@@ -79,9 +85,10 @@ class Listener:
         if timeline.listener is not self:
             own = {turn.prompt_id, *(prompt.uuid for prompt in opening.prompts)}
             timeline.listener, timeline.history = self, History(event["transcript_path"], own, self._origin)
+            timeline.tail = Tail(event["transcript_path"])
             if self._origin.resumed:
                 turn.carried = (Voice.unknown("the history of this session has not been read"),)
-        state.inherit(timeline)
+        state.read_transcript(timeline)
         turn.run.open_turn()
         return turn
 
@@ -91,7 +98,7 @@ class Listener:
         turn = timeline.latest
         if turn is None or turn.prompt_id != event.get("prompt_id"):
             return self._open(event, Submission(None, strangers=[Voice.unknown("a turn that no prompt started")]))
-        self._state.inherit(timeline)
+        self._state.read_transcript(timeline)
         turn.reopen()
         return turn
 
@@ -106,12 +113,20 @@ class Listener:
         state, id, name, args = self._state, event["tool_use_id"], event["tool_name"], event["tool_input"]
         if agent_id := event.get("agent_id"):
             task = state.tasks[agent_id]
+            launch = None if task.linked else state.calls.find(launch_id(event["transcript_path"], agent_id))
+            if launch and state.tasks.link(agent_id, launch.call):
+                state.records.revise()
             run = state.run_for(task, state.timeline(event["session_id"]))
             return state.calls.record(id, Request(name, args, task, run, task.why()))
         turn = self._turn(event)
         entry = state.calls.record(id, Request(name, args, turn, turn.run, turn.why()))
         entry.number = turn.calls = turn.calls + 1
         return entry
+
+    def _asked(self, event: Event) -> None:
+        for entry in self._state.calls.running():
+            if entry.call.name == event["tool_name"]:
+                entry.approval.asked(event["tool_input"])
 
     def _ran(self, event: Event, status: str) -> Entry:
         entry = self._state.calls.find(event["tool_use_id"]) or self._record(event)
@@ -124,7 +139,7 @@ class Listener:
         state, entry, response = self._state, self._ran(event, "ok"), event.get("tool_response")
         if state.tasks.returned(entry.call, response):
             state.records.revise()
-        if self._stream_will_finish(entry):
+        if state.readers_waiting:  # the result is the stream's next message
             return
         if state.watched or self._may_redact():
             state.calls.finish(entry, "ok", meta={"output_withheld": "only the stream shows what the model saw"})
@@ -133,15 +148,12 @@ class Listener:
 
     def _failed(self, event: Event) -> None:
         status = "cancelled" if event.get("is_interrupt") else "error"
-        if not self._stream_will_finish(entry := self._ran(event, status)):
+        entry = self._ran(event, status)
+        if not self._state.readers_waiting:
             self._state.calls.finish(entry, status, error=event.get("error"))
 
-    def _stream_will_finish(self, entry: Entry) -> bool:
-        """The result is the stream's next message. Changed arguments are too important to wait even for that."""
-        return self._state.readers_waiting > 0 and entry.ran is None
-
     def _agent_started(self, event: Event) -> None:
-        self._state.tasks.started(event["agent_id"], self._state.calls.running())
+        self._state.tasks.started(event["agent_id"], [entry.call for entry in self._state.calls.running()])
 
     def _agent_stopped(self, event: Event) -> None:
         if event.get("agent_type"):  # compaction stops agents that were never started

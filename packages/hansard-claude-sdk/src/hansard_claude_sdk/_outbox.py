@@ -7,7 +7,6 @@ sender here: it only rules out the prompts that cannot be in it. Whatever is lef
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
-from uuid import uuid4
 
 from hansard.kit import Recent, Voice
 
@@ -29,6 +28,7 @@ class Text:
     __slots__ = ("joined", "lines")
 
     def __init__(self, text: str) -> None:
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # as the CLI mends half an emoji
         lines = [line for line in map(str.strip, text.splitlines()) if line]
         self.joined = "\n".join(["", *lines, ""])
         self.lines = Counter(lines or [""])
@@ -37,6 +37,10 @@ class Text:
     def blank(self) -> bool:
         return self.joined == "\n"
 
+    def exceeds(self, prompts: Iterable["Prompt"]) -> bool:
+        """Whether it has lines that `prompts` do not account for."""
+        return bool(self.lines - lines_of(prompts))
+
     def __contains__(self, part: "Text") -> bool:
         return part.joined in self.joined
 
@@ -44,8 +48,8 @@ class Text:
 class Prompt:
     __slots__ = ("text", "uuid", "voice")
 
-    def __init__(self, text: str, voice: Voice, uuid: str | None = None) -> None:
-        self.text, self.voice, self.uuid = Text(text), voice, uuid or str(uuid4())
+    def __init__(self, text: str, voice: Voice, uuid: str) -> None:
+        self.text, self.voice, self.uuid = Text(text), voice, uuid
 
 
 class Match(NamedTuple):
@@ -75,7 +79,7 @@ class Outbox:
         self._waiting[prompt] = None
         self._owed += prompt.text.lines
         if len(self._waiting) > MAX_WAITING:
-            self._doubt([next(iter(self._waiting))])
+            self.doubt([next(iter(self._waiting))])
 
     def expect_job(self, words: str) -> None:
         """The agent scheduled these words, so from now on they may be nobody's."""
@@ -99,7 +103,7 @@ class Outbox:
         scheduled = any(job in text for job in self._jobs.values())
         match = Match([*(each for each in self._doubtful if each.text in text), *found], unexplained, scheduled)
         if unexplained or scheduled:  # they may be in it, or someone else may have used the same words
-            self._doubt(found)
+            self.doubt(found)
         else:
             self._owed -= text.lines
             self.delivered([each for each in self._waiting if not all(map(self._owed.get, each.text.lines))])
@@ -111,7 +115,8 @@ class Outbox:
             self._doubtful.pop(prompt, None)
         self._owed &= lines_of(self._waiting)
 
-    def _doubt(self, prompts: list[Prompt]) -> None:
+    def doubt(self, prompts: list[Prompt]) -> None:
+        """They may have been delivered, or may still be waiting."""
         self.delivered(prompts)
         self._doubtful.update(dict.fromkeys(prompts, self._taken))
         while len(self._doubtful) > MAX_WAITING:

@@ -1,7 +1,7 @@
 """Keeps what was recorded in step with what is known.
 
-A call is written before it runs, with everyone whom the hooks cannot rule out. The stream may be read much later. When
-it shows better, the difference is appended as a correction.
+A call is written before it runs, with everyone whom the hooks cannot rule out. The stream or the transcript may be read
+later. When one shows better, the difference is appended as a correction.
 """
 
 from collections import deque

@@ -5,7 +5,8 @@ from hansard_claude_sdk._calls import Calls
 from hansard_claude_sdk._outbox import Outbox
 from hansard_claude_sdk._records import Causes, Records
 from hansard_claude_sdk._tasks import Task, Tasks
-from hansard_claude_sdk._turns import Submission, Timeline, Turn
+from hansard_claude_sdk._timeline import Timeline
+from hansard_claude_sdk._turns import Submission, Turn
 
 MAX_SESSIONS = 256
 
@@ -35,7 +36,13 @@ class State:
         self.calls.close(turn, refused=refused)
         turn.end(status)
 
-    def inherit(self, timeline: Timeline) -> None:
+    def read_transcript(self, timeline: Timeline) -> None:
+        self._inherit(timeline)
+        with self.kit.fence:
+            if timeline.follow_transcript(self.outbox):
+                self.revise(timeline)
+
+    def _inherit(self, timeline: Timeline) -> None:
         """Carry into the first turn what the session's history left unanswered, as soon as that can be read."""
         if timeline.history is None:
             return

@@ -1,24 +1,19 @@
-"""One CLI session's turns, and what the model had been told at each point in them."""
+"""A turn, and what the model had been told at each point in it."""
 
-from collections import deque
 from collections.abc import Iterable
-from itertools import pairwise
 
 from hansard.kit import Conversation, Run, Voice
-from hansard_claude_sdk._history import History
-from hansard_claude_sdk._outbox import Prompt, Schedule, Text, lines_of
+from hansard_claude_sdk._outbox import Prompt, Schedule, Text
 from hansard_claude_sdk._records import Causes, Why, bounded, distinct
 from hansard_claude_sdk._tasks import Notice
 
-MAX_TURNS = 128
-"""More than the hooks can get ahead of the stream, since the SDK stops at 100 unread messages."""
 _NO_TEXT = Text("")
 
 
 class Submission:
     """Words that the CLI put before the model: `prompts` may be in them, and so may the `strangers`' words."""
 
-    __slots__ = ("after_calls", "blocked", "notices", "prompts", "strangers", "text")
+    __slots__ = ("after_calls", "blocked", "notices", "prompts", "settled", "strangers", "text")
 
     def __init__(
         self,
@@ -31,6 +26,8 @@ class Submission:
         """None unless the prompt hook showed it, and it is more than notifications."""
         self.prompts, self.strangers, self.notices = list(prompts), list(strangers), list(notices)
         self.after_calls, self.blocked = 0, False
+        self.settled = False
+        """Whether its senders are known by their uuids, and no longer only by their words."""
 
     def causes(self) -> Causes:
         if self.blocked:
@@ -39,7 +36,7 @@ class Submission:
         return (*(prompt.voice for prompt in self.prompts), *self.strangers, *inherited)
 
     def settle(self, prompts: list[Prompt], *, stranger: bool) -> None:
-        self.prompts = prompts
+        self.prompts, self.settled = prompts, True
         self.strangers = (self.strangers or [Voice.unknown("a prompt that nobody tagged")]) if stranger else []
 
 
@@ -112,11 +109,10 @@ class Turn:
             self._run.causes = ()
 
     def settle_opening(self, prompts: list[Prompt], *, others: bool) -> None:
-        """The stream has named the host's prompts that opened the turn, and said if there were `others`."""
+        """These are the host's prompts that opened the turn. `others` is whether more are known to have."""
         text = self.opening.text
         if text or prompts:
-            unexplained = (text or _NO_TEXT).lines - lines_of(prompts)
-            self.opening.settle(prompts, stranger=others or bool(unexplained))
+            self.opening.settle(prompts, stranger=others or (text or _NO_TEXT).exceeds(prompts))
 
     def settle_injected(self, prompts: list[Prompt], blocked: list[Text]) -> None:
         """The stream has named the host's prompts that cut in, in order, and shown the texts that a hook blocked."""
@@ -132,43 +128,5 @@ class Turn:
             untagged = len(submissions) - len(senders) - refused > 0
             for position, submission in enumerate(submissions):
                 paired = senders[position : position + 1] if len(senders) == len(submissions) else senders
-                submission.settle(paired, stranger=untagged)
-
-
-class Timeline:
-    """The recent turns. `history` is what came before the first of them, until that has been read."""
-
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        self.turns: deque[Turn] = deque()
-        self.history: History | None = None
-        self.listener: object = None
-
-    @property
-    def latest(self) -> Turn | None:
-        return self.turns[-1] if self.turns else None
-
-    def open(self, prompt_id: object, opening: Submission) -> Turn:
-        turn = Turn(self._conversation, prompt_id, opening)
-        if self.turns:
-            turn.carried = self.turns[-1].unanswered()
-        self.turns.append(turn)
-        if len(self.turns) > MAX_TURNS:
-            self.turns.popleft().retire()
-            self.history = None
-        return turn
-
-    def carry_forward(self) -> None:
-        """Pass on again what each turn left unanswered, after something new was learned about one."""
-        for earlier, later in pairwise(self.turns):
-            later.carried = earlier.unanswered()
-
-    def unread(self) -> list[Turn]:
-        return [turn for turn in self.turns if not turn.read]
-
-    def read_through(self, last: Turn) -> None:
-        if last in self.turns:
-            for turn in self.turns:
-                turn.read = True
-                if turn is last:
-                    break
+                if not submission.settled:
+                    submission.settle(paired, stranger=untagged)
