@@ -177,7 +177,21 @@ async def test_a_background_commands_notification(sess, mode, tmp_path):
         await stage.ask("sam", "hello", DONE, work("on notification"))
         await asyncio.to_thread(gate.write_text, "built")
         await stage.read()
-    assert Log(sess).people["on notification"] == ({"priya"} if mode == "watch" else {"priya", UNKNOWN})
+    stage.hooks.close()
+    assert Log(sess).people["on notification"] == {"priya"}
+
+
+async def test_a_background_commands_notification_that_cuts_in(sess, mode, tmp_path):
+    async def finish(stage):
+        await asyncio.to_thread(gate.write_text, "built")
+        return await finishing(work("before"))(stage)
+
+    os.mkfifo(gate := tmp_path / "gate")
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "build", [use("Bash", command=f"cat {gate}", run_in_background=True)])
+        await stage.ask("sam", "hello", finish, work("after"))
+    stage.hooks.close()
+    assert Log(sess).people == {"Bash": {"priya"}, "before": {"sam"}, "after": {"sam", "priya"}}
 
 
 @pytest.mark.skipif(not hasattr(ClaudeAgentOptions, "wait_for_background_agents"), reason="the SDK is too old for it")

@@ -158,7 +158,7 @@ class Listener:
     def _agent_stopped(self, event: Event) -> None:
         if event.get("agent_type"):  # compaction stops agents that were never started
             task = self._state.tasks[event["agent_id"]]
-            task.ends_seen += 1
+            task.ended("hook")
             self._state.calls.close(task, refused=True)
 
     def _stopped(self, event: Event) -> None:

@@ -72,9 +72,8 @@ class Reader:
                 state.records.revise()
         elif isinstance(message, TaskNotificationMessage):
             task = state.tasks[message.task_id]
-            task.ends_reported += 1
             state.calls.abandon(task)
-            if task.ends_seen < task.ends_reported <= task.notices:
+            if task.ended("stream"):
                 state.revise(state.timeline(message.session_id))
         elif message.subtype == "init":
             id = data["session_id"]

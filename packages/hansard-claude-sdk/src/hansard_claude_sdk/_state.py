@@ -6,6 +6,7 @@ from hansard_claude_sdk._outbox import Outbox
 from hansard_claude_sdk._records import Causes, Records
 from hansard_claude_sdk._tasks import Task, Tasks
 from hansard_claude_sdk._timeline import Timeline
+from hansard_claude_sdk._transcript import is_notification, prompt_words
 from hansard_claude_sdk._turns import Submission, Turn
 
 MAX_SESSIONS = 256
@@ -37,9 +38,15 @@ class State:
         turn.end(status)
 
     def read_transcript(self, timeline: Timeline) -> None:
+        """Learn from whatever the CLI has written since the last look."""
         self._inherit(timeline)
         with self.kit.fence:
-            if timeline.follow_transcript(self.outbox):
+            changed = False
+            for row in timeline.tail.prompts() if timeline.tail else ():
+                changed |= timeline.settle(row, self.outbox)
+                if is_notification(row):
+                    changed |= self.tasks.transcribed(prompt_words(row))
+            if changed:
                 self.revise(timeline)
 
     def _inherit(self, timeline: Timeline) -> None:

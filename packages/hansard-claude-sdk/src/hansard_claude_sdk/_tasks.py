@@ -19,9 +19,12 @@ _LAUNCHERS = frozenset({"Agent", "Task", "Skill"})
 
 
 class Task:
-    """`launches` is the one launching call once that is `linked`, and until then whatever it might be."""
+    """`launches` is the one launching call once that is `linked`, and until then whatever it might be.
 
-    __slots__ = ("ends_reported", "ends_seen", "id", "in_the_post", "launches", "linked", "name", "notices", "steering")
+    `ends` is how often it has ended, as counted by each of the "hook", the "stream" and the "transcript".
+    """
+
+    __slots__ = ("ends", "id", "in_the_post", "launches", "linked", "name", "notices", "steering")
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -29,7 +32,14 @@ class Task:
         self.launches: Causes = (Voice.unknown("the call that launched this work was not seen"),)
         self.linked = False
         self.steering: Causes = ()
-        self.ends_seen = self.ends_reported = self.notices = self.in_the_post = 0
+        self.ends = {"hook": 0, "stream": 0, "transcript": 0}
+        self.notices = self.in_the_post = 0
+
+    def ended(self, source: str) -> bool:
+        """Returns whether that confirms a notification that has already come."""
+        known = max(self.ends.values())
+        self.ends[source] += 1
+        return known < self.ends[source] <= self.notices
 
     def steer(self, cause: Cause) -> None:
         self.steering = bounded(distinct((*self.steering, cause)))
@@ -40,9 +50,9 @@ class Task:
         return lambda: distinct((*self.launches, *steering))
 
     def notice(self) -> "Notice":
-        """Each end of the task confirms one notification, even if the stream reports that end later."""
+        """Each end of the task confirms one notification, even if that end is learned of later."""
         number = self.notices = self.notices + 1
-        return Notice(self.why(), lambda: number <= max(self.ends_seen, self.ends_reported), Voice.unknown(_UNSURE))
+        return Notice(self.why(), lambda: number <= max(self.ends.values()), Voice.unknown(_UNSURE))
 
     def message(self) -> "Notice":
         """Each message that it sent to the main agent confirms one."""
@@ -114,6 +124,11 @@ class Tasks:
         if response.get("status") == "completed":  # it ran in the foreground, so no notification is owed
             self[task_id].notices += 1
         return self.link(task_id, call)
+
+    def transcribed(self, notification: str) -> bool:
+        """The transcript shows that the CLI wrote these words. Returns whether that confirms anything."""
+        ids = [match["ended"] for match in _NOTICE.finditer(notification) if match["ended"]]
+        return sum(self[id].ended("transcript") for id in ids) > 0
 
     def notices(self, prompt: str) -> tuple[list[Notice], str]:
         """The notifications that `prompt` starts with, and the rest of it."""

@@ -53,19 +53,18 @@ class Timeline:
                 doubted = True
         return doubted
 
-    def follow_transcript(self, outbox: Outbox) -> bool:
-        """Settle the submissions that the transcript has come to. Returns whether that changed anyone's causes."""
-        changed = False
-        for row in self.tail.prompts() if self.tail else ():
-            prompts = outbox.sent(prompt_ids(row))
-            outbox.delivered(prompts)
-            if (submission := self._submission_in(row)) and submission.text:
-                before = submission.causes()
-                if not prompts:  # so whatever was taken for it has yet to come
-                    outbox.doubt(submission.prompts)
-                submission.settle(prompts, stranger=submission.text.exceeds(prompts))
-                changed |= submission.causes() != before
-        return changed
+    def settle(self, row: Row, outbox: Outbox) -> bool:
+        """Name a submission's senders from its row in the transcript. Returns whether that changed its causes."""
+        prompts = outbox.sent(prompt_ids(row))
+        outbox.delivered(prompts)
+        submission = self._submission_in(row)
+        if not (submission and submission.text):
+            return False
+        before = submission.causes()
+        if not prompts:  # so whatever was taken for it has yet to come
+            outbox.doubt(submission.prompts)
+        submission.settle(prompts, stranger=submission.text.exceeds(prompts))
+        return submission.causes() != before
 
     def _submission_in(self, row: Row) -> Submission | None:
         """A row that opens a turn has its id. Those that cut in follow it, in the order that the hook showed them."""

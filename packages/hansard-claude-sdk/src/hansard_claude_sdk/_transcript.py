@@ -50,6 +50,13 @@ def cut_in(row: Row) -> bool:
     return bool((row.get("attachment") or {}).get("type") == "queued_command")
 
 
+def is_notification(row: Row) -> bool:
+    """Whether the CLI wrote this prompt itself, to report the end of a task."""
+    if cut_in(row):
+        return bool(row["attachment"].get("commandMode") == "task-notification")
+    return row.get("turnOrigin") == "task_notification"
+
+
 def prompt_ids(row: Row) -> list[str]:
     """The uuids of the prompts in a row. Empty if it is no prompt."""
     if cut_in(row):
