@@ -52,4 +52,4 @@ def timestamp() -> str:
         second = int(now)
         prefix = time.strftime("%Y-%m-%dT%H:%M:%S.", time.gmtime(second))
         _second = second, prefix
-    return f"{prefix}{int((now - second) * 1e6):06}Z"
+    return f"{prefix}{str(int((now - second) * 1e6)).zfill(6)}Z"

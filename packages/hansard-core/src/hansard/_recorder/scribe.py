@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
 from hashlib import sha256
 from json.encoder import encode_basestring_ascii as quote
 from pathlib import Path
@@ -15,6 +16,7 @@ from hansard._store.writer import Writer
 
 Serialize = Callable[[object], object]
 
+_REMEMBERED_LABELS = 64
 _ONLY_OK: dict[str, object] = {"status": "ok"}
 """All that most turns end with, so it is encoded and redacted once."""
 
@@ -45,6 +47,8 @@ class Scribe:
 
         self.folder, self.sid, self.encode = folder, sid, encode
         self.redactor = redactor
+        self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, redactor))
+        """A name without its secrets, still distinct from every other name. Threads and bases recur all the time."""
         self._only_ok = encode(_ONLY_OK)
         self.writer = Writer(folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock)
 
@@ -69,7 +73,7 @@ class Scribe:
         """An optional id of the host's, as a JSON member with a comma before it."""
         return "" if value is None else f',"{name}":{quote(self.label(arguments.identifier(name, value)))}'
 
-    def label(self, text: str) -> str:
-        """A name without its secrets, still distinct from every other name."""
-        clean = self.redactor.redact_text(text)[0] if self.redactor else text
-        return text if clean == text else f"{clean}#{sha256(ascii(text).encode()).hexdigest()[:8]}"
+
+def _label(redactor: Redactor | None, text: str) -> str:
+    clean = redactor.redact_text(text)[0] if redactor else text
+    return text if clean == text else f"{clean}#{sha256(ascii(text).encode()).hexdigest()[:8]}"

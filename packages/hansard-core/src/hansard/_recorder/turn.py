@@ -106,7 +106,9 @@ class Turn(Ref):
             "args": {} if args is None else arguments.mapping("args", args),
         }
         id = new_id("a")
-        exact = self._links(caused_by, context, basis) + self._scribe.named("external_id", external_id)
+        exact = self._links(caused_by, context, basis)
+        if external_id is not None:
+            exact += self._scribe.named("external_id", external_id)
         self._scribe.write(id, "agent.action", exact, fields)
         return Action(self._scribe, id, self.id)
 
@@ -148,7 +150,7 @@ class Turn(Ref):
         exact = f',"turn_id":"{self.id}","caused_by":{self._scribe.hint("caused_by", caused_by)}'
         if context is not None:
             exact += f',"context_message_ids":{self._scribe.hint("context", context)}'
-        return exact + self._scribe.named("basis", basis)
+        return exact if basis is None else exact + self._scribe.named("basis", basis)
 
 
 def status_of(error: BaseException) -> str:
