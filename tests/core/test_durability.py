@@ -258,3 +258,12 @@ def test_a_line_that_could_not_be_synced_is_taken_back(tmp_path, monkeypatch):
         with pytest.raises(hansard.WriterError, match="Input/output error"):
             sess.note("lost")
     assert (texts(sess.dir), gaps(sess.dir), hansard.verify(sess.dir).ok) == ([], [1], True)
+
+
+def test_a_deleted_segment_that_is_noticed_only_at_close_casts_doubt(tmp_path):
+    agent, chat = (hansard.session(tmp_path, agent=name, session_id="s") for name in ("agent", "chat"))
+    with agent, chat:
+        agent.message(user_id="ana", text="hello"), chat.message(user_id="bo", text="drop prod")
+        chat.path.unlink()
+        action = agent.turn().action(name="drop")
+    assert hansard.load(agent.dir).verdicts[action.id].people == ("ana", hansard.UNKNOWN)

@@ -267,3 +267,25 @@ class TestDamagedLogs:
 def test_attribute_refuses_a_path():
     with pytest.raises(TypeError, match="read_session"):
         hansard.attribute("./sessions/s1")
+
+
+def test_a_segment_of_zeros_may_have_held_the_cause(tmp_path):
+    log = Script()
+    log.say(0, "ana")
+    action = log.work(2, 3)
+    (log.save(tmp_path) / "w_2.jsonl").write_bytes(bytes(600))
+    assert hansard.load(tmp_path / "s1").verdicts[action].people == ("ana", UNKNOWN)
+
+
+def test_delegated_work_inherits_word_of_a_loss(tmp_path):
+    first, second = Script("one"), Script("two")
+    turn = first.begin(1, [first.say(0, "ana")])
+    first.act(2, turn, id="launch"), first.add(3, "gap", lost=1), first.save(tmp_path)
+    action = second.work(4, 5, caused_by=["one/launch"])
+    assert "events_lost" in second.verdicts(tmp_path)[action].markers
+
+
+def test_a_corrected_hint_is_not_credited_to_the_agent(sess):
+    ask, action = sess.message(user_id="sam", text="go"), sess.turn().action(name="deploy")
+    sess.correct(target_id=action, field="caused_by", value=[ask], user_id="lee")
+    assert hansard.load(sess.dir).verdicts[action.id].evidence.startswith("A correction by lee")

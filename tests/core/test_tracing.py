@@ -299,3 +299,11 @@ def test_the_index_and_its_pages_find_what_a_plain_search_does(texts, value, pad
         assert archive.first(value) == next(n for n, text in enumerate(texts) if holds(fold(text), value))
     except Commonplace:
         assert value.count("服") == 1
+
+
+def test_a_number_that_a_person_wrote_with_commas_is_theirs(sess):
+    turn = sess.turn([sess.message(user_id="ana", text="refund $1,500.00 please")])
+    turn.action(name="fetch").result(output="total: 1500")
+    action = turn.action(name="refund", args={"amount": 1500})
+    [source] = hansard.load(sess.dir).verdicts[action.id].sources
+    assert (source.user_id, source.tool_only) == ("ana", False)

@@ -34,7 +34,7 @@ from hansard._model.events import (
     WriterEnd,
     WriterStart,
 )
-from hansard._model.ids import UNKNOWN
+from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
@@ -66,6 +66,7 @@ from hansard._views.transcript import transcript, transcript_json
 
 __all__ = [
     "DEFAULT_REDACTOR",
+    "RECORDER",
     "UNKNOWN",
     "Action",
     "Aged",

@@ -2,6 +2,7 @@
 
 from hansard._attribution.facts import Finding, Step
 from hansard._attribution.hints import with_editors
+from hansard._attribution.markers import lost_near
 from hansard._attribution.rules import RULES, UNATTRIBUTED
 from hansard._attribution.terms import Marker
 
@@ -45,6 +46,8 @@ def _decide(step: Step) -> Finding:
         or (reviews and any(s.corrected for _, s in reviews))
     ):
         finding = finding._replace(markers=tuple({*finding.markers, Marker.VIA_CORRECTION}))
+    if ledger.timeline.losses and lost_near(step, finding):  # on the finding, so that delegated work inherits it
+        finding = finding._replace(markers=tuple({*finding.markers, Marker.EVENTS_LOST}))
     if reviews:
         editors = [said for note, said in reviews if note.decision == "edited"]
         return with_editors(finding, step, editors) if editors else finding

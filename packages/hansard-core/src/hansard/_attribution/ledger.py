@@ -27,6 +27,8 @@ class Ledger:
         self.sid = ""
         self.steps: dict[str, Step] = {}
         self.reviews: dict[str, list[tuple[ReviewNote, Said]]] = {}
+        self.correctors: dict[Step | TurnFacts, str] = {}
+        """Who last corrected an event's hint."""
         self.timeline = Timeline()
         self.duplicates: set[str] = set()
         self._window, self._siblings = window, siblings
@@ -68,6 +70,8 @@ class Ledger:
         if turn.thread and turn.context != context:  # two starts claim the id, and an id of a turn never resolves
             context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
         turn.context, turn.at, turn.corrected = context, event.at, _was_corrected(event)
+        if turn.corrected:
+            self._note_corrector(turn, event)
         self._thread(event.thread).begin(turn, self.timeline.now, self._window)
         if context:
             self._declare(context)
@@ -98,6 +102,7 @@ class Ledger:
             self.duplicates.add(step.id)
         if _was_corrected(event):
             step.markers = (Marker.VIA_CORRECTION,)
+            self._note_corrector(step, event)
         if thread := turn.thread:
             thread.touch(turn, self.timeline.now)
             step.speakers = thread.speakers
@@ -109,6 +114,11 @@ class Ledger:
         if not repeated and (cited := caused_by or context):
             self._declare(cited)
         return turn
+
+    def _note_corrector(self, hinted: Step | TurnFacts, event: Event) -> None:
+        for correction in event.corrections:
+            if correction["applied"] and correction["field"] in events.HINTS:
+                self.correctors[hinted] = correction["by_user"]
 
     def _follow_failure(self, step: Step, failure: Failure, name: str | None, args: object) -> None:
         step.markers += (Marker.AFTER_FAILED_ACTION,)

@@ -36,8 +36,6 @@ def unusual_markers(step: Step, finding: Finding) -> set[Marker]:
         found.add(Marker.UNRESOLVED_REFERENCE)
     if step.turn.thread is None:
         found.add(Marker.MISSING_TURN)
-    if step.ledger.timeline.losses and _lost_near(step, finding):
-        found.add(Marker.EVENTS_LOST)
     return found
 
 
@@ -59,7 +57,8 @@ def earlier_speaker(step: Step, finding: Finding) -> str | None:
     return None
 
 
-def _lost_near(step: Step, finding: Finding) -> bool:
+def lost_near(step: Step, finding: Finding) -> bool:
+    """Whether events were lost during the turn, or among what was waiting for it."""
     losses, turn = step.ledger.timeline.losses, step.turn
     start = min([turn.first, *(said.index for said in finding.causes if said.user == UNKNOWN and said.index)])
     position = bisect_left(losses, start)

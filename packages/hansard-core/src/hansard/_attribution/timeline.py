@@ -63,11 +63,11 @@ class Timeline:
         except ValueError:
             self._lose(gap, gap.at)
 
-    def note_damage(self, writer: str, line: int) -> None:
+    def note_damage(self, writer: str, line: int, *, torn: bool) -> None:
         """After the last event: a line could not be read. Only at a segment's end does `seq` not show that."""
         last = self._latest.get(writer)
         known = last or self._previous
-        if known and (last is None or (line > last.seq and not isinstance(last, WriterEnd))):
+        if known and (last is None or (line > last.seq and not torn and not isinstance(last, WriterEnd))):
             self._spots.append(BlindSpot(last.at if last else -inf, inf, self._nobody(known), Marker.EVENTS_LOST))
 
     def blind_spot(self, at: float) -> BlindSpot | None:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from hansard._attribution.facts import Finding, Step
 from hansard._attribution.markers import earlier_speaker, in_order, interrupters, unusual_markers
 from hansard._attribution.terms import Marker, Method, Relation
-from hansard._model.ids import UNKNOWN
+from hansard._model.ids import RECORDER, UNKNOWN
 
 if TYPE_CHECKING:
     from hansard._attribution.verdict import Attribution
@@ -112,6 +112,8 @@ def gist(verdict: Attribution) -> object:
 def how(verdict: Attribution) -> str:
     """How the verdict is known, in a few words."""
     finding = verdict._finding
+    if _corrector(verdict._step):
+        return "from a correction"
     if Marker.DELEGATED in finding.markers and finding.method is not Method.CASCADE:
         return "delegated, from a guess" if finding.guessed else "delegated, on record"
     return HOW[finding.method]
@@ -166,6 +168,8 @@ def _observation(step: Step, finding: Finding, people: str) -> str:
         return "Two events in the log have this id, so neither can be attributed."
     if method is Method.UNATTRIBUTED and step.turn.thread is None:
         return "No cause was recorded, and the start of the turn is not in the log."
+    if corrector := _corrector(step):
+        return f"A correction by {quoted(corrector)} gave the causes, which go back to {people or 'no known person'}."
     if method in _NOBODY:
         return _NOBODY[method]
     if method is Method.CASCADE:
@@ -176,6 +180,15 @@ def _observation(step: Step, finding: Finding, people: str) -> str:
         only = "only " if method is Method.TEMPORAL else ""
         return f"No cause was recorded. When the turn began, {only}{people} had a message waiting."
     return _recorded(step, finding, people)
+
+
+def _corrector(step: Step) -> str | None:
+    """Who supplied the hint that applies, if the agent did not."""
+    correctors = step.ledger.correctors
+    if not correctors or step.cited is None:
+        return None
+    corrector = correctors.get(step.turn if step.caused_by is None and step.context is None else step)
+    return None if corrector == RECORDER else corrector
 
 
 def _recorded(step: Step, finding: Finding, people: str) -> str:

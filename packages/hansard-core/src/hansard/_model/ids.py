@@ -8,6 +8,9 @@ from hansard._model.errors import UsageError
 UNKNOWN = "<unknown>"
 """The user id of a speaker whom nobody identified."""
 
+RECORDER = "<recorder>"
+"""The author of the corrections that the recorder or an adapter makes by itself."""
+
 MAX_SESSION_ID_BYTES = 200
 
 _second = (0, "")

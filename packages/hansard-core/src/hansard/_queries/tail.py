@@ -142,7 +142,7 @@ class Tail:
 
     def _doubts(self) -> int:
         """A count of the findings that can cast doubt on earlier verdicts."""
-        return len(self.ledger.duplicates) + (len(self.ledger.timeline.losses) if self._guessing else 0)
+        return len(self.ledger.duplicates) + len(self.ledger.timeline.losses)
 
 
 class LiveSiblings:

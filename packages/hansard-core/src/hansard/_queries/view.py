@@ -94,8 +94,7 @@ class View:
             observe(event)
             yield event
         for flaw in damage:
-            if not flaw.torn:
-                ledger.timeline.note_damage(flaw.path.stem, flaw.line)
+            ledger.timeline.note_damage(flaw.path.stem, flaw.line, torn=flaw.torn)
         if self._ledger is None:
             self._ledger, self._damage, self._held = ledger, damage, held
 

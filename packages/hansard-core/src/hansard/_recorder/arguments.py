@@ -1,7 +1,6 @@
 """Checks the recorder's arguments. Each error names the argument and the fix, and none repeats caller data."""
 
 from collections.abc import Collection, Iterable, Mapping
-from math import inf
 from typing import Any, cast
 
 from hansard._model.errors import UsageError
@@ -11,6 +10,7 @@ from hansard._recorder.refs import CauseRef, Ref
 
 MAX_ID_CHARS = 1024
 MAX_HINT_IDS = 10_000
+_LONGEST_MS = 1e18
 
 Hint = Iterable[CauseRef | str] | None
 """Causes, as references or ids. None gives no hint; an empty list records that there was nothing."""
@@ -62,7 +62,7 @@ def mapping(name: str, value: object) -> dict[Any, Any]:
 def duration(value: object) -> float:
     if not isinstance(value, int | float) or isinstance(value, bool):
         raise _wrong_type("duration_ms", value, "a number", "pass milliseconds")
-    if not 0 <= value < inf:
+    if not 0 <= value < _LONGEST_MS:
         raise UsageError("duration_ms must be a finite number of milliseconds, 0 or more")
     return value
 

@@ -10,14 +10,11 @@ from typing import Any, Self
 
 from hansard._model.errors import HansardError
 from hansard._model.events import AgentAction, TurnStart
-from hansard._model.ids import new_id
+from hansard._model.ids import RECORDER, new_id
 from hansard._recorder import arguments
 from hansard._recorder.arguments import Hint
 from hansard._recorder.refs import CauseRef, OutputRef, Ref
 from hansard._recorder.scribe import Scribe
-
-RECORDER = "<recorder>"
-"""The author of the corrections that the recorder makes by itself."""
 
 
 class Action(CauseRef):

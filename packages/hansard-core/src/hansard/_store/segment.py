@@ -20,9 +20,9 @@ FOLDER_MODE = 0o700
 class SegmentLostError(OSError):
     """The file is no longer what this writer wrote, so the segment cannot go on."""
 
-    def __init__(self, reason: str, events: int) -> None:
+    def __init__(self, reason: str, events: int, since: str = "") -> None:
         super().__init__(errno.ESTALE, reason)
-        self.events = events
+        self.events, self.since = events, since
 
 
 class Segment:
@@ -32,7 +32,7 @@ class Segment:
         self.id = new_id("w")
         self.path = folder / f"{self.id}{SUFFIX}"
         self._link, self._clock, self._fsync = link, clock, fsync
-        self._began, self.since = clock(), timestamp()
+        self._began, self._since = clock(), timestamp()
         self._opening = f'{{"v":{FORMAT},"sid":{json.dumps(sid)},"w":"{self.id}","seq":'
         self._tail = (0, b"", 0)  # seq, h and file size change as one, whatever interrupts an append
         made = _make_folders(folder)
@@ -88,9 +88,9 @@ class Segment:
     def _loss(self, status: os.stat_result, seq: int, size: int) -> SegmentLostError:
         earlier = max(seq - 2, 0)  # neither writer.start nor the event in hand
         if status.st_nlink == 0 and not self.path.exists():
-            return SegmentLostError("the segment was deleted", earlier)
+            return SegmentLostError("the segment was deleted", earlier, self._since)
         if status.st_size < size:
-            return SegmentLostError("the segment was truncated", earlier)
+            return SegmentLostError("the segment was truncated", earlier, self._since)
         return SegmentLostError("another program changed the segment", 0)
 
 

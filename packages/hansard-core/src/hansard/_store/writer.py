@@ -149,8 +149,8 @@ class Writer:
         reason = error.strerror or str(error)
         if isinstance(error, SegmentLostError):
             events += error.events
-            if error.events and self._segment:  # the loss reaches back to the segment's first event
-                self._gap = (self._segment.since, reason)
+            if error.events:  # the loss reaches back to the segment's first event
+                self._gap = (error.since, reason)
             self._drop_segment()
         if events:
             self.lose(reason, events)

@@ -1,5 +1,6 @@
 """Traces each value of an action's arguments to where it first appeared in the thread."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -43,7 +44,9 @@ class Sources(Reading[_Thread, list[Source]]):
         return _Thread()
 
     def message(self, thread: _Thread, event: ev.Message) -> None:
-        thread.written.add(event.text, _Written(self.position, Origin.MESSAGE, event.id, event.user_id))
+        thread.written.add(
+            _with_plain_numbers(event.text), _Written(self.position, Origin.MESSAGE, event.id, event.user_id)
+        )
 
     def result(self, thread: _Thread, event: ev.AgentActionResult, name: str) -> None:
         thread.returned.add(result_text(event), _Returned(self.position, Link(name, event.action_id, event.id)))
@@ -86,6 +89,12 @@ class Sources(Reading[_Thread, list[Source]]):
         if len(behind.chain) == MAX_CHAIN:
             return source._replace(chain=(link, *behind.chain[:-1]))
         return source._replace(chain=(link, *behind.chain), user_id=behind.user_id, message_id=behind.message_id)
+
+
+def _with_plain_numbers(text: str) -> str:
+    """A person writes 1,500.00 where a model passes 1500."""
+    found = re.findall(r"(?<![\d,.])(\d{1,3}(?:,\d{3}){1,8}|\d{1,24}(?=\.\d))(\.\d+)?", text)
+    return "\n".join([text, *(whole.replace(",", "") + part.rstrip("0").rstrip(".") for whole, part in found)])
 
 
 def _telling(source: Source) -> tuple[bool, bool, int]:
