@@ -150,3 +150,18 @@ def test_backdating_a_session_so_that_prune_takes_it_does_not_hide_it(tmp_path):
     assert names(hansard.prune(tmp_path, "30d", delete=True, key="secret").to_delete) == ["s1"]
     (problem,) = hansard.verify(tmp_path, seal=seal, key="secret").problems
     assert "is not what was sealed" in problem.text
+
+
+@pytest.mark.parametrize("oddity", ["notes", "another session's segment", "an edit"])
+def test_foreign_files_and_signs_of_tampering_are_never_deleted(tmp_path, oddity):
+    for sid in ("other", "old"):
+        with hansard.session(tmp_path / sid, agent="a", session_id=sid, key="secret") as sess:
+            sess.message(user_id="cy", text="go")
+    if oddity == "notes":
+        (sess.dir / "w_x.jsonl").write_text("my precious notes")
+    elif oddity == "an edit":
+        sess.path.write_text(sess.path.read_text().replace('"cy"', '"zz"'))
+    else:
+        (sess.dir / "evidence.jsonl").write_bytes(next(tmp_path.glob("other/other/*")).read_bytes())
+    result = hansard.prune(tmp_path / "old", "0.000001s", delete=True, key="secret")
+    assert (result.to_delete, sess.path.exists()) == ([], True)

@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hansard._integrity.fingerprints import SessionPrint, session_print
-from hansard._integrity.keys import key_objection
+from hansard._integrity.keys import key_objection, opened_with
+from hansard._integrity.references import Siblings
+from hansard._integrity.verify import check_session
 from hansard._model.errors import CorruptLogError, UsageError
 from hansard._model.events import Event, WriterEnd, WriterStart
 from hansard._store.layout import segments
@@ -44,13 +46,16 @@ def survey(folder: Path, cutoff: float, key: bytes | None) -> Survey | None:
         return Survey(last.sid, last.at)
     if any(_is_open(path, end) for path, end in ends.items()):
         return Survey(last.sid, last.at, "a writer still has it open")
-    if others := sorted(listing.keys() - {path.name for path in paths}):
+    if others := sorted(listing.keys() - {path.name for path in paths if _belongs(path, last.sid)}):
         return Survey(last.sid, last.at, f"it holds {others[0]}, which is not one of its segments")
     latest = max(map(_latest, paths))
     if latest >= cutoff:
         return Survey(last.sid, latest)
     if objection := key_objection(paths, key):
         raise UsageError(objection)
+    checked = check_session(folder, key if any(opened_with(path, key) for path in paths) else None, Siblings())
+    if broken := [problem for problem in checked.problems if problem.kind in ("chain", "key")]:
+        raise CorruptLogError(f"it was tampered with, which deleting it would hide: {broken[0]}")
     return Survey(last.sid, latest, None, session_print(folder)._replace(last_at=latest), listing)
 
 
@@ -71,6 +76,14 @@ def _list(folder: Path | int) -> Listing:
     with os.scandir(folder) as entries:
         found = {entry.name: entry.stat(follow_symlinks=False) for entry in entries}
     return {name: (status.st_size, status.st_mtime_ns) for name, status in found.items()}
+
+
+def _belongs(path: Path, sid: str) -> bool:
+    """Whether one of this session's writers made the file, even if it was stopped within its first line."""
+    if first := first_event(path):
+        return first.sid == sid
+    with open(path, "rb") as file:
+        return b'{"v":'.startswith(file.read(5))
 
 
 def _latest(path: Path) -> float:
