@@ -110,3 +110,9 @@ def test_it_works_from_inside_a_renamed_folder_and_redacts(tmp_path):
     assert json.loads(run.stdout)["value"].startswith("use postgres://")
     assert secret not in run.stdout + "".join(path.read_text() for path in folder.iterdir())
     assert (list(tmp_path.iterdir()), hansard.verify(folder).intact) == ([folder], True)
+
+
+def test_an_action_cannot_be_made_its_own_cause(sess):
+    action = sess.turn().action(name="deploy")
+    with pytest.raises(hansard.UsageError, match="its own cause"):
+        hansard.correct(sess.dir, action.id, "caused_by", [action.id], user_id="lee", reason="oops")

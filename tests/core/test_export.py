@@ -137,7 +137,12 @@ class TestEveryFormat:
 
 @pytest.mark.parametrize(
     ("arguments", "advice"),
-    [(["--format", "xml"], "jsonl, csv, sqlite"), (["--format", "sqlite"], "-o"), (["--option", "a=b"], "--option")],
+    [
+        (["--format", "xml"], "jsonl, csv, sqlite"),
+        (["--format", "sqlite"], "-o"),
+        (["--option", "a=b"], "--option"),
+        (["-o", "no/x.xlsx"], "--format"),
+    ],
 )
 def test_wrong_usage_gets_one_line(root, arguments, advice):
     done = cli("export", root, *arguments)

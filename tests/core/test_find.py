@@ -141,6 +141,7 @@ def test_the_text_and_its_id_for_why(root):
         '  call    Deploy_prod(version="release-4.2.7", zone="eu-1")',
         "  status  error",
         "  who     caused by bo",
+        "  review  approved by lee",
         "  role    bo: cause",
         "",
         "2026-09-02 10:00:03 UTC  s2/restart",
@@ -185,3 +186,25 @@ def test_a_log_cannot_steer_the_terminal_or_overflow_it(tmp_path):
     assert all(line.isascii() and line.isprintable() and len(line) <= 80 for line in lines)
     assert sum(line.startswith("  who") for line in lines) == 1
     assert len(lines) < 10
+
+
+def test_what_was_added_without_the_key_is_reported(tmp_path):
+    with hansard.session(tmp_path, agent="a", session_id="s", key="secret") as sess:
+        ask = sess.message(user_id="ana", text="go")
+        sess.review(sess.turn([ask]).action(name="deploy"), user_id="lee", decision="approved")
+    assert [type(found) for found in hansard.find(tmp_path, key="secret")] == [hansard.Hit]
+    with hansard.session(tmp_path, agent="a", session_id="s") as forger:
+        forger.correct(target_id=ask.id, field="user_id", value="bo", user_id="ana")
+    hit, *flaws = hansard.find(tmp_path, key="secret")
+    assert (hit.markers, hit.reviews[0].user_id) == (("via_correction",), "lee")
+    assert len(flaws) == len(hansard.export(tmp_path, "csv", tmp_path / "out", key="secret").problems) == 2
+    shown = cli("find", tmp_path).stdout
+    assert "approved by lee" in shown
+    assert "rests on a corrected record" in shown
+
+
+@pytest.mark.parametrize(("until", "hits"), [("10:00:01", 1), ("10:00", 0), ("10:00:01.2", 0), ("11:00:00+01:00", 0)])
+def test_until_includes_all_of_the_second_that_was_typed(tmp_path, until, hits):
+    log = Script()
+    log.work(1, 2)
+    assert len(list(hansard.find(log.save(tmp_path), until=f"2026-09-01 {until}"))) == hits

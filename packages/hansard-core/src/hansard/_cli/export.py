@@ -11,7 +11,7 @@ from hansard._views.export import export
 from hansard._views.hits import is_problem
 from hansard._views.spelling import counted
 
-_BY_SUFFIX = {".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
+_BY_SUFFIX = {"": "jsonl", ".jsonl": "jsonl", ".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,9 @@ def run(options: argparse.Namespace) -> int:
     if not all("=" in pair for pair in options.option):
         raise UsageError("--option takes NAME=VALUE")
     pairs = dict(pair.split("=", 1) for pair in options.option)
-    format = options.format or _BY_SUFFIX.get(PurePath(options.output or "").suffix.lower(), "jsonl")
+    format = options.format or _BY_SUFFIX.get(PurePath(options.output or "").suffix.lower())
+    if format is None:
+        raise UsageError(f"the ending of {options.output} names no format: add --format jsonl, csv or sqlite")
     with scanning(options) as spread:
         exported = export(options.path, format, options.output, options=pairs, **spread)
     for problem in exported.problems:

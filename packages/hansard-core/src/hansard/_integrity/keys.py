@@ -8,12 +8,23 @@ from hansard._model.events import Correction, WriterStart
 from hansard._store import chain
 from hansard._store.layout import PathLike, session_segments
 from hansard._store.log import CORRECTION_NEEDLES, first_event, ignore
-from hansard._store.reader import SegmentReader
+from hansard._store.reader import Damage, SegmentReader
 
 
 def unkeyed_corrections(folder: PathLike, key: bytes) -> set[str]:
     """The ids of the corrections whose lines are not chained with `key`."""
     return {id for path in session_segments(folder) for id in _unkeyed(path, chain.linker(key))}
+
+
+def forgeries(folder: PathLike, key: bytes) -> list[Damage]:
+    """What a quick look shows was added without `key`: corrections, and whole segments in a keyed session."""
+    paths, link = session_segments(folder), chain.linker(key)
+    foreign = [path for path in paths if not opened_with(path, key) and first_event(path)]
+    foreign = foreign if len(foreign) < len(paths) else []
+    found = [Damage(path, 0, "the segment was not written with the key") for path in foreign]
+    for path in paths:
+        found += [Damage(path, 0, f"correction {id} was not made with the key") for id in _unkeyed(path, link)]
+    return found
 
 
 def key_objection(segments: Iterable[Path], key: bytes | None) -> str | None:

@@ -63,6 +63,8 @@ def correct(
         raise UsageError(f"cannot correct {target.id}: {refusal}")
     if field in TARGETS and field in type(target).FIELDS and value is not None:
         whole = [_whole_id(view.folder, field, str(id)) for id in (value if isinstance(value, list) else [value])]
+        if target.id in whole:
+            raise UsageError(f"cannot correct {target.id}: it cannot be its own cause")
         value = whole if field in HINTS else whole[0]
     with _reopen(view.folder, target.sid, find_key(key), redact) as session:
         written = session.correct(target_id=target.id, field=field, value=value, user_id=by, reason=reason)

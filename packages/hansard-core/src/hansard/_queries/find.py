@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hansard._queries.hits import Hit
 from hansard._queries.scan import Scanned, Unreadable, scan
+from hansard._store.chain import find_key
 from hansard._store.layout import PathLike
 from hansard._store.reader import Damage
 
@@ -26,6 +27,7 @@ def find(
     text: str | None = None,
     status: str | None = None,
     uncertain: bool = False,
+    key: str | bytes | None = None,
     executor: Executor | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Iterator[Hit | Unreadable | Damage]:
@@ -36,12 +38,13 @@ def find(
     for in the name, the arguments, the results and the causing messages. `status` is the last result's, or `"none"`.
     All but `user` ignore case. A filter that cannot be used raises `UsageError` at once.
 
-    What could not be read comes in its place among the hits, as `Unreadable` or `Damage`, since it may hide one.
+    What could not be read comes in its place among the hits, as `Unreadable` or `Damage`, since it may hide one. So
+    does what was added without `key`, or else `HANSARD_KEY`.
     """
     from hansard._queries.search import Query, search  # the text tools are no concern of `import hansard`
 
     query = Query.of(tool=tool, user=user, since=since, until=until, text=text, status=status, uncertain=uncertain)
-    return _flattened(scan(path, partial(search, query), executor=executor, progress=progress))
+    return _flattened(scan(path, partial(search, query, find_key(key)), executor=executor, progress=progress))
 
 
 def _flattened(outcomes: Iterable[Scanned[list[Hit | Damage]] | Unreadable]) -> Iterator[Hit | Unreadable | Damage]:

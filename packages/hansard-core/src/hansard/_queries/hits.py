@@ -5,6 +5,8 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hansard._attribution.terms import ReviewNote
+
 
 class Role(StrEnum):
     """How the person who was searched for is connected with an action."""
@@ -37,6 +39,10 @@ class Hit(NamedTuple):
     confidence: float
     guessed: bool
     uncertain: bool
+    markers: tuple[str, ...]
+    cautions: tuple[str, ...]
+    """The markers that a reader should be warned of, in words."""
+    reviews: tuple[ReviewNote, ...]
     roles: tuple[Role, ...] = ()
     """Empty unless a person was searched for."""
 
@@ -48,5 +54,6 @@ class Hit(NamedTuple):
     def to_json_dict(self) -> dict[str, Any]:
         fields = self._asdict()
         ts = datetime.fromtimestamp(fields.pop("at"), UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-        lists = {"people": list(self.people), "roles": [role.value for role in self.roles]}
+        lists = {name: [*map(str, fields[name])] for name in ("people", "markers", "cautions", "roles")}
+        fields["reviews"] = [review._asdict() for review in self.reviews]
         return {"ref": self.ref, "session_dir": str(fields.pop("folder")), "ts": ts} | fields | lists

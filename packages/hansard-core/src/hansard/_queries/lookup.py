@@ -35,6 +35,7 @@ def locate(path: PathLike, prefix: str) -> tuple[View, Event]:
     if not matches and local:
         found = _search(sessions(path), local, skipped)
         matches = _best((match for match in found if sid in (match[0].name, match[1].sid)), local)
+        matches = [match for match in matches if match[0].name == sid] or matches  # a copy has the same sid
     if not matches:
         unread = f" ({skipped[0]})" if skipped else ""
         raise UsageError(f"no event in {path} has an id that starts with {prefix}{unread}")

@@ -12,6 +12,7 @@ from hansard._queries.lookup import short_length
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import View
 from hansard._store.layout import PathLike, folder_bytes, is_session
+from hansard._store.reader import Damage
 
 TRACED_BYTES = 2**20
 """Tracing values to their sources holds all of a session's text, so a replay does it only up to this size."""
@@ -110,6 +111,15 @@ def unkeyed(folder: Path, key: Key) -> set[str]:
     from hansard._integrity.keys import unkeyed_corrections
 
     return unkeyed_corrections(folder, secret)
+
+
+def flaws(view: View, key: bytes | None) -> list[Damage]:
+    """What could not be read and, given a key, what was added without it."""
+    if key is None:
+        return view.damage
+    from hansard._integrity.keys import forgeries
+
+    return view.damage + forgeries(view.folder, key)
 
 
 def _noting_ids(events: Iterator[Event], ids: list[str]) -> Iterator[Event]:

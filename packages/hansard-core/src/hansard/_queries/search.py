@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from hansard._attribution.terms import Relation
 from hansard._attribution.tracing.terms import normalised, plain, result_text
 from hansard._attribution.verdict import Attribution
+from hansard._attribution.wording import cautions
 from hansard._model import events as ev
 from hansard._model.errors import UsageError
 from hansard._model.ids import UNKNOWN
 from hansard._model.times import parse_moment
 from hansard._queries.hits import Hit, Role
+from hansard._queries.playback import flaws
 from hansard._queries.sieve import Sieve, needle
 from hansard._queries.view import View
 from hansard._store.reader import Damage
@@ -54,6 +56,8 @@ class Query(NamedTuple):
         now = datetime.now(UTC)
         first = None if since is None else parse_moment(since, now=now)
         last = None if until is None else parse_moment(until, end=True, now=now)
+        if last and not last.microsecond:  # times are shown to the second, and one that was shown must find its action
+            last = last.replace(microsecond=999_999)
         if first and last and first > last:
             raise UsageError(f"since ({first:%Y-%m-%d %H:%M:%S} UTC) is after until ({last:%Y-%m-%d %H:%M:%S} UTC)")
         here = [needle(re.sub(r"(?s)\[.*\]", "*", tool or "")), needle("" if status == NO_RESULT else status)]
@@ -85,12 +89,12 @@ def _given(what: str, value: str | None) -> str | None:
     return value
 
 
-def search(query: Query, view: View) -> list[Hit | Damage]:
+def search(query: Query, key: bytes | None, view: View) -> list[Hit | Damage]:
     """The session's hits, and then what could not be read of it."""
     if not query.sieve.may_match(view.folder):
         return []
     session = _Session(query, view)
-    return [*filter(None, map(session.hit, session.actions)), *view.damage]
+    return [*filter(None, map(session.hit, session.actions)), *flaws(view, key)]
 
 
 class _Session:
@@ -157,6 +161,9 @@ class _Session:
             confidence=verdict.confidence,
             guessed=verdict.guessed,
             uncertain=verdict.uncertain,
+            markers=tuple(verdict.markers),
+            cautions=tuple(cautions(verdict)),
+            reviews=tuple(verdict.reviews),
             roles=roles,
         )
 

@@ -31,7 +31,7 @@ def hits_text(found: Found, style: Style, user: str | None = None) -> Iterator[s
     else:
         yield "No action matches.\n"
     if not complete:
-        yield "Part of the log could not be read, so there may be more.\n"
+        yield "Part of the log could not be read or trusted, so there may be more.\n"
 
 
 def hits_json(found: Found) -> Iterator[str]:
@@ -65,6 +65,8 @@ def _paragraph(hit: Hit, style: Style, user: str | None) -> str:
         _row("call", f"{word(hit.name)}({arguments(hit.args, _VALUE_CHARS)})", style, "bold", _CALL_LINES),
         _row("status", status, style, _STATUS_COLOURS.get(status, "yellow")),
         _row("who", hit.statement + how, style, "yellow" if hit.uncertain else "green"),
+        *(_row("review", f"{word(decision)} by {quoted(by)}", style, "") for by, decision, _ in hit.reviews),
+        *(_row("note", caution, style, "yellow") for caution in hit.cautions),
     ]
     if user is not None:
         rows.append(_row("role", f"{quoted(user)}: {', '.join(hit.roles)}", style, "cyan"))

@@ -79,7 +79,7 @@ def event_json(event: Event, verdict: Attribution | None, unkeyed: Container[str
         record["attribution"] = verdict_json(verdict)
     if event.corrections:
         record["corrections"] = [
-            change | {"unkeyed": change["correction_id"] in unkeyed} for change in event.corrections
+            change | {"unkeyed": True} if change["correction_id"] in unkeyed else change for change in event.corrections
         ]
     return record
 

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
 from hansard._plugins import exporters
+from hansard._queries.playback import flaws
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.view import View
+from hansard._store.chain import find_key
 from hansard._store.layout import PathLike, is_session
 from hansard._store.reader import Damage
 
@@ -26,7 +28,7 @@ BUILT_IN = {"jsonl": "as_jsonl", "csv": "as_csv", "sqlite": "as_sqlite"}
 
 
 class Exported(NamedTuple):
-    """How many sessions went out, and what could not be read and so is not in the export."""
+    """How many sessions went out, and what could not be read or trusted."""
 
     sessions: int
     problems: list[Unreadable | Damage]
@@ -56,13 +58,15 @@ def export(
     output: PathLike | None = None,
     *,
     options: Mapping[str, str] | None = None,
+    key: str | bytes | None = None,
     executor: "Executor | None" = None,
     progress: Callable[[int], object] | None = None,
 ) -> Exported:
     """Write the corrected events of a session or a root, with their verdicts, to `output` or standard output.
 
     `format` is `jsonl`, `csv`, `sqlite` or a plugin's, and `options` are for the plugin. `executor` and `progress` are
-    as for `scan`; a plugin's format always runs in this process.
+    as for `scan`; a plugin's format always runs in this process. What was added without `key`, or else
+    `HANSARD_KEY`, is exported too, and is among the problems.
     """
     format = format.strip().lower()
     plugin = None if format in BUILT_IN else _plugin(format)
@@ -70,13 +74,14 @@ def export(
         raise UsageError(f"--format {format} takes no --option")
     if is_session(path):
         View(path).sid  # noqa: B018  # a lone session in a newer format is refused, not exported as nothing
-    reading = _Reading()
+    reading, secret = _Reading(), find_key(key)
     with _destination(output) as file:
         if plugin:
-            _run_plugin(plugin, format, reading.values(scan(path, _opened, progress=progress)), file, options or {})
+            views = reading.values(scan(path, partial(_opened, secret), progress=progress))
+            _run_plugin(plugin, format, views, file, options or {})
         else:
             module = import_module(f"hansard._views.export.{BUILT_IN[format]}")
-            work = partial(_pieces, module.pieces, held=executor is not None)
+            work = partial(_pieces, module.pieces, secret, held=executor is not None)
             found = reading.values(scan(path, work, executor=executor, progress=progress))
             module.write((piece for pieces in found for piece in pieces), file)
     return Exported(reading.sessions, reading.problems)
@@ -90,13 +95,15 @@ def _destination(output: PathLike | None) -> AbstractContextManager[Path | None]
     return replacing(output)
 
 
-def _pieces(pieces: Callable[[View], Iterator[Any]], view: View, *, held: bool) -> tuple[Iterable[Any], list[Damage]]:
+def _pieces(
+    pieces: Callable[[View], Iterator[Any]], key: bytes | None, view: View, *, held: bool
+) -> tuple[Iterable[Any], list[Damage]]:
     stream = pieces(view)  # which makes the first pass, so that a session that cannot be read fails here
-    return list(stream) if held else stream, view.damage
+    return list(stream) if held else stream, flaws(view, key)
 
 
-def _opened(view: View) -> tuple[View, list[Damage]]:
-    return view, view.damage
+def _opened(key: bytes | None, view: View) -> tuple[View, list[Damage]]:
+    return view, flaws(view, key)
 
 
 def _plugin(format: str) -> "Exporter":
