@@ -80,6 +80,18 @@ def shaped(seed=0):
         ("password", "deploy --password ", body(14)),
         ("token", "https://api.example/v1?access_token=", body(32, HEX), "&page=2"),
         ("cookie", "Cookie: theme=dark; sid=", body(32, HEX)),
+        ("cookie", "csrf=1; sessionid=", body(32, string.ascii_lowercase + digits), "; Path=/"),
+        ("cookie", "JSESSIONID=", body(32, HEX).upper()),
+        ("cookie", "PHPSESSID=", body(32, HEX)),
+        ("cookie", "connect.sid=s%3A", f"{body(32)}.{body(43)}"),
+        ("telegram_token", f"https://api.telegram.org/bot{body(10, digits)}:", body(35, URLSAFE), "/getMe"),
+        ("telegram_token", f"{body(10, digits)}:AA", body(33, URLSAFE)),
+        ("url_password", "root:", body(12), "@tcp(127.0.0.1:3306)/db"),
+        ("url_password", "DSN=app:", f"{body(6)}@:/{body(6)}", "@unix(/run/mysql.sock)/db"),
+        ("password", "jdbc:oracle:thin:scott/", body(12), "@db:1521/x"),
+        ("token", '{"tokens": ["', body(36), '"]}'),
+        ("api_key", "SecretAccessKey\t", body(40, ALNUM + "+/")),
+        ("api_key", "AWS Secret Access Key [None]: ", body(40, ALNUM + "+/")),
     ]
     return [(kind, "".join(text), text[1]) for kind, *text in parts]
 

@@ -1,6 +1,7 @@
 import dataclasses
 import json
 import pickle
+import random
 import re
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from hansard._model.payload import encode
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor, assignments, commands, shapes
 from hansard._model.redaction.scanner import Rule
 from hansard._model.values import JsonWriter
-from tests.core.made_up_secrets import shaped, survives
+from tests.core.made_up_secrets import ALNUM, shaped, survives
 
 SECRETS = shaped()
 SECRET = "Zq" + "8xW3" + "vR7kP"
@@ -158,12 +159,74 @@ ALTER ROLE app PASSWORD '§';
 the API key is §
 API key: §
 amqp://guest:§@queue:5672/
+kubectl create secret generic db --from-literal=password=§
+helm install db bitnami/postgresql --set auth.postgresPassword=§
+mongodb+srv://app:§@cluster0.example.net/shop
+jdbc:postgresql://db:5432/shop?user=app&password=§
+sqlplus scott/§@db:1521/orcl
+sqlcmd -S db -U sa -P §
+mongosh --host db -u admin -p §
+az login --service-principal -u app -p § --tenant acme
+ldapsearch -x -D cn=admin -w § -b dc=acme
+htpasswd -b .htpasswd sam §
+echo '§' | docker login -u sam --password-stdin
+openssl pkcs12 -export -passout pass:§
+keytool -list -keystore app.jks -storepass §
+ALTER USER app WITH ENCRYPTED PASSWORD '§';
+CREATE LOGIN app WITH PASSWORD = N'§';
+ALTER USER 'app'@'%' IDENTIFIED WITH mysql_native_password BY '§';
+SET PASSWORD FOR 'app'@'%' = '§';
+ALTER USER scott IDENTIFIED BY §;
+masterauth §
+127.0.0.1:6379> AUTH §
+define('DB_PASSWORD', '§');
+os.environ.setdefault("DB_PASSWORD", "§")
+password = os.getenv("DB_PASSWORD", "§")
+const key = process.env.API_KEY || "§";
+requests.get(url, auth=("sam", "§"))
+ds.setPassword("§");
+req.Header.Set("X-Api-Key", "§")
+#define WIFI_PASSWORD "§"
+      + password = "§"
+variable "db_password" { default = "§" }
+{"auths": {"registry.example": {"auth": "§"}}}
+Enter password for user root: §
+Your temporary password is: §
+new pw is § (change it after login)
+| password | § |
+Password for 'https://sam@git.example': §
+gh secret set DEPLOY_TOKEN --body "§"
+vault kv put secret/db password=§
+aws ssm put-parameter --name /prod/db/password --value §
+here's the api key for staging: §
+echo "root:§" | chpasswd
+      ~ password = "§" -> "§"
+Unseal Key 1: §
+CREATE USER bob IDENTIFIED BY '§'
+create user bob identified by '§';
+requirepass §
+redis-server --requirepass "§" --port 6379
+the password for prod is §.
+Password (again): §
+auth: §
+pass=§
 """.strip().splitlines()
 NAMED += [
     "env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT",
     "password: |\n  §\nhost: db",
     "api_keys:\n- §\n- §\nhost: db",
     "password\t=\t§",
+    "password\t§\nhost\tdb",
+    "\x1b[32mDB_PASSWORD\x1b[0m=§",
+    "\x1b[1;34mapi_key\x1b[0m: \x1b[33m§\x1b[0m",
+    "\x1b[36mtoken\x1b[0m=\x1b[35m§\x1b[0m next",
+    "\x1b[1mpassword \x1b[0m= §",
+    "\x1b[1mAccess Key\x1b[0m: §",
+    "password\xa0=\xa0§",
+    "password\u202f: §",
+    "Password\uff1a§",
+    "Password\uff1a\u3000§",
+    "token\uff1d§",
 ]
 
 
@@ -192,6 +255,21 @@ def test_only_the_value_after_a_sensitive_name_is_removed(template):
         ("§,console", "AKIA" + "B7" * 8 + "," + "aB3/" * 10),
         ("password=§ next", "p@ss&w;rd,1'x"),
         ("password=§", "[x9]{y"),
+        ("password=§ next", "k$9!&name=Zq#8^x"),
+        ("password=§ next", "k9&name=Zq!8^x"),
+        ("DB_PASSWORD=§ next", "k9Lm&name=Zq8x"),
+        ("password: §", "k9&ab=Zq&cd=8x"),
+        ("Uid=sa;Pwd=§;Encrypt=true", "k$9!;a_=Zq8"),
+        ("password=§&user=sam&next=/a", "k9Lm2x"),
+        ("my password is §", "XkPqRtWzAbCd"),
+        ("my password is §", "Xk!Pq#Rt$Wz"),
+        ("CREATE USER bob IDENTIFIED BY '§'", "open sesame"),
+        ("pass: §", "hunter2"),
+        ("pass: §", "Summer-2024"),
+        ("auth=§", "sam:hunter2"),
+        ("auth=§", "123e4567-e89b-12d3-a456-426614174000"),
+        ("token: §", "my-dev-token-123"),
+        ("db-password:§", "my-word-1"),
         ("password = §\n", "correct horse battery 9taple"),
         ("password: §", "123456"),
         ("--password § -v", "swordfish"),
@@ -265,14 +343,149 @@ permissions: {id-token: write}
 the file starts with -----BEGIN PRIVATE KEY----- and goes on
 hf_hub_download npm_config_registry ASIAPACIFIC
 sam@example.com 10.0.0.1 https://example.com/a
+kubectl get secret db-credentials -n prod -o yaml
+kubectl create secret generic api-token --from-file=token=./token.txt
+kubectl rollout restart deployment/auth -n prod-eu1
+auth-7d9f8b6c5d-x2kqp   1/1   Running   0   3d4h
+kubectl logs -l app=auth --since=10m
+kubectl describe secret/auth-tls-2024
+Warning  FailedMount  secret "db-password-v2" not found
+secretName: auth-tls-v2
+imagePullSecrets: [{"name": "regcred-2"}]
+image: ghcr.io/acme/auth:sha-3f9a8c7
+Successfully pulled image "acme/token-service:2.14.1" in 1.2s
+helm upgrade auth ./charts/auth --set auth.enabled=true --set image.tag=1.9.2
+helm install db bitnami/postgresql --set auth.existingSecret=pg-auth-v2
+service/auth   ClusterIP   10.0.12.7   <none>   8080/TCP
+upstream connect error to auth:8080, retrying
+dial tcp: lookup auth:50051: no such host
+docker build -t auth:latest-arm64 .
+docker pull vault-secret:1.15.2
+docker run --secret id=npmrc,src=.npmrc app
+auth=1.4.2 payments=2.0.0-beta.3 token=v2.11.0
+aws_secretsmanager_secret.db_password: Creating...
+random_password.db: Creation complete after 0s [id=none]
+aws_kms_key.main: Refreshing state... [id=1234abcd-12ab-34cd-56ef-1234567890ab]
+      + password = (sensitive value)
+      ~ master_password = (known after apply)
+  password = random_password.db.result
+  secret = aws_secretsmanager_secret.db.arn
+  api_key = local.datadog_api_key
+  token = data.aws_eks_cluster_auth.main.token
+module.auth: Still creating... [10s elapsed]
+terraform apply -target=module.auth -var-file=prod2.tfvars
+key = "envs/prod/us-east-1/terraform.tfstate"
+git checkout -b feature/auth-token-refresh-2
+3f9a8c7 fix(auth): handle expired refresh tokens
+a1b2c3d auth: upgrade bcrypt to 4.1.2
+auth: re-enable 2FA for admins
+ src/auth/token.py | 14 +++++---
+Merge pull request #482 from acme/fix-password-reset
+ * [new branch]      fix-auth -> origin/fix-auth
+git push origin rotate-secret:release-2024.09
+git log --grep=password --since=2024-01-01
+CONFLICT (content): Merge conflict in auth/password.go
+remote: Support for password authentication was removed on August 13, 2021.
+git@github.com: Permission denied (publickey,password).
+tests/test_auth.py::test_password[utf8-v2] PASSED
+FAILED tests/test_login.py::test_bad_password - AssertionError: 401 != 403
+PASS: test_utf8_roundtrip
+PASS src/auth/token.test.ts (5.2 s)
+--- PASS: TestAuth/expired_token_401 (0.01s)
+pass=142 fail=0 skip=3
+Tests: pass: 98.5% fail: 1.5%
+##[error]Input required and not supplied: token
+  GITHUB_TOKEN: ***
+persist-credentials: false
+uses: google-github-actions/auth@v2.1.3
+uses: aws-actions/configure-aws-credentials@v4
+Collecting google-auth==2.29.0
+google-auth>=2.14.1,<3.0.0
+"next-auth": "^4.24.7",
+{"jsonwebtoken": "^9.0.2", "cookie": "~0.6.0", "js-cookie": "3.0.5"}
+{"@aws-sdk/client-secrets-manager": "3.577.0", "generate-password": "^1.7.1"}
+npm ERR! code E401 Incorrect or missing password.
+SELECT id, password_hash FROM users WHERE email = $1
+UPDATE users SET password = $2, updated_at = now() WHERE id = $1
+UPDATE users SET password = :new_password WHERE id = :id
+ALTER TABLE users ADD COLUMN api_key VARCHAR(64) NOT NULL;
+    password VARCHAR(255) NOT NULL,
+    refresh_token varchar(512),
+SELECT * FROM sessions s JOIN users u ON s.token = u.last_token
+FATAL: password authentication failed for user "app2"
+ERROR 1045 (28000): Access denied for user 'root'@'10.0.0.5' (using password: YES)
+Each row is identified by 'order_id' and a date
+  File "/app/auth/token.py", line 42, in refresh_token
+KeyError: 'access_token'
+AttributeError: 'NoneType' object has no attribute 'password'
+    at com.acme.auth.TokenService.refreshToken(TokenService.java:118)
+    at verifyToken (/app/src/auth.js:27:11)
+auth.go:57: token: signature is invalid
+SyntaxError: Unexpected token: u001b
+error validating token: context deadline exceeded
+invalid_token: The access token expired at 2024-05-01T10:00:00Z
+const token = await getToken(req);
+const { password, ...rest } = user;
+password: z.string().min(8).max(72),
+password = models.CharField(max_length=128)
+let api_key: &str = &config.api_key;
+token: Token<'a>,
+Password string `json:"password" validate:"min=8"`
+auth = HTTPBasicAuth(user, password)
+secret = base64.b64decode(raw)
+token = tokens[i+1]
+const auth = oauth2Client;
+password := cfg.DB.Password
+{"tokens": ["Hello", "world", "##ing", "internationalization"], "total_tokens": 1532}
+{"tokens": [15339, 1917, 0], "usage": {"input_tokens": "120000"}}
+{"service": "auth", "version": "4.3.0", "depends": ["token", "user-db2"]}
+{"auth": "healthy", "token": "v2.3.1", "session_id": "3f9a8c7d5e2b4a6c8d0e1f2a"}
+{"auth": {"replicas": 3, "node": "ip-10-0-1-12", "cpu": "1500m", "commit": "3f9a8c7"}}
+level=info msg="login ok" auth=oauth2 session_id=9f8e7d6c5b4a39281706
+can you rotate the password for db-prod-2 before 5pm?
+the password for prod is in 1Password
+the token for staging is 24h old
+the password is 12-characters minimum
+the key for the ticket is OPS-4821
+auth is 503ing again, see INC-20431
+the secret is k8s-managed, so don't edit it
+@sam the auth: p99=340ms after the deploy
+rollback auth to v4.2.9 please
+requirepass is not set on redis-2
+deploy auth:4.3.0-rc1 to prod
+git push origin fix-auth:release-4.2
+kubectl set image deploy/auth auth=registry.io/auth:4.3.0
+["auth", "payments-v2"]
+{"auth": {"image": "auth-svc:1.2"}}
+--- PASS: TestFoo2 (0.00s)
+--- PASS: TestHTTP2Server/case_#01 (0.00s)
+auth=123456789012.dkr.ecr.us-east-1.amazonaws.com/auth:1.2 auth:3f9a8c7
+| token | 128.5MiB |
+--- PASS: TestLogin/bad_password (0.01s)
+["fix-auth", "3f9a8c7d5e2b4a6c"]
+auth: ghcr.io/acme/auth@sha256:3f9a8c7d5e2b4a6c8d0e1f2a3b4c5d6e
+def encode(private_key: ed25519.Ed25519PrivateKey):
+| password | varchar(255) | reset the password | sam1984
+sessionId=123e4567-e89b-12d3-a456-426614174000 sessionid=$SESSION_ID_FROM_LOGIN
+dsn := fmt.Sprintf("%s:%s@tcp(%s)/db", user, password, host)
+echo "$REGISTRY_PASSWORD" | docker login -u sam --password-stdin
+the bug was identified by sam and identified by OPS-4821
+client.get_secret("prod2db") and what is the token?
 """.strip().splitlines()
+ORDINARY += [
+    "ok  \tgithub.com/acme/app/auth\t0.412s",
+    "ok  \tgithub.com/acme/app/token\t(cached)",
+    "id\temail\tpassword\tcreated_at",
+    "token\tvarchar(255)\tYES\tNULL",
+    "パスワード\uff1a忘れました Password\uff1arequired",
+]
 ORDINARY += ["sk-1234-fix-" + "-".join(["the", "flaky", "s3", "upload"] * count) for count in (1, 5, 500)]
 
 
 @pytest.mark.parametrize("text", ORDINARY, ids=lambda text: text[:60])
 def test_ordinary_text_is_left_alone(text):
     assert DEFAULT_REDACTOR.redact_text(text) == (text, [])
-    if text.startswith("{"):
+    if text.startswith(("{", '["')):
         assert DEFAULT_REDACTOR.redact_value(json.loads(text)) == (json.loads(text), [])
 
 
@@ -287,6 +500,8 @@ def test_ordinary_text_is_left_alone(text):
         '[{"name": "DB_PASSWORD", "value": "§"}, {"name": "PORT", "value": "5432"}]',
         '{"Value": "§", "Key": "api-key"}',
         '[["authorization", "§"], ["accept", "text/html"]]',
+        '[["X-Auth-Token", "§"], ["password", "§"], ["NPM_TOKEN", "§"], ["auth", "payments-v2"]]',
+        '{"value": "§", "name": "deploy token"}',
         '["deploy", "--password", "§", "--token", "--verbose"]',
         '["sudo", "/usr/bin/curl", "-u", "§", "https://example.com"]',
     ],
@@ -306,6 +521,20 @@ def test_a_sensitive_key_hides_words_numbers_and_bytes_but_not_absence():
         "has_password": True,
     }
     assert stored([(b"authorization", SECRET.encode())]) == [["authorization", "[REDACTED:authorization]"]]
+
+
+def test_random_passwords_seldom_pass_for_identifiers():
+    rng = random.Random(0)
+    passwords = ["".join(rng.choices(ALNUM, k=12)) for _ in range(2000)]
+    assert sum(stored({"pass": password}) == {"pass": password} for password in passwords) <= 20
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"note":"renew the token"}', '{"tags":["new","pw"]}', '{"input_tokens":12}', '"which token? this token\u2019s"'],
+)
+def test_a_mere_mention_passes_the_quick_check(text):
+    assert not DEFAULT_REDACTOR.finder.suspects(text)
 
 
 def test_a_known_shape_names_the_kind():
@@ -398,6 +627,9 @@ GLUE = [
     "API_",
     "://",
     "</",
+    *"\xa0\uff1a|",
+    "\x1b[0m",
+    " for a is ",
 ]
 texts = st.lists(
     st.sampled_from(PIECES)
@@ -420,6 +652,9 @@ values = st.recursive(
 @settings(max_examples=500, derandomize=True, deadline=None)
 @given(values)
 @example("a_bpassword sk-0koo")
+@example({"\x1bAccess Key": "word"})
+@example(["mysql", "identified by", SECRET])
+@example(["sqlplus", f"scott/{SECRET}@db"])
 def test_the_quick_check_never_hides_a_secret(value):
     thorough = JsonWriter(DEFAULT_REDACTOR.screen(), None).fields({"value": value})
     assert stored(value) == json.loads(thorough)["value"]
@@ -449,6 +684,10 @@ def test_unclosed_private_key_headers_are_kept_as_text():
         "Cookie: a=",
         "curl -u ",
         "token: |\n ",
+        "password=$&ab=",
+        "password for ",
+        "a:b@tcp(",
+        "sessionid=",
     ],
 )
 def test_a_long_run_of_near_misses_hides_nothing_after_it(unit):

@@ -7,6 +7,9 @@ from hansard._model.patterns import lazy
 LOOK = 256
 """How many characters decide what a value is. Reading no further keeps a text full of near misses linear."""
 
+COLOUR = r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,16}[mK]"
+"""A pattern for a terminal's colour code, raw or escaped."""
+
 _PIECE = lazy(r"[A-Za-z0-9]+")
 _CAMEL_CASE = lazy(
     r"(?:[a-z]{2,}+|[A-Z]{1,6}+[a-z]{2,}+|Ed(?=\d))(?:\d{0,5}+[A-Z]{1,4}+[a-z]{3,}+|[A-Z][a-z]{2}|To|Of|Or|Id)*T?\d{0,4}"
@@ -15,14 +18,24 @@ _CODE = lazy(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
 _OPENS_EXPRESSION = lazy(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
 _LOOK_UP = lazy(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
 _WORDS = lazy(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
-_DATE_OR_COLOUR = lazy(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|#[0-9A-Fa-f]{6}\Z")
+_VERSION = lazy(r"[<>=^~]{0,2}v?\d{1,4}(?:\.\d{1,4}){1,3}(?:[-+.]?[a-z]{1,12}\d{0,4}|[-+.][0-9a-f]{1,14}){0,4}")
+_TEST_OR_COMMIT = lazy(r"(?:Test|Benchmark)[A-Z_]\S+|(?=.*\d[a-f])[0-9a-f]{7,8}")
+_JOINT = lazy(r"[-_./:@=]")
+_PLAIN_PIECE = lazy(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})\d{0,4}|\d{1,12}[a-z]{0,2}|[a-z]\d\d?[a-z]|[0-9a-f]{7,10}")
+_SYLLABLE = lazy(r"[aeiouy][g-z]|[g-z][aeiouy]|^[A-Z]{2,}$")
+_HUMP = lazy(r"[A-Z]?[a-z]+")
+_VOWEL = lazy(r"[aeiouyAEIOU]")
+_TECHNICAL = lazy(r"(?i:oauth|base|sha|md|utf|x|saml|ntlmv|tlsv?|argon|pbkdf|ed|[hre]s)\d{1,5}|\d+-[a-z]+")
+_SYMBOL_INSIDE = lazy(r"(?![A-Z_]{3,}=|\W?\$[{(A-Z_]{3}|\S*://).*?[!#$%&*+?@^~].*[A-Za-z]")
+_DATE_AMOUNT_OR_COLOUR = lazy(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|\(?\d{1,4}\.\d{1,3}(?:m?s|[kKMG]i?B?)\)?\Z|#[0-9A-Fa-f]{6}\Z")
 _PATH = lazy(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
 _STAND_IN = lazy(
     r"""\W{0,3} | [*•.…]+ | [xX]{3,} | \[(?:REDACTED(?::[\w.-]+)?|FILTERED|HIDDEN)\]
     | \$[A-Z_][A-Z0-9_]* | \$(?:[a-z]+_[a-z_]+|pass\w*|pw|token|secret|key)
     | \$\d | \$env:\w+ | \$\{[\w.\[\] ]+(?::?\?.*)?\}? | \$\([a-z<].*
     | \$?\{\{(?:\s.*|[\w.]*\}*) | \{[\w.]*(?:\(\))?(?:![rs])?\}
-    | %[A-Z_]+% | %(?:\(\w+\))?[sr] | <[A-Za-z_ .-]+>? | (?i:your[_ -](?:[a-z_ -]*(?:key|token|secret|password|here)))
+    | [\^~]\d+\.\d+\.\d+ | %[A-Z_]+% | %(?:\(\w+\))?[sr]
+    | <[A-Za-z_ .-]+>? | (?i:your[_ -](?:[a-z_ -]*(?:key|token|secret|password|here)))
     | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
     re.VERBOSE,
 )
@@ -57,11 +70,49 @@ def is_words(text: str) -> bool:
 def is_opaque(text: str) -> bool:
     """Whether the text could be a credential: one run of six characters or more that is no word or small number."""
     text = text[:LOOK]
-    if len(text) < 6 or " " in text or not text.isascii() or _DATE_OR_COLOUR.match(text):
+    if len(text) < 6 or " " in text or not text.isascii() or _DATE_AMOUNT_OR_COLOUR.match(text) or is_version(text):
         return False
     if is_words(text):
         return len(text) >= 16 and text.isalpha() and text.islower()
     return len(text) >= 12 or any(map(str.isalpha, text))
+
+
+def is_version(text: str) -> bool:
+    """Whether the text reads as a version or a range of them."""
+    return bool(_VERSION.fullmatch(text[:LOOK]))
+
+
+def is_identifier(text: str) -> bool:
+    """Whether the text names something, as a branch, a host, an image or a test does.
+
+    One word with a number is how people make up a password, so `hunter2`, `Summer-2024` and `sam:hunter2` are not.
+    """
+    text = text[:LOOK].rstrip(".:")
+    if _TECHNICAL.fullmatch(text) or _TEST_OR_COMMIT.fullmatch(text) or is_version(text):
+        return True
+    image, _, tag = text.partition("@sha256:")[0].rpartition(":")
+    if image and not ("/" in text or _JOINT.search(tag) or tag == "latest" or (tag.isdigit() and len(tag) < 6)):
+        return False
+    pieces = [piece for piece in _JOINT.split(f"{image}:{tag}") if piece]
+    if not all(_PLAIN_PIECE.fullmatch(piece) or _is_camel_case(piece) for piece in pieces):
+        return False
+    words = sum(bool(_SYLLABLE.search(piece)) for piece in pieces)
+    if len(pieces) == 1:
+        return _is_camel_case(pieces[0])
+    return words > 1 or (len(pieces) > 1 and not text.istitle() and (words > 0 or len(text) <= 16))
+
+
+def _is_camel_case(piece: str) -> bool:
+    humps = _HUMP.findall(piece)
+    return len(humps) > 1 and bool(_CAMEL_CASE.fullmatch(piece)) and all(map(_VOWEL.search, humps))
+
+
+def is_made_up(text: str) -> bool:
+    """Whether the text stands out from the words of a sentence, by a digit, a symbol or a jumble of cases."""
+    text = text[:LOOK]
+    if _TECHNICAL.fullmatch(text):
+        return False
+    return any(map(str.isdigit, text)) or is_random(text) or bool(_SYMBOL_INSIDE.match(text))
 
 
 def is_expression(text: str) -> bool:

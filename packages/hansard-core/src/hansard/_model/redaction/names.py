@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hansard._model.patterns import lazy
-from hansard._model.redaction.looks import LOOK, is_opaque, is_path, is_random, is_stand_in
+from hansard._model.redaction.looks import LOOK, is_identifier, is_opaque, is_path, is_random, is_stand_in
 
-RANDOM, OPAQUE, UNBROKEN, ANY = range(4)
+RANDOM, WEAK, OPAQUE, UNBROKEN, ANY = range(5)
 """What a value must be, to be taken for the secret that its name suggests. Each takes in those before it.
 
-See `is_random` and `is_opaque` for the first two. UNBROKEN is any ten characters or more without a space.
+See `is_random` and `is_opaque`. WEAK is opaque and no identifier. UNBROKEN is ten characters or more without a space.
 """
 
 
@@ -37,6 +37,8 @@ class Name(NamedTuple):
             return False
         if self.takes == UNBROKEN and len(value) >= 10 and " " not in value[:LOOK] and value[0].isalpha():
             return True
+        if self.takes == WEAK:
+            return is_opaque(value) and not is_identifier(value)
         return is_opaque(value) and (self.takes >= OPAQUE or (len(value) >= 16 and is_random(value)))
 
     def _allows_path(self, path: str) -> bool:
@@ -72,14 +74,14 @@ _KEYWORDS = {
     "pwd": _Keyword(Name("password", ANY, may_be_folder=True)),
     "pw": _Keyword(Name("password", OPAQUE)),
     "pass": _Keyword(
-        Name("password", OPAQUE),
+        Name("password", WEAK),
         word_set("db database mysql pg postgres redis smtp mail ftp ssh admin root user proxy auth store key become"),
         word_set("boarding first second render day season test tests"),
     ),
     "secret": _Keyword(Name("secret", ANY), harmless_after=word_set("pull existing")),
     "credential": _Keyword(Name("credentials", ANY)),
     "authorization": _Keyword(Name("authorization", UNBROKEN), harmless_after=word_set("prior")),
-    "auth": _Keyword(Name("authorization", OPAQUE)),
+    "auth": _Keyword(Name("authorization", WEAK)),
     "cookie": _Keyword(Name("cookie", OPAQUE)),
     "token": _Keyword(
         Name("token", UNBROKEN),
@@ -94,7 +96,7 @@ _KEYWORDS = {
         Name("api_key", RANDOM),
         word_set("""
             api secret private priv access signing encryption master auth account license subscription consumer hmac
-            hansard
+            hansard unseal
         """),
         word_set("""
             public pub publishable primary foreign sort partition range hash row cache idempotency dedup object s
@@ -113,12 +115,17 @@ _SAME_AFTER = word_set("""
 _ABOUT = word_set("""
     id ids name names type kind description title format pattern label user username login email host port url uri
     endpoint path file dir arn ref region scope scopes provider method mode status version length count limit at in
-    expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix
+    expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix image tag commit
 """)
+LABELS = ("name", "key", "header", "field", "label", "parameterkey", "parametername")
+"""Keys whose value names the `value` beside it."""
+_COUNTED = word_set("input output total prompt completion reasoning thinking cached new used budget audio text")
+_HEADER_OR_VARIABLE = lazy(r"(?i:(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+)|[A-Z0-9]+_[A-Z0-9_]+")
+_COLOUR_END = lazy(r"[\d;]{0,16}[mK](?=[A-Za-z-])")
 _ASKING = word_set("has is use uses require requires need needs show hide forgot reset change allow with enter invalid")
 _WORD = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ESCAPE = lazy(r"[nrtbf]|u[0-9a-f]{4}")
-_NAME_BACKWARDS = lazy(r"[\w.-]*(?: [A-Za-z]+)?", re.ASCII)
+_NAME_BACKWARDS = lazy(r"[\w.-]*(?: [A-Za-z0-9]+)?", re.ASCII)
 _NAME_ONWARDS = lazy(r"[\w.-]{0,40}", re.ASCII)
 
 
@@ -131,6 +138,8 @@ def name_around(text: str, start: int, end: int) -> tuple[str, int]:
     first = start - before.end()
     if text[first - 1 : first] == "\\" and (escape := _ESCAPE.match(text, first, start)):
         first = escape.end()
+    elif text[first - 1 : first] in ("[", ";") and text[first].isdigit():
+        first = colour.end() if (colour := _COLOUR_END.match(text, first, start + 1)) else first
     return text[first : after.end()], after.end()
 
 
@@ -161,8 +170,10 @@ def _judge(keyword: str, before: str, *, loose: bool, plural: bool) -> Name | No
     entry = _KEYWORDS[keyword]
     if before in entry.sure_after:
         return Name("private_key" if before.startswith("priv") and keyword == "key" else entry.name.kind, ANY)
-    if before in entry.harmless_after or (plural and keyword in ("token", "key")):
+    if before in entry.harmless_after or (plural and keyword == "key"):
         return None
+    if plural and keyword == "token":  # Most often a count, or the pieces of a text.
+        return None if before in _COUNTED else entry.name.at_most(RANDOM)
     if loose and (keyword == "key" or (keyword == "pass" and before in ("by", "com", "sur", "over", "low", "high"))):
         return None
     return entry.name.at_most(OPAQUE) if before in _ASKING or (plural and keyword == "secret") else entry.name
@@ -187,6 +198,13 @@ def _name_of_ending(key: str) -> Name | None:
         label, end = name_around(key, *keyword.span())
         if end == len(key) and (name := classify(label)):
             return name
+    return None
+
+
+def paired(name: Name | None, label: str) -> Name | None:
+    """What the second of two items holds. They may as well be two services or fields, so the first must be telling."""
+    if name and (name.takes == ANY or _HEADER_OR_VARIABLE.fullmatch(label[-LOOK:])):
+        return name.at_most(OPAQUE)
     return None
 
 

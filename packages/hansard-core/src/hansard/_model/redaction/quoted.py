@@ -7,7 +7,7 @@ from hansard._model.redaction.looks import LOOK
 from hansard._model.redaction.names import SCHEME, Name, inherited, name_of_key
 from hansard._model.redaction.scanner import Span
 
-OPENING = lazy(r"""(?:[bruf]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
+OPENING = lazy(r"""(?:[brufN]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
 _BETWEEN_ITEMS = lazy(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
 _MAX_BRACKETS = 32
 """How many opening brackets one list is read past. Any of them may start another reading, which could be quadratic."""

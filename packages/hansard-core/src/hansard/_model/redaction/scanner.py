@@ -2,12 +2,13 @@
 
 Every rule names the literals that it starts from. `re` is quick only when a pattern begins with one fixed byte, so the
 text is translated first: lower case, with each of a few rare characters (the anchors) turned into the same byte. One
-pattern, derived from the rules, then looks for that byte and the rest of any literal around it.
+pattern, derived from the rules, then looks for that byte and the rest of any literal around it. Every
+character outside ASCII becomes "?".
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from hansard._model.patterns import lazy
@@ -35,6 +36,8 @@ class _Branch(NamedTuple):
 
 
 _ANCHORS = "kxjzfgbpucyv-_"
+_SECOND_CHOICE = "si"
+"""What the few words without an anchor have in common, so that one more pass finds them all: ASIA, sessionid."""
 _FOLD = bytes(ord("k") if chr(byte) in _ANCHORS else byte for byte in bytes(range(256)).lower())
 
 
@@ -46,14 +49,15 @@ def fold(literal: str) -> str:
 class Scanner:
     """Finds the triggers of some rules."""
 
-    def __init__(self, rules: Iterable[Rule]) -> None:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        anchors = _anchors({fold(trigger) for rule in rules for trigger in rule.triggers})
         self._by_anchor: dict[str, list[tuple[str, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
         by_first: dict[str, list[_Branch]] = defaultdict(list)
         for rule in rules:
             follow = lazy(rule.follow.encode())
             for trigger in map(str.lower, rule.triggers):
                 folded = fold(trigger)
-                at = max(folded.find("k", 0, -1), 0)
+                at = anchors[folded]
                 self._by_anchor[trigger[at : at + 2]].append((trigger, at, follow, rule))
                 by_first[folded[at]].append(_Branch(folded, folded[at + 1 :], rule.follow))
         # A trigger without an anchor begins with a byte of its own, and costs one more pass.
@@ -73,6 +77,17 @@ class Scanner:
                     if text[start:end].lower() == trigger and follow.match(folded, end):
                         yield start, end, rule
                 match = search(folded, anchor + 1)
+
+
+def _anchors(triggers: set[str]) -> dict[str, int]:
+    """Choose where each trigger is found from. The fewer bytes can follow an anchor, the sooner text is passed over."""
+    choices = {word: [at for at, byte in enumerate(word[:-1]) if byte == "k"] for word in triggers}
+    needed = {word[places[0] + 1] for word, places in choices.items() if len(places) == 1}
+    chosen = {}
+    for word, places in choices.items():
+        best = [at for at in places if word[at + 1] in needed] or places
+        chosen[word] = best[0] if best else max(word.find(_SECOND_CHOICE), 0)
+    return chosen
 
 
 def _tree(branches: list[_Branch]) -> str:

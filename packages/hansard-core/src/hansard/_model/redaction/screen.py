@@ -6,9 +6,8 @@ from itertools import pairwise
 from hansard._model.redaction.assignments import is_flag
 from hansard._model.redaction.commands import RULES as COMMANDS
 from hansard._model.redaction.finder import Finder
-from hansard._model.redaction.names import ANY, OPAQUE, Name, inherited
+from hansard._model.redaction.names import ANY, LABELS, Name, inherited, paired
 
-_LABELS = frozenset({"name", "key", "header", "field", "label", "parameterkey", "parametername"})
 _VALUES = frozenset({"value", "values", "parametervalue"})
 _PROGRAMS = tuple(trigger for rule in COMMANDS for trigger in rule.triggers)
 _ARGUMENT = Name("password", ANY)
@@ -47,7 +46,7 @@ class SecretScreen:
         if _VALUES.isdisjoint(lowered):
             return names
         for key, label in zip(lowered, values, strict=True):
-            if key in _LABELS and type(label) is str and (labelled := name_of(label)):
+            if key in LABELS and type(label) is str and (labelled := name_of(label)):
                 return [labelled if key in _VALUES else own for key, own in zip(lowered, names, strict=True)]
         return names
 
@@ -60,8 +59,8 @@ class SecretScreen:
             if label.startswith("-"):
                 if is_flag(label) and not (type(value) is str and value.startswith("--")):
                     names[index] = self._finder.name_of_key(label) or name
-            elif len(values) == 2 and not name and (first := self._finder.name_of_key(label)):
-                names[index] = first.at_most(OPAQUE)  # It may as well be a list of two field names.
+            elif len(values) == 2 and not name:
+                names[index] = paired(self._finder.name_of_key(label), label)
         if any(type(value) is str and value.endswith(_PROGRAMS) for value in values[:4]):
             self._name_arguments(values, names)
         return names

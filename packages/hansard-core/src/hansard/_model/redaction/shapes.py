@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from hansard._model.patterns import lazy
 from hansard._model.redaction.looks import LOOK, is_opaque, is_random, is_stand_in, starts_word
+from hansard._model.redaction.quoted import end_of
 from hansard._model.redaction.scanner import Rule, Span
 
 _ALNUM = r"[A-Za-z0-9]{20,}"
@@ -91,6 +92,34 @@ def _url_password(text: str, colon: int, _end: int) -> list[Span]:
     return [(start, start + len(user), "url_password")] if len(user) >= 20 and is_random(user) else []
 
 
+_DSN_PASSWORD = lazy(r"""(?<=\w):(?!//|')(?P<secret>.+)""")
+_LAST_WORD_BACKWARDS = lazy(r"""[^\s"`]*""")
+_BOT_ID = lazy(r"\d{8,12}\Z")
+_BOT_SECRET = lazy(r":AA[\w-]{30,}", re.ASCII)
+_SESSION = lazy(
+    r"(?:(?<=sessionid=)|(?<=SESSIONID=)|(?<=SESSID=)|(?<=\.sid=)|(?<=_SessionId=))[\w%+/.:-]{16,}=*", re.ASCII
+)
+
+
+def _dsn_password(text: str, at: int, _end: int) -> list[Span]:
+    """Go's MySQL driver takes `user:password@tcp(host)`, with no scheme."""
+    start = at - end_of(_LAST_WORD_BACKWARDS, text[max(at - LOOK, 0) : at][::-1], 0)
+    match = _DSN_PASSWORD.search(text, start, at)
+    return [(*match.span("secret"), "url_password")] if match and not is_stand_in(match["secret"]) else []
+
+
+def _bot_token(text: str, colon: int, _end: int) -> list[Span]:
+    bot = _BOT_ID.search(text, max(colon - 12, 0), colon)
+    secret = bot and _BOT_SECRET.match(text, colon)
+    return [(bot.start(), secret.end(), "telegram_token")] if bot and secret else []
+
+
+def _session_cookie(text: str, _start: int, end: int) -> list[Span]:
+    """Only as web frameworks spell it: `session_id` and `sessionId` name a conversation far more often."""
+    head = _SESSION.match(text, end, end + LOOK)
+    return [(end, end_of(_SESSION, text, end), "cookie")] if head and _is_key(head[0]) else []
+
+
 RULES = (
     _token("anthropic_api_key", "sk-ant-", _BASE64URL),
     # A ticket number and a word make a branch name, whatever comes after them.
@@ -104,6 +133,10 @@ RULES = (
         "slack_webhook", "hooks.slack.com/", r"(?:services|workflows|triggers)/[TE][\w/]{24,}", None, keep_prefix=True
     ),
     _token("discord_webhook", "/api/webhooks/", r"\d{8,}/[\w-]{32,}", keep_prefix=True),
+    _token("telegram_token", "/bot", r"\d{8,12}(?::|%3[Aa])[\w-]{30,}", None, keep_prefix=True),
+    Rule((":aa",), r"(?<=\d{8}:aa)[a-z0-9]{30}", _bot_token, lambda *_: True),
+    Rule(("sessionid=", "sessid=", ".sid="), "", _session_cookie, _session_cookie),
+    Rule(("@tcp(", "@unix("), "", _dsn_password, lambda *_: True),
     _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
     _token("aws_access_key_id", "AKIA|ASIA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
