@@ -151,10 +151,10 @@ def pin(session):
     (ROOT / "constraints.txt").write_text(f"# Development versions. `nox -s pin` rewrites this file.\n{pins}")
 
 
-@nox.session(python="3.13")
+@nox.session(python="3.13", reuse_venv=False)
 def bench(session):
     """Measure Hansard beside its peers. The reference needs Python 3.13, and an environment of its own."""
-    session.install(*PINNED, *editable(CORE, *PLUGINS), *group("bench"))
+    session.install(*PINNED, *(str(ROOT / "packages" / package) for package in (CORE, *PLUGINS)), *group("bench"))
     reference = Path(session.create_tmp(), "reference")
     session.run("python", "-m", "venv", reference)
     session.run(reference / "bin" / "pip", "install", "-q", "hansard==0.1.0", external=True)

@@ -4,6 +4,7 @@ It keeps to the API that the reference shares.
 """
 
 import argparse
+import tempfile
 import time
 
 import hansard
@@ -32,6 +33,8 @@ def main():
     parser.add_argument("--traffic")
     options = parser.parse_args()
     stream, seconds = exchanges(options.traffic), 0.0
+    with tempfile.TemporaryDirectory() as scratch, hansard.session(path=scratch, agent="warm-up") as session:
+        record(session, enough(stream, 200), hinted=True)  # what loads on first use is no cost of an event
     for number in range(options.sessions):
         script = list(enough(stream, options.events))
         began = time.process_time()

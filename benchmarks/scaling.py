@@ -1,5 +1,6 @@
 """Each command at a usual size and at ten times that."""
 
+import json
 import sys
 
 from benchmarks.measure import hansard
@@ -18,6 +19,7 @@ def rows(bench):
         small, large = (commands(bench, root) for root in roots)
         for work in small:
             yield row(bench, work, shape, small[work], large[work])
+        yield from resuming(bench, shape, roots)
     for work, shape, sizes, options in (
         ("inspect", "20,000 / 200,000 unhinted", (20_000, 200_000), ("--unhinted",)),
         ("verify", "100,000 / 1,000,000 events", (100_000, 1_000_000), ()),
@@ -42,6 +44,14 @@ def commands(bench, root):
     }
     found = {work: hansard(sys.executable, *words) for work, words in arguments.items()}
     return found | {"every lead": (sys.executable, "-c", LEADS, root)}
+
+
+def resuming(bench, shape, roots):
+    program = (sys.executable, "-m", "benchmarks.frameworks.resume")
+    usual, tenfold = (json.loads(bench.run(*program, root, "s00000").last_line) for root in roots)
+    for work in usual:
+        cells = (f"{seconds[work] * 1000:.1f} ms" for seconds in (usual, tenfold))
+        yield work, shape, *cells, f"{tenfold[work] / usual[work]:.1f}x"
 
 
 def row(bench, work, shape, *pair):
