@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -186,7 +187,9 @@ def test_the_text_of_a_revision_reaches_both_people(started, tmp_path):
 
 def test_the_command_prints_into_a_pipe_as_events_come(sess):
     command = [sys.executable, "-m", "hansard", "replay", str(sess.dir), "--follow", "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, preexec_fn=heed_ctrl_c, **pipes) as process:
         try:
             assert json.loads(process.stdout.readline())["type"] == "writer.start"
             sess.message(user_id="sam", text="live")

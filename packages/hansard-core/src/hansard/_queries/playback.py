@@ -11,6 +11,7 @@ from hansard._queries.census import Census
 from hansard._queries.lookup import short_length
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import View
+from hansard._store.chain import find_key
 from hansard._store.layout import PathLike, folder_bytes, is_session
 from hansard._store.reader import Damage
 
@@ -104,8 +105,6 @@ def playbacks(path: PathLike, *, user: str | None, raw: bool, key: Key) -> Itera
 
 def unkeyed(folder: Path, key: Key) -> set[str]:
     """The corrections that are not chained with `key` or `HANSARD_KEY`. Without a key there are none."""
-    from hansard._store.chain import find_key  # hashing is slow to import, and most sessions have no correction
-
     if (secret := find_key(key)) is None:
         return set()
     from hansard._integrity.keys import unkeyed_corrections

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from hashlib import sha256
 
 from hansard._model.errors import UsageError
 
@@ -33,6 +32,8 @@ def find_key(key: str | bytes | None) -> bytes | None:
 
 
 def linker(key: bytes | None) -> Link:
+    from hashlib import sha256  # slow to import, and most commands hash nothing
+
     if key is None:
         return lambda data: sha256(data).hexdigest().encode()
     import hmac
