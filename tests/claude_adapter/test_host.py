@@ -15,7 +15,19 @@ import hansard
 from examples.scripted_api import say, use
 from hansard import UNKNOWN
 from hansard_claude_sdk import HansardHooks
-from tests.claude_adapter.stage import DONE, NO_TRANSCRIPT, Log, Stage, after, delegate, hook, interrupt, when, work
+from tests.claude_adapter.stage import (
+    DONE,
+    NO_TRANSCRIPT,
+    Log,
+    Stage,
+    after,
+    delegate,
+    hook,
+    interrupt,
+    transcribed,
+    when,
+    work,
+)
 
 ROOT = Path(__file__).parents[2]
 
@@ -111,6 +123,15 @@ async def test_a_host_that_watches_only_some_of_the_stream(sess):
         "e": {UNKNOWN},
     }
     assert log.outputs[-2:] == [("done", {"lee"}), ("done", {UNKNOWN})]
+
+
+async def test_a_reply_is_recorded_once_after_a_turn_that_nobody_watched(sess):
+    async with Stage(sess, mode="attach") as stage:
+        await stage.ask("priya", "go", transcribed('"turnPromptId"', [say("first")]))
+        stage.mode = "watch"
+        await stage.ask(None, "and then", [say("second")])
+        await stage.ask(None, "once more", [say("third")])
+    assert Log(sess).outputs == [("first", {"priya"}), ("second", {UNKNOWN}), ("third", {UNKNOWN})]
 
 
 async def test_a_watch_that_stops_in_one_turn_and_starts_again_in_another(sess):

@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from claude_agent_sdk import ClaudeAgentOptions
 
-from examples.scripted_api import use
+from examples.scripted_api import say, use
 from hansard import UNKNOWN
 from tests.claude_adapter.stage import DONE, Log, Stage, after, delegate, hook, when, work
 
@@ -210,3 +210,26 @@ async def test_trap_8_a_response_that_waits_for_background_agents(sess):
         "on notification": {"priya"},
         "untagged": {UNKNOWN},
     }
+
+
+async def test_agents_that_finish_together_are_answered_in_one_turn(sess, mode):
+    """The CLI gives each notification a prompt id and a result of its own, and asks the model only after the last."""
+
+    async def both_finished(stage):
+        stage.events["go"].set()
+        while sum(getattr(message, "subtype", "") == "task_notification" for message in stage.seen) < 2:
+            stage.events["message"].clear()
+            await stage.events["message"].wait()
+        return DONE
+
+    async with Stage(sess, mode=mode) as stage:
+        for lane in ("left", "right"):
+            stage.lanes[lane].append(when("go", DONE))
+        launches = delegate("left", background=True) + delegate("right", background=True)
+        await stage.ask("priya", "audit", launches, both_finished, [say("both are done")])
+        assert (await stage.read()).num_turns == 0
+        await stage.read()
+        await stage.ask(None, "thanks")
+    log = Log(sess)
+    assert log.outputs == [("done", {"priya"}), ("both are done", {"priya"}), ("done", {UNKNOWN})]
+    assert (log.endings, log.of("correction")) == (["ok"] * 3, [])

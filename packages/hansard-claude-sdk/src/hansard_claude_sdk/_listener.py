@@ -46,7 +46,7 @@ class Listener:
                 state.revise(timeline)
         if cuts_in:
             self._turn(event).add(submission)
-        else:
+        elif not (timeline.latest and timeline.latest.absorb(event.get("prompt_id"), submission)):
             self._open(event, submission)
 
     def _submission(self, event: Event, *, may_be_merged: bool) -> Submission:

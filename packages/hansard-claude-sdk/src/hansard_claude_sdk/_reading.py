@@ -37,8 +37,7 @@ class Reading:
     def turn(self) -> Turn:
         """The earliest that fits."""
         if not self._fits:
-            unread = self._timeline.unread()
-            self._narrow([turn for turn in unread if turn.opening.strangers or not self._prompts])
+            self._narrow([turn for turn in self._timeline.unread() if self._may_be(turn)])
         if not self._fits:  # no hook saw it
             opening = Submission(None, self._prompts, [Voice.unknown("a turn that the hooks did not see")])
             self._fits = [Turn(self._state.conversation, None, opening)]
@@ -72,7 +71,7 @@ class Reading:
     def said(self, text: str) -> None:
         turn = self.turn
         if not any(each.is_repeat(text, "hook") for each in self._fits):
-            turn.last_words["stream"] = text
+            self._fits[-1].last_words["stream"] = text  # only the latest can still have its Stop hook to come
             self._state.records.say(turn.run, text, self.why())
 
     def finish(self, uuids: list[str], status: str, *, blocked: bool) -> None:
@@ -95,6 +94,13 @@ class Reading:
         entry = self._state.calls.find(tool_use_id)
         if entry and entry.number and isinstance(entry.owner, Turn) and self._fits != [entry.owner]:
             self._narrow([entry.owner])
+
+    def _may_be(self, turn: Turn) -> bool:
+        """For a turn on the stream whose prompts' words match no opening."""
+        opening = turn.opening
+        if self._prompts:
+            return bool(opening.strangers)
+        return self._openers is None or not (opening.settled and opening.prompts)
 
     def _opened_by_prompts(self, turn: Turn) -> bool:
         text = turn.opening.text

@@ -29,6 +29,10 @@ class Submission:
         self.settled = False
         """Whether its senders are known by their uuids, and no longer only by their words."""
 
+    @property
+    def only_notices(self) -> bool:
+        return bool(self.notices) and self.text is None
+
     def causes(self) -> Causes:
         if self.blocked:
             return ()
@@ -66,6 +70,18 @@ class Turn:
     def add(self, submission: Submission) -> None:
         submission.after_calls = self.calls
         self.submissions.append(submission)
+
+    def absorb(self, prompt_id: object, submission: Submission) -> bool:
+        """Take in a notification that follows this turn's own before the model has done anything.
+
+        The CLI gives each of such a batch a prompt id, but asks the model only once, under the last.
+        """
+        untouched = self.status is None and not self.calls and not self.last_words
+        if not (untouched and self.opening.only_notices and submission.only_notices):
+            return False
+        self.prompt_id = prompt_id
+        self.opening.notices += submission.notices
+        return True
 
     def heard(self, count: int | None = None) -> Causes:
         return distinct((*self.carried, *(cause for each in self.submissions[:count] for cause in each.causes())))
