@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 import hansard
 from hansard._integrity import verify as session_check
 from hansard._integrity.keys import unkeyed_corrections
-from hansard._integrity.verify import verify_session
 from tests.core.tampering import edit, ids, kinds, lines_of, places, rechained, record, replaced, unchained
 from tests.support.logs import Script, cli
 
@@ -44,16 +43,16 @@ def test_any_changed_byte_is_reported(closed, data, how, byte):
     # Line ends are not covered: a carriage return before one, a blank line, and the lack of the very last.
     assume([line.rstrip(b"\r") for line in changed.split(b"\n") if line.strip()] != original.splitlines())
     save(path, changed)
-    assert not verify_session(path.parent, key=key).ok
+    assert not hansard.verify(path.parent, key=key).ok
 
 
 def test_no_byte_can_be_flipped_or_removed_unnoticed(closed):
     path, original, key = closed
     for at in range(len(original)):
         save(path, original[:at] + bytes([original[at] ^ 1]) + original[at + 1 :])
-        assert not verify_session(path.parent, key=key).ok, at
+        assert not hansard.verify(path.parent, key=key).ok, at
         save(path, original[:at] + original[at + 1 :])
-        assert verify_session(path.parent, key=key).ok == (at == len(original) - 1), at
+        assert hansard.verify(path.parent, key=key).ok == (at == len(original) - 1), at
 
 
 @pytest.mark.parametrize(
@@ -68,7 +67,7 @@ def test_no_byte_can_be_flipped_or_removed_unnoticed(closed):
 def test_resaving_changes_nothing(closed, resave):
     path, original, key = closed
     path.write_bytes(resave(original))
-    assert verify_session(path.parent, key=key).intact
+    assert hansard.verify(path.parent, key=key).intact
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_resaving_changes_nothing(closed, resave):
 def test_each_fault_is_reported_once_at_its_line(tmp_path, change, expected):
     sess = record(tmp_path)
     edit(sess.path, change)
-    result = verify_session(sess.dir)
+    result = hansard.verify(sess.dir)
     assert places(result.problems) == expected
     assert str(result.problems[0]).startswith(f"{sess.path}:{expected[0][1]}: ")
 
@@ -102,15 +101,15 @@ def test_moved_and_repeated_lines(tmp_path):
     sess = record(tmp_path)
     lines = lines_of(sess.path)
     edit(sess.path, lambda _: [*lines[:3], lines[4], lines[3], *lines[5:]])
-    assert {("chain", 4), ("sequence", 4)} <= set(places(verify_session(sess.dir).problems))
+    assert {("chain", 4), ("sequence", 4)} <= set(places(hansard.verify(sess.dir).problems))
     edit(sess.path, lambda _: rechained([*lines, lines[1].replace(b'"seq":2', b'"seq":8')]))
-    assert places(verify_session(sess.dir).problems) == [("after_end", 8), ("duplicate_id", 8)]
+    assert places(hansard.verify(sess.dir).problems) == [("after_end", 8), ("duplicate_id", 8)]
 
 
 def test_a_plain_chain_cannot_pass_as_a_keyed_one(tmp_path):
     sess = record(tmp_path)
     edit(sess.path, lambda lines: replaced(lines, b'"sha256"', b'"hmac-sha256"'))
-    assert not verify_session(sess.dir).ok
+    assert not hansard.verify(sess.dir).ok
 
 
 @pytest.mark.parametrize(
@@ -125,7 +124,7 @@ def test_a_plain_chain_cannot_pass_as_a_keyed_one(tmp_path):
 def test_a_key_fails_a_recomputed_or_stripped_chain(tmp_path, change):
     sess = record(tmp_path, key="secret")
     edit(sess.path, change)
-    assert kinds(verify_session(sess.dir, key="secret").problems) == ["key"]
+    assert kinds(hansard.verify(sess.dir, key="secret").problems) == ["key"]
 
 
 def test_a_key_fails_a_correction_slipped_in(tmp_path, monkeypatch):
@@ -136,7 +135,7 @@ def test_a_key_fails_a_correction_slipped_in(tmp_path, monkeypatch):
     with hansard.session(tmp_path, agent="ops-bot", session_id="s1") as intruder:
         slipped = intruder.correct(**change)
     monkeypatch.setenv("HANSARD_KEY", "secret")
-    assert [(each.kind, each.path) for each in verify_session(sess.dir).problems] == [("key", intruder.path)]
+    assert [(each.kind, each.path) for each in hansard.verify(sess.dir).problems] == [("key", intruder.path)]
     assert unkeyed_corrections(sess.dir, b"secret") == {slipped.id}
     edit(intruder.path, lambda lines: replaced(lines, b'"correction"', rb'"\u0063orrection"'))
     assert unkeyed_corrections(sess.dir, b"secret") == {slipped.id}
@@ -168,7 +167,7 @@ def empty_segment(root):
 @pytest.mark.parametrize("make", [no_chain, keyed, crashed, empty_segment])
 def test_what_cannot_be_established_is_neither_a_failure_nor_called_so(tmp_path, make):
     folder, kind = make(tmp_path)
-    assert kinds(verify_session(folder).caveats) == [kind]
+    assert kinds(hansard.verify(folder).caveats) == [kind]
     for flags in ([], ["--json"]):
         run = cli("verify", "s1", *flags, cwd=tmp_path)
         assert run.returncode == 0
@@ -178,9 +177,9 @@ def test_what_cannot_be_established_is_neither_a_failure_nor_called_so(tmp_path,
 
 def test_an_open_writer_is_told_from_a_crashed_one(sess, tmp_path):
     sess.turn().action(kind="tool", name="deploy", args={})
-    (caveat,) = verify_session(sess.dir).caveats
+    (caveat,) = hansard.verify(sess.dir).caveats
     assert caveat.text == "its writer is still recording; 1 action unfinished"
-    (caveat,) = verify_session(shutil.copytree(sess.dir, tmp_path / "copy")).caveats
+    (caveat,) = hansard.verify(shutil.copytree(sess.dir, tmp_path / "copy")).caveats
     assert (caveat.kind, caveat.text.endswith("1 action unfinished")) == ("unclosed", True)
 
 
@@ -193,14 +192,14 @@ def test_a_line_that_came_too_late_to_be_read_is_not_a_missing_cause(sess, monke
     log.sizes[sess.path] = before
     logs = [session_check.Log(sess.dir), log]
     monkeypatch.setattr(session_check, "Log", lambda folder: logs.pop())
-    assert verify_session(sess.dir).ok
+    assert hansard.verify(sess.dir).ok
 
 
 def test_a_renamed_folder_verifies_but_another_sessions_segment_does_not(tmp_path):
     folder = record(tmp_path).dir.rename(tmp_path / "incident 12")
-    assert (verify_session(folder).intact, verify_session(folder).sid) == (True, "s1")
+    assert (hansard.verify(folder).intact, hansard.verify(folder).sid) == (True, "s1")
     stranger = Path(shutil.copy(record(tmp_path, "s2").path, folder))
-    assert [(each.kind, each.path) for each in verify_session(folder).problems] == [("foreign", stranger)]
+    assert [(each.kind, each.path) for each in hansard.verify(folder).problems] == [("foreign", stranger)]
 
 
 @pytest.mark.parametrize("name", ["{}.bak", ".{}", "notes.txt"])
@@ -208,29 +207,29 @@ def test_a_segment_cannot_be_hidden_by_its_name(tmp_path, name):
     record(tmp_path)
     sess = record(tmp_path)
     hidden = Path(shutil.copy(sess.path, sess.dir / name.format(sess.path.name)))
-    assert verify_session(sess.dir).intact
+    assert hansard.verify(sess.dir).intact
     sess.path.unlink()
-    assert [(each.kind, each.path) for each in verify_session(sess.dir).problems] == [("hidden", hidden)]
+    assert [(each.kind, each.path) for each in hansard.verify(sess.dir).problems] == [("hidden", hidden)]
 
 
 @pytest.mark.parametrize("name", ["w_copy.jsonl", "copy.jsonl"])
 def test_a_copy_of_a_segment_is_no_problem_unless_it_differs(tmp_path, name):
     sess = record(tmp_path, key="secret")
     copy = Path(shutil.copy(sess.path, sess.dir / name))
-    result = verify_session(sess.dir, key="secret")
+    result = hansard.verify(sess.dir, key="secret")
     assert (result.ok, result.events) == (True, 7)
     edit(copy, lambda lines: replaced(lines, b"priya", b"sam"))
-    assert not verify_session(sess.dir, key="secret").ok
+    assert not hansard.verify(sess.dir, key="secret").ok
 
 
 def test_a_wrong_reference_is_a_problem_until_it_is_corrected(sess):
     ask, note = sess.message(user_id="priya", text="go"), sess.note("a remark")
     action = sess.turn().action(kind="tool", name="go", args={}, caused_by=[ask, "m_typo", note.id])
-    result = verify_session(sess.dir)
+    result = hansard.verify(sess.dir)
     assert places(result.problems) == [("reference", 5)] * 2
     assert (result.resolved_references, result.unresolved_references) == (1, 2)
     sess.correct(target_id=action, field="caused_by", value=[ask], user_id="lee")
-    assert verify_session(sess.dir).ok
+    assert hansard.verify(sess.dir).ok
 
 
 def test_a_correction_that_does_not_apply_is_a_problem(sess):
@@ -238,18 +237,18 @@ def test_a_correction_that_does_not_apply_is_a_problem(sess):
     sess.correct(target_id="m_absent", field="text", value="x", user_id="lee")
     sess.correct(target_id=ask, field="meta", value=["x"], user_id="lee")
     sess.correct(target_id=ask.id, field="name", value="x", user_id="lee")
-    assert places(verify_session(sess.dir).problems) == [("correction", line) for line in (3, 4, 5)]
+    assert places(hansard.verify(sess.dir).problems) == [("correction", line) for line in (3, 4, 5)]
 
 
 def test_references_into_a_sibling_are_checked_while_it_exists(tmp_path):
     parent = record(tmp_path, "parent")
     with hansard.session(tmp_path, agent="helper", session_id="child") as child:
         child.turn(context=[f"parent/{ids(parent.path)['message']}"]).end()
-    assert verify_session(child.dir).intact
+    assert hansard.verify(child.dir).intact
     edit(parent.path, lambda lines: lines[:1])
-    assert kinds(verify_session(child.dir).problems) == ["reference"]
+    assert kinds(hansard.verify(child.dir).problems) == ["reference"]
     shutil.rmtree(parent.dir)
-    result = verify_session(child.dir)
+    result = hansard.verify(child.dir)
     assert (result.ok, kinds(result.caveats)) == (True, ["absent_sibling"])
 
 
@@ -269,7 +268,7 @@ def test_a_sibling_that_grows_during_a_scan_is_read_again(tmp_path):
 def test_a_newer_format_fails_with_advice(tmp_path):
     sess = record(tmp_path)
     edit(sess.path, lambda lines: rechained(replaced(lines, b'"v":3', b'"v":4')))
-    (problem,) = verify_session(sess.dir).problems
+    (problem,) = hansard.verify(sess.dir).problems
     assert "upgrade" in problem.text
 
 

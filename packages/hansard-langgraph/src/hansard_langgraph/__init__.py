@@ -1,6 +1,12 @@
-"""Records who caused each tool call of a LangGraph agent. LangGraph is imported when the handler is first used."""
+"""Records who caused each tool call of a LangGraph agent.
 
+The names load on first use: plugin discovery imports this package, and must not import LangGraph.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING
+
+__all__ = ["HansardCallbackHandler"]
 
 if TYPE_CHECKING:
     from hansard_langgraph._handler import HansardCallbackHandler
@@ -9,9 +15,7 @@ else:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from hansard_langgraph import _handler
+        return getattr(import_module("hansard_langgraph._handler"), name)
 
-        return getattr(_handler, name)
-
-
-__all__ = ["HansardCallbackHandler"]
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -9,7 +9,7 @@ from hansard._attribution.terms import Marker, ReviewNote
 from hansard._attribution.timeline import Timeline
 from hansard._attribution.waiting import Thread
 from hansard._model import events
-from hansard._model.events import Event
+from hansard._model.events import Event, was_corrected
 
 AMBIGUITY_WINDOW_S = 2.0
 
@@ -69,7 +69,7 @@ class Ledger:
         turn, context = self._turn(event.turn_id), event.context_message_ids
         if turn.thread and turn.context != context:  # two starts claim the id, and an id of a turn never resolves
             context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
-        turn.context, turn.at, turn.corrected = context, event.at, _was_corrected(event)
+        turn.context, turn.at, turn.corrected = context, event.at, was_corrected(event)
         if turn.corrected:
             self._note_corrector(turn, event)
         self._thread(event.thread).begin(turn, self.timeline.now, self._window)
@@ -100,7 +100,7 @@ class Ledger:
         step = Step(self, event.id, intern(event.w), turn, caused_by, context, basis and intern(basis))
         if self.steps.setdefault(step.id, step) is not step:
             self.duplicates.add(step.id)
-        if _was_corrected(event):
+        if was_corrected(event):
             step.markers = (Marker.VIA_CORRECTION,)
             self._note_corrector(step, event)
         if thread := turn.thread:
@@ -174,7 +174,7 @@ class Ledger:
             intern(event.w),
             self.timeline.now,
             self.timeline.index,
-            _was_corrected(event),
+            was_corrected(event),
         )
 
     def _thread(self, name: str | None) -> Thread:
@@ -187,10 +187,6 @@ class Ledger:
 
     def _turn(self, id: str) -> TurnFacts:
         return self._turns.get(id) or self._turns.setdefault(id, TurnFacts(self.timeline.index))
-
-
-def _was_corrected(event: Event) -> bool:
-    return bool(event.corrections) and any(correction["applied"] for correction in event.corrections)
 
 
 _HANDLERS: dict[str, Callable[[Ledger, Any], None]] = {

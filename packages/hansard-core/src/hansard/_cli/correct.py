@@ -5,7 +5,7 @@ import json
 
 from hansard._cli.keyfile import add_key_option, key_of
 from hansard._cli.output import add_output_options, add_path, print_json
-from hansard._integrity.findings import brief
+from hansard._model.phrases import brief
 from hansard._queries.correcting import correct
 from hansard._views.terminal import safe
 

@@ -7,9 +7,8 @@ from pathlib import PurePath
 from hansard._cli.output import add_path, complain
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._model.errors import UsageError
+from hansard._model.phrases import counted
 from hansard._views.export import export
-from hansard._views.hits import is_problem
-from hansard._views.spelling import counted
 
 _BY_SUFFIX = {"": "jsonl", ".jsonl": "jsonl", ".csv": "csv", ".db": "sqlite", ".sqlite": "sqlite", ".sqlite3": "sqlite"}
 
@@ -35,4 +34,4 @@ def run(options: argparse.Namespace) -> int:
         complain(problem)
     if sys.stderr.isatty():
         print(f"Exported {counted(exported.sessions, 'session')}.", file=sys.stderr)
-    return int(any(map(is_problem, exported.problems)))
+    return int(any(problem.is_problem for problem in exported.problems))

@@ -10,7 +10,7 @@ from hansard._queries.find import find
 from hansard._queries.hits import Hit
 from hansard._queries.scan import Unreadable
 from hansard._store.reader import Damage
-from hansard._views.hits import Found, hits_json, hits_text, is_problem
+from hansard._views.hits import Found, hits_json, hits_text
 
 _FILTERS = ("tool", "user", "since", "until", "text", "status", "uncertain")
 
@@ -37,7 +37,7 @@ def run(options: argparse.Namespace) -> int:
         for each in found:
             if not isinstance(each, Hit):
                 complain(each)
-                status |= is_problem(each)
+                status |= each.is_problem
             yield each
 
     with scanning(options) as spread:

@@ -40,7 +40,7 @@ def _as_json(options: argparse.Namespace) -> Summary:
     def write(found: Summary | Unreadable) -> None:
         nonlocal before
         if isinstance(found, Unreadable):
-            unreadable.append({"session_dir": str(found.folder), "reason": found.reason})
+            unreadable.append(found.to_json_dict())
         else:
             sys.stdout.write(before + to_json(found.to_json_dict()))
             before = ",\n"

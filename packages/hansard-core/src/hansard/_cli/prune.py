@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from hansard._cli.keyfile import add_key_option, key_of
 from hansard._cli.output import add_output_options, print_json
 from hansard._cli.scanning import add_scan_options, scanning
-from hansard._integrity.findings import count
+from hansard._model.phrases import counted
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._views.terminal import safe
 
@@ -41,9 +41,9 @@ def _lines(result: Pruning, options: argparse.Namespace) -> Iterator[str]:
     if options.yes:
         deleted = sum(session.deleted for session in result.to_delete)
         kept += len(result.to_delete) - deleted
-        yield f"Deleted {count(deleted, 'session')} older than {options.older_than}, and kept {kept:,}."
+        yield f"Deleted {counted(deleted, 'session')} older than {options.older_than}, and kept {kept:,}."
     else:
-        due = count(len(result.to_delete), "session")
+        due = counted(len(result.to_delete), "session")
         yield f"Dry run: --yes would delete {due} older than {options.older_than}, and keep {kept:,}."
     if result.not_sessions:
         more = f" and {len(result.not_sessions) - 5:,} more" if result.not_sessions[5:] else ""

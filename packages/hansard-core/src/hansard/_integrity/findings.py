@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from hansard._model.phrases import counted
 from hansard._store import chain
 
 MAX_LISTED = 1000
@@ -66,9 +67,9 @@ class Verification(NamedTuple):
         """The result in one sentence."""
         scope = self._scope()
         if not self.ok:
-            return f"Failed: {count(self.problem_count, 'problem')} in {scope}."
+            return f"Failed: {counted(self.problem_count, 'problem')} in {scope}."
         if not self.intact:
-            return f"Unproven: no problem found in {scope}, with {count(self.caveat_count, 'caveat')}."
+            return f"Unproven: no problem found in {scope}, with {counted(self.caveat_count, 'caveat')}."
         if self.chain == chain.KEYED:
             return f"Intact: {scope}, all chained with the key."
         if self.sealed_lines is not None:
@@ -76,14 +77,14 @@ class Verification(NamedTuple):
         return f"Intact: {scope}, with an unbroken chain (only a key or a seal would expose a recomputed one)."
 
     def _scope(self) -> str:
-        scope = f"{count(self.events, 'event')} in {count(self.segments, 'segment')}"
+        scope = f"{counted(self.events, 'event')} in {counted(self.segments, 'segment')}"
         if self.sessions != 1:
-            scope = f"{scope} of {count(self.sessions, 'session')}" if self.sessions else "a log with no session left"
+            scope = f"{scope} of {counted(self.sessions, 'session')}" if self.sessions else "a log with no session left"
         notes = []
         if self.ok and self.sealed_lines:
             notes.append(f"{self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since")
         if self.pruned_sessions:
-            notes.append(f"{count(self.pruned_sessions, 'other session')} recorded as pruned")
+            notes.append(f"{counted(self.pruned_sessions, 'other session')} recorded as pruned")
         return f"{scope} ({'; '.join(notes)})" if notes else scope
 
     def __bool__(self) -> bool:
@@ -145,15 +146,6 @@ class Findings:
             return result
         problems, caveats = (sorted(found, key=lambda each: each[1:3]) for found in (self._problems, self._caveats))
         return result._replace(problem_count=result.problem_count + self._unlisted).noting(problems, caveats)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def brief(text: str) -> str:
-    """A value from a log, short enough to quote."""
-    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def _listed(held: tuple[Finding, ...], more: tuple[Finding, ...]) -> tuple[Finding, ...]:

@@ -9,11 +9,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.findings import Findings, Verification, brief
+from hansard._integrity.findings import Findings, Verification
 from hansard._integrity.fingerprints import SessionPrint, print_from_json
 from hansard._integrity.segments import SegmentCheck
 from hansard._model.errors import HansardError, UsageError
 from hansard._model.ids import new_id
+from hansard._model.phrases import brief
 from hansard._model.version import __version__
 from hansard._store import chain
 from hansard._store.layout import segments

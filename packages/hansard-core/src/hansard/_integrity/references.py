@@ -2,17 +2,17 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from os.path import abspath
 from pathlib import Path
 
-from hansard._integrity.findings import Findings, brief, count
+from hansard._integrity.findings import Findings
 from hansard._integrity.segments import Numbered
 from hansard._model import events
 from hansard._model.errors import HansardError
 from hansard._model.events import Correction, Event
 from hansard._model.ids import is_session_id
-from hansard._store.corrections import apply_to, objection
-from hansard._store.layout import folder_bytes
+from hansard._model.phrases import brief, counted
+from hansard._store.corrections import apply_to, by_target, objection
+from hansard._store.layout import folder_bytes, root_of
 from hansard._store.log import Log, ignore
 
 Kinds = dict[str, type[Event]]
@@ -76,9 +76,7 @@ class ReferenceCheck:
         self._finished_early: set[str] = set()
         # For each field and id not yet seen: where it was first cited, and how many times.
         self._awaited: dict[str, dict[str, tuple[Path, int, int]]] = {field: {} for field in TARGETS}
-        self._aimed: dict[str, list[Correction]] = {}
-        for correction in corrections:
-            self._aimed.setdefault(correction.target_id, []).append(correction)
+        self._aimed = by_target(corrections)
         self._objections: dict[str, str | None] = {}
         self._corrections: list[tuple[Path, int, Correction]] = []
 
@@ -116,7 +114,7 @@ class ReferenceCheck:
                 else:
                     abroad.setdefault(session, []).append((field, target, id))
         for session, citations in abroad.items():
-            kinds = siblings.kinds(Path(abspath(folder)).parent / session, (id for _, _, id in citations))
+            kinds = siblings.kinds(root_of(folder) / session, (id for _, _, id in citations))
             self._settle_abroad(session, citations, kinds)
         for path, number, correction in self._corrections:
             if reason := self._objections.get(correction.id, f"no event has the id {brief(correction.target_id)}"):
@@ -141,7 +139,7 @@ class ReferenceCheck:
         elif type(event) is Correction:
             self._corrections.append((path, number, event))
         elif type(event) is events.Gap:
-            text = f"the writer could not record {count(event.lost, 'event')}: {brief(event.reason)}"
+            text = f"the writer could not record {counted(event.lost, 'event')}: {brief(event.reason)}"
             self._findings.caveat("gap", path, number, text)
 
     def _await(self, field: str, target: str, path: Path, number: int) -> None:
@@ -167,5 +165,7 @@ class ReferenceCheck:
         places = [self._awaited[field][target] for field, target, _ in citations]
         times = sum(place[2] for place in places)
         self.unresolved += times
-        text = f"{count(times, 'reference')} into session {session} went unchecked: it is pruned, absent or unreadable"
+        text = (
+            f"{counted(times, 'reference')} into session {session} went unchecked: it is pruned, absent or unreadable"
+        )
         self._findings.caveat("absent_sibling", *min(places)[:2], text)

@@ -90,7 +90,7 @@ def _latest(path: Path) -> float:
     """The time of a segment's newest event, which is not its last if a clock stepped back."""
     damage: list[Damage] = []
     latest = max((event.at for event in SegmentReader(path, damage.append).events()), default=None)
-    if serious := [each for each in damage if not each.torn]:
+    if serious := [each for each in damage if each.is_problem]:
         raise CorruptLogError(f"it is damaged, so its age is not known: {serious[0]}")
     # A crash took the last event's time with it, and the file's own is the nearest thing.
     return max(latest or 0, path.stat().st_mtime) if damage or latest is None else latest

@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.findings import Finding, Verification, count
+from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.fingerprints import Fingerprint, SessionPrint, fingerprint, print_from_json
 from hansard._model.errors import UsageError
+from hansard._model.phrases import counted
 from hansard._store.layout import PathLike
 
 SEAL_VERSION = 1
@@ -64,7 +65,7 @@ def compare(result: Verification, sealed: SessionPrint, now: SessionPrint) -> Ve
 
 def _difference(path: Path, then: Fingerprint, now: Fingerprint | None) -> str | None:
     if now is None:
-        return f"deleted or emptied since the seal, which lists {count(then.lines, 'line')} in it"
+        return f"deleted or emptied since the seal, which lists {counted(then.lines, 'line')} in it"
     if now.lines < then.lines:
         return f"cut short or replaced since the seal: {now.lines:,} of its {then.lines:,} lines are left"
     if then != (now if now.lines == then.lines else fingerprint(path, then.lines)):

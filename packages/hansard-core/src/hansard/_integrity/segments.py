@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from hansard._integrity.findings import Findings, brief
+from hansard._integrity.findings import Findings
 from hansard._integrity.links import ChainCheck
 from hansard._model.errors import CorruptLogError, SchemaVersionError
 from hansard._model.events import Event, WriterEnd, WriterStart
+from hansard._model.phrases import brief
 from hansard._model.schema import OBJECT_FIELDS, event_from_json
 from hansard._store.reader import Damage, Record, SegmentReader
 

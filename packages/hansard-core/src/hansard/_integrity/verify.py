@@ -4,26 +4,21 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from hansard._integrity.findings import Findings, Verification, brief, count
+from hansard._integrity.findings import Findings, Verification
 from hansard._integrity.fingerprints import fingerprint
 from hansard._integrity.references import Kinds, ReferenceCheck, Siblings, citable
 from hansard._integrity.segments import SegmentCheck
-from hansard._store.chain import find_key
-from hansard._store.layout import SUFFIX, PathLike, claimed_writer, folder_name, other_files
+from hansard._model.phrases import brief, counted
+from hansard._store.layout import SUFFIX, claimed_writer, folder_name, other_files
 from hansard._store.log import Log
 from hansard._store.segment import has_live_writer
 
 
-def verify_session(folder: PathLike, *, key: str | bytes | None = None) -> Verification:
+def check_session(folder: Path, key: bytes | None, siblings: Siblings) -> Verification:
     """Check a session's chains, sequences, envelopes, references and corrections.
 
-    With `key`, or else `HANSARD_KEY`, every segment must be chained with it. Nothing in the log makes this raise.
+    With `key`, every segment must be chained with it. Nothing in the log makes this raise.
     """
-    return check_session(Path(folder).expanduser(), find_key(key), Siblings())
-
-
-def check_session(folder: Path, key: bytes | None, siblings: Siblings) -> Verification:
-    """`verify_session`, with the key already found and a way to look into other sessions."""
     log, findings = Log(folder), Findings()
     references = ReferenceCheck(log.corrections(), findings)
     segments = [SegmentCheck(path, log.sizes[path], key, findings) for path in _originals(log, findings)]
@@ -42,7 +37,7 @@ def check_session(folder: Path, key: bytes | None, siblings: Siblings) -> Verifi
     _check_hidden(folder, segments, findings, keyed=key is not None)
     if unchained := sum(segment.unchained for segment in segments):
         findings.caveat(
-            "no_chain", folder, 0, f"no hash chain in {count(unchained, 'segment')}, so edits would not show"
+            "no_chain", folder, 0, f"no hash chain in {counted(unchained, 'segment')}, so edits would not show"
         )
     result = Verification(
         folder,
@@ -107,7 +102,7 @@ def _check_endings(segments: list[SegmentCheck], unfinished: dict[str, Path], fi
         if segment.torn and not live:
             text += "; the last line is incomplete"
         if actions[segment.path]:
-            text += f"; {count(actions[segment.path], 'action')} unfinished"
+            text += f"; {counted(actions[segment.path], 'action')} unfinished"
         findings.caveat("open" if live else "unclosed", segment.path, segment.torn, text)
 
 

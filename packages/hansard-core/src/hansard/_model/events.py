@@ -73,6 +73,11 @@ def as_dict(event: Event) -> dict[str, Any]:
     return stored | {name: getattr(event, name) for name in type(event).FIELDS if name not in stored}
 
 
+def was_corrected(event: Event) -> bool:
+    """Whether any correction aimed at the event took effect."""
+    return bool(event.corrections) and any(correction["applied"] for correction in event.corrections)
+
+
 class WriterStart(Event):
     type = "writer.start"
     writer_id: str = ""

@@ -6,20 +6,20 @@ from weakref import WeakSet
 
 
 class Forkable(Protocol):
-    def _after_fork(self) -> None: ...
+    def after_fork(self) -> None: ...
 
 
 _watched: WeakSet[Forkable] = WeakSet()
 
 
 def watch_forks(holder: Forkable) -> None:
-    """Call `holder._after_fork()` in each forked child, for as long as `holder` lives."""
+    """Call `holder.after_fork()` in each forked child, for as long as `holder` lives."""
     _watched.add(holder)
 
 
 def _in_child() -> None:
     for holder in list(_watched):
-        holder._after_fork()
+        holder.after_fork()
 
 
 os.register_at_fork(after_in_child=_in_child)

@@ -31,8 +31,8 @@ class Census:
 
     @property
     def participants(self) -> list[str]:
-        """Those who spoke, joined or reviewed, with UNKNOWN last if anyone was not identified."""
-        return sorted(self.messages, key=lambda user: (user == UNKNOWN, user))
+        """Those who spoke, joined or reviewed."""
+        return by_name(self.messages)
 
     def _count(self, events: Iterable[Event]) -> None:
         types, writers, actions, turns = self.types, self.writers, self.unfinished_actions, self.unfinished_turns
@@ -70,3 +70,8 @@ class Census:
             self.lost += min(max(event.lost, 0), 10**18)
         elif isinstance(event, ev.WriterStart) and isinstance(agent := event.meta.get("agent"), str):
             self.agents[agent] = None
+
+
+def by_name(users: Iterable[str]) -> list[str]:
+    """User ids in order, with UNKNOWN last."""
+    return sorted(users, key=lambda user: (user == UNKNOWN, user))

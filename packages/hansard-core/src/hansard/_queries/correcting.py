@@ -2,7 +2,6 @@
 
 import json
 import time
-from os.path import abspath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from hansard._recorder.scribe import Scribe
 from hansard._recorder.session import Session
 from hansard._store.chain import find_key
 from hansard._store.corrections import objection
-from hansard._store.layout import PathLike, segments
+from hansard._store.layout import PathLike, root_of, segments
 from hansard._store.log import first_event, last_event
 
 
@@ -91,7 +90,7 @@ def _parse(target: Event, field: str, text: str) -> object:
 
 def _whole_id(folder: Path, field: str, typed: str) -> str:
     sid, slash, prefix = typed.partition("/")
-    sibling = Path(abspath(folder)).parent / sid
+    sibling = root_of(folder) / sid
     abroad = bool(slash) and field in HINTS and is_session_id(sid) and sibling.is_dir()
     _, event = locate(sibling, prefix) if abroad else locate(folder, typed)
     if type(event) not in TARGETS[field]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Generator, Iterator
@@ -20,7 +19,7 @@ from hansard._model.ids import is_session_id
 from hansard._queries.playback import TRACED_BYTES
 from hansard._queries.scan import Unreadable
 from hansard._queries.tail import Changes, LiveSiblings, Sizes, Tail
-from hansard._store.layout import PathLike, sessions
+from hansard._store.layout import PathLike, root_of, sessions, subfolders
 from hansard._store.reader import Damage
 
 _AWAKE_SESSIONS = 256
@@ -86,11 +85,9 @@ class Follower:
 
     def _list(self) -> None:
         if self._relisted():
-            with os.scandir(self._root) as entries:
-                names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
             self._watches = {
                 name: self._watches.get(name) or _Watch(self._root / name, self._raw, self._siblings)
-                for name in ("", *names)
+                for name in ("", *subfolders(self._root))
             }
 
 
@@ -223,7 +220,7 @@ class _Watch:
     def _sibling(self, sid: str, id: str) -> Cause | None:
         if not is_session_id(sid):
             return None
-        root = Path(os.path.abspath(self._folder)).parent
+        root = root_of(self._folder)
         self._cited.add(root / sid)
         return self._siblings.find(root, sid, id)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property, partial
-from pathlib import Path
 
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
@@ -10,15 +9,12 @@ from hansard._model.events import Event
 from hansard._queries.census import Census
 from hansard._queries.lookup import short_length
 from hansard._queries.scan import Unreadable, scan
-from hansard._queries.view import View
-from hansard._store.chain import find_key
+from hansard._queries.view import View, unkeyed
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike, folder_bytes, is_session
-from hansard._store.reader import Damage
 
 TRACED_BYTES = 2**20
 """Tracing values to their sources holds all of a session's text, so a replay does it only up to this size."""
-
-Key = str | bytes | None
 
 
 class Playback:
@@ -35,8 +31,7 @@ class Playback:
 
     @property
     def has_problems(self) -> bool:
-        """A torn last line is none: any writer that is stopped may leave one."""
-        return bool(self.unkeyed) or any(not damage.torn for damage in self.view.damage)
+        return bool(self.unkeyed) or any(damage.is_problem for damage in self.view.damage)
 
     @cached_property
     def traced(self) -> bool:
@@ -101,24 +96,6 @@ def playbacks(path: PathLike, *, user: str | None, raw: bool, key: Key) -> Itera
     if is_session(path):
         return iter([prepare(View(path))])
     return (outcome if isinstance(outcome, Unreadable) else outcome.value for outcome in scan(path, prepare))
-
-
-def unkeyed(folder: Path, key: Key) -> set[str]:
-    """The corrections that are not chained with `key` or `HANSARD_KEY`. Without a key there are none."""
-    if (secret := find_key(key)) is None:
-        return set()
-    from hansard._integrity.keys import unkeyed_corrections
-
-    return unkeyed_corrections(folder, secret)
-
-
-def flaws(view: View, key: bytes | None) -> list[Damage]:
-    """What could not be read and, given a key, what was added without it."""
-    if key is None:
-        return view.damage
-    from hansard._integrity.keys import forgeries
-
-    return view.damage + forgeries(view.folder, key)
 
 
 def _noting_ids(events: Iterator[Event], ids: list[str]) -> Iterator[Event]:

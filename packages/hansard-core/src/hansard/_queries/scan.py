@@ -27,6 +27,14 @@ class Unreadable(NamedTuple):
     folder: Path
     reason: str
 
+    @property
+    def is_problem(self) -> bool:
+        """Always, unlike `Damage`, beside which it is reported."""
+        return True
+
+    def to_json_dict(self) -> dict[str, str]:
+        return {"session_dir": str(self.folder), "reason": self.reason}
+
     def __str__(self) -> str:
         return f"{self.folder}: {self.reason}"
 

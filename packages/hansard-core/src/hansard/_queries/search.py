@@ -15,9 +15,8 @@ from hansard._model.errors import UsageError
 from hansard._model.ids import UNKNOWN
 from hansard._model.times import parse_moment
 from hansard._queries.hits import Hit, Role
-from hansard._queries.playback import flaws
 from hansard._queries.sieve import Sieve, needle
-from hansard._queries.view import View
+from hansard._queries.view import View, flaws
 from hansard._store.reader import Damage
 
 NO_RESULT = "none"

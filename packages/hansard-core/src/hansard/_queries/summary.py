@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hansard._attribution import wording
 from hansard._attribution.verdict import Attribution
-from hansard._model.ids import UNKNOWN
-from hansard._queries.census import Census
+from hansard._queries.census import Census, by_name
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import View
 from hansard._store.layout import PathLike, is_session
@@ -68,13 +67,13 @@ class Summary:
 
     def to_json_dict(self) -> dict[str, Any]:
         total, guessed, advice = self.verdicts, self.guessed, self.advice
-        people = sorted(self.people, key=lambda user: (user == UNKNOWN, user))
+        people = by_name(self.people)
         session = {
             "session_dir": str(self.path),
             "sid": self.sid,
             "view": "corrected",
             "writers": self.writers,
-            "damage": [damage_json(damage) for damage in self.damage],
+            "damage": [damage.to_json_dict() for damage in self.damage],
         }
         counts = ("uncertain", "lost_events", "unfinished_actions", "unfinished_turns")
         totals = ("sessions", "damaged_sessions", "unreadable_sessions")
@@ -149,10 +148,6 @@ def summarize(
     return totals
 
 
-def damage_json(damage: Damage) -> dict[str, Any]:
-    return {"file": str(damage.path), "line": damage.line, "reason": damage.reason, "torn": damage.torn}
-
-
 def _of_session(view: View) -> Summary:
     census, summary = Census(view.stream()), Summary(view.folder)
     summary.sid, summary.writers, summary.damage = view.sid, sorted(census.writers), view.damage
@@ -165,7 +160,7 @@ def _of_session(view: View) -> Summary:
         lost_events=census.lost,
         unfinished_actions=len(census.unfinished_actions),
         unfinished_turns=len(census.unfinished_turns),
-        damaged_sessions=int(any(not damage.torn for damage in view.damage)),
+        damaged_sessions=int(any(damage.is_problem for damage in view.damage)),
     )
     kinds: dict[object, list[Attribution]] = {}
     for verdict in view.verdicts.values():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from os.path import abspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +14,7 @@ from hansard._integrity.seals import Seal, compare, read_seal
 from hansard._integrity.verify import check_session
 from hansard._model.errors import HansardError, UsageError
 from hansard._store.chain import find_key
-from hansard._store.layout import PathLike, folder_name, has_log, is_session
+from hansard._store.layout import PathLike, folder_name, has_log, is_session, root_of
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -120,7 +119,7 @@ class _Sealed:
         name = folder_name(folder)
         if name not in self._entries:
             return None
-        root = Path(abspath(folder)).parent
+        root = root_of(folder)
         return _moved(Absences(root, self._key).explain(name, self._entries[name]), folder)
 
     def many(self, root: Path, checked: Iterator[_Checked]) -> Iterator[Verification]:

@@ -16,8 +16,9 @@ from hansard._attribution.verdict import Attribution
 from hansard._model.errors import HansardError
 from hansard._model.events import Correction, Event
 from hansard._model.ids import is_session_id
+from hansard._store.chain import Key, find_key
 from hansard._store.corrections import corrected
-from hansard._store.layout import PathLike
+from hansard._store.layout import PathLike, root_of
 from hansard._store.log import Log, ignore
 from hansard._store.reader import Damage
 
@@ -125,7 +126,7 @@ class SiblingCache:
     def open(self, beside: Path, sid: str, *, raw: bool) -> View | None:
         if not is_session_id(sid):
             return None
-        key = (Path(os.path.abspath(beside)).parent / sid, raw)
+        key = (root_of(beside) / sid, raw)
         if key not in self._views:
             try:
                 view = View(key[0], raw=raw, siblings=self)
@@ -162,3 +163,21 @@ def load(folder: PathLike, *, raw: bool = False) -> View:
     With `raw`, corrections are not applied.
     """
     return View(folder, raw=raw)
+
+
+def unkeyed(folder: Path, key: Key) -> set[str]:
+    """The corrections that are not chained with `key` or `HANSARD_KEY`. Without a key there are none."""
+    if (secret := find_key(key)) is None:
+        return set()
+    from hansard._integrity.keys import unkeyed_corrections
+
+    return unkeyed_corrections(folder, secret)
+
+
+def flaws(view: View, key: bytes | None) -> list[Damage]:
+    """What could not be read and, given a key, what was added without it."""
+    if key is None:
+        return view.damage
+    from hansard._integrity.keys import forgeries
+
+    return view.damage + forgeries(view.folder, key)

@@ -11,8 +11,8 @@ from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.events import Event
 from hansard._queries.lookup import locate
-from hansard._queries.playback import Key, unkeyed
-from hansard._queries.view import View
+from hansard._queries.view import View, unkeyed
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike
 from hansard._store.reader import Damage
 
@@ -46,7 +46,7 @@ class Explanation(NamedTuple):
 
     @property
     def has_problems(self) -> bool:
-        return bool(self.unkeyed_corrections) or any(not damage.torn for damage in self.damage)
+        return bool(self.unkeyed_corrections) or any(damage.is_problem for damage in self.damage)
 
 
 def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:

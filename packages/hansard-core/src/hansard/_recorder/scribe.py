@@ -8,13 +8,12 @@ from json.encoder import encode_basestring_ascii as quote
 from pathlib import Path
 
 from hansard._model import payload
+from hansard._model.objects import Serialize
 from hansard._model.redaction import Redactor
 from hansard._model.version import __version__
 from hansard._recorder import arguments
 from hansard._recorder.refs import Ref
 from hansard._store.writer import Writer
-
-Serialize = Callable[[object], object]
 
 _REMEMBERED_LABELS = 64
 _ONLY_OK: dict[str, object] = {"status": "ok"}

@@ -8,6 +8,9 @@ from hansard._model.errors import UsageError
 PLAIN = "sha256"
 KEYED = "hmac-sha256"
 
+Key = str | bytes | None
+"""A key as a caller gives it. None stands for `HANSARD_KEY`."""
+
 Link = Callable[[bytes], bytes]
 """Maps the previous line's `h`, followed by this line's body, to this line's `h`."""
 
@@ -19,7 +22,7 @@ _AT_OPENING = slice(_AT_DIGEST.start - len(_OPENING), _AT_DIGEST.start)
 _AT_BODY = slice(_AT_OPENING.start)
 
 
-def find_key(key: str | bytes | None) -> bytes | None:
+def find_key(key: Key) -> bytes | None:
     """The given key, or else `HANSARD_KEY`. Space around a text key is dropped, as files and shells tend to add it."""
     if key is None:
         return os.fsencode(os.environ.get("HANSARD_KEY", "").strip()) or None

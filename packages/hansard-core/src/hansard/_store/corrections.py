@@ -22,12 +22,18 @@ def held_events(events: Iterable[Event]) -> list[Event]:
 
 def corrected(events: Iterable[Event], corrections: Iterable[Correction]) -> Iterator[Event]:
     """`apply_corrections` as a stream, for corrections that are known beforehand."""
-    aimed: dict[str, list[Correction]] = {}
-    for correction in corrections:
-        aimed.setdefault(correction.target_id, []).append(correction)
+    aimed = by_target(corrections)
     if not aimed:
         return iter(events)
     return (apply_to(event, aimed[event.id]) if event.id in aimed else event for event in events)
+
+
+def by_target(corrections: Iterable[Correction]) -> dict[str, list[Correction]]:
+    """The corrections aimed at each event, by its id."""
+    aimed: dict[str, list[Correction]] = {}
+    for correction in corrections:
+        aimed.setdefault(correction.target_id, []).append(correction)
+    return aimed
 
 
 def objection(target: Event, field: str, value: object) -> str | None:

@@ -51,9 +51,7 @@ def sessions(path: PathLike) -> Iterator[Path]:
     A folder that cannot be listed is included, so that whoever reads it reports it.
     """
     root = _folder(path)
-    with os.scandir(root) as entries:
-        names = sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
-    children = filter(_may_be_session, map(root.joinpath, names))
+    children = filter(_may_be_session, map(root.joinpath, subfolders(root)))
     first = next(children, None)
     # Beside sessions, a file of events under any name but a writer's is an export, and makes no session of the root.
     if _may_be_session(root) and (first is None or any(path.name.startswith(_PREFIX) for path in segments(root))):
@@ -82,6 +80,17 @@ def is_session(path: PathLike) -> bool:
 def folder_name(folder: PathLike) -> str:
     """A folder's own name, even when it is given as `.` or `..`."""
     return os.path.basename(os.path.abspath(folder))
+
+
+def root_of(folder: PathLike) -> Path:
+    """The folder that holds a session and its siblings, even when the session is given as `.` or `..`."""
+    return Path(os.path.abspath(folder)).parent
+
+
+def subfolders(root: Path) -> list[str]:
+    """The names of the folders in `root` that are not hidden, in order."""
+    with os.scandir(root) as entries:
+        return sorted(entry.name for entry in entries if entry.is_dir() and not entry.name.startswith("."))
 
 
 def folder_bytes(folder: Path) -> int:

@@ -35,6 +35,14 @@ class Damage(NamedTuple):
     torn: bool = False
     """The file ends in part of a line, as it does when its writer is stopped in the middle of one."""
 
+    @property
+    def is_problem(self) -> bool:
+        """A torn last line is none: any writer that is stopped may leave one."""
+        return not self.torn
+
+    def to_json_dict(self) -> dict[str, Any]:
+        return {"file": str(self.path), "line": self.line, "reason": self.reason, "torn": self.torn}
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}: {self.reason}" if self.line else f"{self.path}: {self.reason}"
 

@@ -168,7 +168,7 @@ class Writer:
         self._lost = 0
         self._gap = None
 
-    def _after_fork(self) -> None:
+    def after_fork(self) -> None:
         self._drop_segment()
         self._start_afresh()
 

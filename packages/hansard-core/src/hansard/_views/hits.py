@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from hansard._attribution.wording import quoted
+from hansard._model.phrases import counted
 from hansard._queries.hits import Hit
 from hansard._queries.scan import Unreadable
 from hansard._store.reader import Damage
-from hansard._views.spelling import arguments, counted, moment, to_json, word
+from hansard._views.spelling import arguments, moment, to_json, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _VALUE_CHARS = 60
@@ -22,7 +23,7 @@ def hits_text(found: Found, style: Style, user: str | None = None) -> Iterator[s
     folder, complete = None, True
     for hit in found:
         if not isinstance(hit, Hit):
-            complete = complete and not is_problem(hit)
+            complete = complete and not hit.is_problem
             continue
         hits, sessions, folder = hits + 1, sessions + (hit.folder != folder), hit.folder
         yield _paragraph(hit, style, user)
@@ -44,16 +45,11 @@ def hits_json(found: Found) -> Iterator[str]:
             yield before + to_json(hit.to_json_dict())
             before, count = ",\n", count + 1
         elif isinstance(hit, Unreadable):
-            unreadable.append({"session_dir": str(hit.folder), "reason": hit.reason})
+            unreadable.append(hit.to_json_dict())
         else:
             damage.append(hit._asdict())
     rest = to_json({"count": count, "unreadable": unreadable, "damage": damage})
     yield f"{'' if count else before}\n], {rest[1:]}\n"
-
-
-def is_problem(found: Unreadable | Damage) -> bool:
-    """A torn last line is none: any writer that is stopped may leave one."""
-    return not (isinstance(found, Damage) and found.torn)
 
 
 def _paragraph(hit: Hit, style: Style, user: str | None) -> str:

@@ -7,9 +7,10 @@ from pathlib import Path
 from hansard._model.events import Correction, Event
 from hansard._queries.follow import Arrival, Follower, News, Revision
 from hansard._queries.lookup import short_length
-from hansard._queries.playback import Concern, Key, unkeyed
+from hansard._queries.playback import Concern
 from hansard._queries.scan import Unreadable
-from hansard._queries.summary import damage_json
+from hansard._queries.view import unkeyed
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike
 from hansard._views.layout import Layout
 from hansard._views.narrator import Narrator
@@ -73,9 +74,9 @@ class _Teller:
         if isinstance(news, Revision):
             return self._revision(news)
         if isinstance(news, Unreadable):
-            record = {"hansard": "unreadable", "session_dir": str(news.folder), "reason": news.reason}
+            record = {"hansard": "unreadable"} | news.to_json_dict()
             return to_json(record) + "\n" if self._json else self._layout.heading(f"! cannot read {news}", "red")
-        return to_json({"hansard": "damage"} | damage_json(news)) + "\n" if self._json else self._layout.damage(news)
+        return to_json({"hansard": "damage"} | news.to_json_dict()) + "\n" if self._json else self._layout.damage(news)
 
     def _arrival(self, news: Arrival) -> str:
         folder, event, verdict = news

@@ -11,8 +11,9 @@ from hansard._attribution.verdict import Attribution
 from hansard._attribution.wording import quoted
 from hansard._model import events as ev
 from hansard._model.events import ENVELOPE, Event
+from hansard._model.phrases import counted
 from hansard._views.layout import Layout
-from hansard._views.spelling import arguments, counted, duration, shortened, word
+from hansard._views.spelling import arguments, duration, shortened, word
 
 if TYPE_CHECKING:
     from hansard._attribution.tracing import Source

@@ -61,10 +61,6 @@ def word(text: str) -> str:
     return encode_basestring(text)
 
 
-def counted(number: int, one: str, many: str = "") -> str:
-    return f"1 {one}" if number == 1 else f"{number:,} {many or one + 's'}"
-
-
 def moment(at: float) -> str:
     """A date and time in UTC, to the second."""
     return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(at))

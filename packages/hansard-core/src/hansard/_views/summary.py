@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from hansard._attribution.terms import Method
 from hansard._attribution.wording import HOW, quoted
+from hansard._model.phrases import counted
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary
 from hansard._views.layout import Layout
-from hansard._views.spelling import counted, duration, moment, word
+from hansard._views.spelling import duration, moment, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _LISTED_ROWS = 20

@@ -7,13 +7,14 @@ from typing import Any
 from hansard._attribution.verdict import Attribution
 from hansard._attribution.wording import quoted
 from hansard._model.events import Event, as_dict
-from hansard._queries.playback import Key, Playback, playbacks
+from hansard._model.phrases import counted
+from hansard._queries.playback import Playback, playbacks
 from hansard._queries.scan import Unreadable
-from hansard._queries.summary import damage_json
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
 from hansard._views.layout import Layout, speaker_columns
 from hansard._views.narrator import Narrator
-from hansard._views.spelling import counted, to_json, word
+from hansard._views.spelling import to_json, word
 from hansard._views.terminal import PLAIN, Style
 
 OnProblem = Callable[[str], object] | None
@@ -65,7 +66,7 @@ def transcript_json(
     yield f'{{"hansard_replay_version": 1, "root": {to_json(str(path))}, "sessions": ['
     for playback in found:
         if isinstance(playback, Unreadable):
-            unreadable.append({"session_dir": str(playback.folder), "reason": playback.reason})
+            unreadable.append(playback.to_json_dict())
         else:
             yield ",\n" if totals["sessions"] else "\n"
             yield from _session_json(playback, totals)
@@ -152,7 +153,7 @@ def _session_json(playback: Playback, totals: dict[str, int]) -> Iterator[str]:
         "participants": census.participants,
         "view": "raw" if view.raw else "corrected",
         "user": playback.user,
-        "damage": [damage_json(damage) for damage in view.damage],
+        "damage": [damage.to_json_dict() for damage in view.damage],
         "unkeyed_corrections": sorted(playback.unkeyed),
     }
     totals["sessions"] += 1

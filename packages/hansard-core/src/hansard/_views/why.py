@@ -5,12 +5,12 @@ from typing import Any
 from hansard._attribution import wording
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
+from hansard._model.phrases import counted
 from hansard._queries.lookup import short_length
-from hansard._queries.summary import damage_json
 from hansard._queries.why import ChainEntry, Explanation
 from hansard._views.layout import Layout, speaker_columns
 from hansard._views.narrator import Narrator
-from hansard._views.spelling import counted, word
+from hansard._views.spelling import word
 from hansard._views.terminal import Style
 from hansard._views.transcript import event_json, verdict_json
 
@@ -52,7 +52,7 @@ def explanation_json(found: Explanation) -> dict[str, Any]:
         "sources": [source.to_json_dict() for source in found.verdict.sources] if found.verdict else [],
         "missing": found.missing,
         "remedies": found.remedies,
-        "damage": [damage_json(damage) for damage in found.damage],
+        "damage": [damage.to_json_dict() for damage in found.damage],
         "unkeyed_corrections": sorted(unkeyed),
     }
 

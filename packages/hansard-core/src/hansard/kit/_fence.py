@@ -45,5 +45,5 @@ class Fence:
             message = "Hansard could not record an event (failure %d), and the agent carries on: %s"
             _logger.error(message, self.failures, error, exc_info=None if expected else error)
 
-    def _after_fork(self) -> None:
+    def after_fork(self) -> None:
         self._lock = threading.RLock()

@@ -57,7 +57,7 @@ class Recall:
         self.kits = 0
         self._scribe = scribe
         self._position = 0
-        self._after_fork()
+        self.after_fork()
         watch_forks(self)
 
     def others(self) -> object:
@@ -94,7 +94,7 @@ class Recall:
                 found = _unfinished(db, self._label(thread), spans.last_gap)
         return found
 
-    def _after_fork(self) -> None:
+    def after_fork(self) -> None:
         self._lock = threading.RLock()
         self._open: tuple[Connection, Spans] | None = None
 

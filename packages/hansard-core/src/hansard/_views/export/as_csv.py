@@ -72,7 +72,7 @@ def _event_values(event: ev.Event, ended: dict[str, Outcome], threads: dict[str,
         "\n".join(map(_text, words)),
         field("args"),
         outcome.args,
-        any(correction["applied"] for correction in event.corrections) or None,
+        ev.was_corrected(event) or None,
     )
 
 

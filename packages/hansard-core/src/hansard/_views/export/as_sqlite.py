@@ -52,7 +52,7 @@ def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: d
         stored = vars(event)
         user, turn = (storable(id) if type(id) is str else None for id in map(stored.get, ("user_id", "turn_id")))
         fields = _json({name: value for name, value in stored.items() if name not in _IN_COLUMNS})
-        corrected = any(correction["applied"] for correction in event.corrections)
+        corrected = ev.was_corrected(event)
         envelope = map(storable, (event.id, event.ts, event.type, event.w))
         rows["events"].append((position, *envelope, user, turn, corrected, fields))
         if isinstance(event, ev.AgentAction):

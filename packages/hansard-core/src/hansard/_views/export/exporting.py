@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
 from hansard._plugins import exporters
-from hansard._queries.playback import flaws
 from hansard._queries.scan import Scanned, Unreadable, scan
-from hansard._queries.view import View
+from hansard._queries.view import View, flaws
 from hansard._store.chain import find_key
 from hansard._store.layout import PathLike, is_session
 from hansard._store.reader import Damage

@@ -13,11 +13,12 @@ from string import Template
 from hansard._integrity.findings import Finding, Verification
 from hansard._model.events import AgentAction
 from hansard._model.ids import UNKNOWN
+from hansard._model.phrases import counted
 from hansard._model.version import __version__
 from hansard._queries.scan import Unreadable
 from hansard._store.layout import folder_name
 from hansard._views.report.reading import Chapter
-from hansard._views.spelling import counted, moment
+from hansard._views.spelling import moment
 from hansard._views.terminal import safe
 
 _STYLES = ("page", "timeline", "details", "paper")
