@@ -43,6 +43,12 @@ def test_the_links_resolve(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_every_public_name_is_in_the_manual():
+    spans = [span for page in PAGES for span in re.findall(r"`[^`\n]+`", page.read_text())]
+    code = " ".join([*spans, *(block for page in PAGES for block in code_of(page))])
+    assert set(hansard.__all__) - set(re.findall(r"\w+", code)) == set()
+
+
 def test_the_incident_walk_through_prints_what_it_shows(tmp_path):
     shutil.copytree(ROOT / "examples" / "incident", tmp_path / "examples" / "incident")
     blocks = re.findall(r"^```console\n(.*?)^```", (ROOT / "docs" / "incident.md").read_text(), re.M | re.S)
