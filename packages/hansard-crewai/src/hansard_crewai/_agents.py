@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from hansard.kit import Cause, Voice
+from hansard_crewai._memory import RECALLED, UNSEEN
 from hansard_crewai._observer import Observer, tagged_in
 from hansard_crewai._origin import Origin
 from hansard_crewai._wording import Wording
@@ -21,7 +22,7 @@ class AgentWork(Work):
         left_by_a_crew = Wording(self.kit, {}, {}).behind_agent(agent)
         causes = [*origin.standing(), *causes, *left_by_a_crew]
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
-            causes.append(Voice.unknown("text recalled from memory"))
+            causes.append(Voice.unknown(RECALLED))
         self.begin(causes)
 
     def _new_voices(self, origin: Origin, messages: object) -> Iterator[Cause]:
@@ -34,7 +35,7 @@ class AgentWork(Work):
                 yield from origin.hear(content) if position == len(contents) else origin.hear_backlog(content)
             yield from map(self.observer.spend, tagged_in(unanswered))
         else:
-            yield Voice.unknown("its prompt was not seen")
+            yield Voice.unknown(UNSEEN)
 
 
 def _is_final_reply(message: dict[str, Any]) -> bool:

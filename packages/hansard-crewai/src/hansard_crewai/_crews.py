@@ -12,7 +12,7 @@ from crewai.tasks.conditional_task import ConditionalTask
 
 from hansard.kit import Cause, Voice
 from hansard_crewai import _internals
-from hansard_crewai._memory import Attached, Kept
+from hansard_crewai._memory import RESTORED, Attached, Kept
 from hansard_crewai._observer import Observer, Said, leaves, tagged_in
 from hansard_crewai._origin import Origin
 from hansard_crewai._scopes import Scope, current
@@ -53,7 +53,7 @@ class CrewRun(Scope):
         """Who gave the inputs of each kickoff that has overlapped this one."""
         self._restored = replayed or getattr(crew, "checkpoint_kickoff_event_id", None) is not None
         self._origin = Origin(self, inputs)
-        self._always: list[Cause] = [Voice.unknown("the run was restored from storage")] if self._restored else []
+        self._always: list[Cause] = [Voice.unknown(RESTORED)] if self._restored else []
         templated = _is_templated(crew, tasks, inputs)
         if replayed:
             inputs = {name: value for name, value in inputs.items() if isinstance(value, Said)}

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Final
 
 from hansard.kit import Cause, Conversation, Recent, Run, Voice
-from hansard_crewai._memory import Attached, Kept
+from hansard_crewai._memory import RESTORED, Attached, Kept
 from hansard_crewai._observer import Observer, Said
 from hansard_crewai._origin import Origin
 from hansard_crewai._scopes import Scope, current
@@ -92,7 +92,7 @@ class FlowRun(Scope):
         elif ("id" in inputs and flow.persistence) or (flow.method_outputs and self._past.people is None):
             self.absorb([Voice.unknown(_LEFT_IN_STATE)])
         if flow.checkpoint_state is not None:
-            self._added.append(Voice.unknown("the run was restored from storage"))
+            self._added.append(Voice.unknown(RESTORED))
         heard = self._origin.hear_inputs({name: value for name, value in inputs.items() if name != "id"})
         self._asked = [cause for causes in heard.values() for cause in causes]
         self._remember(self._asked)

@@ -10,6 +10,11 @@ V = TypeVar("V")
 
 MAX_KEPT = 100
 
+# Doubts that arise in several places. A turn gets one placeholder for each reason, so they must be spelled alike.
+RECALLED = "text recalled from memory"
+RESTORED = "the run was restored from storage"
+UNSEEN = "its prompt was not seen"
+
 
 class Attached(Generic[V]):
     """Values that last as long as the objects they are about. CrewAI's objects are not hashable by identity."""

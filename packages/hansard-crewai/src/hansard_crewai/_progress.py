@@ -9,12 +9,12 @@ from crewai.utilities.string_utils import sanitize_tool_name
 from hansard.kit import Voice
 from hansard_crewai import _scopes
 from hansard_crewai._flows import FlowRun
+from hansard_crewai._memory import RECALLED
 from hansard_crewai._scopes import Scope
 from hansard_crewai._tools import ToolUse, record_refusal
 from hansard_crewai._work import Work
 
 Handler = Callable[[Scope, Any, Any], None]
-_RECALLED = "text recalled from memory"
 
 
 def _hooks_ran(scope: Scope, source: Any, event: Any) -> None:
@@ -51,12 +51,12 @@ def _executor_started(scope: Scope, source: Any, event: Any) -> None:
 
 def _recalled_for_prompt(scope: Scope, source: Any, event: Any) -> None:
     if event.memory_content:
-        scope.absorb([Voice.unknown(_RECALLED)])
+        scope.absorb([Voice.unknown(RECALLED)])
 
 
 def _recalled_by_code(scope: Scope, source: Any, event: Any) -> None:
     if event.results and isinstance(scope, ToolUse | FlowRun):
-        scope.absorb([Voice.unknown(_RECALLED)])
+        scope.absorb([Voice.unknown(RECALLED)])
 
 
 def _question_answered(scope: Scope, source: Any, event: Any) -> None:

@@ -15,6 +15,7 @@ from hansard_crewai import _internals, _scopes
 from hansard_crewai._agents import AgentWork
 from hansard_crewai._crews import CrewRun, start_task
 from hansard_crewai._flows import FlowRun, last_observer, resumed_run, resuming_words
+from hansard_crewai._memory import UNSEEN
 from hansard_crewai._observer import Observer
 from hansard_crewai._owners import open_observers, owner_of
 from hansard_crewai._progress import PROGRESS
@@ -198,7 +199,7 @@ def _work_for_one_call(observer: Observer, request: Request) -> Work:
     if isinstance(work.parent, FlowRun):
         work.begin(work.parent.authors())
     else:
-        work.begin([*(work.parent.standing() if work.parent else ()), Voice.unknown("its prompt was not seen")])
+        work.begin([*(work.parent.standing() if work.parent else ()), Voice.unknown(UNSEEN)])
     work.enter()
     return work
 

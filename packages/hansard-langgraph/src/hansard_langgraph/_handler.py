@@ -38,9 +38,8 @@ class HansardCallbackHandler(GraphCallbackHandler):
     """
 
     run_inline = True
-    ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = (
-        False  # read on every event, and slower as properties
-    )
+    # These are read on every event, and the base class's properties are slower.
+    ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = False
 
     def __init__(self, session: Session, *, strict: bool = False) -> None:
         self.raise_error = strict
@@ -94,7 +93,7 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 elif place.episode.input is None and not place.episode.is_graph:
                     place.episode.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
                 if place.starts:
-                    self._end(place.episode, "ok", outputs)
+                    self._complete(place.episode, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
@@ -133,7 +132,7 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 if reply is not None:
                     place.episode.reply(reply, place)
                 if place.starts:
-                    self._end(place.episode, "ok", reply or (first and first.text))
+                    self._complete(place.episode, reply or (first and first.text))
 
     def on_retriever_start(
         self,
@@ -274,8 +273,8 @@ class HansardCallbackHandler(GraphCallbackHandler):
         else:
             place.episode.end("error" if isinstance(error, Exception) else "cancelled")
 
-    def _end(self, episode: Episode, status: str, output: object) -> None:
-        episode.end(status, output)
+    def _complete(self, episode: Episode, output: object) -> None:
+        episode.end("ok", output)
         if episode.calls and not episode.is_graph:
             for call in episode.calls.waiting:
                 key = (episode.conversation.thread, call.key)

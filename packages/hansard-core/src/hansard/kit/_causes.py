@@ -18,8 +18,8 @@ class Voice:
 
     __slots__ = ("_words", "answered", "key", "ref", "user_id", "why_unknown")
 
-    def __init__(self, user_id: str, ref: CauseRef | None, key: str | None = None, *, answered: bool = False) -> None:
-        self.user_id, self.ref, self.key, self.answered = user_id, ref, key, answered
+    def __init__(self, user_id: str, ref: CauseRef | None, key: str | None = None) -> None:
+        self.user_id, self.ref, self.key, self.answered = user_id, ref, key, False
         self.why_unknown = ""
         self._words: int | None = None
         """The hash of its text, where that is known."""

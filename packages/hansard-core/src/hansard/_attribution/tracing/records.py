@@ -1,6 +1,5 @@
 """What tracing finds."""
 
-from collections.abc import Callable
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
@@ -56,15 +55,15 @@ class Source(NamedTuple):
     tool_only: bool = False
     """Whether a tool returned it and no person had written it, as with an instruction planted in a page."""
 
-    def describe(self, name: Callable[[str], str] = quoted) -> str:
-        """One line, which is not yet safe for a terminal. `name` spells a user id."""
-        return f"{self.path} = {shown(self.value)}: {self.provenance(name)}"
+    def describe(self) -> str:
+        """One line, which is not yet safe for a terminal."""
+        return f"{self.path} = {shown(self.value)}: {self.provenance()}"
 
-    def provenance(self, name: Callable[[str], str] = quoted) -> str:
+    def provenance(self) -> str:
         """The part of `describe` that says where the value came from."""
         if self.origin is Origin.NOWHERE:
             return "found in no earlier message or result"
-        whose = "" if self.user_id is None else f"{name(self.user_id)}'s"
+        whose = "" if self.user_id is None else f"{quoted(self.user_id)}'s"
         if self.origin is not Origin.RESULT:
             return f"from {whose} {'edit' if self.origin is Origin.REVIEW else 'message'} {self.event_id}"
         calls = [f"{link.name} ({link.action_id})" for link in self.chain]

@@ -69,10 +69,6 @@ class Tracer:
         """Where each distinctive value of an action's arguments first appeared. An output has none."""
         return list(self._sources.at(id) or ()) if id in self._verdicts else []
 
-    def tool_only(self, id: str) -> list[Source]:
-        """The sources of an action's values that a tool returned and no person had written."""
-        return [source for source in self.sources(id) if source.tool_only]
-
     @cached_property
     def _leads(self) -> _Cursor[Lead]:
         return self._start(Leads(self._calls, self._verdicts))
