@@ -26,7 +26,7 @@ def root(tmp_path):
     log.work(2, 3, asks, id="shared", name="restart")
     log.work(4, 5, id="edited", name="deploy", args={"to": "prod"}, caused_by=asks[:1], basis="sole_new_voice")
     log.add(6, "review", action_id="edited", user_id="lee", decision="edited", args={"to": "staging"})
-    log.result(7, "edited", "paused"), log.result(8, "edited", args={"to": "staging"})
+    log.result(7, "edited", "paused"), log.result(8, "edited")
     log.work(9, 10, id="partial", caused_by=[asks[0], "gone"])
     log.work(11, 12, [], id="cron")
     return log.save(tmp_path / "root").parent

@@ -15,6 +15,7 @@ from hansard._model.errors import UsageError
 from hansard._model.ids import UNKNOWN
 from hansard._model.times import parse_moment
 from hansard._queries.hits import Hit, Role
+from hansard._queries.outcomes import Outcomes
 from hansard._queries.sieve import Sieve, needle
 from hansard._queries.view import View, flaws
 from hansard._store.reader import Damage
@@ -103,9 +104,7 @@ class _Session:
         self._query, self._view = query, view
         self.actions: list[ev.AgentAction] = []
         self._passed_over: set[str] = set()
-        self._statuses: dict[str, str] = {}
-        self._ran: dict[str, dict[str, Any]] = {}
-        self._edited: dict[str, dict[str, Any]] = {}
+        self._outcomes = Outcomes()
         self._with_text: set[str] = set()
         self._siblings_with_text: dict[str, set[str]] = {}
         self._spoke = False
@@ -124,22 +123,19 @@ class _Session:
             else:
                 self._passed_over.add(event.id)
         elif type(event) is ev.AgentActionResult:
-            self._statuses[event.action_id] = event.status
-            if event.args is not None:
-                self._ran[event.action_id] = event.args
+            self._outcomes.take(event)
             if query.text and event.action_id not in self._passed_over and query.is_in(result_text(event)):
                 self._with_text.add(event.action_id)
         elif type(event) is ev.Review and event.decision == "edited":
             self._spoke = self._spoke or event.user_id == query.user
-            if event.args is not None:
-                self._edited[event.action_id] = event.args
+            self._outcomes.take(event)
 
     def hit(self, action: ev.AgentAction) -> Hit | None:
-        query, status = self._query, self._statuses.get(action.id)
+        query, status = self._query, self._outcomes.statuses.get(action.id)
         if query.status and query.status != (NO_RESULT if status is None else _squeezed(status)):
             return None
         verdict = self._view.verdicts[action.id]
-        args = self._ran.get(action.id, self._edited.get(action.id, action.args))
+        args = action.args if (changed := self._outcomes.changed_args(action.id)) is None else changed
         if (query.uncertain and not verdict.uncertain) or (query.text and not self._mentions(action, args, verdict)):
             return None
         roles = () if query.user is None else self._roles(query.user, verdict)

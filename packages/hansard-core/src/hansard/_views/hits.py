@@ -47,7 +47,7 @@ def hits_json(found: Found) -> Iterator[str]:
         elif isinstance(hit, Unreadable):
             unreadable.append(hit.to_json_dict())
         else:
-            damage.append(hit._asdict())
+            damage.append(hit.to_json_dict())
     rest = to_json({"count": count, "unreadable": unreadable, "damage": damage})
     yield f"{'' if count else before}\n], {rest[1:]}\n"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from hansard._attribution.terms import Candidate
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
+from hansard._queries.outcomes import Outcomes
 from hansard._queries.view import View
-from hansard._views.export.outcomes import NO_RESULT, Outcome, outcomes
 from hansard._views.export.text import batched, write_text
 from hansard._views.spelling import to_json
 from hansard._views.terminal import safe
@@ -31,7 +31,7 @@ _TEXT_FIELDS = ("text", "error", "output", "reason", "display_name")
 
 
 def pieces(view: View) -> Iterator[str]:
-    ended, threads = outcomes(view), dict[str, str | None]()
+    ended, threads = Outcomes(view.stream()), dict[str, str | None]()
     rows = (row for event, verdict in view.walk() for row in _rows(event, verdict, ended, threads))
     return map(_spelled, batched(rows))
 
@@ -43,7 +43,7 @@ def write(pieces: Iterable[str], output: Path | None) -> None:
 
 
 def _rows(
-    event: ev.Event, verdict: Attribution | None, ended: dict[str, Outcome], threads: dict[str, str | None]
+    event: ev.Event, verdict: Attribution | None, ended: Outcomes, threads: dict[str, str | None]
 ) -> list[list[str]]:
     cells = [*map(_cell, _event_values(event, ended, threads))]
     if verdict is None:
@@ -52,12 +52,11 @@ def _rows(
     return [[*cells, _cell(user), _cell(message)] for user, message in verdict.candidates or [Candidate("", "")]]
 
 
-def _event_values(event: ev.Event, ended: dict[str, Outcome], threads: dict[str, str | None]) -> tuple[object, ...]:
+def _event_values(event: ev.Event, ended: Outcomes, threads: dict[str, str | None]) -> tuple[object, ...]:
     field = vars(event).get
     if isinstance(event, ev.TurnStart):
         threads[event.turn_id] = event.thread
     turn = field("turn_id")
-    outcome = ended.get(event.id, NO_RESULT)
     words = [text for name in _TEXT_FIELDS if (text := field(name)) is not None]
     if isinstance(event, ev.Correction):
         words.insert(0, {event.field: event.value})
@@ -68,10 +67,10 @@ def _event_values(event: ev.Event, ended: dict[str, Outcome], threads: dict[str,
         field("action_id") or field("target_id"),
         field("user_id"),
         field("name"),
-        outcome.status or field("status") or field("decision"),
+        ended.statuses.get(event.id) or field("status") or field("decision"),
         "\n".join(map(_text, words)),
         field("args"),
-        outcome.args,
+        ended.changed_args(event.id),
         ev.was_corrected(event) or None,
     )
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import ExportError, UsageError
+from hansard._queries.outcomes import Outcomes
 from hansard._queries.view import View
-from hansard._views.export.outcomes import NO_RESULT, Outcome, outcomes
 from hansard._views.export.text import batched, storable
 from hansard._views.spelling import to_json
 
@@ -22,7 +22,7 @@ _IN_COLUMNS = frozenset((*ev.ENVELOPE, "h", "mono"))
 
 
 def pieces(view: View) -> Iterator[Rows]:
-    ended = outcomes(view)
+    ended = Outcomes(view.stream())
     heading: Rows = {"sessions": [(storable(view.sid), storable(str(view.folder.absolute())))]}
     return chain([heading], (_rows(batch, ended) for batch in batched(enumerate(view.walk(), 1))))
 
@@ -46,7 +46,7 @@ def write(pieces: Iterable[Rows], output: Path | None) -> None:
         raise ExportError(f"cannot write the database: {error}") from error
 
 
-def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: dict[str, Outcome]) -> Rows:
+def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: Outcomes) -> Rows:
     rows: Rows = defaultdict(list)
     for position, (event, verdict) in batch:
         stored = vars(event)
@@ -56,7 +56,7 @@ def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: d
         envelope = map(storable, (event.id, event.ts, event.type, event.w))
         rows["events"].append((position, *envelope, user, turn, corrected, fields))
         if isinstance(event, ev.AgentAction):
-            status, ran = ended.get(event.id, NO_RESULT)
+            status, ran = ended.statuses.get(event.id), ended.changed_args(event.id)
             names = storable(event.kind), storable(event.name), status and storable(status)
             rows["actions"].append((position, *names, _json(event.args if ran is None else ran)))
         if verdict:
