@@ -15,7 +15,7 @@ def main() -> int:
     parser.add_argument("--model", metavar="PROVIDER:NAME", help="use your own model instead of the scripted one")
     parser.add_argument("--sessions", metavar="FOLDER", default="sessions", help="where to record (default: sessions)")
     options = parser.parse_args()
-    ensure_packages(__file__)
+    ensure_packages(__file__, own_model=options.model is not None)
 
     import demo_agent
 

@@ -4,14 +4,14 @@ import shlex
 import sys
 from pathlib import Path
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
-from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import HumanMessage, SystemMessage
 from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+from langgraph.types import Command, interrupt
 from scripted_model import ScriptedModel, ask
 
 import hansard
@@ -25,22 +25,15 @@ class ModelError(Exception):
 
 
 def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
-    agent = create_agent(
-        model,
-        tools(folder),
-        system_prompt=PROMPT,
-        middleware=[HumanInTheLoopMiddleware({"deploy": True})],
-        checkpointer=InMemorySaver(),
-    )
+    agent = build(model, tools(folder))
     config = {"callbacks": [HansardCallbackHandler(sess)], "configurable": {"thread_id": "ops"}}
 
     def send(*said: tuple[str, str]) -> None:
         messages = [HumanMessage(text, additional_kwargs={"hansard_user_id": user}) for user, text in said]
         result = agent.invoke({"messages": messages}, config)
         while paused := result.get("__interrupt__"):  # jordan signs off every deploy
-            decisions = [{"type": "approve"} for _ in paused[0].value["action_requests"]]
-            reviewer = {"metadata": {"hansard_user_id": "jordan"}}
-            result = agent.invoke(Command(resume={"decisions": decisions}), config | reviewer)
+            approval = Command(resume={request.id: True for request in paused})
+            result = agent.invoke(approval, config | {"metadata": {"hansard_user_id": "jordan"}})
 
     try:
         send(("priya", "Put retries = 5 in payments.conf."))
@@ -51,6 +44,17 @@ def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
         if isinstance(model, ScriptedModel):
             raise
         raise ModelError(f"the model failed (is its API key set?): {_first_line(error)}") from error
+
+
+def build(model: BaseChatModel, tools: list[BaseTool]) -> CompiledStateGraph:
+    """An ordinary tool-calling agent. Nothing in it knows about Hansard."""
+
+    def think(state: MessagesState) -> MessagesState:
+        return {"messages": [model.bind_tools(tools).invoke([SystemMessage(PROMPT), *state["messages"]])]}
+
+    graph = StateGraph(MessagesState).add_node(think).add_node(ToolNode(tools))
+    graph.add_edge(START, "think").add_conditional_edges("think", tools_condition).add_edge("tools", "think")
+    return graph.compile(InMemorySaver())
 
 
 def tools(folder: Path) -> list[BaseTool]:
@@ -73,6 +77,8 @@ def tools(folder: Path) -> list[BaseTool]:
     @tool
     def deploy(name: str) -> str:
         """Deploy a file to production."""
+        if not interrupt(f"Deploy {name}?"):
+            return "the deploy was refused"
         if not file(name).is_file():
             return f"there is no {name}"
         file(f"live-{file(name).name}").write_bytes(file(name).read_bytes())
@@ -104,6 +110,8 @@ def scripted_model() -> BaseChatModel:
 
 
 def own_model(spec: str) -> BaseChatModel:
+    from langchain.chat_models import init_chat_model
+
     provider, _, name = spec.partition(":")
     if not (provider and name):
         raise ModelError(f"--model takes PROVIDER:NAME, such as openai:gpt-5, not {spec!r}")
