@@ -153,7 +153,7 @@ def pin(session):
 
 @nox.session(python="3.13", reuse_venv=False)
 def bench(session):
-    """Measure Hansard beside its peers. The reference needs Python 3.13, and an environment of its own."""
+    """Measure Hansard beside its peers. One is PyPI's `hansard`, which needs 3.13 and an environment of its own."""
     session.install(*PINNED, *(str(ROOT / "packages" / package) for package in (CORE, *PLUGINS)), *group("bench"))
     reference = Path(session.create_tmp(), "reference")
     session.run("python", "-m", "venv", reference)

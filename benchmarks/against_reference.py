@@ -1,4 +1,4 @@
-"""The core beside the reference. Both read the same logs."""
+"""The core beside the reference, which is PyPI's unrelated `hansard` 0.1.0. Both read the same logs."""
 
 import sys
 import tempfile
