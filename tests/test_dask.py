@@ -1,5 +1,9 @@
 """Scans on a real Dask cluster give what the serial scan gives."""
 
+import subprocess
+import sys
+import time
+
 import pytest
 from distributed import LocalCluster
 
@@ -40,3 +44,16 @@ def test_a_cluster_gives_the_serial_results(root, address, command):
     assert (spread.returncode, spread.stdout, spread.stderr) == (1, serial.stdout, serial.stderr)
     assert "s296" in serial.stdout
     assert "s150x" in serial.stdout + serial.stderr
+
+
+def test_a_cluster_with_no_workers_is_announced_and_its_loss_is_an_error(root):
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        command = [sys.executable, "-m", "hansard", "find", root, "--dask", cluster.scheduler_address]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        while not cluster.scheduler.tasks and process.poll() is None:
+            time.sleep(0.01)
+    errors = process.communicate(timeout=60)[1]
+    assert process.returncode == 1
+    assert "no workers yet" in errors
+    assert "the results are incomplete" in errors
+    assert "Traceback" not in errors

@@ -29,6 +29,10 @@ COMMANDS = {
     "plugins": "list the installed plugins and their health",
 }
 
+# Status 0 from these vouches for the whole job, so a reader that leaves early, such as `head`, must not produce it.
+_MUST_FINISH = ("verify", "seal", "prune")
+_CUT_SHORT = 141  # what a shell reports for SIGPIPE
+
 
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
@@ -48,12 +52,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     _collect_garbage_rarely()
+    arguments, status = list(sys.argv[1:] if argv is None else argv), None
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
+        status = _run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would complain
-        return 0
+        if status is None:
+            return _CUT_SHORT if arguments[0] in _MUST_FINISH else 0
     except KeyboardInterrupt:
         return 130
     except (HansardError, OSError) as error:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
-from hansard._model.errors import MissingExtraError, UsageError
+from hansard._model.errors import UsageError
 from hansard._store.layout import folder_bytes, has_log, sessions
 
 if TYPE_CHECKING:
@@ -44,9 +44,9 @@ def _processes(options: argparse.Namespace, stack: ExitStack) -> "Executor | Non
     jobs = options.jobs or (_cores() if _pays(options.path) else 1)
     if jobs == 1:
         return None
-    from concurrent.futures import ProcessPoolExecutor
+    from hansard._cli.workers import processes
 
-    return stack.enter_context(ProcessPoolExecutor(jobs))
+    return stack.enter_context(processes(jobs))
 
 
 def _cores() -> int:
@@ -63,16 +63,9 @@ def _pays(path: str) -> bool:
 
 
 def _cluster(address: str, stack: ExitStack) -> "Executor":
-    try:
-        from distributed import Client
-    except ModuleNotFoundError:
-        raise MissingExtraError("--dask needs Dask: pip install 'hansard-core[dask]'") from None
-    try:
-        client = stack.enter_context(Client(address, timeout=10))  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise UsageError(f"--dask: no scheduler answers at {address}: {error}") from None
-    executor: Executor = client.get_executor(pure=False)
-    return executor
+    from hansard._cli.workers import cluster
+
+    return stack.enter_context(cluster(address))
 
 
 def _progress(stack: ExitStack) -> Callable[[int], None]:
