@@ -204,3 +204,11 @@ def test_grpc_without_its_exporter_names_the_package(folder, monkeypatch):
     monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.grpc.trace_exporter", None)
     with pytest.raises(hansard.UsageError, match="pip install opentelemetry-exporter-otlp-proto-grpc"):
         hansard.export(folder, "otlp")
+
+
+def test_a_malformed_header_is_refused_and_never_printed(folder, receiver, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_HEADERS", "Authorization: Bearer made-up-token")
+    done = cli("export", folder, "--format", "otlp")
+    assert (done.returncode, receiver.requests) == (2, [])
+    assert "name=value" in done.stderr
+    assert "made-up-token" not in done.stderr

@@ -33,13 +33,31 @@ def deliver(drafts: Iterable[Draft], settings: Settings) -> None:
 def _sender(*, grpc: bool) -> Iterator[Sender]:
     # Without a handler, the exporter's log of a failure would be printed beside our own account of it.
     logger, handler = logging.getLogger("opentelemetry.exporter.otlp"), logging.NullHandler()
-    sender = _open(grpc=grpc)
+    with _refusing_bad_headers():
+        sender = _open(grpc=grpc)
     logger.addHandler(handler)
     try:
         yield sender
     finally:
         sender.shutdown()
         logger.removeHandler(handler)
+
+
+@contextmanager
+def _refusing_bad_headers() -> Iterator[None]:
+    """The SDK would leave a malformed header out, and log it, credential and all."""
+    logger = logging.getLogger("opentelemetry.util.re")
+
+    def refuse(record: logging.LogRecord) -> bool:
+        raise UsageError(
+            "the OTLP headers must be name=value pairs with commas between, as in Authorization=Bearer%20X"
+        )
+
+    logger.addFilter(refuse)
+    try:
+        yield
+    finally:
+        logger.removeFilter(refuse)
 
 
 def _open(*, grpc: bool) -> Sender:

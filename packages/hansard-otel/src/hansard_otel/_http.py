@@ -57,7 +57,7 @@ class _WatchedSession(requests.Session):
         if outcome is None:
             return UNCONFIRMED
         if isinstance(outcome, _BAD_URL):
-            raise UsageError("the OTLP endpoint must be a URL that starts with http:// or https://")
+            raise UsageError("the OTLP endpoint must be a URL that starts with http:// or https://, and has no spaces")
         if isinstance(outcome, requests.exceptions.InvalidHeader):
             raise UsageError("an OTLP header has a character that HTTP does not allow, such as a line break")
         url = urlsplit(self._url)
