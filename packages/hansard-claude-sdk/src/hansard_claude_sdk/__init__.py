@@ -6,6 +6,8 @@ The names load on first use, since discovering the plugin imports this package a
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import hansard.hookspecs  # noqa: F401  # warns if PyPI's `hansard` has overwritten the core, before an import fails
+
 __all__ = ["HansardHooks"]
 
 if TYPE_CHECKING:

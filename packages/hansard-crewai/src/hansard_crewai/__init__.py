@@ -6,6 +6,8 @@ The names load on first use: plugin discovery imports this package, and must not
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+import hansard.hookspecs  # noqa: F401  # warns if PyPI's `hansard` has overwritten the core, before an import fails
+
 __all__ = ["HansardCrewHooks"]
 
 if TYPE_CHECKING:
