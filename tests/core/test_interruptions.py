@@ -14,6 +14,14 @@ PROGRAM = """
 import os, signal, sys, time
 from hansard._cli import find, main
 
+def pid_after_a_nap(_):
+    time.sleep(0.05)
+    return os.getpid()
+
+def start_both(executor):
+    while len(set(executor.map(pid_after_a_nap, range(2)))) < 2:
+        pass
+
 def search(path, executor, **rest):
     {}
     return []
@@ -22,7 +30,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 find.find = search
 sys.exit(main(["find", ".", "--jobs", "2"]))
 """
-STARTED = "list(executor.map(time.sleep, [0.2, 0.2]))"
+STARTED = "start_both(executor)"
 
 
 def run(statements):

@@ -45,7 +45,8 @@ def cluster(address: str) -> Iterator[Executor]:
         from distributed import Client, KilledWorker
     except ModuleNotFoundError:
         raise MissingExtraError("--dask needs Dask: pip install 'hansard-core[dask]'") from None
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # it logs a lost scheduler as a traceback
+    for name in ("distributed", "distributed.client"):  # several of its parts log a lost scheduler as a traceback
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=10)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
