@@ -155,6 +155,23 @@ def test_what_may_be_a_retry_is_not_put_down_to_a_bystander():
     assert attribute(log)[again].statement() == "one of jordan or sam"
 
 
+def test_what_may_be_a_retry_for_a_missing_message_is_not_put_down_to_a_bystander():
+    log = Script()
+    log.say(0, "jordan")
+    turn = log.begin(1)
+    log.result(3, log.act(2, turn, args={"try": 1}, caused_by=["gone"]), "error")
+    again = log.act(4, turn, args={"try": 2})
+    assert attribute(log)[again].people == ("jordan", hansard.UNKNOWN)
+
+
+def test_two_unhinted_turns_with_one_id_name_nobody():
+    log = Script()
+    log.say(0, "priya")
+    action = log.act(2, log.begin(1, id="t"))
+    log.end(3, "t"), log.say(100, "sam"), log.begin(101, id="t")
+    assert attribute(log)[action].people == ()
+
+
 def test_a_later_turn_cites_an_old_message():
     log = Script()
     old = log.say(0, "priya")

@@ -40,7 +40,7 @@ def resolve(
 
 def with_editors(finding: Finding, step: Step, editors: Sequence[Said]) -> Finding:
     """Whoever changed an action's arguments is one of its causes."""
-    unfound = [_nobody_known(step, step.id)] if _is_blank(finding) else []
+    unfound = [nobody_known(step, step.id)] if _is_blank(finding) else []
     causes = (*finding.causes, *unfound, *editors)
     people = people_of(causes)
     alone = len(people) == 1 and not finding.missing
@@ -66,11 +66,11 @@ def _inherit(step: Step, own: Finding, inherited: dict[str, Finding], several: R
         id for id, part in inherited.items() if _is_blank(part) or (several is Relation.SOME_OF and not part.relation)
     ]
     if causes:
-        causes += [_nobody_known(step, id) for id in nameless]
+        causes += [nobody_known(step, id) for id in nameless]
     if len(causes) > MAX_LISTED_MESSAGES:  # or a chain of delegations would grow with each link
         causes = list({said.user: said for said in causes}.values())
     if len(causes) > MAX_LISTED_PEOPLE + 1:
-        causes = [_nobody_known(step, step.id), *causes[-MAX_LISTED_PEOPLE:]]
+        causes = [nobody_known(step, step.id), *causes[-MAX_LISTED_PEOPLE:]]
     people = people_of(causes)
     missing = own.missing + max(part.missing for part in inherited.values())
     relations = [part.relation for part in parts if part.relation] + [None] * len(nameless)
@@ -92,5 +92,6 @@ def _is_blank(finding: Finding) -> bool:
     return finding.guessed and not finding.people and not finding.missing
 
 
-def _nobody_known(step: Step, id: str) -> Said:
+def nobody_known(step: Step, id: str) -> Said:
+    """UNKNOWN as a candidate, on account of the event `id`."""
     return Said(UNKNOWN, id, step.ledger.sid, step.w, 0.0, 0)

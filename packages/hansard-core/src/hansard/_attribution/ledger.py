@@ -67,7 +67,8 @@ class Ledger:
 
     def _turn_start(self, event: events.TurnStart) -> None:
         turn, context = self._turn(event.turn_id), event.context_message_ids
-        if turn.thread and turn.context != context:  # two starts claim the id, and an id of a turn never resolves
+        if turn.thread and (context is None or turn.context != context):
+            # Two starts claim the id. A turn is no cause, so its id reads as a missing one.
             context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
         turn.context, turn.at, turn.corrected = context, event.at, was_corrected(event)
         if turn.corrected:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from hansard._attribution.facts import Finding, Step
-from hansard._attribution.hints import people_of, resolve
+from hansard._attribution.hints import nobody_known, people_of, resolve
 from hansard._attribution.terms import Marker, Method, Relation
 
 _NO_CAUSE = Finding(Method.RECORDED_NO_CAUSE, 1.0)
@@ -63,6 +63,8 @@ def _by_timing(step: Step, method: Method, scale: tuple[float, float], relation:
         return None
     if step.retry and (attempt := step.retry.attempt.finding):  # it may be a retry after all
         waiting += tuple(said for said in attempt.causes if said not in waiting)
+        if attempt.missing:
+            waiting += (nobody_known(step, step.retry.attempt.id),)
     if spot := step.ledger.timeline.blind_spot(step.turn.at):
         waiting, markers = (*waiting, spot.nobody), (spot.marker,)
     people = people_of(waiting)
