@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+from hansard import RECORDER
 from hansard.kit import Call, Cause, Kit, Run, Voice
 
 Causes = tuple[Cause, ...]
@@ -16,7 +17,6 @@ Why = Callable[[], Causes]
 
 MAX_REVISABLE = 2000
 MAX_CAUSES = 200
-AUTHOR = "<recorder>"
 _REASON = "the SDK showed later which prompts the model had been given"
 _FIELDS = {"context": "context_message_ids", "caused_by": "caused_by", "basis": "basis"}
 
@@ -68,7 +68,7 @@ class Records:
             for hint, field in _FIELDS.items():
                 if (value := new.get(hint)) != old.get(hint):
                     self._kit.session.correct(
-                        target_id=record.id, field=field, value=value, user_id=AUTHOR, reason=_REASON
+                        target_id=record.id, field=field, value=value, user_id=RECORDER, reason=_REASON
                     )
             return record._replace(causes=causes)
         return record

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import OrderedDict, deque
 from collections.abc import Iterator
 from functools import cached_property, partial
@@ -120,8 +119,8 @@ class SiblingCache:
 
     def __init__(self) -> None:
         self._views: OrderedDict[tuple[Path, bool], View | None] = OrderedDict()
-        self._cited: OrderedDict[tuple[str, str, str, bool], Cause | None] = OrderedDict()
-        self._unsettled: list[tuple[str, str, str, bool]] = []
+        self._cited: OrderedDict[tuple[Path, str, str, bool], Cause | None] = OrderedDict()
+        self._unsettled: list[tuple[Path, str, str, bool]] = []
 
     def open(self, beside: Path, sid: str, *, raw: bool) -> View | None:
         if not is_session_id(sid):
@@ -138,7 +137,7 @@ class SiblingCache:
         return self._views[key]
 
     def find(self, beside: Path, sid: str, id: str, *, raw: bool) -> Cause | None:
-        key = (os.path.dirname(os.path.abspath(beside)), sid, id, raw)
+        key = (root_of(beside), sid, id, raw)
         if key not in self._cited:
             view = self.open(beside, sid, raw=raw)
             self._cited[key] = view._read_ledger().find(id) if view else None
