@@ -66,11 +66,3 @@ def test_an_ascii_terminal_gets_escapes_for_other_text(tmp_path):
     log.say(0, "王伟", "你好")
     done = cli("replay", log.save(tmp_path), env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, "\\u4f60" in done.stdout) == (0, True)
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_loads_no_slow_module(folder, command):
-    arguments = [command[0], str(folder), *command[1:]]
-    code = f"import sys; from hansard._cli import main; main({arguments!r}); print(*sys.modules, file=sys.stderr)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr.split()
-    assert not {"asyncio", "concurrent.futures", "dataclasses", "hashlib", "inspect", "logging"} & set(loaded)

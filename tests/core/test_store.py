@@ -6,6 +6,7 @@ import re
 import pytest
 
 import hansard
+from hansard._model.ids import split_reference
 from hansard._store.chain import find_key
 from hansard._store.log import first_event, last_event
 from tests.core.tampering import lines_of, rechained, record
@@ -31,6 +32,12 @@ def test_a_key_is_the_same_from_a_file_a_shell_or_code(monkeypatch):
     assert find_key(None) == find_key("sécret\n") == find_key("sécret".encode())
     with pytest.raises(hansard.UsageError, match="empty"):
         find_key(" ")
+
+
+def test_a_reference_names_a_session_only_if_that_could_be_a_sibling_folder():
+    assert split_reference("ops/m_1") == ("ops", "m_1")
+    for text in ("m_1", "/m_1", "../m_1", ".pruned/e_1", "a\\b/m_1"):
+        assert split_reference(text) == (None, text)
 
 
 def test_a_root_lists_its_sessions_by_name(tmp_path):

@@ -12,7 +12,7 @@ from hansard._model.ids import check_session_id, new_session_id
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._plugins import serialize
 from hansard._recorder import arguments
-from hansard._recorder.scribe import Scribe
+from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.session import Session
 from hansard._store.chain import find_key
 from hansard._store.layout import PathLike
@@ -43,7 +43,7 @@ def session(
         raise TypeError(f"fsync must be True or False, not {type(fsync).__name__}")
     if clock is not None and not (callable(clock) and isinstance(now := clock(), int | float) and isfinite(now)):
         raise TypeError("clock must be a function that returns a number of seconds")
-    scribe = Scribe(
+    event_writer = EventWriter(
         folder,
         sid,
         agent=arguments.word("agent", agent),
@@ -55,7 +55,7 @@ def session(
         fsync=fsync,
         clock=clock or time.monotonic,
     )
-    return Session(scribe)
+    return Session(event_writer)
 
 
 def _locate(path: PathLike, session_id: str | int | None) -> tuple[Path, str]:

@@ -48,12 +48,12 @@ class PruneRecord:
         user = os.environ.get("USER") or f"uid {os.getuid()}"
         self._terms = {"by": f"{user}@{os.uname().nodename}", "older_than": older_than}
         self._writer = Writer(
-            root / FOLDER, FOLDER, meta=lambda: meta, encode=_members, key=key, fsync=True, clock=time.monotonic
+            root / FOLDER, FOLDER, meta=lambda: meta, encode=_encode, key=key, fsync=True, clock=time.monotonic
         )
 
     def add(self, sessions: Mapping[str, SessionPrint]) -> None:
         listed = {name: held.to_json_dict() for name, held in sessions.items()}
-        self._writer.append(new_id("e"), _TYPE, _members({**self._terms, "sessions": listed}))
+        self._writer.append(new_id("e"), _TYPE, {}, {**self._terms, "sessions": listed})
 
     def close(self) -> None:
         self._writer.close("complete")
@@ -129,5 +129,5 @@ def _describe(removal: Removal, record: Verification) -> str:
     )
 
 
-def _members(fields: dict[str, object]) -> bytes:
-    return b"," + json.dumps(fields, separators=(",", ":")).encode()[1:-1]
+def _encode(fields: dict[str, object]) -> bytes:
+    return json.dumps(fields, separators=(",", ":")).encode()

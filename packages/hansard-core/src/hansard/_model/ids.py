@@ -1,4 +1,4 @@
-"""Ids and timestamps."""
+"""This module makes, checks and splits the ids of events and sessions."""
 
 import time
 from os import urandom
@@ -13,11 +13,9 @@ RECORDER = "<recorder>"
 
 MAX_SESSION_ID_BYTES = 200
 
-_second = (0, "")
-
 
 def new_id(prefix: str) -> str:
-    """An id that is random from its first digit, so that a short prefix picks it out."""
+    """Make an id that is random from its first digit, so that a short prefix picks it out."""
     return f"{prefix}_{urandom(9).hex()}"
 
 
@@ -46,13 +44,7 @@ def check_session_id(text: str) -> str:
     return text
 
 
-def timestamp() -> str:
-    """The present moment as the log spells it."""
-    global _second
-    now = time.time()
-    second, prefix = _second
-    if not 0 <= now - second < 1:
-        second = int(now)
-        prefix = time.strftime("%Y-%m-%dT%H:%M:%S.", time.gmtime(second))
-        _second = second, prefix
-    return f"{prefix}{str(int((now - second) * 1e6)).zfill(6)}Z"
+def split_reference(text: str) -> tuple[str | None, str]:
+    """Split `sid/id` into the session's id and the event's. Anything else is a local id, and its session is None."""
+    sid, slash, local_id = text.partition("/")
+    return (sid, local_id) if slash and is_session_id(sid) else (None, text)

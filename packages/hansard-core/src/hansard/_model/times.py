@@ -1,7 +1,8 @@
-"""Reads ages and moments as people type them."""
+"""This module writes timestamps, and reads ages and moments as people type them."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta
+import time
+from datetime import UTC, date, datetime, timedelta
 
 from hansard._model.errors import UsageError
 
@@ -23,6 +24,11 @@ _MOMENTS = (
 )
 
 
+def timestamp() -> str:
+    """Return the present moment as the log spells it."""
+    return datetime.fromtimestamp(time.time(), UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
 def parse_age(text: str) -> timedelta:
     """The length of time that `30d`, `1.5h`, `1h30m` or `2 days ago` stands for. Anything else is a UsageError."""
     age = _age(text)
@@ -41,7 +47,7 @@ def parse_moment(when: str | date | timedelta, *, end: bool = False, now: dateti
         if isinstance(read, timedelta):
             read = (now or datetime.now(UTC)) - read
         if not isinstance(read, datetime):
-            read = datetime.combine(read, time.max if end else time.min)
+            read = datetime.combine(read, (datetime.max if end else datetime.min).time())
         return read.astimezone(UTC) if read.tzinfo else read.replace(tzinfo=UTC)
     except OverflowError:
         raise UsageError(f"{str(when)!r} is outside the years 1 to 9999") from None

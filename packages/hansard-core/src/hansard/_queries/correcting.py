@@ -13,7 +13,7 @@ from hansard._model.ids import is_session_id
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._queries.lookup import locate
 from hansard._recorder import arguments
-from hansard._recorder.scribe import Scribe
+from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.session import Session
 from hansard._store.chain import find_key
 from hansard._store.corrections import objection
@@ -104,7 +104,7 @@ def _reopen(folder: Path, sid: str, key: bytes | None, redactor: Redactor | None
     if refusal := key_objection(paths, key):
         raise UsageError(f"cannot correct the session in {folder}: {refusal}")
     starts = [event for event in map(first_event, paths) if isinstance(event, WriterStart)]
-    scribe = Scribe(
+    event_writer = EventWriter(
         folder.absolute(),
         sid,
         agent=str(min(starts, key=lambda start: start.at).meta.get("agent", "")) if starts else "",
@@ -116,4 +116,4 @@ def _reopen(folder: Path, sid: str, key: bytes | None, redactor: Redactor | None
         fsync=True,
         clock=time.monotonic,
     )
-    return Session(scribe)
+    return Session(event_writer)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from hansard._integrity.fingerprints import SessionPrint, session_print
 from hansard._integrity.seals import Seal
-from hansard._model.ids import timestamp
+from hansard._model.times import timestamp
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import View
 from hansard._store.layout import PathLike, folder_name

@@ -1,11 +1,11 @@
 """Checks the recorder's arguments. Each error names the argument and the fix, and none repeats caller data."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 from hansard._model.errors import UsageError
 from hansard._model.events import CLASSES, UNCORRECTABLE
-from hansard._model.ids import UNKNOWN
+from hansard._model.ids import UNKNOWN, split_reference
 from hansard._recorder.refs import CauseRef, Ref
 
 MAX_ID_CHARS = 1024
@@ -35,7 +35,7 @@ def choice(name: str, value: object, choices: Collection[str]) -> str:
 
 
 def identifier(name: str, value: object, fix: str = "convert it with str()") -> str:
-    """An id that the host chose. An integer becomes its decimal string."""
+    """Check an id that the host chose. An integer becomes its decimal string."""
     if isinstance(value, str):
         if len(value) > MAX_ID_CHARS:
             raise UsageError(f"{name} is longer than {MAX_ID_CHARS} characters: pass an id, not content")
@@ -68,18 +68,20 @@ def duration(value: object) -> float:
 
 
 def target(name: str, value: object, sid: str) -> Ref | str:
-    """An event of this session."""
+    """Check that `value` stands for an event of the session `sid`, and return its reference or its local id."""
+    owner: str | None
+    found: Ref | str
     if isinstance(value, Ref):
-        owner, found = value.sid, cast("Ref | str", value)
+        owner, found = value.sid, value
     else:
-        owner, _, found = identifier(name, value, "pass what the recording call returned, or its .id").rpartition("/")
-    if owner not in ("", sid):
+        owner, found = split_reference(identifier(name, value, "pass what the recording call returned, or its .id"))
+    if owner not in (None, sid):
         raise UsageError(f"{name} belongs to another session: open that session and record this there")
     return found
 
 
 def field_of(event: Ref | str, value: object) -> str:
-    """A field that a correction can change. `context` is what the recording calls name `context_message_ids`."""
+    """Check that a correction can change the field. `context` stands for `context_message_ids`."""
     field = "context_message_ids" if value == "context" else word("field", value)
     if field in UNCORRECTABLE:
         raise UsageError(f"field {field!r} says which event this is, and cannot be corrected: add a note instead")

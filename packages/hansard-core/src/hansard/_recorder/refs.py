@@ -1,19 +1,18 @@
-"""What recording calls return."""
+"""The references that recording calls return."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
 from hansard._model.events import AgentOutput, Event, Message
 
 
+@dataclass(eq=False, repr=False)
 class Ref:
-    """Stands for a recorded event. It equals its `id`."""
+    """A reference stands for a recorded event. It equals its `id`."""
 
-    __slots__ = ("id", "sid")
     EVENT: ClassVar[type[Event] | None] = None
-
-    def __init__(self, sid: str, id: str) -> None:
-        self.sid = sid
-        self.id = id
+    sid: str
+    id: str
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.id!r})"
@@ -29,30 +28,25 @@ class Ref:
 
 
 class CauseRef(Ref):
-    """An event that a hint may cite: a message, an action or an output."""
-
-    __slots__ = ()
+    """A cause reference stands for an event that a hint may cite: a message, an action or an output."""
 
 
+@dataclass(eq=False, repr=False)
 class MessageRef(CauseRef):
-    __slots__ = ("user_id",)
-    EVENT = Message
+    """A message reference stands for something that a person said."""
 
-    def __init__(self, sid: str, id: str, user_id: str) -> None:
-        self.sid = sid
-        self.id = id
-        self.user_id = user_id
+    EVENT = Message
+    user_id: str
 
 
 class OutputRef(CauseRef):
-    __slots__ = ()
+    """An output reference stands for something that the agent said."""
+
     EVENT = AgentOutput
 
 
 class CorrectionRef(str):
-    """A correction's id. Nothing can cite or correct one, so it needs no session."""
-
-    __slots__ = ()
+    """A correction reference is the correction's id. Nothing can cite or correct one, so it needs no session."""
 
     @property
     def id(self) -> str:

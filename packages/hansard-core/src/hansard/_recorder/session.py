@@ -1,9 +1,8 @@
-"""A session that is open for recording."""
+"""`Session` records what people say and decide, and starts turns."""
 
 import contextlib
 from collections.abc import Mapping
 from datetime import datetime
-from json.encoder import encode_basestring_ascii as quote
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Literal, Self, get_args
@@ -13,34 +12,35 @@ from hansard._model.events import HINTS
 from hansard._model.ids import new_id
 from hansard._recorder import arguments
 from hansard._recorder.arguments import Hint
+from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.refs import CorrectionRef, MessageRef, Ref
-from hansard._recorder.scribe import Scribe
 from hansard._recorder.turn import Action, Turn
+from hansard._store.segment import Fields
 
 Decision = Literal["approved", "denied", "responded", "edited"]
 
 
 class Session:
-    """Made by `hansard.session`. Safe to share between threads and tasks, and across a fork.
+    """A session is a log that `hansard.session` opened for recording. Threads, tasks and forks may share it.
 
     When a recording call returns, its line has reached the operating system. If it could not, the call raises
     `WriterError`. A wrong argument raises `TypeError` or `ValueError`, and writes nothing.
     """
 
-    def __init__(self, scribe: Scribe) -> None:
-        self.sid = scribe.sid
-        self.dir = scribe.folder
-        self.redactor = scribe.redactor
-        self._scribe = scribe
+    def __init__(self, event_writer: EventWriter) -> None:
+        self.sid = event_writer.sid
+        self.dir = event_writer.folder
+        self.redactor = event_writer.redactor
+        self._event_writer = event_writer
 
     @property
     def writer_id(self) -> str:
-        return self._scribe.writer.latest.id
+        return self._event_writer.writer.latest.id
 
     @property
     def path(self) -> Path:
         """The segment that this session last wrote to."""
-        return self._scribe.writer.latest.path
+        return self._event_writer.writer.latest.path
 
     def message(
         self,
@@ -54,22 +54,22 @@ class Session:
     ) -> MessageRef:
         """Record something a person said."""
         user = arguments.user(user_id)
-        fields: dict[str, object] = {"text": arguments.text("text", text)}
+        data: Fields = {"text": arguments.text("text", text)}
         if client_ts is not None:
-            fields["client_ts"] = client_ts
+            data["client_ts"] = client_ts
         if meta is not None:
-            fields["meta"] = arguments.mapping("meta", meta)
+            data["meta"] = arguments.mapping("meta", meta)
         id = new_id("m")
-        named = self._scribe.named("thread", thread) + self._scribe.named("external_id", external_id)
-        self._scribe.write(id, "message", f',"user_id":{quote(user)}{named}', fields)
+        ids = {"user_id": user, **self._event_writer.host_ids(thread=thread, external_id=external_id)}
+        self._event_writer.write(id, "message", ids, data)
         return MessageRef(self.sid, id, user)
 
     def turn(self, context: Hint = None, *, thread: str | int | None = None) -> Turn:
         """Start a turn. `context` is the messages that the agent is acting on."""
         id = new_id("t")
-        hint, named = self._scribe.hint("context", context), self._scribe.named("thread", thread)
-        self._scribe.write(id, "turn.start", f',"turn_id":"{id}","context_message_ids":{hint}{named}')
-        return Turn(self._scribe, id)
+        ids: Fields = {"turn_id": id, "context_message_ids": self._event_writer.hint("context", context)}
+        self._event_writer.write(id, "turn.start", ids | self._event_writer.host_ids(thread=thread))
+        return Turn(self._event_writer, id)
 
     def review(
         self, action: Action | str, *, user_id: str | int, decision: Decision, args: Mapping[str, Any] | None = None
@@ -77,13 +77,13 @@ class Session:
         """Record a person's decision on an action. `args` is what they changed its arguments to."""
         if isinstance(action, Ref) and not isinstance(action, Action):
             raise TypeError("action must be what turn.action() returned, or its .id")
-        fields: dict[str, object] = {"decision": arguments.choice("decision", decision, get_args(Decision))}
+        data: Fields = {"decision": arguments.choice("decision", decision, get_args(Decision))}
         if (decision == "edited") != (args is not None):
             raise UsageError("args and decision='edited' go together: pass both, or neither")
         if args is not None:
-            fields["args"] = arguments.mapping("args", args)
-        target = self._scribe.cite(arguments.target("action", action, self.sid))
-        return self._record("e", "review", f',"action_id":{target}{_by(user_id)}', fields)
+            data["args"] = arguments.mapping("args", args)
+        target = self._event_writer.cite(arguments.target("action", action, self.sid))
+        return self._record("e", "review", {"action_id": target, "user_id": arguments.user(user_id)}, data)
 
     def correct(
         self, *, target_id: Ref | str, field: str, value: object, user_id: str | int, reason: str = ""
@@ -91,34 +91,36 @@ class Session:
         """Record that a field of an earlier event should have been `value`. The event itself stays as it is."""
         target = arguments.target("target_id", target_id, self.sid)
         field = arguments.field_of(target, field)
-        exact = f',"target_id":{self._scribe.cite(target)}{_by(user_id)}'
-        fields: dict[str, object] = {"field": field, "reason": arguments.text("reason", reason)}
+        ids: Fields = {"target_id": self._event_writer.cite(target), "user_id": arguments.user(user_id)}
+        data: Fields = {"field": field, "reason": arguments.text("reason", reason)}
         if field == "user_id":
-            exact += f',"value":{quote(arguments.user(value, "value"))}'
+            ids["value"] = arguments.user(value, "value")
         elif field in HINTS:
-            exact += f',"value":{self._scribe.hint("value", value)}'
+            ids["value"] = self._event_writer.hint("value", value)
         elif field in ("thread", "external_id"):
-            exact += self._scribe.named("value", value) or ',"value":null'
+            ids["value"] = self._event_writer.host_ids(value=value).get("value")
         elif field in ("text", "name", "kind", "status", "decision"):
-            fields["value"] = arguments.text("value", value)
+            data["value"] = arguments.text("value", value)
         else:
-            fields["value"] = value.id if isinstance(value, Ref) else value
-        return CorrectionRef(self._record("c", "correction", exact, fields).id)
+            data["value"] = value.id if isinstance(value, Ref) else value
+        return CorrectionRef(self._record("c", "correction", ids, data).id)
 
     def join(self, user_id: str | int, display_name: str | None = None) -> Ref:
+        """Record that a person is present."""
         name = None if display_name is None else arguments.text("display_name", display_name)
-        return self._record("e", "participant.join", _by(user_id), {"display_name": name})
+        return self._record("e", "participant.join", {"user_id": arguments.user(user_id)}, {"display_name": name})
 
     def leave(self, user_id: str | int) -> Ref:
-        return self._record("e", "participant.leave", _by(user_id), None)
+        """Record that a person has left."""
+        return self._record("e", "participant.leave", {"user_id": arguments.user(user_id)}, None)
 
     def note(self, text: str) -> Ref:
         """Record a remark that is nobody's instruction."""
-        return self._record("e", "note", "", {"text": arguments.text("text", text)})
+        return self._record("e", "note", {}, {"text": arguments.text("text", text)})
 
     def close(self, reason: str = "complete") -> None:
         """End this writer's segment. Closing again does nothing."""
-        self._scribe.writer.close(arguments.word("reason", reason))
+        self._event_writer.writer.close(arguments.word("reason", reason))
 
     def __enter__(self) -> Self:
         return self
@@ -130,11 +132,7 @@ class Session:
             with contextlib.suppress(WriterError):  # the block's own exception matters more
                 self.close("error")
 
-    def _record(self, prefix: str, type: str, exact: str, fields: dict[str, object] | None) -> Ref:
+    def _record(self, prefix: str, type: str, ids: Fields, data: Fields | None) -> Ref:
         id = new_id(prefix)
-        self._scribe.write(id, type, exact, fields)
+        self._event_writer.write(id, type, ids, data)
         return Ref(self.sid, id)
-
-
-def _by(user_id: object) -> str:
-    return f',"user_id":{quote(arguments.user(user_id))}'

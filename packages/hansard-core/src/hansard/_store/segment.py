@@ -9,12 +9,17 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hansard._model.events import FORMAT
-from hansard._model.ids import new_id, timestamp
+from hansard._model.ids import new_id
+from hansard._model.times import timestamp
 from hansard._store.chain import Link, join_line
 from hansard._store.layout import SUFFIX
 
 FILE_MODE = 0o600
 FOLDER_MODE = 0o700
+
+Fields = dict[str, object]
+
+_to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class SegmentLostError(OSError):
@@ -33,7 +38,7 @@ class Segment:
         self.path = folder / f"{self.id}{SUFFIX}"
         self._link, self._clock, self._fsync = link, clock, fsync
         self._began, self._since = clock(), timestamp()
-        self._opening = f'{{"v":{FORMAT},"sid":{json.dumps(sid)},"w":"{self.id}","seq":'
+        self._sid = sid
         self._tail = (0, b"", 0)  # seq, h and file size change as one, whatever interrupts an append
         made = _make_folders(folder)
         self._file = open(self.path, "xb", buffering=0, opener=_open_private)  # noqa: SIM115
@@ -44,13 +49,15 @@ class Segment:
             for changed in (folder, *(new.parent for new in made)):
                 _sync_folder(changed)
 
-    def append(self, id: str, type: str, members: bytes) -> None:
-        """Write one line, whole or not at all. `members` is JSON object members, each with a comma before it."""
+    def append(self, id: str, type: str, ids: Fields, data: bytes) -> None:
+        """Write one line, whole or not at all. `data` is an encoded JSON object, or empty."""
         seq, previous, size = tail = self._tail
         seq += 1
-        mono = self._clock() - self._began
-        body = f'{self._opening}{seq},"id":"{id}","ts":"{timestamp()}","mono":{mono:.6f},"type":"{type}"'.encode()
-        body += members
+        mono = round(self._clock() - self._began, 6)
+        envelope = {"v": FORMAT, "sid": self._sid, "w": self.id, "seq": seq, "id": id, "ts": timestamp(), "mono": mono}
+        body = _to_json({**envelope, "type": type, **ids}).encode()[:-1]
+        if data:
+            body += b"," + data[1:-1]
         digest = self._link(previous + body)
         line = join_line(body, digest)
         try:

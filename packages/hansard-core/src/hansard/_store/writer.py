@@ -11,12 +11,13 @@ from weakref import WeakSet
 
 from hansard._model.errors import SessionClosedError, WriterError
 from hansard._model.forks import watch_forks
-from hansard._model.ids import new_id, timestamp
+from hansard._model.ids import new_id
+from hansard._model.times import timestamp
 from hansard._store import chain
-from hansard._store.segment import Segment, SegmentLostError
+from hansard._store.segment import Fields, Segment, SegmentLostError
 
 Encode = Callable[[dict[str, object]], bytes]
-"""Maps fields to JSON object members, each with a comma before it."""
+"""An encoder turns an event's data into one JSON object."""
 
 _open_writers: WeakSet["Writer"] = WeakSet()
 
@@ -52,17 +53,18 @@ class Writer:
         watch_forks(self)
         _open_writers.add(self)
 
-    def append(self, id: str, type: str, members: bytes) -> None:
+    def append(self, id: str, type: str, ids: Fields, data: Fields | None) -> None:
         """Write one event, after a gap event if any were lost. Raises WriterError if it did not reach the system."""
+        encoded = self._encode(data) if data else b""
         with self._lock:
             if self._closed:
                 raise SessionClosedError(f"the session in {self._folder} is closed: open it again to record more")
             if self._busy:
-                self._append_aside(id, type, members)
+                self._append_aside(id, type, ids, data)
                 return
             try:
                 self._busy = True
-                self._ready().append(id, type, members)
+                self._ready().append(id, type, ids, encoded)
             except OSError as error:
                 raise self._failed(error, events=1) from error
             finally:
@@ -92,7 +94,7 @@ class Writer:
         def end() -> None:
             try:
                 if self._segment or self._lost:
-                    self._ready().append(new_id("e"), "writer.end", self._encode({"reason": reason}))
+                    self._ready().append(new_id("e"), "writer.end", {}, self._encode({"reason": reason}))
             finally:
                 self._drop_segment()
 
@@ -118,28 +120,27 @@ class Writer:
         segment = self._segment or self._start_segment()
         if self._gap:
             since, reason = self._gap
-            segment.append(new_id("e"), "gap", self._encode({"lost": self._lost, "since": since, "reason": reason}))
+            segment.append(new_id("e"), "gap", {}, self._encode({"lost": self._lost, "since": since, "reason": reason}))
             self._lost, self._gap = 0, None
         return segment
 
     def _start_segment(self) -> Segment:
-        members = self._encode({"meta": self._meta()})
+        meta = self._encode({"meta": self._meta()})
         segment = self._new_segment()
         try:
-            own = f',"writer_id":"{segment.id}","chain":"{self._chain}"'
-            segment.append(segment.id, "writer.start", own.encode() + members)
+            segment.append(segment.id, "writer.start", {"writer_id": segment.id, "chain": self._chain}, meta)
         except BaseException:
             segment.discard()
             raise
         self._segment = self.latest = segment
         return segment
 
-    def _append_aside(self, id: str, type: str, members: bytes) -> None:
+    def _append_aside(self, id: str, type: str, ids: Fields, data: Fields | None) -> None:
         """A signal handler or a finalizer interrupted an append, so its event goes into a segment of its own."""
         aside = copy.copy(self)
         aside._start_afresh()
         try:
-            aside.append(id, type, members)
+            aside.append(id, type, ids, data)
         except WriterError as error:
             self.lose(str(error))
             raise

@@ -14,7 +14,7 @@ from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action
 
 if TYPE_CHECKING:
-    from hansard._recorder.scribe import Scribe
+    from hansard._recorder.event_writer import EventWriter
     from hansard.kit._causes import Cause
     from hansard.kit._run import Run
 
@@ -52,7 +52,7 @@ class Call:
         failures = kit.failures
         with kit.fence:
             self._record()
-            kit.session._scribe.writer.flush()
+            kit.session._event_writer.writer.flush()
         if kit.strict and kit.failures > failures:
             raise RecordingError(f"{self.name} was not run, because Hansard could not record it (strict=True)")
         self._began = perf_counter()
@@ -105,10 +105,10 @@ class Call:
         with suppress(Exception):  # some values, such as arrays, refuse to be compared
             if args is known or args == known:
                 return False
-        scribe = self.run.kit.session._scribe
-        return as_logged(scribe, "args", dict(known)) != as_logged(scribe, "args", dict(args))
+        event_writer = self.run.kit.session._event_writer
+        return as_logged(event_writer, "args", dict(known)) != as_logged(event_writer, "args", dict(args))
 
 
-def as_logged(scribe: Scribe, field: str, value: object) -> object:
+def as_logged(event_writer: EventWriter, field: str, value: object) -> object:
     """What a reader of the log would find in a field that was given `value`."""
-    return json.loads(b"{" + scribe.encode({field: value})[1:] + b"}")[field]
+    return json.loads(event_writer.encode({field: value}))[field]

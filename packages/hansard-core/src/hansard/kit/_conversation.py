@@ -180,5 +180,5 @@ class Conversation:
 
     def _recorded_call(self, id: str, turn_id: str, run: Run) -> Call:
         call = Call(run, "", {}, None, "tool", run.causes)
-        call.ref = Action(self.kit.session._scribe, id, turn_id)
+        call.ref = Action(self.kit.session._event_writer, id, turn_id)
         return call

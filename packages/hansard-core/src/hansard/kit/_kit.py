@@ -35,12 +35,12 @@ class Kit:
         if not isinstance(session, Session):
             raise TypeError(f"session must be what hansard.session() returned, not {type(session).__name__}")
         self.session, self.strict = session, strict
-        self.fence = Fence(session._scribe.writer)
+        self.fence = Fence(session._event_writer.writer)
         self._voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
         self._latest: Recent[tuple[str | None, str | int], Voice] = Recent(MAX_VOICES)
         """A thread's newest message with a key, or with a text's hash."""
         self._open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
-        self._recall = _recalls.get(session) or _recalls.setdefault(session, Recall(session._scribe))
+        self._recall = _recalls.get(session) or _recalls.setdefault(session, Recall(session._event_writer))
         self._recall.kits += 1
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
 
@@ -74,7 +74,7 @@ class Kit:
         with self.fence:
             for run in self._open_runs.values():
                 run.end("cancelled")
-            self.session._scribe.writer.flush()
+            self.session._event_writer.writer.flush()
 
     def _others(self) -> object:
         """None if the log may differ from this kit's memory. Otherwise it stays equal while nobody else writes."""

@@ -17,7 +17,7 @@ from weakref import finalize
 
 from hansard._model import events
 from hansard._model.forks import watch_forks
-from hansard._recorder.scribe import Scribe
+from hansard._recorder.event_writer import EventWriter
 from hansard._store.layout import segments
 from hansard._store.reader import Damage
 from hansard.kit._call import as_logged
@@ -53,17 +53,22 @@ _spell = json.dumps  # host ids are stored as JSON, which has a spelling for Non
 class Recall:
     """One for each open session, which all of its kits share."""
 
-    def __init__(self, scribe: Scribe) -> None:
+    def __init__(self, event_writer: EventWriter) -> None:
         self.kits = 0
-        self._scribe = scribe
+        self._event_writer = event_writer
         self._position = 0
         self.after_fork()
         watch_forks(self)
 
     def others(self) -> object:
         """A value that is the same later only if no other writer has added to the session's log."""
-        own = self._scribe.writer.latest.path
-        return os.getpid(), own, [(path, path.stat().st_size) for path in segments(self._scribe.folder) if path != own]
+        own = self._event_writer.writer.latest.path
+        paths = segments(self._event_writer.folder)
+        return (
+            os.getpid(),
+            own,
+            [(path, path.stat().st_size) for path in paths if path != own],
+        )
 
     def message(
         self, thread: str | None, key: str | None, user: str | None, text: str | None
@@ -73,7 +78,7 @@ class Recall:
             "thread": self._label(thread),
             "key": key and self._label(key),
             "user": user and _spell(user),
-            "words": None if text is None else hash(as_logged(self._scribe, "text", text)),
+            "words": None if text is None else hash(as_logged(self._event_writer, "text", text)),
         }
         tests = " AND ".join(f"{column} = :{column}" for column, value in given.items() if value is not None)
         query = f"SELECT id, user, key, id IN answered FROM messages WHERE {tests} ORDER BY rowid DESC LIMIT 1"
@@ -99,18 +104,18 @@ class Recall:
         self._open: tuple[Connection, Spans] | None = None
 
     def _label(self, name: str | None) -> str:
-        return _spell(name and self._scribe.label(name))
+        return _spell(name and self._event_writer.label(name))
 
     @contextmanager
     def _current(self, thread: str | None) -> Iterator[tuple[Connection, Spans]]:
         """The index, locked, with `thread` up to date in it."""
-        self._scribe.writer.flush()  # a gap that is still owed bears on the answer
+        self._event_writer.writer.flush()  # a gap that is still owed bears on the answer
         with self._lock:
             db, spans = opened = self._open or self._connect()
             self._open = None  # if indexing fails, the spans are ahead of the index, so both are made afresh
             name = self._label(thread)
             damage: list[Damage] = []
-            for event in spans.unread(thread and self._scribe.label(thread), damage.append):
+            for event in spans.unread(thread and self._event_writer.label(thread), damage.append):
                 self._position += 1
                 _index(db, event, name, self._position)
             if damage:
@@ -123,7 +128,7 @@ class Recall:
 
         db = sqlite3.connect("", check_same_thread=False)
         db.executescript(_SCHEMA)
-        spans = Spans(self._scribe.folder, db)
+        spans = Spans(self._event_writer.folder, db)
         finalize(spans, db.close)
         return db, spans
 

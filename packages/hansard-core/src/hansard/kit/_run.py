@@ -163,7 +163,7 @@ class Run:
     def _under(self, key: str, calls: dict[object, Call]) -> Call | None:
         found = calls.get(key)
         if found is None and self._inherited:  # the log holds a key that looks like a secret under another name
-            return calls.get(self.kit.session._scribe.label(key))
+            return calls.get(self.kit.session._event_writer.label(key))
         return found
 
     def _narrowed(self, causes: Iterable[Cause] | None) -> tuple[Cause, ...]:

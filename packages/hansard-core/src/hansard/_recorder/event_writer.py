@@ -1,0 +1,73 @@
+"""The one way into a log: the recorder hands every event to an `EventWriter`."""
+
+import os
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from hashlib import sha256
+from pathlib import Path
+
+from hansard._model import payload
+from hansard._model.objects import Serialize
+from hansard._model.redaction import Redactor
+from hansard._model.version import __version__
+from hansard._recorder import arguments
+from hansard._recorder.refs import Ref
+from hansard._store.segment import Fields
+from hansard._store.writer import Writer
+
+_REMEMBERED_LABELS = 64
+
+
+class EventWriter:
+    """An event writer stores one session's events, with their ids exactly as given and their data redacted."""
+
+    def __init__(
+        self,
+        folder: Path,
+        sid: str,
+        *,
+        agent: str,
+        app: str | None,
+        meta: Mapping[str, object],
+        redactor: Redactor | None,
+        serialize: Serialize | None,
+        key: bytes | None,
+        fsync: bool,
+        clock: Callable[[], float],
+    ) -> None:
+        def describe() -> Fields:
+            process = {"hansard_version": __version__, "host": os.uname().nodename, "pid": os.getpid()}
+            return {"agent": agent, "app": app, **process, **meta}
+
+        def encode(data: Fields) -> bytes:
+            return payload.encode(data, redactor, serialize)
+
+        self.folder, self.sid, self.redactor = folder, sid, redactor
+        self.encode = encode
+        """`encode(data)` returns the JSON object that the log would hold for `data`."""
+        self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, redactor))
+        """`label(name)` returns the name without its secrets, still distinct from every other name."""
+        self.writer = Writer(folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock)
+
+    def write(self, id: str, type: str, ids: Fields, data: Fields | None = None) -> None:
+        """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted."""
+        self.writer.append(id, type, ids, data)
+
+    def hint(self, name: str, value: object) -> list[str] | None:
+        """Check the argument `name`, and return the ids that it cites, or None for no hint."""
+        return None if value is None else [self.cite(cause) for cause in arguments.causes(name, value)]
+
+    def cite(self, event: Ref | str) -> str:
+        """Return an event's id as this session stores it. A typed id could be anything, so it is redacted."""
+        if isinstance(event, str):
+            return self.label(event)
+        return event.id if event.sid == self.sid else f"{event.sid}/{event.id}"
+
+    def host_ids(self, **given: object) -> Fields:
+        """Check the host's optional ids, such as `thread`, and return the labels of those that are not None."""
+        return {name: self.label(arguments.identifier(name, id)) for name, id in given.items() if id is not None}
+
+
+def _label(redactor: Redactor | None, text: str) -> str:
+    clean = redactor.redact_text(text)[0] if redactor else text
+    return text if clean == text else f"{clean}#{sha256(ascii(text).encode()).hexdigest()[:8]}"
