@@ -9,11 +9,11 @@ from tests.claude_adapter.stage import Stage, delegate, hook, work
 
 LIMITS = {
     "hansard.kit._kit": ["MAX_VOICES", "MAX_OPEN_RUNS"],
-    "hansard_claude_sdk._calls": ["MAX_OPEN", "MAX_FINISHED"],
-    "hansard_claude_sdk._outbox": ["MAX_WAITING"],
-    "hansard_claude_sdk._records": ["MAX_REVISABLE", "MAX_CAUSES"],
-    "hansard_claude_sdk._tasks": ["MAX_TASKS"],
-    "hansard_claude_sdk._timeline": ["MAX_TURNS"],
+    "hansard_claude_sdk._tool_calls": ["MAX_OPEN", "MAX_FINISHED"],
+    "hansard_claude_sdk._prompts": ["MAX_WAITING"],
+    "hansard_claude_sdk._causes": ["MAX_REVISABLE", "MAX_CAUSES"],
+    "hansard_claude_sdk._subagents": ["MAX_TASKS"],
+    "hansard_claude_sdk._turns": ["MAX_TURNS"],
 }
 
 

@@ -11,13 +11,13 @@ import hansard.hookspecs  # noqa: F401  # warns if PyPI's `hansard` has overwrit
 __all__ = ["HansardHooks"]
 
 if TYPE_CHECKING:
-    from hansard_claude_sdk._hooks import HansardHooks
+    from hansard_claude_sdk._api import HansardHooks
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("hansard_claude_sdk._hooks"), name)
+        return getattr(import_module("hansard_claude_sdk._api"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

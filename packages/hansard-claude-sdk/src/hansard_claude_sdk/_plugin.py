@@ -19,7 +19,7 @@ def hansard_instrument(session: "Session", target: object) -> object | None:
     sdk = sys.modules.get("claude_agent_sdk")
     if sdk is None or not isinstance(target, sdk.ClaudeAgentOptions):
         return None
-    from hansard_claude_sdk._hooks import HansardHooks, attached_to
+    from hansard_claude_sdk._api import HansardHooks, attached_to
 
     recording = next((hooks for hooks in attached_to(target) if hooks.session is session), None)
     return (recording or HansardHooks(session)).attach(target)

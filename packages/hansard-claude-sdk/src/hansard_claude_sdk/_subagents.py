@@ -1,11 +1,11 @@
-"""Subagents and background commands, and the calls that they inherit their people from."""
+"""Tracks subagents and background commands, and the calls from which they inherit their people."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from hansard.kit import Call, Cause, Recent, Voice
-from hansard_claude_sdk._records import Causes, Why, bounded, distinct
+from hansard_claude_sdk._causes import Causes, GetCauses, bounded, distinct
 
 MAX_TASKS = 2000
 TAGS = ("<task-notification>", "<agent-message ")
@@ -24,7 +24,7 @@ class Task:
     `ends` is how often it has ended, as counted by each of the "hook", the "stream" and the "transcript".
     """
 
-    __slots__ = ("ends", "id", "in_the_post", "launches", "linked", "name", "notices", "steering")
+    __slots__ = ("ends", "id", "launches", "linked", "name", "notices", "steering", "unread_messages")
 
     def __init__(self, id: str) -> None:
         self.id = id
@@ -33,7 +33,7 @@ class Task:
         self.linked = False
         self.steering: Causes = ()
         self.ends = {"hook": 0, "stream": 0, "transcript": 0}
-        self.notices = self.in_the_post = 0
+        self.notices = self.unread_messages = 0
 
     def ended(self, source: str) -> bool:
         """Returns whether that confirms a notification that has already come."""
@@ -44,31 +44,31 @@ class Task:
     def steer(self, cause: Cause) -> None:
         self.steering = bounded(distinct((*self.steering, cause)))
 
-    def why(self) -> Why:
+    def get_causes(self) -> GetCauses:
         """The causes of what it does now. Who steers it later is no part of them."""
         steering = self.steering
         return lambda: distinct((*self.launches, *steering))
 
-    def notice(self) -> "Notice":
+    def notice(self) -> "Notification":
         """Each end of the task confirms one notification, even if that end is learned of later."""
         number = self.notices = self.notices + 1
-        return Notice(self.why(), lambda: number <= max(self.ends.values()), Voice.unknown(_UNSURE))
+        return Notification(self.get_causes(), lambda: number <= max(self.ends.values()), Voice.unknown(_UNSURE))
 
-    def message(self) -> "Notice":
+    def message(self) -> "Notification":
         """Each message that it sent to the main agent confirms one."""
-        sent, self.in_the_post = self.in_the_post > 0, max(0, self.in_the_post - 1)
-        return Notice(self.why(), lambda: sent, Voice.unknown(_UNSURE))
+        sent, self.unread_messages = self.unread_messages > 0, max(0, self.unread_messages - 1)
+        return Notification(self.get_causes(), lambda: sent, Voice.unknown(_UNSURE))
 
 
-class Notice(NamedTuple):
+class Notification(NamedTuple):
     """A prompt that reads as a task's notification or message. Anyone can type one, so it has to be `confirmed`."""
 
-    why: Why
+    get_causes: GetCauses
     confirmed: Callable[[], bool]
     doubt: Voice
 
     def causes(self) -> Causes:
-        return self.why() if self.confirmed() else (*self.why(), self.doubt)
+        return self.get_causes() if self.confirmed() else (*self.get_causes(), self.doubt)
 
 
 class Tasks:
@@ -86,7 +86,7 @@ class Tasks:
     def requested(self, call: Call, caller: object) -> None:
         to = call.args.get("to")
         if call.name == "SendMessage" and to == "main" and isinstance(caller, Task):
-            caller.in_the_post += 1
+            caller.unread_messages += 1
         elif call.name == "SendMessage":
             tasks = self._tasks.values()
             for task in [task for task in tasks if to in (task.id, task.name)] or [*tasks, self[str(to)]]:
@@ -130,7 +130,7 @@ class Tasks:
         ids = [match["ended"] for match in _NOTICE.finditer(notification) if match["ended"]]
         return sum(self[id].ended("transcript") for id in ids) > 0
 
-    def notices(self, prompt: str) -> tuple[list[Notice], str]:
+    def notices(self, prompt: str) -> tuple[list[Notification], str]:
         """The notifications that `prompt` starts with, and the rest of it."""
         found, position = [], 0
         while match := _NOTICE.match(prompt, position):

@@ -1,6 +1,7 @@
-"""The adapter's public face."""
+"""`HansardHooks`, which is all that a host uses."""
 
 import json
+import sys
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeVar, cast
@@ -17,19 +18,16 @@ from claude_agent_sdk.types import HookEvent
 
 from hansard import Session, UsageError
 from hansard.kit import Kit, RecordingError, Voice
-from hansard_claude_sdk._approval import Args
-from hansard_claude_sdk._buffer import BUFFER_BYTES, raise_default_limit
-from hansard_claude_sdk._calls import Entry
-from hansard_claude_sdk._history import Origin
-from hansard_claude_sdk._listener import Listener
-from hansard_claude_sdk._outbox import Prompt, Schedule
-from hansard_claude_sdk._reader import Reader
-from hansard_claude_sdk._state import State
-from hansard_claude_sdk._turns import Submission, Turn
-from hansard_claude_sdk._watch import Watch
+from hansard_claude_sdk._hook_events import HookHandler
+from hansard_claude_sdk._prompts import HostSchedule, SentPrompt
+from hansard_claude_sdk._state import AdapterState
+from hansard_claude_sdk._stream import StreamHandler, WatchedStream
+from hansard_claude_sdk._tool_calls import Args, ToolCall
+from hansard_claude_sdk._transcript import Origin
+from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 M = TypeVar("M")
-Verdict = TypeVar("Verdict", bound=PermissionResultAllow | PermissionResultDeny)
+Permission = TypeVar("Verdict", bound=PermissionResultAllow | PermissionResultDeny)
 Matchers = dict[HookEvent, list[HookMatcher]]
 Priority = Literal["now", "next", "later"]
 UserId = str | int | UUID | None
@@ -46,8 +44,8 @@ class HansardHooks:
 
     def __init__(self, session: Session, strict: bool = False, *, thread: str | int | None = None) -> None:
         self._kit = Kit(session, strict=strict)
-        self._state = State(self._kit, thread)
-        self._reader = Reader(self._state)
+        self._state = AdapterState(self._kit, thread)
+        self._reader = StreamHandler(self._state)
         self.session = session
 
     @staticmethod
@@ -94,22 +92,22 @@ class HansardHooks:
         words = "\n".join([_checked(text), *(block["text"] for block in blocks if block.get("type") == "text")])
         voice = self._state.conversation.hear(user_id, text, key=uuid, meta=meta)
         content = [*([{"type": "text", "text": text}] if text else []), *blocks] if blocks else text
-        return _Sendable(self._state, words, voice, uuid, content, priority)
+        return _PromptStream(self._state, words, voice, uuid, content, priority)
 
     def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterable[dict[str, Any]]:
         """A prompt that is the host's own, such as a nightly job, and no person's. The log gets it as a note."""
         _checked(text)
         with self._kit.fence:
             self.session.note(f"Scheduled prompt: {text}")
-        voice = Schedule.unknown("a prompt on the host's own schedule")
-        return _Sendable(self._state, text, voice, str(uuid4()), text, priority)
+        voice = HostSchedule.unknown("a prompt on the host's own schedule")
+        return _PromptStream(self._state, text, voice, str(uuid4()), text, priority)
 
-    def watch(self, messages: AsyncIterable[M]) -> Watch[M]:
+    def watch(self, messages: AsyncIterable[M]) -> WatchedStream[M]:
         """Pass on `receive_response()`, `receive_messages()` or `query()` unchanged, and learn from it."""
         self._state.watched = True
-        return Watch(messages, self._state, self._reader)
+        return WatchedStream(messages, self._state, self._reader)
 
-    def review(self, user_id: UserId, result: Verdict, args: Args, context: ToolPermissionContext) -> Verdict:
+    def review(self, user_id: UserId, result: Permission, args: Args, context: ToolPermissionContext) -> Permission:
         """Record who gave `result` in `can_use_tool`, and return it. `args` and `context` are the callback's own.
 
         It is an edit if the reviewer changed the input, with `updated_input` or in place.
@@ -121,8 +119,8 @@ class HansardHooks:
                 raise LookupError("review() was given a call that these hooks did not see: attach them to the options")
             if words := self._review(entry, user_id, result, args):
                 voice = self._state.conversation.hear(user_id, words)
-                if isinstance(entry.owner, Turn):
-                    entry.owner.add(Submission(None, strangers=[voice]))
+                if isinstance(entry.owner, CliTurn):
+                    entry.owner.add(ModelInput(None, untagged=[voice]))
                 else:
                     entry.owner.steer(voice)
         return result
@@ -130,8 +128,8 @@ class HansardHooks:
     def close(self) -> None:
         """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
         with self._kit.fence:
-            for timeline in self._state.timelines.values():
-                self._state.read_transcript(timeline)
+            for cli_session in self._state.cli_sessions.values():
+                self._state.read_transcript(cli_session)
             self._state.calls.abandon(None)
             self._state.calls.close(None, refused=False)
         self._kit.close()
@@ -143,7 +141,7 @@ class HansardHooks:
         self.close()
 
     def _review(
-        self, entry: Entry, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, args: Args
+        self, entry: ToolCall, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, args: Args
     ) -> str:
         """Returns the words that the reviewer gave the model."""
         call = entry.call
@@ -165,18 +163,18 @@ class HansardHooks:
         def may_redact() -> bool:
             return not all(map(_owners, hooks["PostToolUse"]))
 
-        listener = Listener(self._state, may_redact, origin)
-        for event in listener.handlers:
-            matcher = HookMatcher(hooks=[_Callback(self, self._kit, listener)], timeout=TIMEOUT_S)
+        handler = HookHandler(self._state, may_redact, origin)
+        for event in handler.handlers:
+            matcher = HookMatcher(hooks=[_Callback(self, self._kit, handler)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure
         return hooks
 
 
 @dataclass
-class _Sendable:
+class _PromptStream:
     """Not a generator, since one that is sent again, as in a retry, sends nothing and leaves the host waiting."""
 
-    state: State
+    state: AdapterState
     words: str
     voice: Voice
     uuid: str
@@ -186,7 +184,7 @@ class _Sendable:
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
         uuid, self.uuid = self.uuid, str(uuid4())  # the CLI never runs a uuid twice
         with self.state.kit.fence:
-            self.state.outbox.send(Prompt(self.words, self.voice, uuid))
+            self.state.pending.send(SentPrompt(self.words, self.voice, uuid))
         message = {"role": "user", "content": self.content}
         frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": uuid}
         yield {**frame, "priority": self.priority} if self.priority else frame
@@ -195,8 +193,8 @@ class _Sendable:
 class _Callback:
     """A hook that only observes, unless `strict` makes it deny a tool."""
 
-    def __init__(self, owner: HansardHooks, kit: Kit, listener: Listener) -> None:
-        self.owner, self._kit, self._handlers = owner, kit, listener.handlers
+    def __init__(self, owner: HansardHooks, kit: Kit, handler: HookHandler) -> None:
+        self.owner, self._kit, self._handlers = owner, kit, handler.handlers
 
     async def __call__(self, event: Any, tool_use_id: str | None, context: object) -> Any:
         kit, name = self._kit, event["hook_event_name"]
@@ -225,3 +223,15 @@ def _checked(text: object) -> str:
     if not isinstance(text, str):
         raise TypeError(f"text must be a string, not {type(text).__name__}: pass content blocks as attachments=")
     return text
+
+
+BUFFER_BYTES = 256 << 20
+_TRANSPORT = "claude_agent_sdk._internal.transport.subprocess_cli"
+_DEFAULT = "_DEFAULT_MAX_BUFFER_SIZE"
+
+
+def raise_default_limit() -> None:
+    """For connections in this process that set no `max_buffer_size`. The SDK has no public way to do it."""
+    transport = sys.modules.get(_TRANSPORT)
+    if getattr(transport, _DEFAULT, BUFFER_BYTES) < BUFFER_BYTES:
+        setattr(transport, _DEFAULT, BUFFER_BYTES)

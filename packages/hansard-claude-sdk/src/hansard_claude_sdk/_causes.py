@@ -12,7 +12,7 @@ from hansard import RECORDER
 from hansard.kit import Call, Cause, Kit, Run, Voice
 
 Causes = tuple[Cause, ...]
-Why = Callable[[], Causes]
+GetCauses = Callable[[], Causes]
 """Gives an event's causes as they are known now. They are empty only for the host's own schedule."""
 
 MAX_REVISABLE = 2000
@@ -35,32 +35,32 @@ def bounded(causes: Causes) -> Causes:
 class _Record(NamedTuple):
     id: str
     run: Run
-    why: Why
+    get_causes: GetCauses
     causes: Causes
 
 
-class Records:
+class Corrector:
     def __init__(self, kit: Kit) -> None:
         self._kit = kit
         self._recent: deque[_Record] = deque(maxlen=MAX_REVISABLE)
 
-    def call(self, run: Run, name: str, args: Mapping[str, Any], key: str, why: Why) -> Call:
-        run.causes = causes = why()
+    def call(self, run: Run, name: str, args: Mapping[str, Any], key: str, get_causes: GetCauses) -> Call:
+        run.causes = causes = get_causes()
         call = run.call(name, args, key=key)
         if call.ref:
-            self._recent.append(_Record(call.ref.id, run, why, causes))
+            self._recent.append(_Record(call.ref.id, run, get_causes, causes))
         return call
 
-    def say(self, run: Run, text: str, why: Why) -> None:
-        causes = why()
+    def say(self, run: Run, text: str, get_causes: GetCauses) -> None:
+        causes = get_causes()
         turn, hints = run.prepare(causes)
-        self._recent.append(_Record(turn.output(text=text, **hints).id, run, why, causes))
+        self._recent.append(_Record(turn.output(text=text, **hints).id, run, get_causes, causes))
 
     def revise(self) -> None:
         self._recent = deque(map(self._revised, self._recent), maxlen=MAX_REVISABLE)
 
     def _revised(self, record: _Record) -> _Record:
-        causes = record.why()
+        causes = record.get_causes()
         if set(causes) == set(record.causes):
             return record
         with self._kit.fence:
