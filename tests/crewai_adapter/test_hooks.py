@@ -18,7 +18,7 @@ from crewai.hooks.dispatch import InterceptionPoint, get_hooks
 
 import hansard
 from hansard_crewai import HansardCrewHooks, _plugin, _scopes
-from hansard_crewai._memory import Attached
+from hansard_crewai._saved import IdentityMap
 from tests.crewai_adapter.support import DURING, Model, agent, crew, endings, events, task, who
 
 ROOT = Path(__file__).parents[2]
@@ -173,7 +173,7 @@ def test_nothing_is_held_for_a_finished_run(sess, hooks):
 
 
 def test_what_is_remembered_of_a_task_goes_with_the_task():
-    table, remembered = Attached(), task("do:a")
+    table, remembered = IdentityMap(), task("do:a")
     value = weakref.ref(table.put(remembered, {"priya"}))
     assert table.get(remembered) == {"priya"}
     del remembered

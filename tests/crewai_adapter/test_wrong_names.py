@@ -5,10 +5,12 @@ import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 from crewai import CheckpointConfig, Task
 from crewai.core.providers.human_input import SyncHumanInputProvider, reset_provider, set_provider
+from crewai.events import stream_context
 from crewai.memory.unified_memory import Memory
 from crewai.state.runtime import RuntimeState
 
@@ -279,6 +281,15 @@ def test_losing_a_private_attribute_of_a_task_adds_doubt_and_a_warning(sess, hoo
     with pytest.warns(RuntimeWarning, match="_original_description"):
         kick(hooks, "priya", crew(Renamed(description="{job}", expected_output="x", agent=agent())), {"job": "do:a"})
     assert who(sess) == [("a", "?")]
+
+
+def test_losing_the_list_of_sinks_adds_doubt_and_a_warning(sess, hooks, monkeypatch):
+    renamed = SimpleNamespace(add_stream_sink=stream_context.add_stream_sink)
+    monkeypatch.setattr("hansard_crewai._private.stream_context", renamed)
+    with pytest.warns(RuntimeWarning, match="_stream_sinks"):
+        contextvars.Context().run(kick, hooks, "priya", crew(), {"job": "do:a"})
+    assert who(sess) == [("a", "priya ?")]
+    assert [result.status for result in events(sess, "agent.action_result")] == ["ok"]
 
 
 def test_losing_sight_of_streams_adds_doubt_and_a_warning(sess, hooks, monkeypatch):

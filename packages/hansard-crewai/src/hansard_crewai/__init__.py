@@ -11,13 +11,13 @@ import hansard.hookspecs  # noqa: F401  # warns if PyPI's `hansard` has overwrit
 __all__ = ["HansardCrewHooks"]
 
 if TYPE_CHECKING:
-    from hansard_crewai._hooks import HansardCrewHooks
+    from hansard_crewai._api import HansardCrewHooks
 else:
 
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'hansard_crewai' has no attribute {name!r}")
-        return getattr(import_module("hansard_crewai._hooks"), name)
+        return getattr(import_module("hansard_crewai._api"), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -1,4 +1,4 @@
-"""The entry point. It imports CrewAI only when handed one of CrewAI's objects."""
+"""This module is the plugin's entry point. It imports CrewAI only when handed one of CrewAI's objects."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -20,6 +20,6 @@ def hansard_adapter() -> AdapterInfo:
 def hansard_instrument(session: "Session", target: object) -> object | None:
     if "crewai" not in sys.modules:
         return None
-    from hansard_crewai._hooks import instrument
+    from hansard_crewai._api import instrument
 
     return instrument(session, target)

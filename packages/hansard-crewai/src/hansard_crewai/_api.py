@@ -1,4 +1,4 @@
-"""What a host calls."""
+"""This module holds `HansardCrewHooks`, which is all that a host calls."""
 
 import logging
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from crewai import Crew, Flow
 from crewai.agents.agent_builder.base_agent import BaseAgent
 
 from hansard import Session
-from hansard_crewai import _flows, _scopes, _wiring
-from hansard_crewai._observer import Observer
-from hansard_crewai._origin import Block
-from hansard_crewai._tools import ToolUse
+from hansard_crewai import _events, _flows, _scopes
+from hansard_crewai._recording import Recording
+from hansard_crewai._scopes import HostBlock
+from hansard_crewai._tool_calls import ToolCallScope
 
 _logger = logging.getLogger("hansard")
 
@@ -24,18 +24,18 @@ class HansardCrewHooks:
     """
 
     def __init__(self, session: Session, *, strict: bool = False) -> None:
-        self._observer = Observer(session, strict=strict)
-        self._block: Block | None = None
-        _wiring.attach(self._observer)
+        self._recording = Recording(session, strict=strict)
+        self._block: HostBlock | None = None
+        _events.attach(self._recording)
 
     @property
     def failures(self) -> int:
         """How many times recording has failed."""
-        return self._observer.kit.failures
+        return self._recording.kit.failures
 
     def speaker(self, user_id: object) -> AbstractContextManager[None]:
         """A block in which the untagged inputs of a kickoff are this person's words. None is UNKNOWN."""
-        return self._within(user=self._observer.kit.user(user_id))
+        return self._within(user=self._recording.kit.user(user_id))
 
     def scheduled(self) -> AbstractContextManager[None]:
         """A block in which a kickoff and its untagged inputs are the host's own, and no person's."""
@@ -43,23 +43,23 @@ class HansardCrewHooks:
 
     def said(self, user_id: object, text: str) -> str:
         """Record a person's words, and return them tagged. Pass the result, as it is, as an input or a message."""
-        return self._observer.record(user_id, text)
+        return self._recording.record(user_id, text)
 
     def feedback(self, user_id: object, text: str) -> str:
         """Record a person's answer to a run, and return it. Call it in a human-input provider or before a resume.
 
         They are a candidate for what the run does next, unless the text is blank. A resume is their review.
         """
-        observer = self._observer
-        said = observer.record(user_id, text, meta={"feedback": True})
-        run = _scopes.find(lambda scope: scope.observer is observer and not isinstance(scope, Block))
+        recording = self._recording
+        said = recording.record(user_id, text, meta={"feedback": True})
+        run = _scopes.find(lambda scope: scope.recording is recording and not isinstance(scope, HostBlock))
         if run is None or run.ended:
             _flows.hold_for_resume(said)
             return said
-        with observer.kit.fence:
-            observer.spend(said)
+        with recording.kit.fence:
+            recording.mark_used(said)
             if text.strip():
-                run.told(said)
+                run.add_feedback(said)
         return said
 
     def review(self, user_id: object, decision: Literal["approved", "denied", "edited"]) -> None:
@@ -69,18 +69,18 @@ class HansardCrewHooks:
         raised.
         """
         use = _scopes.current()
-        if not isinstance(use, ToolUse) or use.observer is not self._observer:
+        if not isinstance(use, ToolCallScope) or use.recording is not self._recording:
             _logger.error("A review was not recorded: call review() in a before-tool hook of a run on these hooks")
-        elif not self._observer.closed:
+        elif not self._recording.closed:
             use.call.review(user_id, decision, dict(use.arguments) if decision == "edited" else None)
 
     def close(self) -> None:
         """Detach from CrewAI, and end the turns that are still open as cancelled. The session stays open."""
-        _wiring.detach(self._observer)
+        _events.detach(self._recording)
 
     def __enter__(self) -> Self:
         if self._block is None:
-            self._block = Block(self._observer)
+            self._block = HostBlock(self._recording)
             self._block.enter()
         return self
 
@@ -91,7 +91,7 @@ class HansardCrewHooks:
 
     @contextmanager
     def _within(self, *, user: str | None = None, scheduled: bool = False) -> Iterator[None]:
-        block = Block(self._observer, user, scheduled=scheduled)
+        block = HostBlock(self._recording, user, scheduled=scheduled)
         block.enter()
         try:
             yield
@@ -100,9 +100,9 @@ class HansardCrewHooks:
 
 
 def instrument(session: Session, target: object) -> HansardCrewHooks | None:
-    """Open hooks that claim the untagged runs of a crew, an agent or a flow. None for anything else."""
+    """Return open hooks that claim the untagged runs of a crew, an agent or a flow, or None for anything else."""
     if not isinstance(target, Crew | BaseAgent | Flow):
         return None
     hooks = HansardCrewHooks(session)
-    hooks._observer.target = target
+    hooks._recording.target = target
     return hooks

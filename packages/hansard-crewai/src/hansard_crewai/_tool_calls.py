@@ -1,23 +1,25 @@
-"""One tool call. CrewAI's hooks give a plain string however it went, so the outcome is pieced together from events."""
+"""This module records tool calls. CrewAI's hooks give a string however a call went, so events supply the outcome."""
 
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from copy import deepcopy
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from crewai.tools.tool_failure import ToolFailure
 
 from hansard.kit import Call, Cause, Voice
-from hansard_crewai._observer import Said
+from hansard_crewai._recording import TaggedText
 from hansard_crewai._scopes import Scope
-from hansard_crewai._work import Work
+from hansard_crewai._turns import AgentTurn
 
 _NEVER_RAN = ("unknown_tool", "invalid_input", "usage_limit")
 _REPEATED = "I tried reusing the same input"
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class ToolRequest:
     """A model's request for a tool. `key` is the one object that its start and its end have in common."""
 
     key: object
@@ -29,12 +31,12 @@ class Request(NamedTuple):
     crew: object = None
 
 
-class ToolUse(Scope):
+class ToolCallScope(Scope):
     """From the before-tool hook to the after-tool hook. What starts in between is delegated work."""
 
-    def __init__(self, work: Work, caller: Scope, request: Request) -> None:
-        super().__init__(work.observer, request.key)
-        self.work, self._request = work, request
+    def __init__(self, turn: AgentTurn, caller: Scope, request: ToolRequest) -> None:
+        super().__init__(turn.recording, request.key)
+        self.turn, self._request = turn, request
         self.arguments = _as_arguments(request.arguments)
         self.refused = False
         self._requested = deepcopy(self.arguments)
@@ -44,18 +46,18 @@ class ToolUse(Scope):
         self._cache_entry: object = None
         self._error: object = None
         self._attempts = 0
-        self.call = _record(work, caller, request.name, self._requested)
+        self.call = _record(turn, caller, request.name, self._requested)
 
-    def standing(self) -> list[Cause]:
+    def base_causes(self) -> list[Cause]:
         return [self.call, *self._joined]
 
-    def absorb(self, causes: Iterable[Cause]) -> None:
+    def add_causes(self, causes: Iterable[Cause]) -> None:
         voices = [cause for cause in causes if isinstance(cause, Voice)]
         self._joined += [voice for voice in voices if voice not in self.call.causes and voice not in self._joined]
-        super().absorb(voices)
+        super().add_causes(voices)
 
-    def told(self, said: Said) -> None:
-        self.absorb([said.voice])
+    def add_feedback(self, said: TaggedText) -> None:
+        self.add_causes([said.voice])
 
     def hooks_ran(self, event: Any) -> None:
         """Every before-tool hook has had its say."""
@@ -92,7 +94,7 @@ class ToolUse(Scope):
         if self._cached or (self._cache_entry is not None and output is self._cache_entry):
             meta["cached"] = True
         if status != "ok" and not self._blocked:
-            self.work.failed_tools[self.call.name] += 1
+            self.turn.failed_tools[self.call.name] += 1
         output = output if status == "ok" else None
         self.call.finish(status, output=output, error=error, args=self._ran, meta=meta or None)
 
@@ -107,24 +109,24 @@ class ToolUse(Scope):
         if tool is None:
             return "not_run", result
         if isinstance(result, str):
-            spent = getattr(tool, "max_usage_count", None) and result.startswith(f"Tool '{self.call.name}' has reached")
-            if spent or (self._attempts == 0 and result.startswith(_REPEATED)):
+            used = getattr(tool, "max_usage_count", None) and result.startswith(f"Tool '{self.call.name}' has reached")
+            if used or (self._attempts == 0 and result.startswith(_REPEATED)):
                 return "not_run", result
         return "ok", None
 
 
-def record_refusal(work: Work, caller: Scope, event: Any) -> None:
+def record_refusal(turn: AgentTurn, caller: Scope, event: Any) -> None:
     """Record a request that CrewAI turned down before any hook, such as one whose arguments it could not parse."""
     name = event.tool_name
-    if work.failed_tools[name]:
-        work.failed_tools[name] -= 1
+    if turn.failed_tools[name]:
+        turn.failed_tools[name] -= 1
     elif event.failure.reason in ("unknown_tool", "invalid_input"):
-        _record(work, caller, name, _as_arguments(event.tool_args)).finish("not_run", error=event.failure.message)
+        _record(turn, caller, name, _as_arguments(event.tool_args)).finish("not_run", error=event.failure.message)
 
 
-def _record(work: Work, caller: Scope, name: str, arguments: Mapping[str, Any]) -> Call:
-    work.catch_up()
-    return work.run.call(name, arguments, causes=None if caller is work else caller.standing())
+def _record(turn: AgentTurn, caller: Scope, name: str, arguments: Mapping[str, Any]) -> Call:
+    turn.refresh_causes()
+    return turn.run.call(name, arguments, causes=None if caller is turn else caller.base_causes())
 
 
 def _as_arguments(value: object) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Whose words are in the text of a task or an agent.
+"""This module works out whose inputs are in the text of a task or an agent.
 
 CrewAI fills templates in place, so a task may hold the words of an earlier or a concurrent kickoff. A text is put down
 to this kickoff's inputs only if filling its template with them gives that very text.
@@ -13,8 +13,8 @@ from crewai.agents.agent_builder.base_agent import BaseAgent
 from crewai.utilities.string_utils import interpolate_only
 
 from hansard.kit import Cause, Kit, Recent, Voice
-from hansard_crewai import _internals
-from hansard_crewai._memory import Kept
+from hansard_crewai import _private
+from hansard_crewai._saved import SavedCauses
 
 TASK_FIELDS = ("description", "expected_output")
 AGENT_FIELDS = ("role", "goal", "backstory")
@@ -22,23 +22,23 @@ MAX_REMEMBERED = 4000
 
 _placeholders = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}").findall
 _lock = threading.Lock()
-_filled: Recent[int, Kept] = Recent(MAX_REMEMBERED)
+_filled: Recent[int, SavedCauses] = Recent(MAX_REMEMBERED)
 """Who gave the inputs in a field's text. It is found by the text, which is all that a copy keeps."""
 
 
-class Wording:
-    """One kickoff's inputs, and the causes behind each."""
+class TemplateAuthors:
+    """Holds one kickoff's inputs with the causes behind each, and finds them in the templates that they fill."""
 
     def __init__(self, kit: Kit, inputs: Mapping[str, Any], heard: Mapping[str, list[Cause]]) -> None:
         self._kit, self.inputs, self.heard = kit, inputs, heard
 
-    def behind(self, owner: object, fields: tuple[str, ...], *, extended: bool = False) -> list[Cause]:
-        """The causes behind the inputs in these fields. `extended` allows for text that CrewAI adds at the end."""
+    def of_fields(self, owner: object, fields: tuple[str, ...], *, extended: bool = False) -> list[Cause]:
+        """Return the causes behind the inputs in these fields. `extended` allows for text that CrewAI appends."""
         causes: list[Cause] = []
         for field in fields:
             text = getattr(owner, field)
             try:
-                template = _internals.template(owner, field)
+                template = _private.template(owner, field)
             except LookupError:
                 return [Voice.unknown("this CrewAI does not show which inputs reached the model")]
             if template is None or template == text:
@@ -50,13 +50,13 @@ class Wording:
             elif found := [cause for name in names for cause in self.heard[name]]:
                 causes += found
                 with _lock:
-                    _filled.put(hash((field, text)), Kept(self._kit, found))
+                    _filled.put(hash((field, text)), SavedCauses.of(self._kit, found))
         return causes
 
-    def behind_agent(self, agent: object) -> list[Cause]:
-        """The causes behind an agent's text. A copy of one that has run takes the filled text as its template."""
+    def of_agent(self, agent: object) -> list[Cause]:
+        """Return the causes behind an agent's text. A copy of a used agent takes the filled text as its template."""
         fillable = isinstance(agent, BaseAgent)
-        causes = self.behind(agent, AGENT_FIELDS) if fillable else []
+        causes = self.of_fields(agent, AGENT_FIELDS) if fillable else []
         for field in AGENT_FIELDS:
             if was_filled(agent, field) and not (fillable and has_placeholders(agent, (field,))):
                 causes += left_over(self._kit, agent, field)
@@ -73,26 +73,26 @@ class Wording:
 
 def has_placeholders(owner: object, fields: tuple[str, ...]) -> bool:
     try:
-        return any(_placeholders(_internals.template(owner, field) or getattr(owner, field)) for field in fields)
+        return any(_placeholders(_private.template(owner, field) or getattr(owner, field)) for field in fields)
     except LookupError:
         return True
 
 
 def holds_inputs(owner: object, fields: tuple[str, ...]) -> bool:
-    """Whether an earlier kickoff has put its inputs into these fields."""
+    """Return whether an earlier kickoff has put its inputs into these fields."""
     try:
-        return any(_internals.template(owner, field) not in (None, getattr(owner, field)) for field in fields)
+        return any(_private.template(owner, field) not in (None, getattr(owner, field)) for field in fields)
     except LookupError:
         return True
 
 
 def was_filled(owner: object, field: str) -> bool:
-    """Whether this field's text is known to have come of someone's inputs."""
+    """Return whether this field's text is known to have come of someone's inputs."""
     return hash((field, getattr(owner, field))) in _filled
 
 
 def left_over(kit: Kit, owner: object, field: str) -> list[Cause]:
-    """Who may be behind text from another kickoff. Others may have given the same words, so it is never certain."""
+    """Return who may be behind text from another kickoff, with UNKNOWN, since others may have given the same words."""
     with _lock:
         kept = _filled.get(hash((field, getattr(owner, field))))
-    return [*(kept.recall(kit) if kept else ()), Voice.unknown("the text was left by another kickoff")]
+    return [*(kept.load(kit) if kept else ()), Voice.unknown("the text was left by another kickoff")]

@@ -1,0 +1,121 @@
+"""This module holds every use of CrewAI's private parts. Losing one gives a warning, and doubt in the log."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from crewai.events import LLMStreamChunkEvent, crewai_event_bus, stream_context
+from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
+from crewai.utilities import streaming
+
+Handlers = frozenset[Callable[..., Any]]
+Sink = Callable[[Any, Any], None]
+
+_sink_added = ContextVar("hansard_crewai_sink_added", default=False)
+"""Whether this context has the sink. It is used only when CrewAI's own list cannot be read."""
+
+
+def put_first(point: InterceptionPoint, hook: Callable[[Any], None]) -> None:
+    """Register `hook` ahead of the host's, so that it sees a call before they change or block it."""
+    registered = get_global_hook_list(point)
+    if registered[:1] != [hook]:
+        registered[:] = [hook, *(other for other in registered if other is not hook)]
+
+
+def sinks() -> tuple[Sink, ...] | None:
+    """Return the functions that get the bus's events inline in this context, or None if CrewAI no longer says."""
+    try:
+        return stream_context._stream_sinks.get()
+    except AttributeError:
+        _lost("stream_context._stream_sinks")
+        return None
+
+
+def set_sink(sink: Sink, *, listening: bool) -> None:
+    """Add or remove `sink` in this context. Unlike a bus handler, a sink gets events inline and in order.
+
+    Scopes do not always end in the order or the context that the reset of a token needs, so it is removed by value.
+    """
+    present = sinks()
+    if present is None:
+        if listening and not _sink_added.get():
+            _sink_added.set(True)
+            stream_context.add_stream_sink(sink)
+    elif not listening:
+        stream_context._stream_sinks.set(tuple(other for other in present if other is not sink))
+    elif sink not in present:
+        stream_context.add_stream_sink(sink)
+
+
+def template(owner: object, field: str) -> str | None:
+    """Return a task's or agent's text before inputs were put into it, or None if they never were.
+
+    Raises LookupError if CrewAI no longer says.
+    """
+    # Going through pydantic's __getattr__ would take most of the adapter's time.
+    private = getattr(owner, "__pydantic_private__", None) or {}
+    name = f"_original_{field}"
+    if name not in private:
+        _lost(f"{type(owner).__name__}.{name}")
+        raise LookupError(name)
+    found: str | None = private[name]
+    return found
+
+
+def was_used(task: Any, *, starting: bool) -> bool:
+    """Return whether this task, or the one that it copies, was run or given inputs before it was `starting`."""
+    filled_in = (task.__pydantic_private__ or {}).get("_input_description")  # older releases have no such attribute
+    return bool(task.end_time if starting else task.processed_by_agents) or filled_in is not None
+
+
+def kickoff_messages(agent: object) -> object:
+    """Return the argument of the running `Agent.kickoff`, or None. Its events hold only copies, without the tags."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name in ("kickoff", "kickoff_async"):
+            names = frame.f_locals
+            if names.get("self") is agent and "messages" in names:
+                return names["messages"]
+    _lost("the messages of Agent.kickoff")
+    return None
+
+
+def pending_message(flow: Any) -> object:
+    """Return the message that a conversational flow is about to handle, or None. It only picks the session."""
+    if not getattr(flow, "conversational", False):
+        return None
+    try:
+        return flow._pending_user_message
+    except AttributeError:
+        _lost("Flow._pending_user_message")
+        return None
+
+
+def stream_ids() -> tuple[str, ...] | None:
+    """Return the crew streams that the calling code is feeding, or None if CrewAI no longer says."""
+    try:
+        return streaming._current_stream_ids.get()
+    except AttributeError:
+        _lost("streaming._current_stream_ids")
+        return None
+
+
+def stream_handlers() -> Handlers | None:
+    """Return a handler for each crew stream that has not been read to its end, or None if CrewAI no longer says."""
+    try:
+        return frozenset(crewai_event_bus._sync_handlers.get(LLMStreamChunkEvent, ()))
+    except AttributeError:
+        _lost("crewai_event_bus._sync_handlers")
+        return None
+
+
+def stream_of(handler: Callable[..., Any]) -> object:
+    """Return the id of the stream that one of `stream_handlers` feeds, or None."""
+    return inspect.getclosurevars(handler).nonlocals.get("stream_id") if inspect.isfunction(handler) else None
+
+
+def _lost(what: str) -> None:
+    message = f"Hansard cannot read {what} in this CrewAI, so more runs will list UNKNOWN: upgrade hansard-crewai"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)

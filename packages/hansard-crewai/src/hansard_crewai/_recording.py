@@ -1,0 +1,86 @@
+"""This module holds one session's recording state, and the text that its host has tagged with an author."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+from hansard import Session
+from hansard.kit import Kit, Recent, Voice
+
+MAX_UNUSED = 256
+
+
+class TaggedText(str):
+    """A string that carries its author's message. Any string operation returns plain text, and so does pickling."""
+
+    recording: Recording
+    voice: Voice
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (str(self),)
+
+
+def leaves(value: object) -> Iterator[object]:
+    """Yield the values inside nested lists and dicts."""
+    pending, seen = [value], set()
+    for item in pending:
+        if not isinstance(item, dict | list | tuple):
+            yield item
+        elif id(item) not in seen:
+            seen.add(id(item))
+            pending += item.values() if isinstance(item, dict) else item
+
+
+def tagged_in(value: object) -> list[TaggedText]:
+    """Return the tagged strings inside `value`."""
+    return [leaf for leaf in leaves(value) if isinstance(leaf, TaggedText)]
+
+
+class Recording:
+    """The state behind one `HansardCrewHooks`. `target` is the crew, agent or flow that it was made for, if any."""
+
+    def __init__(self, session: Session, *, strict: bool) -> None:
+        self.kit = Kit(session, strict=strict)
+        self.target: object = None
+        self.closed = False
+        self._unused: Recent[Voice, TaggedText] = Recent(MAX_UNUSED)
+
+    def record(self, user_id: object, text: str, meta: Mapping[str, Any] | None = None) -> TaggedText:
+        """Record a person's message, and return its text tagged."""
+        if not isinstance(text, str):
+            raise TypeError(f"text must be a str, not {type(text).__name__}: convert it with str()")
+        said = TaggedText(text)
+        said.recording, said.voice = self, self.kit.conversation().hear(user_id, str(text), meta=meta)
+        with self.kit.fence:
+            self._unused.put(said.voice, said)
+        return said
+
+    def mark_used(self, said: TaggedText) -> Voice:
+        """Note that tagged text has reached a run intact, and return its message."""
+        if said.recording.kit.session is not self.kit.session:
+            return Voice.unknown("an input that was recorded in another session")
+        self._unused.pop(said.voice)
+        return said.voice
+
+    def is_unused(self, said: TaggedText) -> bool:
+        return said.voice in self._unused
+
+    def quoted_in(self, text: str) -> list[Voice]:
+        """Return the tagged messages that are inside `text` without their tag, as after an f-string."""
+        folded = text.casefold()
+        return [
+            said.voice
+            for said in self._unused.values()
+            if not said.voice.answered
+            and (words := said.strip().casefold())
+            and words in folded
+            and re.search(rf"(?<!\w){re.escape(words)}(?!\w)", folded)
+        ]

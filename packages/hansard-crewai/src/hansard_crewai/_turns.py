@@ -1,0 +1,104 @@
+"""This module records an agent's work on one task or one `Agent.kickoff` as a turn."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from typing import Any
+
+from hansard.kit import Cause, Run, Voice
+from hansard_crewai._inputs import InputAuthors
+from hansard_crewai._recording import Recording, TaggedText, tagged_in
+from hansard_crewai._saved import RECALLED, UNSEEN, voices_of
+from hansard_crewai._scopes import Scope
+from hansard_crewai._templates import TemplateAuthors
+
+
+class AgentTurn(Scope):
+    """The scope of one turn. Call `begin` before entering it."""
+
+    run: Run
+
+    def __init__(self, recording: Recording, subject: object) -> None:
+        super().__init__(recording, subject)
+        self.failed_tools: Counter[str] = Counter()
+        """Failures that are on record already, and that CrewAI has yet to announce."""
+
+    def begin(self, causes: Iterable[Cause]) -> None:
+        once = {_reason(cause) or cause: cause for cause in causes}  # one placeholder for each kind of doubt
+        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted)
+
+    def refresh_causes(self) -> None:
+        """Add whoever has come to bear on the work without an event to say so."""
+
+    def base_causes(self) -> list[Cause]:
+        self.refresh_causes()
+        return list(self.run.causes)
+
+    def add_causes(self, causes: Iterable[Cause]) -> None:
+        known = set(voices_of(self.run.causes))
+        if new := [voice for voice in voices_of(causes) if voice not in known]:
+            self.run.add(*new)
+
+    def add_feedback(self, said: TaggedText) -> None:
+        self.add_causes([said.voice])
+
+    def doubt(self, why: str) -> None:
+        """Add UNKNOWN to the causes of what comes next, once for each reason."""
+        if why not in map(_reason, self.run.causes):
+            self.run.add(Voice.unknown(why))
+
+    def agent_started(self, agent: object, *, delegated: bool) -> list[Cause]:
+        """Return the causes behind the text of an agent that has been handed this turn, or part of it."""
+        return []
+
+    def executor_started(self, executor: object) -> None:
+        """Note that the agent's loop has begun, for the first time or again."""
+
+    def finish(self, status: str, output: object) -> None:
+        self.refresh_causes()
+        if text := text_of(output):
+            self.run.say(text)
+        self.run.end(status)
+        if self.parent:
+            self.parent.add_causes(self.run.causes)
+
+
+def _reason(cause: Cause) -> str:
+    return cause.why_unknown if isinstance(cause, Voice) else ""
+
+
+def text_of(output: object) -> str:
+    """Return the words in the result of a task, an agent or a flow."""
+    return "" if output is None else str(getattr(output, "raw", output))
+
+
+class KickoffTurn(AgentTurn):
+    """The turn of an `Agent.kickoff`. `messages` is what it was given, or None if that is not known."""
+
+    def __init__(self, recording: Recording, subject: object, agent: Any, messages: object) -> None:
+        super().__init__(recording, subject)
+        input_authors = InputAuthors(self, messages)
+        causes = [*self._new_voices(input_authors, messages)] or input_authors.starter
+        left_by_a_crew = TemplateAuthors(self.kit, {}, {}).of_agent(agent)
+        causes = [*input_authors.base_causes(), *causes, *left_by_a_crew]
+        if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
+            causes.append(Voice.unknown(RECALLED))
+        self.begin(causes)
+
+    def _new_voices(self, input_authors: InputAuthors, messages: object) -> Iterator[Cause]:
+        if isinstance(messages, str):
+            yield from input_authors.hear(messages)
+        elif isinstance(messages, list):
+            unanswered = list(takewhile(lambda message: not _is_final_reply(message), reversed(messages)))
+            contents = [message.get("content") for message in reversed(unanswered) if message.get("role") == "user"]
+            for position, content in enumerate(contents, 1):
+                yield from (
+                    input_authors.hear(content) if position == len(contents) else input_authors.hear_earlier(content)
+                )
+            yield from map(self.recording.mark_used, tagged_in(unanswered))
+        else:
+            yield Voice.unknown(UNSEEN)
+
+
+def _is_final_reply(message: dict[str, Any]) -> bool:
+    return message.get("role") == "assistant" and not message.get("tool_calls")
