@@ -28,6 +28,7 @@ def create_app(bot: Bot, client: WebClient, signing_secret: str) -> App:
         mention = rf"<@{context.bot_user_id}(\|[^>]*)?>"
         if re.search(mention, event["text"]) or bot.inbox.follows(thread):
             text = html.unescape(re.sub(rf"^\s*{mention}[\s,:]*(?=\S)", "", event["text"])).strip()
+            text = text.encode(errors="backslashreplace").decode()  # SQLite cannot hold half of an emoji
             is_question = _QUESTION.fullmatch(re.sub(mention, "", text).strip())
             bot.receive(thread, Item(event["ts"], event["user"], "question" if is_question else "message", text))
 

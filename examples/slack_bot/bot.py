@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from slack_sdk import WebClient
+from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from .agent import Agent
 from .conversation import Conversation
@@ -16,6 +17,7 @@ from .replies import Replies
 from .who import who_did_that
 
 _WORKERS = 8
+_RATE_LIMIT_RETRIES = 10
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +26,8 @@ class Bot:
     """Entering it takes up what the last process left, and leaving it waits for the work in hand."""
 
     def __init__(self, agent: Agent, client: WebClient, data: Path, approvers: Collection[str]) -> None:
+        # Slack allows about one post a second in a channel, and its client does not retry a 429 unless it is told to.
+        client.retry_handlers.append(RateLimitErrorRetryHandler(_RATE_LIMIT_RETRIES))
         self.inbox = Inbox(data / "inbox.db")
         self._agent, self._client, self._approvers = agent, client, approvers
         self._sessions = data / "sessions"

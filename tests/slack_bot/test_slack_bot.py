@@ -262,6 +262,21 @@ def test_buttons_that_slack_refused_come_again(slack):
     assert slack.texts[-2:] == ["Deployed.", "Yes."]
 
 
+def test_buttons_survive_a_rate_limit(slack):
+    slack.script += [deploy(), "Deployed."]
+    slack.api.rate_limited = 2
+    slack.say(PRIYA, f"<@{BOT}> deploy payments 2")
+    assert len(slack.requests) == 1
+    slack.click(LEE, "Approve")
+    assert slack.texts[-1] == "Deployed."
+
+
+def test_a_message_with_half_an_emoji_is_read(slack):
+    slack.script += ["Hello."]
+    slack.say(PRIYA, f"<@{BOT}> hi \ud83d")
+    assert (slack.recorded, slack.texts) == ([(PRIYA, r"hi \ud83d")], ["Hello."])
+
+
 def test_the_entry_point_wires_up_the_real_tools(slack, tmp_path, monkeypatch):
     def serve(app, port):
         slack.app = app

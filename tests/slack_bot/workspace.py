@@ -37,11 +37,15 @@ class WebApi(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/"
         self.posts, self.whispers, self.down = [], [], False
+        self.rate_limited = 0  # how many of the next posts get a 429
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def answer(self, method, fields):
         if method == "auth.test":
             return {"ok": True, "user_id": BOT, "bot_id": "B0BOT", "team_id": "T0"}
+        if self.rate_limited:
+            self.rate_limited -= 1
+            return {"ok": False, "error": "ratelimited"}
         if self.down:
             return {"ok": False, "error": "service_unavailable"}
         if any(len(block["text"]["text"]) > 3000 for block in fields.get("blocks", ()) if "text" in block):
@@ -54,10 +58,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"] or 0)).decode()
         fields = json.loads(body) if "json" in self.headers["Content-Type"] else dict(parse_qsl(body))
-        self.send_response(200)
+        answer = self.server.answer(self.path.strip("/"), fields)
+        self.send_response(429 if answer.get("error") == "ratelimited" else 200)
+        self.send_header("Retry-After", "0")
         self.send_header("Content-Type", "application/json")
         self.end_headers()
-        self.wfile.write(json.dumps(self.server.answer(self.path.strip("/"), fields)).encode())
+        self.wfile.write(json.dumps(answer).encode())
 
     def log_message(self, *args):
         pass
