@@ -1,14 +1,18 @@
 """Configuration, batches and failures."""
 
+import inspect
 import socket
 import subprocess
 import sys
 import tracemalloc
 
 import pytest
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from opentelemetry.util.re import parse_env_headers
 
 import hansard
+from hansard_otel._settings import _HEADER
 from tests.otel.receiver import PROTOBUF
 from tests.support.logs import Script, cli
 
@@ -135,10 +139,69 @@ def test_anything_short_of_acceptance_is_an_error(folder, receiver, answer, said
     assert said in str(caught.value)
 
 
-@pytest.mark.parametrize("answer", [(200, JSON, b'{"partialSuccess": {}, "job": 7}'), (202, JSON, b""), (204, {}, b"")])
+@pytest.mark.parametrize(
+    "answer",
+    [(200, JSON, b'{"partialSuccess": {}, "job": 7}'), (202, JSON, b"{ }"), (200, PROTOBUF, b"\n\0"), (204, {}, b"")],
+)
 def test_other_forms_of_acceptance(folder, receiver, answer):
     receiver.answers = [answer]
     assert hansard.export(folder, "otlp").sessions == 1
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        (JSON, b'{"error": "bad key"}'),
+        (JSON, b"[]"),
+        (JSON, b"null"),
+        ({}, b"hi"),
+        (PROTOBUF, b"\x10\x01"),
+        ({}, b"OK"),
+    ],
+)
+def test_a_200_whose_body_is_not_otlp_is_no_delivery(folder, receiver, answer):
+    receiver.answers = [(200, *answer)]
+    with pytest.raises(hansard.ExportError, match="HTTP 200, but not in OTLP"):
+        hansard.export(folder, "otlp")
+
+
+def test_retries_stop_at_six_attempts(folder, receiver, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "60")
+    receiver.answers = [(503, {"Retry-After": "0"}, b"")] * 7
+    with pytest.raises(hansard.ExportError, match=r"HTTP 503 \(6 attempts\)"):
+        hansard.export(folder, "otlp")
+    assert len(receiver.requests) == 6
+
+
+def test_a_wait_longer_than_the_timeout_is_explained(folder, receiver):
+    receiver.answers = [(429, {"Retry-After": "120"}, b"")]
+    with pytest.raises(hansard.ExportError, match=r"Retry-After: '120'.*OTEL_EXPORTER_OTLP_TIMEOUT"):
+        hansard.export(folder, "otlp")
+
+
+def test_a_request_that_the_exporter_drops_is_called_never_sent(log, export, receiver):
+    if "max_request_size" not in inspect.signature(OTLPSpanExporter).parameters:
+        pytest.skip("this exporter sends a request of any size")
+    turn = log.begin(1, [])
+    for at in range(7):
+        log.act(2 + at, turn, "x" * 5_000_000)
+    with pytest.raises(hansard.ExportError, match=r"never sent.*exceeds"):
+        export(log, batch_bytes="1000000000")
+    assert not receiver.requests
+
+
+def test_a_request_with_no_answer_is_called_unconfirmed(folder, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "0.3")
+        with pytest.raises(hansard.ExportError, match="unconfirmed"):
+            hansard.export(folder, "otlp")
+
+
+def test_the_headers_that_are_refused_are_those_that_the_sdk_drops():
+    for character in map(chr, range(32, 256)):
+        for header in (f"a{character}b=c", f"a=b{character}c") if character != "," else ():
+            assert bool(_HEADER.fullmatch(header)) == bool(parse_env_headers(header, liberal=True)), header
 
 
 def test_a_warning_with_nothing_rejected_is_passed_on(folder, receiver, caplog):
@@ -176,6 +239,7 @@ def test_an_unreachable_receiver_is_one_line_with_no_credential(folder, monkeypa
         ({"batch_bytes": "0"}, {}, "batch_bytes must be"),
         ({}, {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "all"}, "CONTENT must be one of"),
         ({}, {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}, "must be one of http/protobuf, grpc"),
+        ({}, {"OTEL_EXPORTER_OTLP_TIMEOUT": "10s"}, "timeout must be"),
         ({}, {"OTEL_EXPORTER_OTLP_HEADERS": "key=a%0Ab"}, "header has a character"),
     ],
 )
@@ -198,11 +262,11 @@ def test_asking_for_a_file_sends_nothing(folder, receiver, tmp_path):
     assert (done.returncode, receiver.requests, (tmp_path / "out").exists()) == (2, [], False)
 
 
-def test_grpc_without_its_exporter_names_the_package(folder, monkeypatch):
+def test_grpc_without_its_library_names_the_package(folder, monkeypatch):
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL", "grpc")
     monkeypatch.delitem(sys.modules, "hansard_otel._grpc", raising=False)
-    monkeypatch.setitem(sys.modules, "opentelemetry.exporter.otlp.proto.grpc.trace_exporter", None)
-    with pytest.raises(hansard.UsageError, match="pip install opentelemetry-exporter-otlp-proto-grpc"):
+    monkeypatch.setitem(sys.modules, "grpc", None)
+    with pytest.raises(hansard.UsageError, match="pip install grpcio"):
         hansard.export(folder, "otlp")
 
 

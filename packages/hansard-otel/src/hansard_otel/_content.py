@@ -1,41 +1,41 @@
-"""What people, models and tools wrote. Nothing here is called unless content was asked for."""
+"""This module adds what people, models and tools wrote to a span. It is called only if content was asked for."""
 
 import json
 from collections.abc import Iterable, Mapping
 
 from hansard import AgentOutput, Message
-from hansard_otel._draft import Draft
+from hansard_otel._span_data import SpanData
 
 MAX_BYTES = 2**17
 
 
-def add(draft: Draft, values: Mapping[str, object]) -> None:
+def add(span: SpanData, values: Mapping[str, object]) -> None:
     """Set each attribute whose value is not None: text as it is, and anything else as JSON."""
     for name, value in values.items():
         if value is not None:
-            draft.attributes[name] = fitted(draft, name, value)
+            span.attributes[name] = fitted(span, name, value)
 
 
-def fitted(draft: Draft, name: str, value: object, room: int = MAX_BYTES) -> str:
-    """`value` as text of at most `room` bytes. If it had to be cut, `hansard.truncated` lists `name`."""
+def fitted(span: SpanData, name: str, value: object, room: int = MAX_BYTES) -> str:
+    """Return `value` as text of at most `room` bytes. If it was cut, `hansard.truncated` lists `name`."""
     data = _encoded(value)
     if len(data) > room:
-        _mark(draft, name)
+        _mark(span, name)
     return data[:room].decode(errors="ignore")
 
 
-def add_messages(draft: Draft, name: str, messages: Iterable[Message | AgentOutput]) -> None:
+def add_messages(span: SpanData, name: str, messages: Iterable[Message | AgentOutput]) -> None:
     """Set an attribute in the conventions' message schema. It stays valid JSON when it is cut."""
     room, listed = MAX_BYTES, []
     for message in messages:
         if room <= 0:
-            _mark(draft, name)
+            _mark(span, name)
             break
         who = {"role": "user", "name": message.user_id} if isinstance(message, Message) else {"role": "assistant"}
-        listed.append({**who, "parts": [{"type": "text", "content": fitted(draft, name, message.text, room)}]})
+        listed.append({**who, "parts": [{"type": "text", "content": fitted(span, name, message.text, room)}]})
         room -= len(_encoded(listed[-1]))
     if listed:
-        draft.attributes[name] = json.dumps(listed, ensure_ascii=False)
+        span.attributes[name] = json.dumps(listed, ensure_ascii=False)
 
 
 def _encoded(value: object) -> bytes:
@@ -43,7 +43,7 @@ def _encoded(value: object) -> bytes:
     return text.encode(errors="backslashreplace")
 
 
-def _mark(draft: Draft, name: str) -> None:
-    names = draft.attributes.setdefault("hansard.truncated", [])
+def _mark(span: SpanData, name: str) -> None:
+    names = span.attributes.setdefault("hansard.truncated", [])
     if isinstance(names, list) and name not in names:
         names.append(name)

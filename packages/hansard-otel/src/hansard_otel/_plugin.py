@@ -1,4 +1,4 @@
-"""The plugin's hook. Importing this module does not load the OpenTelemetry SDK."""
+"""This module holds the plugin's hook. Importing it does not load the OpenTelemetry SDK."""
 
 from hansard.hookspecs import Exporter, ExportRequest, hookimpl
 from hansard_otel._settings import Settings
@@ -13,6 +13,7 @@ def _export(request: ExportRequest) -> None:
     settings = Settings.of(request)
 
     from hansard_otel._delivery import deliver
-    from hansard_otel._spans import drafts
+    from hansard_otel._span_data import sdk_spans
+    from hansard_otel._spans import describe_spans
 
-    deliver(drafts(request.views, with_content=settings.content), settings)
+    deliver(sdk_spans(describe_spans(request.views, with_content=settings.content)), settings)

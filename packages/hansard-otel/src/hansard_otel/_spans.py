@@ -4,17 +4,19 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
+from opentelemetry.trace import SpanContext
+
 import hansard
 from hansard import AgentAction, AgentActionResult, AgentOutput, Attribution, Event, Review, View
 from hansard_otel import _content as content
-from hansard_otel._draft import Address, Attributes, Draft, Moment
 from hansard_otel._outline import Outline, Step
+from hansard_otel._span_data import Attributes, SpanData, SpanEvent, span_context
 
 _E = TypeVar("_E", bound=Event)
 _CACHED_SIBLINGS = 32
 
 
-def drafts(views: Iterable[View], *, with_content: bool) -> Iterator[Draft]:
+def describe_spans(views: Iterable[View], *, with_content: bool) -> Iterator[SpanData]:
     """A span for each turn, action, output, gap and correction, as soon as the log has no more to say about it."""
     steps_of = lru_cache(_CACHED_SIBLINGS)(lambda sibling: Outline(sibling).steps)  # many may cite the same one
     for view in views:
@@ -35,19 +37,19 @@ class _Session:
     def __init__(self, outline: Outline, with_content: bool, steps_of: Callable[[View], dict[str, Step]]) -> None:
         self._outline, self._view, self._with_content, self._steps_of = outline, outline.view, with_content, steps_of
 
-    def turn(self, id: str, events: list[Event]) -> Draft:
+    def turn(self, id: str, events: list[Event]) -> SpanData:
         outline, starts, ends = (
             self._outline.turns[id],
             _only(hansard.TurnStart, events),
             _only(hansard.TurnEnd, events),
         )
         own = [event for event in events if not isinstance(event, hansard.Message)]
-        draft = self._draft("invoke_agent", Address.of(self._view.sid, id), id, starts[0] if starts else own[0], id)
-        draft.name += f" {draft.agent}" if draft.agent else ""
-        draft.end = ends[-1].at if ends else outline.latest
+        span = self._new_span("invoke_agent", span_context(self._view.sid, id), id, starts[0] if starts else own[0], id)
+        span.name += f" {span.agent}" if span.agent else ""
+        span.end = ends[-1].at if ends else outline.latest
         verdicts = [self._view.verdicts[step] for step in outline.steps]
         sole = {verdict.sole_person for verdict in verdicts}
-        draft.attributes |= {
+        span.attributes |= {
             "gen_ai.operation.name": "invoke_agent",
             "user.id": sole.pop() if len(sole) == 1 else None,
             "hansard.candidates": list({person: None for verdict in verdicts for person in verdict.people}),
@@ -55,26 +57,26 @@ class _Session:
             "hansard.start_missing": not starts or None,
             "hansard.corrected": _corrected([*starts, *ends]),
         }
-        _conclude(draft, ends[-1].status if ends else None)
+        _conclude(span, ends[-1].status if ends else None)
         if self._with_content:
-            content.add_messages(draft, "gen_ai.input.messages", _only(hansard.Message, events))
-            content.add_messages(draft, "gen_ai.output.messages", _only(AgentOutput, events))
-        return draft
+            content.add_messages(span, "gen_ai.input.messages", _only(hansard.Message, events))
+            content.add_messages(span, "gen_ai.output.messages", _only(AgentOutput, events))
+        return span
 
-    def action(self, id: str, events: list[Event], copy: int) -> Draft:
+    def action(self, id: str, events: list[Event], copy: int) -> SpanData:
         action = next(iter(_only(AgentAction, events)), None)
         results, reviews = _only(AgentActionResult, events), _only(Review, events)
         if action:
-            draft = self._step(f"execute_tool {action.name}", action, copy)
-            draft.attributes |= {
+            span = self._step(f"execute_tool {action.name}", action, copy)
+            span.attributes |= {
                 "gen_ai.tool.name": action.name,
                 "gen_ai.tool.call.id": action.external_id,
                 "hansard.kind": action.kind,
             }
         else:
-            draft = self._draft("execute_tool", Address.of(self._view.sid, id, "orphan"), id, events[0])
-        draft.end = (results or events)[-1].at
-        draft.attributes |= {
+            span = self._new_span("execute_tool", span_context(self._view.sid, id, "orphan"), id, events[0])
+        span.end = (results or events)[-1].at
+        span.attributes |= {
             "gen_ai.operation.name": "execute_tool",
             "hansard.start_missing": not action or None,
             "hansard.duration_ms": float(ms) if results and (ms := results[-1].duration_ms) is not None else None,
@@ -82,73 +84,75 @@ class _Session:
             "hansard.review.decisions": [review.decision for review in reviews] or None,
             "hansard.corrected": _corrected(events),
         }
-        draft.moments = [_moment(event) for event in events if isinstance(event, AgentActionResult | Review)]
-        _conclude(draft, results[-1].status if results else None)
+        span.events = [_span_event(event) for event in events if isinstance(event, AgentActionResult | Review)]
+        _conclude(span, results[-1].status if results else None)
         if self._with_content:
-            _add_call_content(draft, action, results, reviews)
-        return draft
+            _add_call_content(span, action, results, reviews)
+        return span
 
-    def event(self, event: Event, copy: int) -> Draft:
+    def event(self, event: Event, copy: int) -> SpanData:
         """An output, a gap or a correction."""
         written: dict[str, object] = {}
         if isinstance(event, AgentOutput):
-            draft, written = self._step("hansard.output", event, copy), {"hansard.output.text": event.text}
+            span, written = self._step("hansard.output", event, copy), {"hansard.output.text": event.text}
         else:
-            draft = self._draft(f"hansard.{event.type}", Address.of(self._view.sid, event.id, copy), event.id, event)
-        draft.attributes["hansard.corrected"] = _corrected([event])
+            span = self._new_span(
+                f"hansard.{event.type}", span_context(self._view.sid, event.id, copy), event.id, event
+            )
+        span.attributes["hansard.corrected"] = _corrected([event])
         if isinstance(event, hansard.Gap):
-            draft.attributes |= {"hansard.gap.lost": event.lost, "hansard.gap.since": event.since}
-            draft.attributes["error.type"], draft.error = "events_lost", ""
+            span.attributes |= {"hansard.gap.lost": event.lost, "hansard.gap.since": event.since}
+            span.attributes["error.type"], span.error = "events_lost", ""
             written = {"hansard.gap.reason": event.reason}
         elif isinstance(event, hansard.Correction):
-            draft.attributes |= {
+            span.attributes |= {
                 "hansard.correction.target_id": event.target_id,
                 "hansard.correction.field": event.field,
                 "hansard.correction.user_id": event.user_id,
             }
-            draft.links = self._links([event.target_id], "corrects")
+            span.links = self._links([event.target_id], "corrects")
             written = {"hansard.correction.value": event.value, "hansard.correction.reason": event.reason}
         if self._with_content:
-            content.add(draft, written)
-        return draft
+            content.add(span, written)
+        return span
 
-    def _draft(self, name: str, address: Address, id: str, first: Event, turn_id: str | None = None) -> Draft:
+    def _new_span(self, name: str, context: SpanContext, id: str, first: Event, turn_id: str | None = None) -> SpanData:
         sid, agent = self._view.sid, self._outline.agents.get(first.w)
         attributes: Attributes = {"session.id": sid, "hansard.event_id": id, "gen_ai.agent.name": agent}
         if turn_id is not None:
             attributes["gen_ai.conversation.id"] = self._outline.turns[turn_id].thread or sid
-        return Draft(name, address, agent, first.at, first.at, attributes)
+        return SpanData(name, context, agent, first.at, first.at, attributes)
 
-    def _step(self, name: str, event: AgentAction | AgentOutput, copy: int) -> Draft:
+    def _step(self, name: str, event: AgentAction | AgentOutput, copy: int) -> SpanData:
         sid, verdict, steps = self._view.sid, self._view.verdicts[event.id], self._outline.steps
-        address = Address.of(sid, event.turn_id, event.type, event.id, copy)
-        draft = self._draft(name, address, event.id, event, event.turn_id)
-        draft.attributes |= _verdict(verdict)
+        context = span_context(sid, event.turn_id, event.type, event.id, copy)
+        span = self._new_span(name, context, event.id, event, event.turn_id)
+        span.attributes |= _verdict(verdict)
         if lead := verdict.lead:
-            draft.attributes["hansard.lead.user_id"] = lead.user_id
+            span.attributes["hansard.lead.user_id"] = lead.user_id
             if self._with_content:
-                content.add(draft, {"hansard.lead.evidence": lead.evidence})
+                content.add(span, {"hansard.lead.evidence": lead.evidence})
         cited = [id.removeprefix(f"{sid}/") for id in verdict.cited or ()]
         causes = self._links(cited, "delegated_by")
         # Only an earlier step can be a parent, so a circle of causes is still a tree of spans.
         earlier = all(steps[id].position < steps[event.id].position for id in cited if id in steps)
-        if len(causes) == 1 and causes[0][0].trace_id == address.trace_id and earlier:
-            draft.parent, causes = causes[0][0], []
+        if len(causes) == 1 and causes[0][0].trace_id == context.trace_id and earlier:
+            span.parent, causes = causes[0][0], []
         else:
-            draft.parent = Address.of(sid, event.turn_id)
-        draft.links = causes + self._links([verdict.retry_of] if verdict.retry_of else (), "retry_of")
-        return draft
+            span.parent = span_context(sid, event.turn_id)
+        span.links = causes + self._links([verdict.retry_of] if verdict.retry_of else (), "retry_of")
+        return span
 
-    def _links(self, ids: Iterable[str], why: str) -> list[tuple[Address, Attributes]]:
+    def _links(self, ids: Iterable[str], why: str) -> list[tuple[SpanContext, Attributes]]:
         """A link to each of `ids` that is an action or an output, here or in a sibling session."""
-        links: list[tuple[Address, Attributes]] = []
+        links: list[tuple[SpanContext, Attributes]] = []
         for cited in dict.fromkeys(ids):
             sid, steps, id = self._view.sid, self._outline.steps, cited
             if "/" in cited and cited not in steps:
                 sid, _, id = cited.partition("/")
                 steps = self._steps_of(sibling) if (sibling := self._view.sibling(sid)) else {}
             if step := steps.get(id):
-                links.append((Address.of(sid, step.turn_id, step.type, id, 0), {"hansard.link": why}))
+                links.append((span_context(sid, step.turn_id, step.type, id, 0), {"hansard.link": why}))
         return links
 
 
@@ -169,27 +173,27 @@ def _verdict(verdict: Attribution) -> Attributes:
     }
 
 
-def _conclude(draft: Draft, status: str | None) -> None:
-    draft.attributes |= {"hansard.status": status, "hansard.unfinished": status is None or None}
+def _conclude(span: SpanData, status: str | None) -> None:
+    span.attributes |= {"hansard.status": status, "hansard.unfinished": status is None or None}
     if status == "error":
-        draft.attributes["error.type"], draft.error = "_OTHER", ""
+        span.attributes["error.type"], span.error = "_OTHER", ""
 
 
-def _moment(event: AgentActionResult | Review) -> Moment:
+def _span_event(event: AgentActionResult | Review) -> SpanEvent:
     if isinstance(event, AgentActionResult):
-        return Moment("hansard.result", event.at, {"hansard.status": event.status})
+        return SpanEvent("hansard.result", event.at, {"hansard.status": event.status})
     decided: Attributes = {"hansard.review.user_id": event.user_id, "hansard.review.decision": event.decision}
-    return Moment("hansard.review", event.at, decided)
+    return SpanEvent("hansard.review", event.at, decided)
 
 
 def _add_call_content(
-    draft: Draft, action: AgentAction | None, results: list[AgentActionResult], reviews: list[Review]
+    span: SpanData, action: AgentAction | None, results: list[AgentActionResult], reviews: list[Review]
 ) -> None:
     requested = action.args if action else None
     changes = [review.args for review in reviews if review.decision == "edited"] + [result.args for result in results]
     ran = next((args for args in reversed(changes) if args is not None), requested)
     content.add(
-        draft,
+        span,
         {
             "gen_ai.tool.call.arguments": ran,
             "hansard.requested_arguments": None if ran == requested else requested,
@@ -197,8 +201,8 @@ def _add_call_content(
             "hansard.error": results[-1].error if results else None,
         },
     )
-    if draft.error is not None:
-        draft.error = str(draft.attributes.get("hansard.error", ""))
+    if span.error is not None:
+        span.error = str(span.attributes.get("hansard.error", ""))
 
 
 def _split(events: list[Event]) -> list[list[Event]]:
