@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import hansard
 from hansard._attribution.tracing import Tracer
-from hansard._attribution.tracing.archive import Archive, Commonplace
-from hansard._attribution.tracing.terms import fold, holds
+from hansard._attribution.tracing.sources import TextIndex, TooManyMatches
+from hansard._attribution.tracing.text import fold, holds
 from tests.support.logs import Script
 
 
@@ -292,12 +292,12 @@ WORDS = st.lists(st.sampled_from(["db", "17", "4.2", "é", "支付", "服", *" .
 def test_the_index_and_its_pages_find_what_a_plain_search_does(texts, value, padding):
     value = value.strip(" .-_/@") or "db"
     texts = ["other"] * 70 + [" " * padding + text for text in [*texts, value]]
-    archive = Archive()
+    index = TextIndex()
     for number, text in enumerate(texts):
-        archive.add(text, number)
+        index.add(text, number)
     try:
-        assert archive.first(value) == next(n for n, text in enumerate(texts) if holds(fold(text), value))
-    except Commonplace:
+        assert index.first(value) == next(n for n, text in enumerate(texts) if holds(fold(text), value))
+    except TooManyMatches:
         assert value.count("服") == 1
 
 

@@ -7,7 +7,7 @@ from math import inf
 from typing import Any, NamedTuple
 
 from hansard._attribution.terms import Relation
-from hansard._attribution.tracing.terms import normalised, plain, result_text
+from hansard._attribution.tracing.text import normalised, plain, result_text
 from hansard._attribution.verdict import Attribution
 from hansard._attribution.wording import cautions
 from hansard._model import events as ev

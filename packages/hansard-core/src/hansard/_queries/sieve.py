@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._attribution.tracing.terms import normalised, unescaped
+from hansard._attribution.tracing.text import normalised, unescaped
 from hansard._model.events import FORMAT
 from hansard._model.patterns import lazy
 from hansard._store.layout import segments

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from hansard._attribution.tracing.terms import texts
+from hansard._attribution.tracing.text import texts
 from hansard._model.events import AgentAction, AgentActionResult, Event, Review
 
 if TYPE_CHECKING:

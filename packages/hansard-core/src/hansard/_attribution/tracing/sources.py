@@ -1,21 +1,158 @@
-"""Traces each value of an action's arguments to where it first appeared in the thread."""
+"""Traces each value of an action's arguments to where it first appeared."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+from itertools import islice
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from hansard._attribution.tracing.archive import Archive, Commonplace
+from hansard._attribution.tracing import text
 from hansard._attribution.tracing.calls import Call
-from hansard._attribution.tracing.reading import Reading
-from hansard._attribution.tracing.records import Link, Origin, Source
-from hansard._attribution.tracing.terms import fold, result_text
-from hansard._attribution.tracing.values import opening, parts, values
+from hansard._attribution.tracing.threads import ThreadVisitor
+from hansard._attribution.wording import quoted
 from hansard._model import events as ev
 
+T = TypeVar("T")
+
 MAX_CHAIN = 8
+MAX_REWORDINGS = 12
+_PAGE = 4000
+_OVERLAP = 2 * text.LONGEST_VALUE
+_PAGES_SEARCHED = 64
+_SCANS_BEFORE_INDEXING = 200
+_SEGMENT = re.compile(r"[^:/\\?#&=*%]+")
+_SCHEME = re.compile(r"(?:[a-z][a-z0-9+_-]*:/*)*(?:www\.)?", re.IGNORECASE)
+_NAME_BEFORE_NUMBER = re.compile(r"[a-z]+[-_]?(?=\d+\.\d+\.\d|\d{4,}$)", re.IGNORECASE)
+_EXTENSION = re.compile(r"(.*[^/]/[^/]+)\.\w{1,4}")
+_FORMATTED_NUMBER = re.compile(r"(?<![\d,.])(\d{1,3}(?:,\d{3}){1,8}|\d{1,24}(?=\.\d))(\.\d+)?")
+_DROPPED_PREFIX = re.compile(r"\b(?:www\.|v(?=\d+\.\d))(\S{1,200})", re.IGNORECASE)
+
+
+class Origin(StrEnum):
+    """Where a value first appeared."""
+
+    MESSAGE = auto()
+    REVIEW = auto()
+    RESULT = auto()
+    NOWHERE = auto()
+    NOT_TRACED = auto()
+
+
+class Link(NamedTuple):
+    """A tool call, and its result that held a value."""
+
+    name: str
+    action_id: str
+    result_id: str
+
+
+class Source(NamedTuple):
+    """Where one value of an action's arguments first appeared in the thread."""
+
+    path: str
+    """Its place in the arguments, such as `flights[0].date`."""
+    value: str
+    """The whole argument, or the part of it that was traced."""
+    origin: Origin
+    event_id: str | None = None
+    """The message, review or result that first held it."""
+    chain: tuple[Link, ...] = ()
+    """For a result: its call, then the call whose result supplied that call's arguments, and so on back."""
+    user_id: str | None = None
+    """Who wrote the value. For a result, whose message the chain ends at: they did not write the value."""
+    message_id: str | None = None
+    """That person's message, or their review if they edited the value in."""
+    tool_only: bool = False
+    """Whether a tool returned it and no person had written it, as with an instruction planted in a page."""
+
+    def describe(self) -> str:
+        """One line, which is not yet safe for a terminal."""
+        return f"{self.path} = {text.shown(self.value)}: {self.provenance()}"
+
+    def provenance(self) -> str:
+        """The part of `describe` that says where the value came from."""
+        if self.origin is Origin.NOWHERE:
+            return "found in no earlier message or result"
+        if self.origin is Origin.NOT_TRACED:
+            return "not traced"
+        whose = "" if self.user_id is None else f"{quoted(self.user_id)}'s"
+        if self.origin is not Origin.RESULT:
+            return f"from {whose} {'edit' if self.origin is Origin.REVIEW else 'message'} {self.event_id}"
+        calls = [f"{link.name} ({link.action_id})" for link in self.chain]
+        steps = [*calls, f"{whose} message {self.message_id}"] if whose else calls
+        return f"from the result of {', which drew on '.join(steps)}{'; no person wrote it' * self.tool_only}"
+
+    def to_json_dict(self) -> dict[str, Any]:
+        chain = [link._asdict() for link in self.chain]
+        return self._asdict() | {"origin": self.origin.value, "chain": chain, "description": self.describe()}
+
+
+class TooManyMatches(Exception):
+    """Each word of a value is in so many texts that the search was given up."""
+
+
+class _Page(NamedTuple):
+    """A stretch of a folded text, with that text's number, and whether it is the first and the last stretch."""
+
+    text: str
+    number: int
+    starts: bool
+    ends: bool
+
+
+class TextIndex(Generic[T]):
+    """Finds the first of many labelled texts that holds a value, in time that is linear over all searches.
+
+    Indexing a page costs as much as hundreds of searches through it, so it waits until that many have been made.
+    """
+
+    def __init__(self) -> None:
+        self._labels: list[T] = []
+        self._pages: list[_Page] = []
+        self._indexed = self._scanned = 0
+        self._index: defaultdict[str, list[_Page]] = defaultdict(list)
+        self._found: dict[str, T] = {}
+
+    def add(self, content: str, label: T) -> None:
+        folded, number = text.fold(content), len(self._labels)
+        self._labels.append(label)
+        for at in range(0, len(folded), _PAGE):
+            end = at + _PAGE + _OVERLAP
+            self._pages.append(_Page(folded[at:end], number, not at, end >= len(folded)))
+
+    def first(self, value: str) -> T | None:
+        """The label of the first text that holds a folded value."""
+        if value in self._found:
+            return self._found[value]
+        if self._scanned > _SCANS_BEFORE_INDEXING * max(len(self._pages) - self._indexed, _PAGES_SEARCHED):
+            self._index_new_pages()
+        indexed = self._indexed_pages_for(value) if self._indexed else []
+        recent = self._pages[self._indexed :] if len(indexed) <= _PAGES_SEARCHED else []
+        self._scanned += len(recent)
+        for content, number, starts, ends in [page for page in indexed[:_PAGES_SEARCHED] + recent if value in page[0]]:
+            # What lies past a page's cut edge is unknown, so a value that touches one is left to the next page.
+            if text.holds(content, value, 0 if starts else 2, len(content) - (0 if ends else 2)):
+                return self._found.setdefault(value, self._labels[number])
+        if len(indexed) > _PAGES_SEARCHED:
+            raise TooManyMatches
+        return None
+
+    def _index_new_pages(self) -> None:
+        for page in self._pages[self._indexed :]:
+            for term in text.terms(page.text, whole=False):
+                self._index[term].append(page)
+        self._indexed, self._scanned = len(self._pages), 0
+
+    def _indexed_pages_for(self, value: str) -> list[_Page]:
+        lists = (self._index.get(term, []) for term in text.terms(value, whole=False))
+        return min(lists, key=len, default=self._pages)
 
 
 class _Written(NamedTuple):
+    """The label of a person's message or edit."""
+
     position: int
     origin: Origin
     id: str
@@ -23,59 +160,76 @@ class _Written(NamedTuple):
 
 
 class _Returned(NamedTuple):
+    """The label of a tool's result."""
+
     position: int
     link: Link
 
 
-class _Thread:
-    __slots__ = ("made_up", "returned", "written")
+@dataclass
+class _ThreadTexts:
+    """Everything that people wrote and tools returned in one thread."""
 
-    def __init__(self) -> None:
-        self.written: Archive[_Written] = Archive()
-        self.returned: Archive[_Returned] = Archive()
-        self.made_up: set[str] = set()
-        """Values that the agent used before any result held them, so that a result which does is only an echo."""
+    written: TextIndex[_Written] = field(default_factory=TextIndex)
+    returned: TextIndex[_Returned] = field(default_factory=TextIndex)
+    made_up: set[str] = field(default_factory=set)
+    """Values that the agent used before any result held them, so that a result which does is only an echo."""
 
 
-class Sources(Reading[_Thread, list[Source]]):
-    """It holds the text of every message and result that it has taken."""
+class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
+    """Finds sources in the order of the log. It holds the text of every message and result that it has taken."""
 
-    def new_thread(self) -> _Thread:
-        return _Thread()
+    def new_thread(self) -> _ThreadTexts:
+        return _ThreadTexts()
 
-    def message(self, thread: _Thread, event: ev.Message) -> None:
-        thread.written.add(
-            _with_plain_numbers(event.text), _Written(self.position, Origin.MESSAGE, event.id, event.user_id)
-        )
+    def message(self, thread: _ThreadTexts, event: ev.Message) -> None:
+        label = _Written(self.position, Origin.MESSAGE, event.id, event.user_id)
+        thread.written.add(_with_bare_names(_with_plain_numbers(event.text)), label)
 
-    def result(self, thread: _Thread, event: ev.AgentActionResult, name: str) -> None:
-        thread.returned.add(result_text(event), _Returned(self.position, Link(name, event.action_id, event.id)))
+    def result(self, thread: _ThreadTexts, event: ev.AgentActionResult, name: str) -> None:
+        label = _Returned(self.position, Link(name, event.action_id, event.id))
+        thread.returned.add(_with_bare_names(text.result_text(event)), label)
 
-    def action(self, thread: _Thread, event: ev.AgentAction, call: Call) -> list[Source]:
-        for edit, text in call.edits:
-            thread.written.add(text, _Written(self.position, Origin.REVIEW, edit.id, edit.user_id))
-        return [source for path, value in values(call.args) for source in self._trace(thread, path, value)]
+    def action(self, thread: _ThreadTexts | None, event: ev.AgentAction, call: Call) -> list[Source]:
+        values, found = text.values(call.args), list[Source]()
+        if thread is not None:
+            for edit, written in call.edits:
+                thread.written.add(written, _Written(self.position, Origin.REVIEW, edit.id, edit.user_id))
+            for path, value in islice(values, text.MAX_VALUES):
+                found += self._trace(thread, path, value)
+        return found + [Source(path, text.opening(value), Origin.NOT_TRACED) for path, value in values]
 
-    def _trace(self, thread: _Thread, path: str, value: str) -> Iterator[Source]:
-        whole = self._source(thread, path, opening(value))
-        if whole and whole.origin is not Origin.NOWHERE and whole.value == value:
+    def _trace(self, thread: _ThreadTexts, path: str, value: str) -> Iterator[Source]:
+        """The source of a whole value, or else those of its parts."""
+        whole = self._source_of_rewording(thread, path, text.opening(value))
+        if whole.event_id and len(value) <= text.LONGEST_VALUE:
             yield whole
             return
-        inside = [source for part in parts(value) if (source := self._source(thread, path, part))]
-        if whole and (whole.origin is not Origin.NOWHERE or not inside):
+        parts, has_more = text.parts(value)
+        if whole.event_id or not (parts or has_more):
             yield whole
-        yield from inside
+        yield from (self._source_of_rewording(thread, path, part) for part in parts)
+        if has_more:
+            yield Source(path, text.opening(value), Origin.NOT_TRACED)
 
-    def _source(self, thread: _Thread, path: str, value: str) -> Source | None:
-        if not (folded := fold(value)):
-            return None
+    def _source_of_rewording(self, thread: _ThreadTexts, path: str, value: str) -> Source:
+        """The source of a value, or else of the longest piece that is left without a prefix or a trailing part."""
+        exact = self._source(thread, path, value)
+        if exact.origin is not Origin.NOWHERE:
+            return exact
+        pieces = (self._source(thread, path, piece) for piece in _rewordings(value))
+        return next((source for source in pieces if source.event_id), exact)
+
+    def _source(self, thread: _ThreadTexts, path: str, value: str) -> Source:
+        if not (folded := text.fold(value)):
+            return Source(path, value, Origin.NOT_TRACED)
         written = returned = None
         try:
             written = thread.written.first(folded)
             returned = None if folded in thread.made_up else thread.returned.first(folded)
-        except Commonplace:
+        except TooManyMatches:
             if written is None:
-                return None
+                return Source(path, value, Origin.NOT_TRACED)
         if written and not (returned and returned.position < written.position):
             return Source(path, value, written.origin, written.id, (), written.user, written.id)
         if returned is None:
@@ -83,7 +237,7 @@ class Sources(Reading[_Thread, list[Source]]):
             return Source(path, value, Origin.NOWHERE)
         link = returned.link
         source = Source(path, value, Origin.RESULT, link.result_id, (link,), tool_only=written is None)
-        behind = max(self.found.get(link.action_id) or (), key=_telling, default=None)
+        behind = max(self.found.get(link.action_id) or (), key=_chain_preference, default=None)
         if behind is None:
             return source
         if len(behind.chain) == MAX_CHAIN:
@@ -91,12 +245,36 @@ class Sources(Reading[_Thread, list[Source]]):
         return source._replace(chain=(link, *behind.chain), user_id=behind.user_id, message_id=behind.message_id)
 
 
-def _with_plain_numbers(text: str) -> str:
-    """A person writes 1,500.00 where a model passes 1500."""
-    found = re.findall(r"(?<![\d,.])(\d{1,3}(?:,\d{3}){1,8}|\d{1,24}(?=\.\d))(\.\d+)?", text)
-    return "\n".join([text, *(whole.replace(",", "") + part.rstrip("0").rstrip(".") for whole, part in found)])
+def _rewordings(value: str) -> list[str]:
+    """What a value without spaces may have been before a model added to its start or its end, longest first."""
+    if value.isalpha() or len(value.split()) > 1:
+        return []
+    bare = _SCHEME.sub("", value, count=1)
+    core = bare.strip("*%/#@^$\"'<>")
+    pieces = [core] if text.is_distinctive(core) else []
+    if "/" not in value and len(words := _SEGMENT.findall(value)) == 2:  # `payments:latest`
+        pieces += filter(text.is_distinctive, words[:1] if core != words[1] or len(words[0]) > 5 else [])
+    segments = [*_SEGMENT.finditer(bare)]
+    shorter = [bare, *(bare[: each.end()] for each in segments), *(bare[each.start() :] for each in segments)]
+    if extended := _EXTENSION.fullmatch(bare):
+        shorter.append(extended[1])
+    pieces += filter(text.is_address, shorter)
+    if prefix := _NAME_BEFORE_NUMBER.match(core):
+        pieces.append(core[prefix.end() :])
+    return sorted({piece: None for piece in pieces if piece != value}, key=len, reverse=True)[:MAX_REWORDINGS]
 
 
-def _telling(source: Source) -> tuple[bool, bool, int]:
-    """Which of a call's values a chain follows: one that goes back to a person, or at least somewhere; the longest."""
-    return source.user_id is not None, source.origin is not Origin.NOWHERE, len(source.value)
+def _with_plain_numbers(message: str) -> str:
+    """A message, followed by its numbers as a model passes them: 1500 for 1,500.00."""
+    found = _FORMATTED_NUMBER.findall(message)
+    return "\n".join([message, *(whole.replace(",", "") + part.rstrip("0").rstrip(".") for whole, part in found)])
+
+
+def _with_bare_names(content: str) -> str:
+    """A text, followed by its hosts without `www.` and its versions without `v`, which otherwise stand as one word."""
+    return "\n".join([content, *_DROPPED_PREFIX.findall(content)])
+
+
+def _chain_preference(source: Source) -> tuple[bool, bool, int]:
+    """The sort key for the value that a chain follows: one that goes back to a person, or somewhere; the longest."""
+    return source.user_id is not None, source.event_id is not None, len(source.value)

@@ -8,10 +8,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from hansard._attribution.tracing.calls import Calls
-from hansard._attribution.tracing.leads import Leads
-from hansard._attribution.tracing.reading import Reading
-from hansard._attribution.tracing.records import Lead, Source
-from hansard._attribution.tracing.sources import Sources
+from hansard._attribution.tracing.leads import Lead, Leads
+from hansard._attribution.tracing.sources import Source, Sources
+from hansard._attribution.tracing.threads import ThreadVisitor
 from hansard._model.events import Event
 
 if TYPE_CHECKING:
@@ -23,7 +22,7 @@ K = TypeVar("K")
 class _Cursor(Generic[K]):
     """Takes a reading as far as a question needs, with a pass of its own if `follow` has not brought it there."""
 
-    def __init__(self, reading: Reading[Any, K], calls: Calls) -> None:
+    def __init__(self, reading: ThreadVisitor[Any, K], calls: Calls) -> None:
         self.reading = reading
         self._events = calls.events()
         self._passed = 0
@@ -50,7 +49,7 @@ class Tracer:
     def __init__(self, events: Callable[[], Iterable[Event]], verdicts: Mapping[str, Attribution]) -> None:
         self._verdicts = verdicts
         self._calls = Calls(events, verdicts)
-        self._readings: list[Reading[Any, Any]] = []
+        self._readings: list[ThreadVisitor[Any, Any]] = []
 
     def follow(self) -> Iterator[Event]:
         """A pass over the events, during which the one just yielded can be asked about with no second pass."""
@@ -77,6 +76,6 @@ class Tracer:
     def _sources(self) -> _Cursor[list[Source]]:
         return self._start(Sources(self._calls))
 
-    def _start(self, reading: Reading[Any, K]) -> _Cursor[K]:
+    def _start(self, reading: ThreadVisitor[Any, K]) -> _Cursor[K]:
         self._readings.append(reading)
         return _Cursor(reading, self._calls)

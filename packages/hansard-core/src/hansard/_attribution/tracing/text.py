@@ -1,32 +1,43 @@
-"""Cuts text in any script into terms that can be compared."""
+"""Functions that cut text in any script into comparable terms, and pick the values out of a call's arguments."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import filterfalse
+from itertools import filterfalse, islice
 from typing import Any
 
 from hansard._model.events import AgentActionResult
-from hansard._model.patterns import lazy
 
+IDENTIFIER, NUMBER, WORD = 3.0, 1.0, 0.3
+FULL_WORD = 8
+LONGEST_VALUE = 200
+LONGEST_TEXT = 100_000
+MAX_VALUES = 64
+MAX_PARTS = 16
+_SEARCHED_CHARS = 20_000
 _JOINERS = "._-@"
 _LONGEST_TERM = 256
 _NEAR_MISSES = 64
-_MARK = lazy(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
-_INVISIBLE = lazy("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
-_ESCAPES = lazy(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
+_INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 # Normalising a run of combining marks takes quadratic time, so one that no language needs is broken up.
-_LONG_RUN = lazy(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}")
+_LONG_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}")
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words. Hangul attaches its particles to them.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-_UNSPACED_RUN = lazy(f"([{_UNSPACED}]+)")
-_NAMING = lazy(r"\d|[_@]|\..\w")
-_PART = lazy(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
+_UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_NAMING = re.compile(r"\d|[_@]|\..\w")
+_PART = re.compile(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
+_NUMBER_OR_DATE = re.compile(r"\d+(?:\.\d+)?|\d{4}-\d\d-\d\d")
+_DAY_OF_DATE = re.compile(r"\d{4}-\d\d-0?(\d\d?)")
+_RUN = re.compile(r"""[^\s"'`<>(){}\[\],;=|\u0e00-\u0fff\u3000-\u9fff\uff00-\uffef]+""")
 
 
-class _Table(dict[int, str]):
-    """For `str.translate`: keeps what words are made of, and makes the rest spaces."""
+class _WordCharacters(dict[int, str]):
+    """A table for `str.translate` that keeps what words are made of, and makes the rest spaces."""
 
     def __missing__(self, code: int) -> str:
         char = chr(code)
@@ -34,7 +45,7 @@ class _Table(dict[int, str]):
         return kept
 
 
-_WORD_CHARS = _Table()
+_WORD_CHARS = _WordCharacters()
 _ASCII_WORD_CHARS = "".join(map(chr, range(128))).translate(_WORD_CHARS).encode() + bytes(range(128, 256))
 
 
@@ -70,7 +81,7 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
     pieces: list[str] = []
     if not spaced.isascii():
         found.difference_update(beyond := [*filterfalse(str.isascii, found)])
-        runs = _between_unspaced(" ".join(beyond).translate(_WORD_CHARS))
+        runs = _UNSPACED_RUN.split(" ".join(beyond).translate(_WORD_CHARS))
         found.update(" ".join(runs[::2]).split())
         pieces = [run[at : at + 2] for run in runs[1::2] for at in range(len(run) - 1)]
     for word in [*filterfalse(str.isalnum, found)]:
@@ -79,11 +90,6 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
             pieces += _with_parts(word)[not whole :]
     found.update(pieces)
     return found
-
-
-def _between_unspaced(text: str) -> list[str]:
-    """Stretches of text with and without spaces, in turn. The pattern takes milliseconds to compile."""
-    return _UNSPACED_RUN.split(text) if max(text, default="") >= _UNSPACED[0] else [text]
 
 
 @lru_cache(maxsize=4096)
@@ -146,7 +152,7 @@ def leaves(args: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def texts(args: dict[str, Any]) -> list[str]:
-    """The texts of `leaves`, without the work of spelling their paths."""
+    """Each string and number in some arguments, as text. It is `leaves` without the work of spelling paths."""
     found, stack = [], [*args.values()]
     while stack:  # from the last to the first
         kind = type(value := stack.pop())
@@ -178,4 +184,68 @@ def plain(value: object) -> str:
 
 
 def unescaped(text: str) -> str:
+    """`text` with JSON's escapes undone."""
     return _ESCAPES.sub(lambda found: str(json.loads(f'"{found[0]}"')), text)
+
+
+def values(args: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """The distinctive strings and numbers in some arguments, each after its path."""
+    pieces = ((path, piece.strip()) for path, text in leaves(args) for piece in unmarked(text))
+    return (pair for pair in pieces if is_distinctive(pair[1]))
+
+
+def is_distinctive(value: str) -> bool:
+    """Whether finding it in a text says anything, which is not so of `2`, `yes` or `----`. A code like `JFK` counts."""
+    if len(value) < 4 and not (is_unspaced(value) and len(value) > 1) and (len(value) < 3 or value.islower()):
+        return False
+    return value.isalnum() or _LETTER_OR_DIGIT.search(value) is not None
+
+
+def opening(value: str) -> str:
+    """The start of a value, which is as much of it as is looked for."""
+    return value if len(value) <= LONGEST_VALUE else value[:LONGEST_VALUE].rsplit(None, 1)[0]
+
+
+def parts(value: str) -> tuple[list[str], bool]:
+    """The first addresses, paths and ids inside a longer value such as a command, and whether it may have more."""
+    runs = dict.fromkeys(run.strip(".:!?*#") for run in _RUN.findall(value, 0, _SEARCHED_CHARS))
+    named = (run for run in runs if run != value and is_address(run))
+    found = [opening(run) for run in islice(named, MAX_PARTS + 1)]
+    return found[:MAX_PARTS], len(found) > MAX_PARTS or len(value) > _SEARCHED_CHARS
+
+
+def is_address(text: str) -> bool:
+    """Whether some text without spaces is an identifier or a path."""
+    return (is_identifier(text) or "/" in text[:-3]) and is_distinctive(text)
+
+
+def terms_in(text: str) -> set[str]:
+    """The terms in the first `LONGEST_TEXT` characters of a text that is not yet folded."""
+    return terms(fold(text[:LONGEST_TEXT]))
+
+
+def weight_of(term: str) -> float:
+    """A term's weight as evidence. People seldom share an id by chance, now and then a number, and often a word."""
+    if term.isalpha():
+        return WORD
+    if _NUMBER_OR_DATE.fullmatch(term):
+        return NUMBER
+    return IDENTIFIER if is_identifier(term) else WORD
+
+
+def size(term: str) -> int:
+    """A term's length, up to that of a word too long to be common. Two Han characters make a short word."""
+    return 4 if is_unspaced(term) else min(len(term), FULL_WORD)
+
+
+def spellings(term: str) -> list[str]:
+    """The terms that may stand for `term` in a message. A model turns "May 20th" into a date, so its day does."""
+    if len(term) != len("2027-01-31") or not (date := _DAY_OF_DATE.fullmatch(term)):
+        return [term]
+    return [term, *[date[1] + ending for ending in ("", "st", "nd", "rd", "th")]]
+
+
+def shown(value: str, limit: int = 60) -> str:
+    """A value in quotes, on one line and cut short."""
+    line = " ".join(value[: 2 * limit].split())
+    return f'"{line}"' if len(line) <= limit else f'"{line[: limit - 3]}..."'
