@@ -13,7 +13,7 @@ from langgraph.types import Command, interrupt
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.kit import Run
-from hansard_langgraph._pauses import _made_at
+from hansard_langgraph._private import checkpoint_time
 from tests.langgraph_adapter.rig import APPROVE, agent, decide, gated, job, line, plain, said, work
 
 
@@ -51,8 +51,8 @@ def reviews(log):
 
 
 def test_a_checkpoint_s_id_says_when_it_was_made():
-    assert _made_at(empty_checkpoint()["id"]) == pytest.approx(time.time(), abs=60)
-    assert _made_at("custom") > time.time()
+    assert checkpoint_time(empty_checkpoint()["id"]) == pytest.approx(time.time(), abs=60)
+    assert checkpoint_time("custom") > time.time()
 
 
 @pytest.mark.parametrize("durability", ["exit", "async", "sync"])

@@ -12,16 +12,15 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from hansard import Session
 from hansard.kit import Call, Kit, Recent, RecordingError, Voice
-from hansard_langgraph._calls import Calls
-from hansard_langgraph._episode import Episode
-from hansard_langgraph._messages import contents
-from hansard_langgraph._place import Place
+from hansard_langgraph import _private as private
+from hansard_langgraph._invocation import Invocation, RunNode
+from hansard_langgraph._messages import payload
+from hansard_langgraph._tool_calls import ToolCalls
 from hansard_langgraph._updates import record_update
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
 _MAX_HANDED_OVER = 1000
-_TASK = "langgraph_checkpoint_ns"
 
 Metadata = dict[str, Any] | None
 
@@ -45,7 +44,7 @@ class HansardCallbackHandler(GraphCallbackHandler):
         self.raise_error = strict
         self._kit = Kit(session, strict=strict)
         self._fence = self._kit.fence
-        self._running: dict[UUID | None, Place] = {}
+        self._running: dict[UUID | None, RunNode] = {}
         self._handed_over: Recent[tuple[str | None, str | None], list[Call]] = Recent(_MAX_HANDED_OVER)
 
     @property
@@ -73,32 +72,34 @@ class HansardCallbackHandler(GraphCallbackHandler):
         with self._fence:
             metadata = metadata or {}
             parent = self._running.get(parent_run_id)
-            if place := self._running.get(run_id):
-                self._start_again(place, inputs, metadata)
-            elif parent and (parent.episode.is_graph or parent.launcher or not _is_graph(metadata)):
+            if node := self._running.get(run_id):
+                self._start_again(node, inputs, metadata)
+            elif parent and (parent.invocation.is_graph or parent.launcher or not private.is_graph(metadata)):
                 self._running[run_id] = _child(parent, inputs, metadata)
-            elif (kwargs.get("name") or "").endswith("UpdateState") and "thread_id" in metadata:
-                episode = self._begin(run_id, None, metadata).episode
-                record_update(episode.conversation, episode.speaker, contents(inputs))
+            elif private.is_state_update(kwargs.get("name"), metadata):
+                invocation = self._begin(run_id, None, metadata).invocation
+                record_update(invocation.conversation, invocation.speaker, payload(inputs))
             else:
-                episode = self._begin(run_id, _real(inputs), metadata, is_graph=_is_graph(metadata)).episode
+                invocation = self._begin(
+                    run_id, _known_input(inputs), metadata, is_graph=private.is_graph(metadata)
+                ).invocation
                 if parent:
-                    episode.follow(parent.episode)
+                    invocation.follow(parent.invocation)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if place := self._leave(run_id):
-                if calls := place.episode.calls:
-                    calls.see_results(outputs, place)
-                elif place.episode.input is None and not place.episode.is_graph:
-                    place.episode.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
-                if place.starts:
-                    self._complete(place.episode, outputs)
+            if node := self._leave(run_id):
+                if calls := node.invocation.calls:
+                    calls.see_results(outputs, node)
+                elif node.invocation.input is None and not node.invocation.is_graph:
+                    node.invocation.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
+                if node.starts:
+                    self._complete(node.invocation, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if place := self._leave(run_id):
-                self._break_off(place, error)
+            if node := self._leave(run_id):
+                self._end_with_error(node, error)
 
     def on_chat_model_start(
         self,
@@ -126,13 +127,13 @@ class HansardCallbackHandler(GraphCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if place := self._leave(run_id):
+            if node := self._leave(run_id):
                 first = next((choice for choices in response.generations for choice in choices), None)
                 reply = getattr(first, "message", None)
                 if reply is not None:
-                    place.episode.reply(reply, place)
-                if place.starts:
-                    self._complete(place.episode, reply or (first and first.text))
+                    node.invocation.model_replied(reply, node)
+                if node.starts:
+                    self._complete(node.invocation, reply or (first and first.text))
 
     def on_retriever_start(
         self,
@@ -171,8 +172,8 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 return
             call = None
             with self._fence:
-                place = self._enter(run_id, parent_run_id, None, metadata or {})
-                call = place.launcher = self._call(name, args, kwargs.get("tool_call_id"), place)
+                node = self._enter(run_id, parent_run_id, None, metadata or {})
+                call = node.launcher = self._call(name, args, kwargs.get("tool_call_id"), node)
             try:
                 if call:
                     call.start()
@@ -182,64 +183,64 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 if call:
                     call.finish("not_run", error=error)
                 if (left := self._leave(run_id)) and left.starts:
-                    left.episode.end("error")
+                    left.invocation.end("error")
                 raise
 
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if (place := self._leave(run_id)) and place.launcher:
-                _calls_of(place, place.launcher).finish(place.launcher, output)
-                if place.starts:
-                    place.episode.end("ok")
+            if (node := self._leave(run_id)) and node.launcher:
+                _calls_of(node, node.launcher).finish(node.launcher, output)
+                if node.starts:
+                    node.invocation.end("ok")
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if (place := self._leave(run_id)) and (call := place.launcher):
+            if (node := self._leave(run_id)) and (call := node.launcher):
                 if isinstance(error, GraphInterrupt):
-                    _calls_of(place, call).interrupted(call)
+                    _calls_of(node, call).interrupted(call)
                 else:
-                    _calls_of(place, call).finish(call, error=error)
-                self._break_off(place, error, call)
+                    _calls_of(node, call).finish(call, error=error)
+                self._end_with_error(node, error, call)
 
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
         with self._fence:
-            if (place := self._running.get(event.run_id)) and place.starts:
-                pause = place.episode.pausing()
+            if (node := self._running.get(event.run_id)) and node.starts:
+                pause = node.invocation.pausing()
                 pause.checkpoint = event.checkpoint_id
-                pause.notice(event.interrupts, place)
+                pause.notice(event.interrupts, node)
 
     def on_resume(self, event: GraphResumeEvent) -> None:
         with self._fence:
-            if (place := self._running.get(event.run_id)) and place.starts:
-                place.episode.resumed_at = event.checkpoint_id
-            elif place:
-                place.input = None  # a resumed subagent's state is its own work
+            if (node := self._running.get(event.run_id)) and node.starts:
+                node.invocation.resumed_at = event.checkpoint_id
+            elif node:
+                node.input = None  # a resumed subagent's state is its own work
 
-    def _begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> Place:
+    def _begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> RunNode:
         for stale in list(islice(self._running, max(len(self._running) - _MAX_RUNNING, 0))):
             del self._running[stale]
-        place = self._running[run_id] = Place(Episode(self._kit, input, metadata, is_graph=is_graph), None, metadata)
-        place.starts = 1
-        return place
+        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph)
+        node = self._running[run_id] = RunNode(metadata, None, invocation, starts=1)
+        return node
 
-    def _start_again(self, place: Place, input: object, metadata: Mapping[str, Any]) -> None:
+    def _start_again(self, node: RunNode, input: object, metadata: Mapping[str, Any]) -> None:
         """A handler that is both bound and passed hears of a root twice. A caller can also reuse a run id."""
-        if place.starts:
-            place.starts += 1
-            if _real(input) is not place.episode.input or metadata != place.metadata:
-                place.episode.collide(input, metadata)
+        if node.starts:
+            node.starts += 1
+            if _known_input(input) is not node.invocation.input or metadata != node.metadata:
+                node.invocation.collide(input, metadata)
 
-    def _enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> Place:
+    def _enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
         parent = self._running.get(parent_id)
         if parent is None:
             return self._begin(run_id, input, metadata)
-        place = self._running[run_id] = Place(parent.episode, parent.launcher, metadata)
-        return place
+        node = self._running[run_id] = RunNode(metadata, parent.launcher, parent.invocation)
+        return node
 
-    def _leave(self, run_id: UUID) -> Place | None:
-        place = self._running.get(run_id)
-        if place and place.starts > 1:
-            place.starts -= 1
+    def _leave(self, run_id: UUID) -> RunNode | None:
+        node = self._running.get(run_id)
+        if node and node.starts > 1:
+            node.starts -= 1
             return None
         return self._running.pop(run_id, None)
 
@@ -247,66 +248,61 @@ class HansardCallbackHandler(GraphCallbackHandler):
         self, prompt: Sequence[object], run_id: UUID, parent_id: UUID | None, metadata: Mapping[str, Any]
     ) -> None:
         with self._fence:
-            if run_id not in self._running and "lc_internal_call" not in metadata:  # such as a summariser's
-                self._enter(run_id, parent_id, prompt, metadata).episode.show(prompt)
+            if run_id not in self._running and not private.is_internal_call(metadata):
+                self._enter(run_id, parent_id, prompt, metadata).invocation.model_started(prompt)
 
-    def _call(self, name: str, args: Mapping[str, Any], call_id: str | None, place: Place) -> Call:
-        episode = place.episode
-        if place.starts and call_id:  # the host's own loop runs what a model asked for in an earlier invocation
-            requests = self._handed_over.pop((episode.conversation.thread, call_id)) or []
+    def _call(self, name: str, args: Mapping[str, Any], call_id: str | None, node: RunNode) -> Call:
+        invocation = node.invocation
+        if node.starts and call_id:  # the host's own loop runs what a model asked for in an earlier invocation
+            requests = self._handed_over.pop((invocation.conversation.thread, call_id)) or []
             if len(requests) == 1 and requests[0].name == name and not requests[0].differs(args):
-                episode.earlier = requests
+                invocation.earlier = requests
                 return requests[0]
             causes = [cause for request in requests for cause in request.causes]
-            episode.earlier = [*causes, Voice.unknown("the request for this call could not be identified")]
-        elif place.starts:
-            episode.input = f"[ran {name}]" if episode.speaker else None
-        return episode.open().start(name, args, call_id, place)
+            invocation.earlier = [*causes, Voice.unknown("the request for this call could not be identified")]
+        elif node.starts:
+            invocation.input = f"[ran {name}]" if invocation.speaker else None
+        return invocation.open().start(name, args, call_id, node)
 
-    def _break_off(self, place: Place, error: BaseException, call: Call | None = None) -> None:
+    def _end_with_error(self, node: RunNode, error: BaseException, call: Call | None = None) -> None:
         if isinstance(error, GraphInterrupt):
-            place.episode.pausing().notice(error.args[0] if error.args else (), place, call)
-        if not place.starts:
+            node.invocation.pausing().notice(error.args[0] if error.args else (), node, call)
+        if not node.starts:
             return
         if isinstance(error, GraphBubbleUp):
-            place.episode.end("ok" if isinstance(error, ParentCommand) else "paused")
+            node.invocation.end("ok" if isinstance(error, ParentCommand) else "paused")
         else:
-            place.episode.end("error" if isinstance(error, Exception) else "cancelled")
+            node.invocation.end("error" if isinstance(error, Exception) else "cancelled")
 
-    def _complete(self, episode: Episode, output: object) -> None:
-        episode.end("ok", output)
-        if episode.calls and not episode.is_graph:
-            for call in episode.calls.waiting:
-                key = (episode.conversation.thread, call.key)
+    def _complete(self, invocation: Invocation, output: object) -> None:
+        invocation.end("ok", output)
+        if invocation.calls and not invocation.is_graph:
+            for call in invocation.calls.waiting:
+                key = (invocation.conversation.thread, call.key)
                 self._handed_over.put(key, [*(self._handed_over.get(key) or ())[-8:], call])
 
 
-def _child(parent: Place, input: object, metadata: Mapping[str, Any]) -> Place:
-    episode, launcher = parent.episode, parent.launcher
-    place = Place(episode, launcher, metadata)
+def _child(parent: RunNode, input: object, metadata: Mapping[str, Any]) -> RunNode:
+    invocation, launcher = parent.invocation, parent.launcher
+    node = RunNode(metadata, launcher, invocation)
     if launcher:
-        is_node = metadata.get(_TASK) != parent.metadata.get(_TASK)
+        is_node = private.task_path(metadata) != private.task_path(parent.metadata)
         if is_node and parent.input is not None and metadata.get("langgraph_step", 0) > 1:
-            episode.enter_subagent(launcher, parent.input, input)
-        parent.input, place.input = None, input
-    elif not episode.is_graph:
-        episode.input = _real(input) if episode.input is None else episode.input
+            invocation.enter_subagent(launcher, parent.input, input)
+        parent.input, node.input = None, input
+    elif not invocation.is_graph:
+        invocation.input = _known_input(input) if invocation.input is None else invocation.input
     elif parent.starts:
-        episode.enter_node(input, metadata)
-    return place
+        invocation.enter_node(input, metadata)
+    return node
 
 
-def _is_graph(metadata: Mapping[str, Any]) -> bool:
-    """Every graph puts this key in its own metadata."""
-    return "ls_integration" in metadata
-
-
-def _calls_of(place: Place, call: Call) -> Calls:
+def _calls_of(node: RunNode, call: Call) -> ToolCalls:
     """A tool that the host ran for an earlier invocation's model has no turn of its own."""
-    return place.episode.calls or Calls(call.run)
+    return node.invocation.calls or ToolCalls(call.run)
 
 
-def _real(input: object) -> object:
-    """None for `{"input": ""}`, which a streamed chain reports as its input before it has any."""
+def _known_input(input: object) -> object:
+    """Return the input, or None for `{"input": ""}`, which a streamed chain reports before it has any."""
     text = input.get("input") if type(input) is dict and len(input) == 1 else None
     return None if isinstance(text, str) and not text else input

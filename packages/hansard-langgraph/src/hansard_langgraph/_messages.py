@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import is_dataclass
-from typing import Any, NamedTuple, TypeGuard
+from dataclasses import dataclass, is_dataclass
+from typing import Any, TypeGuard
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.prompt_values import PromptValue
@@ -15,11 +15,11 @@ USER_ID = "hansard_user_id"
 _HUMAN = ("human", "user", "HumanMessageChunk")
 _AI = ("ai", "assistant", "AIMessageChunk")
 _ROLES = (*_HUMAN, *_AI, "system", "developer", "tool")
-_COPIED_BY_A_MERGE = {"content", "additional_kwargs", "response_metadata", "name", "id"}
 
 
-class Contents(NamedTuple):
-    """An input, a state or an output. `messages` are as the host wrote them, and `rest` is everything else."""
+@dataclass
+class Payload:
+    """A payload is an input, a state or an output: its `messages` as the host wrote them, and the `rest`."""
 
     messages: Sequence[object] = ()
     rest: object = None
@@ -27,27 +27,28 @@ class Contents(NamedTuple):
     """The messages are under a key such as `chat_history`, so whatever is new is in `rest`."""
 
 
-def contents(value: object) -> Contents:
+def payload(value: object) -> Payload:
+    """Split a value of any shape into its messages and everything else."""
     if isinstance(value, Command):
         value = value.update
     if type(value) is not dict:
         if value is None or isinstance(value, str):
-            return Contents(rest=value)
+            return Payload(rest=value)
         if isinstance(value, PromptValue):
-            return Contents(value.to_messages())
+            return Payload(value.to_messages())
         if found := _as_messages(value):
-            return Contents(found)
+            return Payload(found)
         if not (isinstance(value, BaseModel | Mapping) or is_dataclass(value)):
-            return Contents(rest=value)
+            return Payload(rest=value)
         value = dict(value) if isinstance(value, BaseModel | Mapping) else getattr(value, "__dict__", {})
     elif len(value) == 1 and type(value.get("messages")) is list:  # by far the most common
-        return Contents(value["messages"])
+        return Payload(value["messages"])
     elif _is_message(value):
-        return Contents([value])
+        return Payload([value])
     return _in_fields(value)
 
 
-def _in_fields(fields: dict[Any, Any]) -> Contents:
+def _in_fields(fields: dict[Any, Any]) -> Payload:
     lists, rest = {}, {}
     for key, value in fields.items():
         if isinstance(value, Overwrite):
@@ -61,9 +62,9 @@ def _in_fields(fields: dict[Any, Any]) -> Contents:
             rest[key] = value
     if len(lists) == 1:
         [(key, messages)] = lists.items()
-        return Contents(messages, rest or None, _is_history(key))
+        return Payload(messages, rest or None, _is_history(key))
     ordered = sorted(lists, key=lambda key: (not _is_history(key), key == "messages"))
-    return Contents([message for key in ordered for message in lists[key]], rest or None)
+    return Payload([message for key in ordered for message in lists[key]], rest or None)
 
 
 def _is_history(key: object) -> bool:
@@ -89,7 +90,7 @@ def _is_object(value: object) -> TypeGuard[BaseMessage]:
 
 
 def newest_first(messages: Sequence[object], skip: int = 0) -> Iterator[BaseMessage]:
-    """The messages as objects, from the last but `skip`. Each is converted only when it is reached."""
+    """Yield the messages as objects, from the last but `skip`. Each is converted only when it is reached."""
     for index in range(len(messages) - 1 - skip, -1, -1):
         message = messages[index]
         if not _is_object(message):
@@ -101,7 +102,7 @@ def newest_first(messages: Sequence[object], skip: int = 0) -> Iterator[BaseMess
 
 
 def tail(messages: Sequence[object]) -> Iterator[BaseMessage]:
-    """The messages with no final reply after them, newest first."""
+    """Yield the messages with no final reply after them, newest first."""
     for message in newest_first(messages):
         if is_reply(message):
             return
@@ -113,7 +114,7 @@ def _role(message: BaseMessage) -> str:
 
 
 def is_human(message: BaseMessage) -> bool:
-    """Whether it has a person's role, and is not marked as the framework's own, as a summary is."""
+    """Whether a message has a person's role, and is not marked as the framework's own, as a summary is."""
     return _role(message) in _HUMAN and "lc_source" not in message.additional_kwargs
 
 
@@ -126,7 +127,7 @@ def is_summary(message: BaseMessage) -> bool:
 
 
 def is_reply(message: BaseMessage) -> bool:
-    """Whether it is the agent's, and asks for no tool."""
+    """Whether a message is the agent's, and asks for no tool."""
     fields = message.__dict__
     return is_ai(message) and not fields.get("tool_calls") and not fields.get("invalid_tool_calls")
 
@@ -147,21 +148,13 @@ def has_lasting_id(message: BaseMessage) -> bool:
     return bool(message.id) and not str(message.id).startswith("lc_")
 
 
-def was_merged(message: BaseMessage) -> bool:
-    """Whether `merge_message_runs` made it, which fuses the tags: priya and sam become "priyasam".
-
-    A merge leaves one trace. It passes every field but `type` to the constructor, with no name. Loading does not.
-    """
-    return message.model_fields_set == _COPIED_BY_A_MERGE and message.name is None
-
-
 def has_parts(message: BaseMessage) -> bool:
-    """Whether its text has the seams that a merge would leave."""
+    """Whether a message's text has line breaks, as a merge would leave."""
     return "\n" in text_of(message)
 
 
 def text_of(message: BaseMessage) -> str:
-    """Its words, with a mention of each attachment."""
+    """Return a message's words, with a mention of each attachment."""
     content = message.content
     if isinstance(content, str):
         return content
@@ -170,7 +163,7 @@ def text_of(message: BaseMessage) -> str:
 
 
 def describe(value: object) -> str:
-    """Any value as a message's text: a lone string as it is, and anything else as JSON."""
+    """Return any value as a message's text: a lone string as it is, and anything else as JSON."""
     if isinstance(value, dict) and len(value) == 1 and isinstance(only := next(iter(value.values())), str):
         return only
     if isinstance(value, str):

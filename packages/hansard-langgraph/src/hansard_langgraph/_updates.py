@@ -6,23 +6,23 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from hansard.kit import Conversation, Run
 from hansard_langgraph import _messages as messages
-from hansard_langgraph._messages import Contents
-from hansard_langgraph._voices import Listener
+from hansard_langgraph._messages import Payload
+from hansard_langgraph._new_messages import NewMessages
 
 
-def record_update(conversation: Conversation, editor: str | None, values: Contents) -> None:
+def record_update(conversation: Conversation, editor: str | None, values: Payload) -> None:
     """The update is a turn that ends `paused`, so the next run on the thread inherits it, in any process."""
     changed = list(messages.newest_first(values.messages))[::-1]
     unfinished = conversation.unfinished()
-    listener = Listener(conversation, editor, None)
+    new = NewMessages(conversation, editor, None)
     if changed and messages.is_human(changed[-1]):
-        listener.hear_input(Contents(values.messages))
+        new.hear_input(Payload(values.messages))
     elif not unfinished and not any(map(messages.tool_calls, changed)):
         return
-    if not listener.causes or values.rest is not None:
+    if not new.causes or values.rest is not None:
         meta = {"placeholder": True, "values": values.rest}
-        listener.add([conversation.hear(editor, "[changed the thread's state]", meta=meta)])
-    run = (conversation.resume if unfinished else conversation.begin)(listener.causes)
+        new.add([conversation.hear(editor, "[changed the thread's state]", meta=meta)])
+    run = (conversation.resume if unfinished else conversation.begin)(new.causes)
     if changed:
         _change_calls(run, editor, changed)
     for call in run.open_calls:

@@ -1,6 +1,7 @@
 """Follows one run's tool calls from request to result, and records each review when it takes effect."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -10,19 +11,22 @@ from langgraph.types import Command
 from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Run, Voice
 from hansard_langgraph import _messages as messages
-from hansard_langgraph._answers import Answer
-from hansard_langgraph._pauses import Pause, at_breakpoint, is_question, is_vetted
-from hansard_langgraph._place import Place
+from hansard_langgraph._branch import Branch
+from hansard_langgraph._interrupts import Interrupts, ResumeDecision, at_breakpoint, held_by_middleware, is_question
 
 _BY_PROVIDER = {"ran_at": "provider"}
 
 
-class Calls:
-    """The calls of one run."""
+class ToolCalls:
+    """Holds the tool calls of one run, and matches each tool that starts to the request for it."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._answers: dict[Call, Answer] = {}
+        self.first_causes = len(run.causes)
+        """How many causes the run began with."""
+        self.doubts: dict[Call, Voice] = {}
+        """For a launching call, why its subagent may also be working for someone else."""
+        self._decisions: dict[Call, ResumeDecision] = {}
         """The decisions that have not yet taken effect."""
         self._moved = False
         """Whether it was resumed from somewhere other than its pause, so that the paused calls may be gone."""
@@ -31,7 +35,7 @@ class Calls:
         self._waiting: dict[str, list[Call]] = {}
         self._tried: dict[str, Call] = {}
         self._pending: dict[str, Mapping[str, Any]] = {}
-        self._unplaced: list[Answer] = []
+        self._unplaced: list[ResumeDecision] = []
         self._at_provider: dict[str, Call] = {}
         self._ran_with: dict[Call, Mapping[str, Any]] = {}
 
@@ -40,36 +44,52 @@ class Calls:
         """The calls that were requested in this run and have not started."""
         return [call for calls in self._waiting.values() for call in calls]
 
+    def causes_in(self, branch: Branch) -> tuple[Cause, ...] | None:
+        """Return what causes a call in `branch`: its launcher and whoever joined since, or None for the run's own."""
+        if (launcher := branch.launcher) is None:
+            return None
+        run = launcher.run
+        joined: Sequence[Cause] = run.causes[self.first_causes :] if run is self.run else ()
+        if run.inherited(launcher):
+            people = {cause.user_id if isinstance(cause, Voice) else cause for cause in run.causes}
+            joined = run.causes if len(people) > 1 else ()
+        return (launcher, *joined, *([self.doubts[launcher]] if launcher in self.doubts else []))
+
     def resume(
-        self, decided: dict[Call, Answer], given: list[Answer], pending: list[dict[str, Any]], *, moved: bool
+        self,
+        decided: dict[Call, ResumeDecision],
+        given: list[ResumeDecision],
+        pending: list[dict[str, Any]],
+        *,
+        moved: bool,
     ) -> None:
         """Take the answers `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
-        self._inherits, self._answers, self._moved = True, decided, moved
+        self._inherits, self._decisions, self._moved = True, decided, moved
         self._pending = {asked["id"]: asked["args"] for asked in pending}
         if not decided:  # they answer a pause that the log does not show
             some_were_free = len(pending) > len(given)  # and nothing says which
             self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
 
-    def request(self, reply: BaseMessage, place: Place) -> None:
+    def request(self, reply: BaseMessage, branch: Branch) -> None:
         """Record every call in a model's reply."""
         self._inherits = False
         for asked in messages.tool_calls(reply):
-            key = place.key(asked["id"])
-            call = self.run.call(asked["name"] or "?", asked["args"], key=key, causes=place.causes())
+            key = branch.key(asked["id"])
+            call = self.run.call(asked["name"] or "?", asked["args"], key=key, causes=self.causes_in(branch))
             self._waiting.setdefault(key, []).append(call)
             self._tried.pop(key, None)
         for asked in getattr(reply, "invalid_tool_calls", ()):
-            call = self.run.call(asked["name"] or "?", {"unparsed": asked["args"]}, causes=place.causes())
+            call = self.run.call(asked["name"] or "?", {"unparsed": asked["args"]}, causes=self.causes_in(branch))
             call.finish("not_run", error=asked.get("error") or "the arguments could not be parsed")
         if isinstance(reply.content, list):
-            self._by_provider(reply, place)
+            self._by_provider(reply, branch)
 
-    def start(self, name: str, args: Mapping[str, Any], call_id: str | None, place: Place) -> Call:
-        """The call that is about to run, whether it was requested in this run, before a pause, or by code."""
-        key = place.key(call_id or f"code:{name}")
+    def start(self, name: str, args: Mapping[str, Any], call_id: str | None, branch: Branch) -> Call:
+        """Return the call that is about to run, whether it was requested in this run, before a pause, or by code."""
+        key = branch.key(call_id or f"code:{name}")
         call = self._take(key, args)
         if call is None:
-            call = self._unrequested(name, args, key, place, by_code=call_id is None)
+            call = self._unrequested(name, args, key, branch, by_code=call_id is None)
         elif self.run.inherited(call):
             self._review_on_start(call, name, args)
         if call.name != name:
@@ -86,7 +106,7 @@ class Calls:
             call.finish("error" if isinstance(error, Exception) else "cancelled", error=error, args=args)
             return
         if isinstance(output, Command):
-            last = next(messages.newest_first(messages.contents(output).messages), None)
+            last = next(messages.newest_first(messages.payload(output).messages), None)
             output = last if isinstance(last, ToolMessage) else {"goto": output.goto, "update": output.update}
         if isinstance(output, ToolMessage) and output.status == "error":
             call.finish("error", error=output.content, args=args)
@@ -94,27 +114,27 @@ class Calls:
             call.finish(output=output.content if isinstance(output, ToolMessage) else output, args=args)
 
     def interrupted(self, call: Call) -> None:
-        """A running tool has paused. If it had asked a question before, that one has been answered."""
+        """Record the answer to an earlier question of a tool that has paused again."""
         self._review(call)
 
-    def see_results(self, output: object, place: Place) -> None:
+    def see_results(self, output: object, branch: Branch) -> None:
         """Settle the calls that got a result in a node's output without their tool having started."""
         if not (self._waiting or self._inherits):
             return
         for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
-            for index, message in enumerate(messages.newest_first(messages.contents(update).messages)):
+            for index, message in enumerate(messages.newest_first(messages.payload(update).messages)):
                 if message.type == "tool":
-                    self._settle(cast(ToolMessage, message), place)
+                    self._settle(cast(ToolMessage, message), branch)
                 elif messages.tool_calls(message) or (index and messages.is_reply(message)):
                     break  # older results may be to older calls with the same ids
 
-    def conclude(self, pause: Pause | None, *, failed: bool) -> None:
+    def conclude(self, pause: Interrupts | None, *, failed: bool) -> None:
         """Record the answers that took effect although their call never started.
 
         A node keeps the answer that it was given even if it then `failed`, and ignores any later one.
         """
-        for call, answer in list(self._answers.items()):
-            if failed and is_vetted(call):
+        for call, answer in list(self._decisions.items()):
+            if failed and held_by_middleware(call):
                 continue
             if is_question(call) and not self._moved:
                 self._review(call)
@@ -135,10 +155,10 @@ class Calls:
         earlier = self.run.open_call(key)
         return earlier if earlier and self.run.inherited(earlier) and not earlier.running else None
 
-    def _unrequested(self, name: str, args: Mapping[str, Any], key: str, place: Place, *, by_code: bool) -> Call:
-        """A retry, a call made by code, or one whose request this log does not hold."""
+    def _unrequested(self, name: str, args: Mapping[str, Any], key: str, branch: Branch, *, by_code: bool) -> Call:
+        """Record a retry, a call made by code, or one whose request this log does not hold."""
         attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
-        causes: Sequence[Cause] | None = place.causes()
+        causes: Sequence[Cause] | None = self.causes_in(branch)
         foreign = self._inherits and not attempt and not by_code
         if foreign and not any(isinstance(cause, Voice) and cause.user_id == UNKNOWN for cause in self.run.causes):
             causes = (*(causes or self.run.causes), Voice.unknown("the request for this call is not in the log"))
@@ -150,24 +170,24 @@ class Calls:
         elif foreign:
             edits = [answer for answer in self._unplaced if answer.args is not None and not call.differs(answer.args)]
             if fitting := edits or [answer for answer in self._unplaced if answer.decision == "approved"]:
-                self._answers[call] = fitting[0]
+                self._decisions[call] = fitting[0]
                 self._unplaced.remove(fitting[0])
                 self._review(call, args)
         return call
 
     def _review_on_start(self, call: Call, name: str, args: Mapping[str, Any]) -> None:
-        answer = self._answers.get(call)
+        answer = self._decisions.get(call)
         inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the answer
         changed = call.name != name or call.unreviewed(args)
         if answer and not inside and (answer.decision == "edited" or (changed and answer.words)):
-            self._answers[call] = answer._replace(decision="edited")
+            self._decisions[call] = replace(answer, decision="edited")
         elif changed:
             call.review(None, "edited", args)
         if not inside:
             self._review(call, args)
 
     def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> None:
-        answer = self._answers.pop(call, None)
+        answer = self._decisions.pop(call, None)
         if answer is None:
             return
         edited = answer.args if args is None else args
@@ -177,7 +197,7 @@ class Calls:
             call.review(answer.user, "edited" if edited is not None else "responded", edited)
 
     def _swap(self, requested: Call, name: str, args: Mapping[str, Any]) -> Call:
-        """Another tool runs in place of the one requested. Each is an action, so a search finds the one that ran."""
+        """Record a tool that runs in place of the one requested as an action of its own, so that a search finds it."""
         requested.finish("not_run", output=f"{name} ran in its place")
         self.run.forget(requested)
         call = self.run.call(name, args, key=requested.key, causes=requested.causes)
@@ -185,23 +205,23 @@ class Calls:
             call.review(requested.edit[0], "edited", args)
         return call
 
-    def _settle(self, result: ToolMessage, place: Place) -> None:
-        key = place.key(result.tool_call_id)
+    def _settle(self, result: ToolMessage, branch: Branch) -> None:
+        key = branch.key(result.tool_call_id)
         if key in self._tried:
             return
         by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
         call = self._take(key)
         if call is None and by_reviewer and self._inherits:
             args = self._pending.get(result.tool_call_id, {})
-            call = self.run.call(result.name or "?", args, key=key, causes=place.causes())
+            call = self.run.call(result.name or "?", args, key=key, causes=self.causes_in(branch))
         if call is None:
             return
         if key not in self._waiting:
             self._tried[key] = call
-        if by_reviewer and call not in self._answers:
+        if by_reviewer and call not in self._decisions:
             user = self._unplaced[0].user if self._unplaced else None
-            self._answers[call] = Answer(user, "denied" if result.status == "error" else "responded")
-        answer = self._answers.get(call)
+            self._decisions[call] = ResumeDecision(user, "denied" if result.status == "error" else "responded")
+        answer = self._decisions.get(call)
         self._review(call)
         if answer and answer.decision == "denied":
             call.finish("denied", output=result.content)
@@ -211,12 +231,12 @@ class Calls:
             call.finish("not_run" if answer and answer.decision == "responded" else "ok", output=result.content)
         self.run.forget(call)
 
-    def _by_provider(self, reply: BaseMessage, place: Place) -> None:
+    def _by_provider(self, reply: BaseMessage, branch: Branch) -> None:
         blocks: list[Any] = reply.content_blocks
         for block in blocks:
             if block["type"] == "server_tool_call":
                 args = block.get("args") or {}
-                ran = self.run.call(block.get("name") or "?", args, causes=place.causes())
+                ran = self.run.call(block.get("name") or "?", args, causes=self.causes_in(branch))
                 self.run.forget(ran)  # it has run, whether or not a result comes
                 self._at_provider[block.get("id")] = ran
             elif block["type"] == "server_tool_result" and (call := self._at_provider.pop(block["tool_call_id"], None)):

@@ -1,4 +1,4 @@
-"""Works out a run's new voices from its input, its thread's state and what its models are shown."""
+"""Works out who is behind a run, from its input, its thread's state and what its models are shown."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -8,13 +8,14 @@ from langchain_core.messages import BaseMessage
 from hansard import UNKNOWN
 from hansard.kit import Cause, Conversation, Voice
 from hansard_langgraph import _messages as messages
-from hansard_langgraph._messages import USER_ID, Contents, is_human, text_of
+from hansard_langgraph import _private as private
+from hansard_langgraph._messages import USER_ID, Payload, is_human, text_of
 
 _MAX_KEY_CHARS = 1024
 _RECORDED = "hansard_recorded"
 
 
-class Listener:
+class NewMessages:
     """Collects one run's `causes`. Wherever it is unsure, it adds a candidate.
 
     `speaker` is whom the run's config names. Where `prompts` is not None, the input's untagged text is the host's or a
@@ -35,7 +36,7 @@ class Listener:
         self.causes.update(dict.fromkeys(causes))
 
     def doubt(self, why: str) -> None:
-        """Someone unidentified may have had a say."""
+        """Add UNKNOWN, once, because someone unidentified may have had a say."""
         if not self._doubted:
             self._doubted = True
             self.add([Voice.unknown(why)])
@@ -43,7 +44,7 @@ class Listener:
     def has_spoken(self, author: str) -> bool:
         return any(isinstance(cause, Voice) and cause.user_id == author for cause in self.causes)
 
-    def hear_input(self, given: Contents, state: Sequence[object] = (), *, is_graph: bool = True) -> None:
+    def hear_input(self, given: Payload, state: Sequence[object] = (), *, is_graph: bool = True) -> None:
         """Record what is new in a run's input. `state` is the graph's messages with that input applied."""
         tail = list(messages.tail(given.messages))
         ids = self._ids_in_state(tail, state)
@@ -117,7 +118,7 @@ class Listener:
                 continue
             if self._answered and message.id == self._answered:
                 return
-            if messages.was_merged(message) or (before and before in text):
+            if private.was_merged(message) or (before and before in text):
                 self._check_parts(text)
             elif (author := self._author(message)) and not self.has_spoken(author):
                 voice = self._known(message, exact=True)
@@ -130,7 +131,7 @@ class Listener:
     def _hear_fresh(
         self, fresh: list[BaseMessage], ids: dict[int, str | None], *, resent: bool, replaced: bool, named: bool
     ) -> None:
-        """`fresh` is the people's messages at the end of the input, newest first."""
+        """Record `fresh`, the people's messages at the end of the input, which come newest first."""
         authors = self._authors(fresh, named=named)
         heard: list[Voice] = []
         for message, author in reversed(list(zip(fresh, authors, strict=True))):
@@ -148,11 +149,11 @@ class Listener:
         self.add(heard if redelivered else [voice for voice in heard if not voice.answered])
 
     def _authors(self, fresh: list[BaseMessage], *, named: bool) -> list[str | None]:
-        """The config's speaker wrote the newest untagged message, unless a later one is tagged as theirs."""
+        """Return each author. The config's speaker wrote the newest untagged message, unless a later one is theirs."""
         speaker = self._speaker if named and self._prompts is None else None
         authors = []
         for message in fresh:
-            if speaker and message.additional_kwargs.get(USER_ID) is None and not messages.was_merged(message):
+            if speaker and message.additional_kwargs.get(USER_ID) is None and not private.was_merged(message):
                 author: str | None = speaker
             else:
                 author = self._author(message)
@@ -171,7 +172,7 @@ class Listener:
         return self._by_words(voice, author) if voice and not voice.answered else None
 
     def _hear_resent(self, message: BaseMessage, state_id: str | None, *, even_if_answered: bool) -> None:
-        """A message in the input that the agent has worked on, but not replied to."""
+        """Add a message in the input that the agent has worked on, but not replied to."""
         self._note(message, state_id)
         voice, author = self._known(message, exact=True), self._author(message)
         if voice is None:
@@ -207,7 +208,7 @@ class Listener:
                 self._record(message, self._author(message), history=True).answered = True
 
     def _hear_stored(self, message: BaseMessage) -> None:
-        """A message that this run's input did not bring. It may have been merged or rewritten since it was said."""
+        """Add a message that this run's input did not bring. It may have been merged or rewritten since."""
         author, key = self._author(message), _key(message)
         if voice := self._known(message, exact=True):
             self.add([voice if key and voice.key == key else self._by_words(voice, author)])
@@ -224,7 +225,7 @@ class Listener:
         self._note(message, None)
 
     def _known(self, message: BaseMessage, *, exact: bool) -> Voice | None:
-        """The recorded message that this is. Unless `exact`, an id is enough even if the text has changed."""
+        """Find a message in the log. Unless `exact`, an id is enough even if the text has changed."""
         recognise, author, text = self._conversation.recognise, self._author(message), text_of(message)
         key, lasting = _key(message), messages.has_lasting_id(message)
         voice = recognise(user=author, key=key, text=text if exact else None, recall=lasting) if key else None
@@ -246,8 +247,8 @@ class Listener:
         return self._conversation.hear(author, text_of(message), key=key, meta=meta or None, again=True)
 
     def _author(self, message: BaseMessage) -> str | None:
-        """None if nothing says who it is from, and UNKNOWN if what it says cannot be trusted."""
-        if messages.was_merged(message):
+        """Return who wrote a message: None if nothing says, and UNKNOWN if its tag cannot be trusted."""
+        if private.was_merged(message):
             return UNKNOWN
         if (tag := message.additional_kwargs.get(USER_ID)) is not None:
             return self._kit.user(tag)
@@ -267,7 +268,7 @@ class Listener:
             self._seen[key] = text
 
     def _ids_in_state(self, tail: list[BaseMessage], state: Sequence[object]) -> dict[int, str | None]:
-        """The ids that the graph gave to the input's last messages, which now end its state, by object identity."""
+        """Return the ids that the graph gave to the input's last messages, by object identity."""
         ids = {}
         for given, stored in zip(tail, messages.newest_first(state), strict=False):
             if given is not stored and (given.type != stored.type or text_of(given) != text_of(stored)):

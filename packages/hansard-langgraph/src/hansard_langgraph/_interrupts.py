@@ -1,49 +1,110 @@
-"""Ties each interrupt to the calls that it holds up, and each answer to the calls that it decides.
+"""Reads resume decisions, and ties each interrupt and each decision to the calls that it concerns.
 
 The tie is kept in the `meta` of a call's `paused` result, so that any process can take up the run.
 """
 
-from collections.abc import Iterable, Mapping
-from math import inf
-from typing import Any
-from uuid import UUID
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from langgraph.types import Interrupt
 
 from hansard.kit import Call, Cause, Run
-from hansard_langgraph._answers import Answer
-from hansard_langgraph._place import Place
+from hansard_langgraph import _private as private
+from hansard_langgraph._branch import Branch
+from hansard_langgraph._messages import USER_ID, describe
 
 QUESTION = "interrupt:"
-"""Starts the key of an action that stands for an interrupt which holds up no tool call."""
+"""This starts the key of an action that stands for an interrupt which holds up no tool call."""
 _BREAKPOINT = "breakpoint"
-_UUID_EPOCH = -12_219_292_800
-"""The start of the Gregorian calendar, from which a UUID counts tenths of a microsecond."""
 _UPDATE_SECONDS = 1.0
 """How long `update_state` may take to make its checkpoint after it has been reported."""
 
+Decision = Literal["approved", "denied", "responded", "edited"]
 
-class Pause:
-    """The interrupts of one run."""
+_DECISIONS: dict[str, Decision] = {
+    **dict.fromkeys(("approve", "approved", "accept", "continue", "confirm", "yes", "y", "ok", "true"), "approved"),
+    **dict.fromkeys(("reject", "rejected", "deny", "denied", "cancel", "no", "n", "false"), "denied"),
+    **dict.fromkeys(("respond", "response"), "responded"),
+    "edit": "edited",
+}
+_DECISION_KEYS = ("type", "decision", "action", "approved", "approve")
+_is_interrupt_id = re.compile("[0-9a-f]{32}").fullmatch
+
+
+@dataclass(frozen=True)
+class ResumeDecision:
+    """A resume decision is what one person answered to one interrupt, or to one call in it."""
+
+    user: object
+    decision: Decision
+    words: str | None = None
+    """Whatever they gave besides a plain yes or no, which may steer what happens next."""
+    args: Mapping[str, Any] | None = None
+    """The arguments that they asked for in an edit."""
+
+
+def read_decisions(resume: object, user: object) -> dict[str | None, list[ResumeDecision]]:
+    """Return the decisions in a `Command.resume` by interrupt id, or under None if the host named no interrupt."""
+    if resume is None:
+        return {}
+    if isinstance(resume, dict) and all(isinstance(key, str) and _is_interrupt_id(key) for key in resume):
+        return {key: _read_each(value, user) for key, value in resume.items()}
+    return {None: _read_each(resume, user)}
+
+
+def _read_each(value: object, user: object) -> list[ResumeDecision]:
+    if isinstance(value, dict) and isinstance(decisions := value.get("decisions"), list):
+        return [_read_one(decision, user or value.get(USER_ID)) for decision in decisions]
+    return [_read_one(value, user)]
+
+
+def _read_one(value: object, user: object) -> ResumeDecision:
+    if not isinstance(value, dict):
+        decision = _decision(value)
+        plain = decision in ("approved", "denied")
+        return (
+            ResumeDecision(user, decision) if decision and plain else ResumeDecision(user, "responded", describe(value))
+        )
+    rest = {key: item for key, item in value.items() if item not in (None, "")}
+    tag = rest.pop(USER_ID, None)
+    key = next((key for key in _DECISION_KEYS if _decision(rest.get(key))), None)
+    decision = _decision(rest.pop(key, None)) or "responded"
+    args = None
+    if decision == "edited":
+        action = rest.pop("edited_action", None)
+        args = (action if isinstance(action, dict) else rest).get("args")
+    return ResumeDecision(
+        user or tag, decision, describe(rest) if rest else None, args if isinstance(args, dict) else None
+    )
+
+
+def _decision(value: object) -> Decision | None:
+    return _DECISIONS.get(str(value).strip().lower()) if isinstance(value, str | bool) else None
+
+
+class Interrupts:
+    """Collects the interrupts that one run raised, and records what each of them holds up."""
 
     def __init__(self) -> None:
         self.checkpoint: str | None = None
-        self._raised: dict[str, tuple[Interrupt, Place, Call | None]] = {}
+        self._raised: dict[str, tuple[Interrupt, Branch, Call | None]] = {}
 
-    def notice(self, interrupts: Iterable[Interrupt], place: Place, call: Call | None = None) -> None:
-        """An interrupt is seen at each level that it passes through, and the first is where it came from."""
+    def notice(self, interrupts: Iterable[Interrupt], branch: Branch, call: Call | None = None) -> None:
+        """Note where interrupts came from. Each is reported at every level that it passes, starting at its source."""
         for interrupt in interrupts:
-            self._raised.setdefault(interrupt.id, (interrupt, place, call))
+            self._raised.setdefault(interrupt.id, (interrupt, branch, call))
 
-    def record(self, run: Run, step: int) -> None:
+    def record(self, run: Run, step: int, causes_in: Callable[[Branch], Iterable[Cause] | None]) -> None:
         """Give each open call a `paused` result that says what it waits for. `step` is the last node's."""
         holds: dict[Call, dict[str, Any]] = {}
         held: dict[Call, dict[str, Any]]
-        for interrupt, place, call in self._raised.values():
-            held = {call: {"inside": True}} if call else _held_by(interrupt.value, place, _waiting(run, holds))
+        for interrupt, branch, call in self._raised.values():
+            held = {call: {"inside": True}} if call else _held_by(interrupt.value, branch, _waiting(run, holds))
             if not held:
-                key, causes = QUESTION + interrupt.id, place.causes()
-                held = {_question(run, place.node, {"value": interrupt.value}, key, causes): {}}
+                key, causes = QUESTION + interrupt.id, causes_in(branch)
+                held = {_question(run, branch.node_name, {"value": interrupt.value}, key, causes): {}}
             holds.update({call: {"interrupt": interrupt.id, **hold} for call, hold in held.items()})
         if not self._raised:
             calls = _waiting(run, holds) or [_question(run, _BREAKPOINT, {}, QUESTION + _BREAKPOINT, None)]
@@ -64,11 +125,11 @@ def _waiting(run: Run, taken: Mapping[Call, object]) -> list[Call]:
     return [call for call in calls if call.status != "not_run"]
 
 
-def _held_by(value: object, place: Place, waiting: list[Call]) -> dict[Call, dict[str, Any]]:
-    here = [call for call in waiting if place.owns(call)]
+def _held_by(value: object, branch: Branch, waiting: list[Call]) -> dict[Call, dict[str, Any]]:
+    here = [call for call in waiting if branch.owns(call)]
     request = value if isinstance(value, dict) else {}
     if request.get("type") == "tool_approval":
-        key = place.key(request.get("tool_call_id"))
+        key = branch.key(request.get("tool_call_id"))
         return {call: {"position": 0} for call in here if call.key == key}
     if not isinstance(request.get("action_requests"), list):
         return {call: {} for call in here}
@@ -88,7 +149,7 @@ def at_breakpoint(call: Call) -> bool:
     return (call.meta or {}).get("interrupt") == _BREAKPOINT
 
 
-def is_vetted(call: Call) -> bool:
+def held_by_middleware(call: Call) -> bool:
     """Whether the review middleware holds it up. That fails the run on a decision that it does not allow."""
     return "position" in (call.meta or {})
 
@@ -119,23 +180,14 @@ def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool
     status, at = run.left_off
     if status is None and run.open_calls:  # it was killed at a call, whose arguments are compared when it starts
         return False
-    return _made_at(checkpoint) > at + (_UPDATE_SECONDS if status == "paused" else 0)
+    return private.checkpoint_time(checkpoint) > at + (_UPDATE_SECONDS if status == "paused" else 0)
 
 
 def _holds(run: Run) -> dict[Call, Mapping[str, Any]]:
     return {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
 
 
-def _made_at(checkpoint: str | None) -> float:
-    """The time in a checkpoint's id, which is a version 6 UUID. Any other id might have been made at any time."""
-    try:
-        id = UUID(checkpoint)
-    except (TypeError, ValueError):
-        return inf
-    return ((id.int >> 80 << 12) | (id.int >> 64 & 0xFFF)) / 1e7 + _UUID_EPOCH if id.version == 6 else inf
-
-
-def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object) -> dict[Call, Answer]:
+def decided(run: Run, given: Mapping[str | None, list[ResumeDecision]], resumer: object) -> dict[Call, ResumeDecision]:
     """The answer for each paused call that has one. To carry on past a breakpoint is to approve."""
     found = {}
     for call in run.open_calls:
@@ -144,7 +196,7 @@ def decided(run: Run, given: Mapping[str | None, list[Answer]], resumer: object)
             continue
         options = given.get(interrupt) or given.get(None) or []
         if at_breakpoint(call):
-            options = options or [Answer(resumer, "approved")]
+            options = options or [ResumeDecision(resumer, "approved")]
         if (position := hold.get("position", 0)) < len(options):
             found[call] = options[position]
     return found

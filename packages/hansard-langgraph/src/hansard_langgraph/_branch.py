@@ -1,0 +1,36 @@
+"""The part of a run that a callback comes from, which tells apart tool calls that share an id."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+from zlib import crc32
+
+from hansard.kit import Call
+from hansard_langgraph import _private as private
+
+
+@dataclass(eq=False)
+class Branch:
+    """A branch is the subgraph named in a callback's `metadata`, and the innermost tool call that it runs inside."""
+
+    metadata: Mapping[str, Any]
+    launcher: Call | None
+
+    @property
+    def node_name(self) -> str:
+        return str(self.metadata.get("langgraph_node") or "interrupt")
+
+    def key(self, call_id: object) -> str:
+        """Return a tool call's key. Parallel subagents can be given the same call id, so it includes the branch."""
+        return f"{call_id}{self._suffix()}"
+
+    def owns(self, call: Call) -> bool:
+        """Return whether `call` was requested in this branch."""
+        _, at, suffix = (call.key or "").rpartition("@@")
+        return call.key is not None and self._suffix() == (at and at + suffix)
+
+    def _suffix(self) -> str:
+        graph = private.task_path(self.metadata).rpartition("|")[0]
+        if not graph and not self.launcher:
+            return ""
+        return f"@@{crc32(ascii((graph, self.launcher and self.launcher.key)).encode()):08x}"
