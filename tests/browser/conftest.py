@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import hansard
+from tests.browser.incident import record
 
 FLAGS = [
     "--disable-gpu",
@@ -31,6 +32,11 @@ def browser():
         launched = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         yield launched
         launched.close()
+
+
+@pytest.fixture
+def incident(tmp_path):
+    return record(tmp_path / "sessions")
 
 
 @pytest.fixture

@@ -4,69 +4,8 @@ import re
 import pytest
 
 import hansard
-from tests.browser.incident import record
+from tests.browser.page import crowd, dashed, follow, in_view, lit, rows, section, selected, titles
 from tests.support.logs import Script
-
-
-@pytest.fixture
-def incident(tmp_path):
-    return record(tmp_path / "sessions")
-
-
-def rows(page):
-    return page.get_by_role("listbox").get_by_role("option")
-
-
-def titles(page):
-    return [text.split()[0] for text in page.locator(".row .what").all_inner_texts()]
-
-
-def lit(page):
-    """The label of each row that is lit up, by its first word."""
-    return {
-        row.locator(".what").inner_text().split()[0]: row.locator(".role").inner_text()
-        for row in page.locator(".row.lit").all()
-    }
-
-
-def dashed(page):
-    return page.locator(".link").evaluate_all("all => all.map(l => getComputedStyle(l).strokeDasharray !== 'none')")
-
-
-def section(page, title):
-    return page.locator("#details section", has=page.get_by_role("heading", name=title, exact=True))
-
-
-def selected(page):
-    row = page.locator("[aria-selected=true]")
-    assert page.get_by_role("listbox").get_attribute("aria-activedescendant") == row.get_attribute("id")
-    return row
-
-
-def in_view(locator):
-    return locator.evaluate(
-        """node => {
-            const box = node.getBoundingClientRect();
-            return node.contains(document.elementFromPoint(box.left + box.width / 2, box.top + box.height / 2));
-        }"""
-    )
-
-
-def follow(page, link):
-    target = link.get_attribute("href")
-    link.click()
-    page.locator(f'.permalink a[href="{target}"]').wait_for()
-
-
-def crowd(root, people, turns):
-    """Each turn answers its own message, but for the last, which answers the first."""
-    log = Script("crowd")
-    asks = []
-    for number in range(turns):
-        thread = f"thread{number % people}"
-        asks.append(log.say(10 * number, f"user{number % people}", f"job {number}", thread=thread))
-        log.work(10 * number + 1, 10 * number + 3, asks[-1:], thread=thread, args={"job": number})
-    return log, log.work(10 * turns, 10 * turns + 2, asks[:1], name="late", thread="thread0"), log.save(root)
 
 
 def test_selecting_an_action_lights_up_its_causes(show, incident):
@@ -104,12 +43,12 @@ def test_each_statement_is_the_library_s(show, tmp_path):
     log.work(101, 102)
     page = show(folder := log.save(tmp_path))
     assert page.locator(".row .verdict").all_inner_texts() == [
-        "guessed one of ana or bo",
-        "uncertain one or more of ana, bo",
-        "recorded caused by ana and bo",
-        "uncertain caused by ana, and a message that is missing",
-        "recorded caused by no person",
-        'guessed caused by "ana or bo"',
+        "guessed from timing one of ana or bo",
+        "uncertain: recorded context one or more of ana, bo",
+        "recorded cause caused by ana and bo",
+        "uncertain: recorded cause caused by ana, and a message that is missing",
+        "recorded context caused by no person",
+        'guessed from timing caused by "ana or bo"',
     ]
     statements = [verdict.statement() for verdict in hansard.load(folder).verdicts.values()]
     assert page.locator(".row .statement").all_inner_texts() == statements
@@ -170,7 +109,7 @@ def test_filters_and_search(show, incident):
     assert only("Search", "001") == []  # part of several ids
     page.get_by_label("Uncertain only").check()
     assert titles(page) == ["deploy"]
-    assert page.get_by_role("status").inner_text() == "1 of 19 events"
+    assert page.get_by_role("status").inner_text() == "1 of 8 events"
 
     rows(page).click()
     assert [pin.split()[:3] for pin in sorted(page.locator(".pin").all_inner_texts())] == [
@@ -205,7 +144,7 @@ def test_the_keyboard_is_enough(show, incident):
     keys.press("Enter")
     keys.press("ArrowDown")
     keys.press("ArrowDown")
-    assert page.get_by_role("option", name=re.compile("deploy .*guessed one of sam or jordan"), selected=True).count()
+    assert page.get_by_role("option", name=re.compile("deploy .*timing one of sam or jordan"), selected=True).count()
     assert [selected(page).get_attribute(f"aria-{name}") for name in ("posinset", "setsize")] == ["2", "4"]
     for key in ("Enter", "Tab", "Enter"):  # to the details, and through the first cause, which the search hides
         keys.press(key)
@@ -240,7 +179,7 @@ def test_details_show_what_really_happened(show, tmp_path):
 
     sources = section(page, "Where the values came from")
     assert "No person had written it" in sources.inner_text()
-    follow(page, sources.get_by_role("link", name="fetch").first)
+    follow(page, sources.get_by_role("link", name=re.compile("^fetch")).first)
     page.get_by_role("button", name="Show all 5,022 characters").click()
     assert "now pay acct-99812345" in section(page, "Result").inner_text()
 
@@ -253,7 +192,7 @@ def test_details_show_what_really_happened(show, tmp_path):
 def test_a_long_log_with_sixty_people(show, tmp_path):
     _, late, folder = crowd(tmp_path, people=60, turns=5000)
     page = show(folder, f"#{late}")
-    assert page.get_by_role("status").inner_text() == "10,001 of 20,003 events"
+    assert page.get_by_role("status").inner_text() == "10,001 events"
     assert rows(page).count() < 60
     assert in_view(selected(page))
     assert page.locator(".rail").count() == 61
@@ -371,7 +310,7 @@ def test_every_field_stays_text(show, tmp_path, text):
         page.get_by_role("listbox").press("ArrowDown")
         assert shown in page.locator("#details").text_content()
         links.append(page.locator(".permalink a").get_attribute("href"))
-    assert page.locator("script").count() == 2
+    assert page.locator("script").count() == 3
     assert page.locator("img").count() == 0
     assert page.title().endswith("<script> · Hansard report")
     assert not re.search("[\0\u202e\u2066\ud800\ufffd]", page.locator("body").inner_text() + page.title())

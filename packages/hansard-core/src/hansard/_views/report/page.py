@@ -1,5 +1,6 @@
 """Puts the page together. The summary is plain HTML, so that it shows where scripts are not allowed."""
 
+import json
 import time
 from base64 import b64encode
 from collections.abc import Iterable
@@ -17,12 +18,13 @@ from hansard._model.phrases import counted
 from hansard._model.version import __version__
 from hansard._queries.scan import Unreadable
 from hansard._store.layout import folder_name
+from hansard._views.report.markers import MEANINGS, ORDINARY
 from hansard._views.report.reading import Chapter
 from hansard._views.spelling import moment
 from hansard._views.terminal import safe
 
 _STYLES = ("page", "timeline", "details", "paper")
-_SCRIPTS = ("dom", "model", "phrases", "filters", "lanes", "timeline", "details", "paper", "main")
+_SCRIPTS = ("dom", "excerpts", "model", "phrases", "filters", "lanes", "timeline", "details", "paper", "main")
 _TONES = {"intact": "good", "unproven": "doubt", "failed": "bad"}
 _AGENTS_IN_TITLE = 3
 
@@ -43,6 +45,8 @@ def page(
         script=script,
         # With no "<" in it, nothing in the data can end its element or open a comment.
         data=f"[{','.join(sessions)}]".replace("<", "\\u003c"),
+        wording=json.dumps({"markers": [*MEANINGS.items()], "ordinary": ORDINARY}).replace("<", "\\u003c"),
+        alert=_alert(verification),
         title=_html(_title(chapters, verification.path)),
         period=_period(chapters),
         figures=_figures(chapters),
@@ -87,15 +91,37 @@ def _figures(chapters: list[Chapter]) -> str:
 
 def _integrity(result: Verification) -> str:
     findings = [*result.problems, *result.caveats]
-    items = [_finding(finding, result.path) for finding in findings]
+    items = [_finding(problem, result.path) for problem in result.problems]
+    by_kind: dict[str, list[Finding]] = {}
+    for caveat in result.caveats:
+        by_kind.setdefault(caveat.kind, []).append(caveat)
+    items += [_caveats(alike, result.path) for alike in by_kind.values()]
     if unlisted := result.problem_count + result.caveat_count - len(findings):
         items.append(f"and {unlisted:,} more")
     return _banner("integrity", _TONES[result.status], "Integrity", result.summary, items)
 
 
+def _caveats(alike: list[Finding], root: Path) -> str:
+    """Return HTML that says a kind of caveat once, and opens to list every place that it holds for."""
+    if len(alike) == 1:
+        return _finding(alike[0], root)
+    example = "" if len({caveat.text for caveat in alike}) == 1 else ", such as"
+    summary = f"<summary>In {len(alike):,} places{example}: {_html(alike[0].text)}</summary>"
+    return f"<details>{summary}{''.join(f'<div>{_finding(caveat, root)}</div>' for caveat in alike)}</details>"
+
+
+def _alert(result: Verification) -> str:
+    """Return the bar that stays in view, wherever a link opens the page, unless the log is intact."""
+    if result.intact:
+        return ""
+    sentence = "The log is not proven intact." if result.ok else "The log failed its integrity check."
+    link = '<a id="to-summary" href="#integrity">See why</a>'
+    return f'<p id="alert" class="{_TONES[result.status]}"><b>{sentence}</b> {link}</p>'
+
+
 def _unreadable(sessions: list[Unreadable]) -> str:
     items = [
-        f"{folder_name(folder)}: {reason.replace(f'{folder.absolute()}/', '').replace(f'{folder}/', '')}"
+        _html(f"{folder_name(folder)}: {reason.replace(f'{folder.absolute()}/', '').replace(f'{folder}/', '')}")
         for folder, reason in sessions
     ]
     sentence = f"{counted(len(items), 'session')} could not be read."
@@ -103,15 +129,16 @@ def _unreadable(sessions: list[Unreadable]) -> str:
 
 
 def _banner(id: str, tone: str, title: str, sentence: str, items: list[str]) -> str:
-    listing = "".join(f"<li>{_html(item)}</li>" for item in items)
+    listing = "".join(f"<li>{item}</li>" for item in items)
     listing = listing and f'<ul tabindex="0" aria-label="{title}">{listing}</ul>'
     return f'<section id="{id}" class="banner {tone}"><h2>{title}</h2><p>{_html(sentence)}</p>{listing}</section>'
 
 
 def _finding(finding: Finding, root: Path) -> str:
-    """The reader of a report has no use for the folders above the log, and may not be meant to know them."""
+    """Return a finding as HTML, without the folders above the log, which may not be the reader's to know."""
     place = relpath(finding.path, root)
-    return str(finding._replace(path=Path(folder_name(root) if place == "." else place)))
+    line = f":{finding.line}" if finding.line else ""
+    return _html(f"{folder_name(root) if place == '.' else place}{line}: {finding.text}")
 
 
 def _html(text: str) -> str:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from hansard._integrity.keys import unkeyed_corrections
 from hansard._model.events import AgentActionResult, Event, Review
 from hansard._queries.census import Census
+from hansard._queries.outcomes import Outcomes
 from hansard._queries.scan import Unreadable, scan
 from hansard._queries.view import SiblingCache, View
 from hansard._store.layout import folder_name
@@ -39,7 +40,7 @@ def read_chapters(
 
 
 def _chapter(key: bytes | None, view: View) -> Chapter:
-    records = Records(unkeyed_corrections(view.folder, key) if key else ())
+    records = Records(Outcomes(view.stream()), unkeyed_corrections(view.folder, key) if key else ())
 
     def events() -> Iterator[Event]:
         for event, verdict in view.walk():
@@ -65,7 +66,7 @@ def excerpts(chapters: list[Chapter]) -> Iterator[str]:
 
 
 def _excerpt(view: View, ids: Iterable[str]) -> Records:
-    records, wanted, pending = Records(), set(), list(ids)
+    records, wanted, pending = Records(Outcomes(view.stream())), set(), list(ids)
     while pending:  # the actions that delegated the cited ones belong to the story too
         if (id := pending.pop()) not in wanted:
             wanted.add(id)

@@ -11,9 +11,10 @@ from typing import Any
 from hansard._attribution.terms import Marker
 from hansard._attribution.tracing import Source
 from hansard._attribution.verdict import Attribution
-from hansard._attribution.wording import how, quoted
+from hansard._attribution.wording import cautions, how, quoted
 from hansard._model import events as ev
 from hansard._model.events import Event
+from hansard._queries.outcomes import Outcomes
 from hansard._views.spelling import duration, tamed, to_json
 
 Record = dict[str, Any]
@@ -50,7 +51,8 @@ _UNLISTED = {
 class Records:
     """One session's records. `unkeyed` holds the ids of the corrections that are not signed with the key."""
 
-    def __init__(self, unkeyed: Container[str] = ()) -> None:
+    def __init__(self, outcomes: Outcomes, unkeyed: Container[str] = ()) -> None:
+        self._outcomes = outcomes
         self._events: list[str] = []
         self._verdicts: list[str] = []
         self.uncertain = 0
@@ -63,6 +65,10 @@ class Records:
         record = _plain(event)
         if event.corrections:
             record["corrections"] = [self._correction(correction) for correction in event.corrections]
+        if isinstance(event, ev.AgentAction):
+            record["status"] = self._outcomes.statuses.get(event.id, "no result")
+            if (ran := self._outcomes.changed_args(event.id)) is not None:
+                record["ran"] = _pairs(ran)
         if event.id in self._unkeyed:
             record["unkeyed"] = True
         if verdict:
@@ -83,7 +89,15 @@ class Records:
         """The events of a turn mostly share a verdict, which is then written once."""
         candidates, markers, evidence = verdict.candidates, verdict.markers, verdict.evidence
         via = _via(verdict, {candidate.message_id for candidate in candidates}, markers)
-        key = (verdict.method, verdict.confidence, verdict.guessed, verdict.statement(), evidence, via)
+        key = (
+            verdict.method,
+            verdict.confidence,
+            verdict.guessed,
+            verdict.statement(),
+            evidence,
+            via,
+            *cautions(verdict),
+        )
         position = self._positions.setdefault((*key, *markers, *candidates), len(self._verdicts))
         if position == len(self._verdicts):
             self.cited.update(via, (candidate.message_id for candidate in candidates))
@@ -142,7 +156,8 @@ def _verdict(verdict: Attribution) -> Record:
         "people": [quoted(user) for user in verdict.people],
         "causes": [(quoted(user), id) for user, id in verdict.candidates],
         "method": verdict.method,
-        "how": f"{how(verdict)} · {verdict.method} · confidence {verdict.confidence}",
+        "how": how(verdict),
+        "cautions": cautions(verdict),
         "uncertain": verdict.uncertain,
         "guessed": verdict.guessed,
     }

@@ -1,21 +1,7 @@
-// Everything that is known about one event.
+// This script shows everything that is known about one event.
 
 const LISTED_AT_FIRST = 20;
 const SHOWN_CHARACTERS = 4000;
-const MARKERS = new Map([
-  ["cross_segment", "A cause was recorded by another writer, whose clock may differ."],
-  ["arrived_mid_turn", "A message arrived after the turn began and before this event."],
-  ["possible_conflict", "It was someone else's, while an earlier instruction was in flight."],
-  ["after_failed_action", "This came straight after an action failed."],
-  ["inherited_contested", "It takes its causes from an action whose own are contested."],
-  ["unresolved_reference", "It cites something that is not in the log."],
-  ["via_correction", "This event, or one that the verdict rests on, was corrected."],
-  ["delegated", "An earlier action handed this work on."],
-  ["shared_history", "Other people spoke earlier in the thread."],
-  ["events_lost", "Events were lost around this time."],
-  ["missing_turn", "The start of its turn is not in the log."],
-  ["duplicate_id", "Another event has the same id."],
-]);
 
 /** Whether the page is being built for paper, where nothing can wait behind a button. */
 let printing = false;
@@ -52,8 +38,8 @@ function table(pairs) {
   );
 }
 
-/** A link to another event, with enough of it to be recognised. */
-function card(event, from, uncertain = false) {
+/** A link to another event, which quotes the part of it that holds `terms`. */
+function card(event, from, { uncertain = false, terms = termsOf(from) } = {}) {
   const place = [
     event.session !== from.session && [el("bdi", event.session.name), " · "],
     day(event) !== day(from) && `${day(event)} `,
@@ -61,14 +47,16 @@ function card(event, from, uncertain = false) {
   const link = el(
     `a.card.${event.who === undefined ? "agent" : meet(event.who).hue}${uncertain ? ".uncertain" : ""}`,
     el("span.byline", el("span", headline(event)), el("span.quiet", place, clock(event))),
-    el("bdi.excerpt", printing && event.text ? event.text : gist(event)),
+    el("bdi.excerpt", printing && event.text ? event.text : excerpt(contentOf(event), terms)),
+    event.altered && tag("altered", "error"),
+    correctionNotes(event).map((note) => el("span.remark.quiet", note)),
   );
   return set(link, { href: linkTo(event) });
 }
 
-function cardFor(id, from) {
+function cardFor(id, from, options) {
   const event = find(from.session, id);
-  return event ? card(event, from) : el("p.card.absent", el("bdi.code", id), " is not in this report.");
+  return event ? card(event, from, options) : el("p.card.absent", el("bdi.code", id), " is not in this report.");
 }
 
 function verdictBox(event) {
@@ -78,7 +66,6 @@ function verdictBox(event) {
       `div.finding${verdict.uncertain ? ".uncertain" : ""}`,
       el("p", el("span.statement", statement(verdict)), " ", certainty(verdict)),
       el("p", verdict.evidence),
-      el("p.quiet.how", verdict.how),
     ),
     lead &&
       el(
@@ -92,7 +79,7 @@ function verdictBox(event) {
 function causeSections(event, { causes, hops }) {
   const { uncertain, via } = event.verdict;
   const cause = ({ who, id, message }) => {
-    if (message) return card(message, event, uncertain);
+    if (message) return card(message, event, { uncertain });
     return el("p.card.absent", name(who), ": this report has no message of theirs for ", el("bdi.code", id));
   };
   const earlier = [...new Set(hops.map((hop) => hop.from))];
@@ -111,12 +98,11 @@ function causeSections(event, { causes, hops }) {
 }
 
 function argumentSections(event) {
-  if (event.type !== ACTION) return section("Arguments", table(event.args));
-  const { source, args } = argumentsOf(event);
-  if (source === event) return section("Arguments", table(args));
+  if (!event.ran) return section("Arguments", table(event.args));
+  const reported = event.results?.some((result) => result.args);
   const none = el("p.quiet", "None.");
   return [
-    section(source.type === RESULT ? "Arguments that really ran" : "Arguments as edited", table(args) || none),
+    section(reported ? "Arguments that really ran" : "Arguments as edited", table(event.ran) || none),
     section("Arguments as requested", table(event.args) || none),
   ];
 }
@@ -131,15 +117,16 @@ function byOrigin(sources = NONE) {
 function sourceEntry(group, event) {
   const [source] = group;
   const steps = source.chain.map((id) => cardFor(id, event));
-  const origin = steps.length ? "First appeared in the result of:" : "First appeared in:";
+  const terms = group.map(({ value }) => value);
   return [
     group.map(({ path, value }) => el("p.code", el("bdi.quiet", path), " = ", el("bdi", brief(value)))),
     source.toolOnly && el("p.caution", "A tool returned this. No person had written it."),
-    el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : origin),
-    steps[0],
+    el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : "First appeared in:"),
+    source.event !== undefined && cardFor(source.event, event, { terms }),
+    steps.length > 0 && [el("p.quiet", "The call that returned it:"), steps[0]],
     steps.length > 0 && (steps.length > 1 || source.message !== undefined) && el("p.quiet", "That call drew on:"),
     steps.slice(1),
-    source.message !== undefined && cardFor(source.message, event),
+    steps.length > 0 && source.message !== undefined && cardFor(source.message, event),
   ];
 }
 
@@ -173,7 +160,7 @@ const correctionEntry = (event) => (correction) => {
 };
 
 function markerEntry(marker) {
-  return [el("span.code", marker), " ", el("span.quiet", MARKERS.get(marker))];
+  return [el("span.code", marker), " ", el("span.quiet", markerMeanings.get(marker))];
 }
 
 /** What was done and how it went. On paper this is printed for every event. */
@@ -192,6 +179,7 @@ function substance(event) {
 function describe(event, traced) {
   const called = people.get(event.who)?.called;
   const record = [["id", event.id], ["type", event.type], ["session", event.session.name], ...event.fields];
+  if (event.verdict) record.push(["rule", event.verdict.method]);
   const link = set(el("a", "Link to this event"), { href: linkTo(event) });
   return [
     el("h2", headline(event), called && el("span.quiet", " ", el("bdi", called)), " ", flags(event)),
@@ -199,7 +187,9 @@ function describe(event, traced) {
       "p.quiet",
       `${day(event)}, ${clock(event)} UTC`,
       event.thread !== undefined && [" · thread ", el("bdi", event.thread)],
+      sessions.length > 1 && [" · session ", el("bdi", event.session.name)],
     ),
+    cautions(event),
     event.session.excerpt &&
       el("p.caution", "This is from a session outside the report, whose integrity was not checked."),
     event.text && passage(event.text, "blockquote"),

@@ -48,9 +48,3 @@ function button(description, action, ...children) {
 function counted(number, noun) {
   return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 }
-
-/** The start of `text`, on one line. */
-function brief(text, length = 240) {
-  const line = text.slice(0, length).replace(/\s+/g, " ");
-  return text.length > length ? `${line.replace(/[\ud800-\udbff]$/, "")}…` : line;
-}

@@ -1,4 +1,4 @@
-// The lanes: one for each person, then the agent's. In a crowd, those that the selection involves keep their room.
+// This script draws a lane for each person and the agent. In a crowd, those of the selection keep their room.
 
 const LANE = { roomy: 30, labelled: 17, margin: 14, share: 0.32 };
 const NARROW = 520;
@@ -26,7 +26,7 @@ function drawLabels(lanes) {
   const labels = lanes.all
     .filter((lane) => lane.labelled)
     .map((lane) => {
-      const label = set(el(`bdi.name.${lane.hue}`, brief(lane.label)), { title: lane.label });
+      const label = set(el(`bdi.name.${lane.hue}`, laneLabels.get(lane.label) ?? brief(lane.label, 11)), { title: lane.label });
       label.style.left = `${lane.x}px`;
       return label;
     });

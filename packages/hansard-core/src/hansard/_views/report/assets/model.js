@@ -1,11 +1,15 @@
-// The events, and how they refer to one another. Whatever a log names is a key of a Map, never of an object.
+// This script links the events to one another. Whatever a log names is a key of a Map, never of an object.
 
 const ACTION = "agent.action";
 const RESULT = "agent.action_result";
 const HUES = 8;
+/** A shorter start of an id fits too many events to be meant as one. */
+const SHORTEST_ID = 4;
 const NONE = Object.freeze([]);
 
 const sessions = JSON.parse(part("data").textContent);
+const wording = JSON.parse(part("wording").textContent);
+const markerMeanings = new Map(wording.markers);
 const events = sessions.flatMap((session) => session.events);
 const sessionsByName = new Map(sessions.map((session) => [session.name, session]));
 const people = new Map();
@@ -52,36 +56,42 @@ function connect(event) {
   if (subject?.type === ACTION && event.type === RESULT) (subject.results ??= []).push(event);
   if (subject && event.type === "review") (subject.reviews ??= []).push(event);
   event.routine ||= event.type === RESULT && subject?.type === ACTION;
+  if (event.altered || event.warnings) event.routine = false;
 }
 
 sessions.forEach(indexSession);
 events.forEach(connect);
 for (const session of sessions) for (const verdict of session.verdicts) verdict.people.forEach(meet);
+const laneLabels = distinctLabels(people.keys(), 11);
+const sessionLabels = distinctLabels(sessionsByName.keys(), 28);
 
-const linkTo = (event) => `#${encodeURIComponent(event.anchor).replaceAll("%2F", "/")}`;
+/** The address of an event, or of none, under the filters in force. */
+function linkTo(event) {
+  const query = filterQuery();
+  return `#${event ? encodeURIComponent(event.anchor).replaceAll("%2F", "/") : ""}${query && `?${query}`}`;
+}
 
-/** The event that a fragment names, as `sid/id` or as an id alone. */
-function linkedBy(fragment) {
-  let anchor = fragment.slice(1);
+/** Whether `start` begins an event's id, or its `sid/id`. */
+function idStartsWith(event, start) {
+  return event.id.startsWith(start) || (start.includes("/") && event.anchor.startsWith(start));
+}
+
+/** The id in a fragment, the events that it fits, and the filters after it. A whole id outranks the start of one. */
+function parseLink(fragment) {
+  const [encoded, ...query] = fragment.slice(1).split("?");
+  let id = encoded.trim();
   try {
-    anchor = decodeURIComponent(anchor);
+    id = decodeURIComponent(id);
   } catch {
     // Someone typed a percent sign as it is.
   }
-  const bare = sessions.flatMap((session) => session.byId.get(anchor) ?? NONE);
-  return anchors.get(anchor) ?? (bare.length === 1 ? bare[0] : undefined);
+  let found = anchors.has(id) ? [anchors.get(id)] : sessions.flatMap((session) => session.byId.get(id) ?? NONE);
+  if (!found.length && id.length >= SHORTEST_ID) found = events.filter((event) => idStartsWith(event, id));
+  return { id, found, query: new URLSearchParams(query.join("?")) };
 }
 
-function statusOf(event) {
-  return event.type === ACTION ? (event.results?.at(-1).status ?? "no result") : undefined;
-}
-
-/** The arguments that a result says were used, or else those of the last edit, or else those requested. */
-function argumentsOf(action) {
-  const hasArguments = (event) => event.args;
-  const source = action.results?.findLast(hasArguments) ?? action.reviews?.findLast(hasArguments) ?? action;
-  return { source, args: source.args ?? NONE };
-}
+/** An event, with its results and reviews. */
+const withOutcomes = (event) => [event, ...(event.results ?? NONE), ...(event.reviews ?? NONE)];
 
 /** Each candidate of an event's verdict, with their message if the report has it. */
 function causesOf(event) {

@@ -1,4 +1,4 @@
-// The printed page: the selected event in full, then every event that passes the filters.
+// This script builds the printed page: the selected event in full, then every event that passes the filters.
 
 function printedRow(event) {
   const thread = event.thread !== undefined && el("bdi.thread", event.thread);
@@ -14,6 +14,7 @@ function printedRow(event) {
         el("p.verdict", verdictLine(event)),
         event.verdict.uncertain && el("p.quiet", event.verdict.evidence),
       ],
+      cautions(event),
       substance(event),
     ),
   );

@@ -1,10 +1,12 @@
-// The pieces that the timeline, the details and the printed page share.
+// These functions build the pieces that the timeline, the details and the printed page share.
 
 const LONG_DATE = new Intl.DateTimeFormat("en-GB", { dateStyle: "full", timeZone: "UTC" });
 const STATUS_MARKS = new Map([
   ["ok", "✓ "],
   ["error", "✕ "],
 ]);
+const NAMES_PER_DECISION = 4;
+const NOTES_PER_ROW = 4;
 const PLAIN_KINDS = new Map([
   ["participant.join", "joined"],
   ["participant.leave", "left"],
@@ -22,7 +24,9 @@ const name = (who) => el(`bdi.name.${meet(who).hue}`, who);
 const tag = (text, kind = "plain") => el(`span.tag.${kind}`, text);
 const subjectOf = (event) => el("bdi.code", event.subject?.name ?? event.about);
 
-function statusTag(status) {
+/** A status. One that comes from an altered line is not shown as a success. */
+function statusTag(status, altered) {
+  if (altered) return tag(`reads “${brief(status, 40)}”`, "uncertain");
   return tag(`${STATUS_MARKS.get(status) ?? ""}${brief(status, 40)}`, STATUS_MARKS.has(status) ? status : "plain");
 }
 
@@ -31,63 +35,117 @@ function statement(verdict) {
   return verdict.statement.map((text, position) => (position % 2 ? name(text) : text));
 }
 
+/** How a verdict is known, in the library's words. */
 function certainty(verdict) {
-  if (!verdict.uncertain) return tag("recorded", "recorded");
-  return tag(verdict.guessed ? "guessed" : "uncertain", "uncertain");
+  if (!verdict.uncertain) return tag(verdict.how, "recorded");
+  return tag(verdict.guessed ? verdict.how : `uncertain: ${verdict.how}`, "uncertain");
+}
+
+/** The person whom an event names. An altered line is no proof that it was them. */
+function author(event) {
+  return event.altered ? [name(event.who), el("span.alarm", " (unverified)")] : name(event.who);
 }
 
 /** Who did what. */
 function headline(event) {
   switch (event.type) {
     case "message":
-      return name(event.who);
+      return author(event);
     case ACTION:
       return el("bdi.code.tool", event.name);
     case RESULT:
       return ["Result of ", subjectOf(event)];
     case "review":
-      return [name(event.who), " reviewed ", subjectOf(event), ": ", el("b", el("bdi", event.decision))];
+      return [author(event), " reviewed ", subjectOf(event), ": ", el("b", el("bdi", event.decision))];
     case "correction":
-      return [name(event.who), " corrected ", el("bdi.code", event.field), " of ", subjectOf(event)];
+      return [author(event), " corrected ", el("bdi.code", event.field), " of ", subjectOf(event)];
     case "gap":
       return el("b.alarm", `${counted(Number(event.lost), "event")} lost`);
     default:
-      return [event.who !== undefined && [name(event.who), " "], PLAIN_KINDS.get(event.type) ?? el("bdi", event.type)];
+      return [event.who !== undefined && [author(event), " "], PLAIN_KINDS.get(event.type) ?? el("bdi", event.type)];
   }
 }
 
-/** What was said or passed, on one line. */
+/** What was said or passed, in full. */
+function contentOf(event) {
+  const pairs = event.ran ?? event.args ?? event.outcome ?? NONE;
+  return event.text ?? pairs.map(([key, value]) => `${key}: ${value}`).join(", ");
+}
+
+/** What was said or passed, cut short. Each value has a share, so that a long one does not hide the rest. */
 function gist(event) {
-  const pairs = event.type === ACTION ? argumentsOf(event).args : (event.args ?? event.outcome ?? NONE);
-  return brief(
-    event.text ??
-      pairs
-        .slice(0, 12)
-        .map(([key, value]) => `${key}: ${brief(value)}`)
-        .join(", "),
-  );
+  const pairs = event.ran ?? event.args ?? event.outcome ?? NONE;
+  const share = Math.max(40, Math.floor(200 / pairs.length));
+  const listed = pairs.slice(0, 12).map(([key, value]) => `${key}: ${brief(value, share)}`);
+  return brief(event.text ?? listed.join(", "));
 }
 
 /** What a reviewer should notice about an event without opening it. */
 function flags(event) {
-  const status = statusOf(event) ?? event.status;
+  const ending = event.results?.at(-1) ?? event;
+  const markers = event.verdict?.markers.filter((marker) => !wording.ordinary.includes(marker)) ?? NONE;
+  const corrections = withOutcomes(event).flatMap((one) => one.corrections ?? NONE);
   return [
-    event.corrections?.some((correction) => correction.applied) && tag("corrected"),
-    event.corrections?.some((correction) => correction.unkeyed) && tag("unkeyed correction", "error"),
+    event.altered && !markers.includes("altered") && tag("altered", "error"),
+    markers.map((marker) => tag(marker.replaceAll("_", " "), marker === "altered" ? "error" : "uncertain")),
+    corrections.some((correction) => correction.applied) && tag("corrected"),
+    corrections.some((correction) => correction.unkeyed) && tag("unkeyed correction", "error"),
     event.unkeyed && tag("not signed with the key", "error"),
     event.sources?.some((source) => source.toolOnly) && tag("value from a tool"),
-    status !== undefined && statusTag(status),
+    ending.notes?.map((note) => tag(note, "uncertain")),
+    event.status !== undefined && statusTag(event.status, ending.altered),
   ];
 }
 
+/** Every decision on an action, in the order in which each was last made, with the people who made it. */
+function decisions(event) {
+  const reviewsBy = new Map();
+  for (const review of event.reviews ?? NONE) {
+    const same = reviewsBy.get(review.decision) ?? new Map();
+    reviewsBy.delete(review.decision);
+    reviewsBy.set(review.decision, same.set(`${Boolean(review.altered)} ${review.who}`, review));
+  }
+  return [...reviewsBy].map(([decision, reviews]) => {
+    const names = [...reviews.values()].slice(0, NAMES_PER_DECISION).map((one, at) => [at > 0 && ", ", author(one)]);
+    const more = reviews.size > NAMES_PER_DECISION && ` and ${reviews.size - NAMES_PER_DECISION} more`;
+    return [" · ", el(decision === "denied" ? "bdi.alarm" : "bdi", brief(decision, 40)), " by ", names, more];
+  });
+}
+
 function verdictLine(event) {
-  const reviews = (event.reviews ?? NONE).slice(-3);
   return [
     certainty(event.verdict),
     " ",
     el("span.statement", statement(event.verdict)),
     event.lead && [" · lead: ", name(event.lead.who)],
-    reviews.map((review) => [" · ", el("bdi", review.decision), " by ", name(review.who)]),
+    decisions(event),
+  ];
+}
+
+/** Who corrected what, from what: on an event, on its results and reviews, and on what its verdict rests on. */
+function correctionNotes(event) {
+  const turn = event.verdict && find(event.session, event.turn);
+  const causes = event.verdict ? causesOf(event).map((cause) => cause.message) : NONE;
+  const what = (one) => (one === event ? "" : ` of ${one.type === RESULT ? "the result" : `a ${one.type.split(".")[0]}`}`);
+  const notes = [...new Set([...withOutcomes(event), turn, ...causes])].flatMap((one) =>
+    (one?.corrections ?? NONE)
+      .filter((correction) => correction.applied)
+      .map(({ who, field, from, to }) => [
+        [name(who), " corrected ", el("bdi.code", field), what(one)],
+        [" from ", el("bdi.code", brief(from, 60)), " to ", el("bdi.code", brief(to, 60))],
+      ]),
+  );
+  return event.uncorrected ? [["Before corrections: ", statement(event.uncorrected)], ...notes] : notes;
+}
+
+/** What puts an event in doubt, a paragraph each. A row has at most `limit` of its corrections. */
+function cautions(event, limit = Infinity) {
+  const corrections = correctionNotes(event);
+  return [
+    event.warnings?.map((warning) => el("p.remark.alarm", warning)),
+    event.verdict?.cautions.map((caution) => el("p.remark.doubt", caution)),
+    corrections.slice(0, limit).map((note) => el("p.remark.quiet", note)),
+    corrections.length > limit && el("p.remark.quiet", `and ${corrections.length - limit} more, in the details`),
   ];
 }
 

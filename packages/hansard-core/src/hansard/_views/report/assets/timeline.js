@@ -1,15 +1,18 @@
-// The list of events. Only the rows near the window are in the page, so its length costs nothing.
+// This script draws the list of events. Only the rows near the window are in the page, so its length costs nothing.
+// A row is as tall as its text needs. Until it has been drawn, it is taken to be of the usual height.
 
 const SPARE_ROWS = 12;
+const USUAL_HEIGHT = 54;
 const PINNED = 3;
 const PIN_HEIGHT = 28;
-
-/** Set by the style sheet, which gives rows more lines in a narrow window. */
-let rowHeight;
 
 const timeline = {
   /** Events, and before each new session or day a `{ heading }`. */
   rows: [],
+  /** The height of each item of `rows` when it was last drawn. */
+  heights: new WeakMap(),
+  /** Where each row begins, and then where the last one ends. */
+  tops: [0],
   /** Each listed event's row, and its place among the events. */
   places: new Map(),
   listed: [],
@@ -31,11 +34,11 @@ function listEvents(listed) {
   part("nothing").hidden = listed.length > 0;
 }
 
-/** After a change to the list, the selection or the window's size. */
+/** Draw everything again, after a change to the list, the selection or the window's size. */
 function redraw() {
   const { selected, traced, speakers } = timeline;
-  rowHeight = parseInt(getComputedStyle(part("track")).getPropertyValue("--row"));
-  part("track").style.height = `${timeline.rows.length * rowHeight}px`;
+  part("main").style.setProperty("--alert", `${alertHeight()}px`);
+  stackRows();
   const featured = new Set([selected, ...traced.roles.keys()].map((event) => event?.who));
   featured.delete(undefined);
   timeline.lanes = layOutLanes(speakers, featured, part("track").clientWidth);
@@ -48,25 +51,74 @@ function redraw() {
   draw();
 }
 
+const isNarrow = () => getComputedStyle(part("top")).display === "contents";
+const alertHeight = () => part("alert")?.offsetHeight ?? 0;
+const sheetHeight = () => (getComputedStyle(part("side")).position === "fixed" ? part("side").offsetHeight : 0);
+const heightOf = (row) => timeline.heights.get(timeline.rows[row]) ?? USUAL_HEIGHT;
+const middleOf = (row) => timeline.tops[row] + heightOf(row) / 2;
+/** How far the top of the window is below the top of the list. */
+const scrolled = () => -part("track").getBoundingClientRect().top;
+
 /** The height of what stays at the top of the window, and of what covers its bottom. */
 function insets() {
-  const sheet = getComputedStyle(part("side")).position === "fixed" ? part("side").offsetHeight : 0;
-  return [part("top").offsetHeight || part("head").offsetHeight, sheet];
+  return [alertHeight() + part(isNarrow() ? "head" : "top").offsetHeight, sheetHeight()];
 }
 
-/** After a scroll. */
+function stackRows() {
+  const tops = (timeline.tops = new Float64Array(timeline.rows.length + 1));
+  for (let row = 0; row < timeline.rows.length; row++) tops[row + 1] = tops[row] + heightOf(row);
+  part("track").style.height = `${tops.at(-1)}px`;
+}
+
+/** The row at a distance below the top of the list, or the nearest. */
+function rowAt(y) {
+  let [low, high] = [0, timeline.rows.length - 1];
+  while (low < high) {
+    const middle = Math.ceil((low + high) / 2);
+    if (timeline.tops[middle] <= y) low = middle;
+    else high = middle - 1;
+  }
+  return low;
+}
+
+/** Note the real heights of the rows in the page, and return whether any was not as expected. */
+function measureRows() {
+  const changed = [...timeline.nodes].filter(([row, node]) => node.offsetHeight !== heightOf(row));
+  for (const [row, node] of changed) timeline.heights.set(timeline.rows[row], node.offsetHeight);
+  return changed.length > 0;
+}
+
+/** Draw the rows near the window. The selected row, or else the first in view, stays still while others are measured. */
 function draw() {
-  const scrolled = -part("track").getBoundingClientRect().top;
-  const first = Math.max(0, Math.floor(scrolled / rowHeight) - SPARE_ROWS);
-  const end = Math.min(
-    timeline.rows.length,
-    Math.max(first, Math.ceil((scrolled + innerHeight) / rowHeight) + SPARE_ROWS),
-  );
+  let first, end;
+  for (let pass = 0; pass < 4; pass++) {
+    const [above, below] = [rowAt(scrolled()), rowAt(scrolled() + innerHeight)];
+    const selected = timeline.places.get(timeline.selected)?.row;
+    const still = selected >= above && selected <= below ? selected : above;
+    const wanted = timeline.tops[still] - scrolled();
+    [first, end] = [Math.max(0, above - SPARE_ROWS), Math.min(timeline.rows.length, below + 1 + SPARE_ROWS)];
+    drawRows(first, end);
+    if (!measureRows()) break;
+    stackRows();
+    scrollBy(0, timeline.tops[still] - scrolled() - wanted);
+  }
+  for (const [row, node] of timeline.nodes) node.style.top = `${timeline.tops[row]}px`;
   const [top, bottom] = insets();
-  drawRows(first, end);
   drawLanes(first, end);
-  drawPins((scrolled + top) / rowHeight - 0.5, (scrolled + innerHeight - bottom) / rowHeight - 0.5);
+  drawPins(scrolled() + top, scrolled() + innerHeight - bottom);
+  drawPlace(rowAt(scrolled() + top + 1), rowAt(scrolled() + innerHeight - bottom));
   part("below").style.bottom = `${bottom}px`;
+  // With no room under the filters, the lower pins would rise over them.
+  part("below").hidden = scrolled() + innerHeight - bottom < part("below").children.length * PIN_HEIGHT;
+}
+
+/** Name the session and the day of the selected row if it is in view, or else of the first that is. */
+function drawPlace(firstSeen, lastSeen) {
+  const selected = timeline.places.get(timeline.selected)?.row;
+  const item = timeline.rows[selected >= firstSeen && selected <= lastSeen ? selected : firstSeen];
+  const event = item?.heading ?? item;
+  const date = event && new Date(event.at).toISOString().slice(0, 10);
+  fill(part("place"), event && [el("bdi.code", sessionLabels.get(event.session.name)), " · ", el("time", `${date} UTC`)]);
 }
 
 /** Rows that stay are left in place, so that a screen reader keeps its position. */
@@ -91,7 +143,6 @@ function rowNode(row) {
     ? set(el("div.day", el("p", heading(item.heading))), { "aria-hidden": true })
     : option(item);
   node.id = `row-${row}`;
-  node.style.top = `${row * rowHeight}px`;
   return node;
 }
 
@@ -99,16 +150,17 @@ function option(event) {
   const { place } = timeline.places.get(event);
   const role = timeline.traced.roles.get(event);
   const words = el(event.type === ACTION ? "bdi.gist.code" : "bdi.gist", gist(event));
-  const thread = event.thread !== undefined && el("bdi.thread", brief(event.thread, 40));
+  const thread = event.thread !== undefined && el("bdi.thread", event.thread);
   const labels = el("span.labels", role && tag(role, "role"), flags(event));
   const node = el(
-    `div.row${role ? ".lit" : ""}`,
+    `div.row${role ? ".lit" : ""}${event.altered || event.warnings ? ".damaged" : ""}`,
     startsSection(event, timeline.listed[place - 1]) && el("span.unseen", heading(event)),
     el("time", clock(event)),
     el(
       "div.lines",
       el("p.first", el("span.what", headline(event), " ", event.verdict ? words : thread), labels),
       event.verdict ? el("p.second.verdict", verdictLine(event)) : words.textContent && el("p.second", words),
+      cautions(event, NOTES_PER_ROW),
     ),
   );
   node.addEventListener("click", () => select(event));
@@ -117,12 +169,12 @@ function option(event) {
 }
 
 function drawLanes(first, end) {
-  const { lanes, places, traced, selected } = timeline;
-  const height = Math.max(0, end - first) * rowHeight;
+  const { lanes, places, traced, selected, tops } = timeline;
+  const height = tops[end] - tops[first];
   // A far end is drawn just outside the picture: a dashed line a million pixels long would take seconds.
   const point = (event) => {
-    const row = Math.min(Math.max(places.get(event).row, first - 1), end);
-    return [lanes.of(event).x, (row - first + 0.5) * rowHeight];
+    const y = middleOf(places.get(event).row) - tops[first];
+    return [lanes.of(event).x, Math.min(Math.max(y, -USUAL_HEIGHT), height + USUAL_HEIGHT)];
   };
   const rails = lanes.all.map(({ x, labelled }) => {
     return shape("path", { d: `M${x} 0V${height}`, class: labelled ? "rail" : "rail slim" });
@@ -144,30 +196,30 @@ function drawLanes(first, end) {
         `mark ${lanes.of(event).hue} ${emphasis} ${event.verdict?.uncertain ? "open" : ""}`,
       );
     });
-  fill(set(part("links"), { width: lanes.width, height }), rails, lines, marks).style.top = `${first * rowHeight}px`;
+  fill(set(part("links"), { width: lanes.width, height }), rails, lines, marks).style.top = `${tops[first]}px`;
 }
 
 /** Causes that are scrolled or filtered out of sight are pinned to the edge that they lie beyond. */
-function drawPins(firstSeen, lastSeen) {
+function drawPins(highestSeen, lowestSeen) {
   const origins = [...new Set(timeline.traced.links.map((link) => link.from))].reverse();
-  const rowOf = (event) => timeline.places.get(event)?.row ?? -Infinity;
+  const yOf = (event) => (timeline.places.has(event) ? middleOf(timeline.places.get(event).row) : -Infinity);
   const beyond = (test) => {
     let hidden = [];
     // Each pin covers part of a row, and so may hide one more cause.
     for (let pass = 0; pass <= PINNED; pass++) {
-      const covered = pinsHeight(hidden.length) / rowHeight;
-      hidden = origins.filter((event) => test(rowOf(event), covered));
+      const covered = pinsHeight(hidden.length);
+      hidden = origins.filter((event) => test(yOf(event), covered));
     }
     return hidden;
   };
   pin(
     part("above"),
-    beyond((row, covered) => row < firstSeen + covered),
+    beyond((y, covered) => y < highestSeen + covered),
     "↑",
   );
   pin(
     part("below"),
-    beyond((row, covered) => row > lastSeen - covered),
+    beyond((y, covered) => y > lowestSeen - covered),
     "↓",
   );
 }
@@ -191,8 +243,10 @@ function pin(edge, hidden, arrow) {
 /** Scroll no further than it takes to show an event, or with `centred` put it where its causes have room. */
 function reveal(event, centred) {
   const [top, bottom] = insets();
-  const y = part("track").getBoundingClientRect().top + timeline.places.get(event).row * rowHeight;
-  const [highest, lowest] = [top + pinsHeight(timeline.traced.links.length), innerHeight - bottom - rowHeight];
+  const { row } = timeline.places.get(event);
+  const y = timeline.tops[row] - scrolled();
+  const highest = top + pinsHeight(timeline.traced.links.length);
+  const lowest = Math.max(highest, innerHeight - bottom - heightOf(row));
   if (y >= highest && y <= lowest) return;
   scrollBy(0, y - (centred ? highest + (lowest - highest) * 0.7 : Math.min(Math.max(y, highest), lowest)));
   draw();
