@@ -15,7 +15,7 @@ from tests.core.tampering import kinds
 
 # Forks happen in a fresh interpreter, since the test runner may have threads.
 PRELUDE = """
-import json, os, random, resource, signal, sys, threading, time
+import atexit, json, os, random, resource, signal, sys, threading, time
 import hansard
 root = sys.argv[1]
 def start():
@@ -36,7 +36,7 @@ def acknowledge(ref):
 
 def run(root, program):
     """The ids that a program acknowledged."""
-    command = [sys.executable, "-c", PRELUDE + textwrap.dedent(program), root]
+    command = [sys.executable, "-B", "-c", PRELUDE + textwrap.dedent(program), root]  # a full disk would tear a .pyc
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.split()
@@ -267,3 +267,179 @@ def test_a_deleted_segment_that_is_noticed_only_at_close_casts_doubt(tmp_path):
         chat.path.unlink()
         action = agent.turn().action(name="drop")
     assert hansard.load(agent.dir).verdicts[action.id].people == ("ana", hansard.UNKNOWN)
+
+
+def rename(path):
+    path.rename(f"{path}.1")
+
+
+def rename_and_create(path):
+    rename(path)
+    path.touch()
+
+
+def move_folder(path):
+    path.parent.rename(path.parent.with_name(f".{path.stem}"))
+
+
+@pytest.mark.parametrize("rotate", [rename, rename_and_create, move_folder])
+def test_recording_goes_on_in_the_folder_when_the_segment_is_moved(sess, rotate):
+    sess.note("one")
+    first_at = logged(sess.dir)[-1].ts
+    for text in ("two", "three"):
+        rotate(sess.path)
+        sess.note(text)
+    sess.close()
+    events = list(hansard.read_events(sess.path))
+    assert [event.type for event in events] == ["writer.start", "gap", "note", "writer.end"]
+    assert (sess.path.parent, events[2].text) == (sess.dir, "three")
+    assert (events[1].lost, events[1].reason, events[1].since <= first_at) == (2, "the segment was moved", True)
+
+
+@pytest.mark.parametrize("rotate", [rename, move_folder])
+def test_a_move_just_before_closing_leaves_a_gap(sess, rotate):
+    sess.note("one")
+    rotate(sess.path)
+    sess.close()
+    assert gaps(sess.dir) == [1]
+
+
+def test_copytruncate_leaves_a_gap_and_no_headless_segment(sess):
+    sess.note("one")
+    rotated = sess.path
+    shutil.copy(rotated, f"{rotated}.1")
+    os.truncate(rotated, 0)
+    with pytest.raises(hansard.WriterError, match="truncated"):
+        sess.note("two")
+    sess.note("three")
+    assert (texts(sess.dir), gaps(sess.dir), rotated.read_bytes()) == (["three"], [2], b"")
+
+
+def test_an_adapter_on_a_closed_session_leaves_gaps_in_one_segment(tmp_path):
+    printed = run(
+        tmp_path,
+        """
+        import gc, logging
+        from hansard.kit import Kit
+        logging.disable()
+        sess = start()
+        kit = Kit(sess)
+        sess.close()
+        for _ in range(3):
+            kit.conversation("ops").begin([]).call("drop", {}).start()
+        print(kit.failures, flush=True)
+        del sess, kit
+        gc.collect()
+        os._exit(0)
+        """,
+    )
+    result = hansard.verify(tmp_path / "s1")
+    assert sum(gaps(tmp_path / "s1")) == int(printed[0]) >= 3
+    assert (result.ok, set(kinds(result.caveats)), result.segments) == (True, {"gap"}, 2)
+
+
+@pytest.mark.parametrize("then", ["pass", "sys.exit(0)", "os._exit(0)"])
+def test_a_signal_handler_may_close_the_session_at_any_point_of_a_write(tmp_path, then):
+    """A trace function stands in for the signal, so that every bytecode of the store's is tried."""
+    printed = run(
+        tmp_path,
+        f"""
+        def work(step):
+            sess = hansard.session(root, agent="bot", session_id=step, fsync=step % 2 == 0)
+            steps = iter(range(10**6))
+            def trace(frame, event, _):
+                frame.f_trace_opcodes = True
+                if frame.f_code.co_filename.endswith(("/segment.py", "/_store/writer.py")):
+                    if event == "opcode" and next(steps) == step:
+                        sess.close()
+                        {then}
+                    return trace
+            sys._getframe().f_trace_opcodes = True
+            sys.settrace(trace)
+            try:
+                ref = sess.note("in hand")
+                sys.settrace(None)
+                acknowledge(ref)
+            except (hansard.SessionClosedError, SystemExit):
+                return
+            if next(steps) <= step:
+                sess.close()
+                os.write(1, b"untouched\\n")
+        with hansard.session(root + "/.warm", agent="bot") as warm:
+            warm.note("go")
+        os.fsync = lambda fd: None
+        for step in range(0, 480, 3):
+            os.waitpid(fork(work, step), 0)
+        """,
+    )
+    assert 0 < printed.count("untouched") < 80
+    notes = [event.id for folder in hansard.sessions(tmp_path) for event in logged(folder) if event.type == "note"]
+    assert set(printed) - {"untouched"} <= set(notes)
+    assert len(notes) == len(set(notes))
+    assert hansard.verify(tmp_path).intact
+
+
+def test_a_real_signal_may_close_the_session(tmp_path):
+    acknowledged = run(
+        tmp_path,
+        """
+        for number in range(40):
+            sess = hansard.session(root, agent="bot", session_id=number)
+            signal.signal(signal.SIGALRM, lambda *_: sess.close())
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+            try:
+                while True:
+                    acknowledge(sess.note("go"))
+            except hansard.SessionClosedError:
+                pass
+        os._exit(0)
+        """,
+    )
+    notes = [event.id for folder in hansard.sessions(tmp_path) for event in logged(folder) if event.type == "note"]
+    assert (sorted(notes), hansard.verify(tmp_path).intact) == (sorted(acknowledged), True)
+
+
+def test_data_that_cannot_be_encoded_leaves_a_gap(sess, monkeypatch):
+    def fail(*_):
+        raise ImportError("sys.meta_path is None, Python is likely shutting down")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("hansard._model.payload.encode", fail)
+        with pytest.raises(hansard.WriterError, match="could not be encoded"):
+            sess.note("lost")
+    sess.close()
+    assert gaps(sess.dir) == [1]
+
+
+LATE = {
+    "a finalizer": """
+        class Agent:
+            def __del__(self):
+                self.sess.note("late")
+        agent = Agent()
+        agent.sess = start()
+        """,
+    "a finalizer that closes": """
+        class Agent:
+            def __del__(self):
+                self.sess.note("late")
+                self.sess.turn().action(name="save", args={"file": "state"})
+                self.sess.close()
+        agent = Agent()
+        agent.sess, agent.cycle = start(), agent
+        """,
+    "an early hook": """
+        atexit.register(lambda: sess.note("late"))
+        sess = start()
+        """,
+    "a hook that opens the session": """
+        kept = []
+        atexit.register(lambda: (kept.append(start()), kept[0].note("late")))
+        """,
+}
+
+
+@pytest.mark.parametrize("program", LATE.values(), ids=LATE)
+def test_what_is_recorded_as_python_exits_is_kept_and_ended(tmp_path, program):
+    run(tmp_path, program)
+    assert (texts(tmp_path / "s1"), hansard.verify(tmp_path / "s1").intact) == (["late"], True)

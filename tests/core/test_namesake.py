@@ -14,7 +14,7 @@ import hansard
 def test_sharing_an_environment_with_it_is_reported(tmp_path, distribution, warns):
     shutil.copytree(Path(hansard.__file__).parent, tmp_path / "hansard")
     (tmp_path / f"{distribution}.dist-info").mkdir()
-    done = subprocess.run([sys.executable, "-c", "import hansard"], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-m", "hansard", "--version"], cwd=tmp_path, capture_output=True, text=True)
     assert ("pip uninstall hansard hansard-core" in done.stderr, done.returncode) == (warns, 0)
 
 

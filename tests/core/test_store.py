@@ -34,6 +34,29 @@ def test_a_key_is_the_same_from_a_file_a_shell_or_code(monkeypatch):
         find_key(" ")
 
 
+def test_a_key_file_is_read_as_people_save_it(tmp_path, monkeypatch):
+    (tmp_path / "key").write_bytes("\ufeffsécret\r\n\r\n".encode())
+    monkeypatch.setenv("HANSARD_KEY_FILE", str(tmp_path / "key"))
+    assert hansard.verify(record(tmp_path / "root").dir, key="sécret").intact
+    monkeypatch.setenv("HANSARD_KEY", "sécret")
+    assert find_key(None) == "sécret".encode()
+    monkeypatch.setenv("HANSARD_KEY", "another")
+    with pytest.raises(hansard.UsageError, match="different keys"):
+        find_key(None)
+    assert find_key("given") == b"given"
+
+
+@pytest.mark.parametrize("content", [None, b" \n", "secret".encode("utf-16"), b"x" * 70_000], ids=range(4))
+def test_a_bad_key_file_never_falls_back_to_a_plain_chain(tmp_path, monkeypatch, content):
+    if content is not None:
+        (tmp_path / "misplaced").write_bytes(content)
+    monkeypatch.setenv("HANSARD_KEY_FILE", str(tmp_path / "misplaced"))
+    with pytest.raises(hansard.UsageError, match="HANSARD_KEY_FILE") as raised:
+        hansard.session(tmp_path / "root", agent="bot")
+    assert "misplaced" not in str(raised.value)
+    assert not (tmp_path / "root").exists()
+
+
 def test_a_reference_names_a_session_only_if_that_could_be_a_sibling_folder():
     assert split_reference("ops/m_1") == ("ops", "m_1")
     for text in ("m_1", "/m_1", "../m_1", ".pruned/e_1", "a\\b/m_1"):

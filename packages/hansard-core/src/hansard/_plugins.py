@@ -1,4 +1,4 @@
-"""Finds plugins on first need, and calls their hooks. Importing this module loads neither pluggy nor a plugin."""
+"""This module finds plugins on first need, and calls their hooks. Importing it loads neither pluggy nor a plugin."""
 
 import warnings
 from contextlib import suppress
@@ -22,7 +22,7 @@ _ADAPTER_PACKAGES = {
 
 
 class PluginInfo(NamedTuple):
-    """What one plugin provides, or why it does not."""
+    """A plugin's info says what it provides, or why it does not."""
 
     name: str
     hooks: tuple[str, ...] = ()
@@ -32,12 +32,12 @@ class PluginInfo(NamedTuple):
 
 
 def plugin_manager() -> "PluginManager":
-    """The process's pluggy manager, with the installed plugins loaded. A host may `register` its own on it."""
+    """Return the process's pluggy manager, with the installed plugins loaded. A host may `register` its own."""
     return _discover()[0]
 
 
 def plugins() -> list[PluginInfo]:
-    """Every plugin, by name, including those that failed to load."""
+    """List every plugin, by name, including those that failed to load."""
     manager, broken = _discover()
     return sorted([*broken, *(_describe(manager, name, plugin) for name, plugin in manager.list_name_plugin())])
 
@@ -58,7 +58,7 @@ def instrument(session: "Session", target: object) -> Any:
 
 
 def exporters() -> dict[str, "Exporter"]:
-    """The plugins' export formats. A plugin whose hook fails gets a warning and hides no other's."""
+    """Return the plugins' export formats. A plugin whose hook fails gets a warning and hides no other's."""
     found: dict[str, Exporter] = {}
     for implementation in plugin_manager().hook.hansard_exporters.get_hookimpls():
         try:
@@ -70,12 +70,12 @@ def exporters() -> dict[str, "Exporter"]:
 
 
 def serialize(value: object) -> object:
-    """A plugin's plain form of `value`, or None."""
+    """Return a plugin's plain form of `value`, or None."""
     return _optional_hook("hansard_serialize", value=value)
 
 
 def resolve_user(framework: str, message: object) -> object:
-    """Who a plugin says sent `message`, or None."""
+    """Return who a plugin says sent `message`, or None."""
     return _optional_hook("hansard_resolve_user", framework=framework, message=message)
 
 
@@ -89,7 +89,7 @@ def _optional_hook(name: str, **arguments: object) -> object:
 
 
 def _first_answer(name: str, **arguments: object) -> tuple[object, list[tuple[str, Exception]]]:
-    """A hook's first result, and the plugins that failed. Pluggy stops at a failure, so then each is asked alone."""
+    """Return a hook's first result and the plugins that failed. After a failure stops pluggy, each is asked alone."""
     hook = getattr(plugin_manager().hook, name)
     with suppress(Exception):
         return hook(**arguments) if hook.get_hookimpls() else None, []

@@ -1,4 +1,4 @@
-"""`hansard.session`: checks the settings, and opens a recorder with the plugins' serializers wired in."""
+"""`hansard.session` checks the settings, and opens a recorder with the plugins' serializers wired in."""
 
 import os
 import time
@@ -16,6 +16,7 @@ from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.session import Session
 from hansard._store.chain import find_key
 from hansard._store.layout import PathLike
+from hansard._store.mirror import Mirror, Stream
 
 
 def session(
@@ -29,12 +30,14 @@ def session(
     key: str | bytes | None = None,
     fsync: bool = False,
     clock: Callable[[], float] | None = None,
+    mirror: Stream | None = None,
 ) -> Session:
     """Open the session `<path>/<session_id>/` for recording, in a segment of its own.
 
     Any number of processes may open one session id, at once or in turn. `redact` takes a `Redactor` with more
-    patterns, or False to store secrets as they come. `key`, or else `HANSARD_KEY`, makes the hash chain an HMAC.
-    With `fsync`, each call waits for the disk. `clock` supplies the `mono` field.
+    patterns, or False to store secrets as they come. `key`, or else `HANSARD_KEY_FILE` or `HANSARD_KEY`, makes the
+    hash chain an HMAC. With `fsync`, each call waits for the disk. `clock` supplies the `mono` field. Each stored line
+    also goes to the text or binary stream `mirror`.
     """
     folder, sid = _locate(path, session_id)
     if not isinstance(redact, Redactor | bool | None):
@@ -54,12 +57,13 @@ def session(
         key=find_key(key),
         fsync=fsync,
         clock=clock or time.monotonic,
+        mirror=None if mirror is None else Mirror(mirror),
     )
     return Session(event_writer)
 
 
 def _locate(path: PathLike, session_id: str | int | None) -> tuple[Path, str]:
-    """The folder and id of a session under the root `path`."""
+    """Return the folder and id of a session under the root `path`."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"path must be a str or a Path, not {type(path).__name__}: name the folder for the sessions")
     if path == "":

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hansard._model.errors import MissingExtraError
+from hansard._model.namesake import warn_of_namesake
 
 try:
     import pluggy
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from hansard._recorder.session import Session
 
 __all__ = ["AdapterInfo", "ExportRequest", "Exporter", "hookimpl"]
+
+# Every plugin imports this module first. If the namesake has replaced the command too, nothing else could say so.
+warn_of_namesake()
 
 _hookspec = pluggy.HookspecMarker("hansard")
 hookimpl = pluggy.HookimplMarker("hansard")

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 from hansard._cli.output import complain
 from hansard._model.errors import HansardError, UsageError
+from hansard._model.namesake import warn_of_namesake
 from hansard._model.version import __version__
 
 COMMANDS = {
@@ -49,6 +50,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is well, 1 if problems were found, and 2 for wrong usage."""
+    warn_of_namesake()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     _collect_garbage_rarely()

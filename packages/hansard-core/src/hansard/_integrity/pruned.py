@@ -12,6 +12,7 @@ from typing import NamedTuple
 from hansard._integrity.findings import Findings, Verification
 from hansard._integrity.fingerprints import SessionPrint, print_from_json
 from hansard._integrity.segments import SegmentCheck
+from hansard._model import platform
 from hansard._model.errors import HansardError, UsageError
 from hansard._model.ids import new_id
 from hansard._model.phrases import brief
@@ -20,6 +21,7 @@ from hansard._store import chain
 from hansard._store.layout import segments
 from hansard._store.log import ignore
 from hansard._store.reader import SegmentReader
+from hansard._store.writer import Writer
 
 FOLDER = ".pruned"
 _TYPE = "prune"
@@ -40,13 +42,10 @@ class PruneRecord:
     """A new segment of the record. What `add` was given is on the disk when it returns."""
 
     def __init__(self, root: Path, older_than: str, key: bytes | None) -> None:
-        from hansard._store.writer import Writer
-
         if (root / FOLDER).is_symlink():
             raise UsageError(f"{root / FOLDER} is a symbolic link: remove it, so that prune can keep its record there")
         meta: dict[str, object] = {"agent": "hansard prune", "hansard_version": __version__, "pid": os.getpid()}
-        user = os.environ.get("USER") or f"uid {os.getuid()}"
-        self._terms = {"by": f"{user}@{os.uname().nodename}", "older_than": older_than}
+        self._terms = {"by": f"{platform.user_name()}@{platform.host_name()}", "older_than": older_than}
         self._writer = Writer(
             root / FOLDER, FOLDER, meta=lambda: meta, encode=_encode, key=key, fsync=True, clock=time.monotonic
         )

@@ -8,6 +8,7 @@ from hansard._integrity.fingerprints import SessionPrint, session_print
 from hansard._integrity.keys import key_objection, opened_with
 from hansard._integrity.references import Siblings
 from hansard._integrity.verify import check_session
+from hansard._model import platform
 from hansard._model.errors import CorruptLogError, UsageError
 from hansard._model.events import Event, WriterEnd, WriterStart
 from hansard._store.layout import segments
@@ -61,14 +62,11 @@ def survey(folder: Path, cutoff: float, key: bytes | None) -> Survey | None:
 
 def remove(folder: Path, listing: Listing) -> None:
     """Delete a session, unless it has changed since it was surveyed. No symbolic link is followed."""
-    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
+    with platform.open_folder(folder) as fd:
         if _list(fd) != listing:
             raise OSError("it changed while prune was running")
         for name in listing:
-            os.unlink(name, dir_fd=fd)
-    finally:
-        os.close(fd)
+            platform.remove_from(fd, name)
     folder.rmdir()
 
 
@@ -103,16 +101,10 @@ def _is_open(path: Path, end: Event | None) -> bool:
         return True
     # Writers that keep no chain take no lock either, so their process is all there is to go by.
     start = first_event(path)
-    if isinstance(start, WriterStart) and start.chain is None and start.meta.get("host") == os.uname().nodename:
+    if isinstance(start, WriterStart) and start.chain is None and start.meta.get("host") == platform.host_name():
         return _is_running(start.meta.get("pid"))
     return False
 
 
 def _is_running(pid: object) -> bool:
-    if type(pid) is not int or not 0 < pid < 2**31:
-        return False
-    try:
-        os.getpgid(pid)
-    except ProcessLookupError:
-        return False
-    return True
+    return type(pid) is int and 0 < pid < 2**31 and platform.may_be_running(pid)

@@ -1,24 +1,24 @@
-"""The exceptions that Hansard raises on purpose."""
+"""Hansard raises these exceptions on purpose."""
 
 
 class HansardError(Exception):
-    """The base of every error below. Its message is one line that names the cause."""
+    """Every error below derives from this one. Its message is one line that names the cause."""
 
 
 class UsageError(HansardError, ValueError):
-    """A path, an id or an option that cannot be used as given."""
+    """A path, an id or an option cannot be used as given."""
 
 
 class NoSuchFolderError(UsageError, FileNotFoundError):
-    """A path that leads nowhere."""
+    """A path leads nowhere."""
 
 
 class SchemaVersionError(HansardError, ValueError):
-    """A log in a format that this release cannot read."""
+    """A log is in a format that this release cannot read."""
 
 
 class CorruptLogError(HansardError, ValueError):
-    """A record that is not an event."""
+    """A record is not an event."""
 
 
 class WriterError(HansardError, OSError, RuntimeError):

@@ -1,8 +1,9 @@
-"""Lets an object that holds a lock or a file start afresh in a forked child."""
+"""`watch_forks` lets an object that holds a lock or a file start afresh in a forked child."""
 
-import os
 from typing import Protocol
 from weakref import WeakSet
+
+from hansard._model import platform
 
 
 class Forkable(Protocol):
@@ -22,4 +23,4 @@ def _in_child() -> None:
         holder.after_fork()
 
 
-os.register_at_fork(after_in_child=_in_child)
+platform.on_fork(_in_child)

@@ -1,12 +1,12 @@
-"""Notices PyPI's `hansard`, an unrelated distribution that installs the same import name and command."""
+"""This module notices PyPI's `hansard`, an unrelated distribution with the same import name and command."""
 
-import os
 import warnings
-from fnmatch import filter as matching
+from pathlib import Path
 
 
-def warn_of_namesake(site_packages: str) -> None:
-    if os.path.isdir(site_packages) and matching(os.listdir(site_packages), "hansard-[0-9]*.dist-info"):
+def warn_of_namesake() -> None:
+    """Warn if that distribution is installed in the same folder as this one."""
+    if any(Path(__file__).parents[2].glob("hansard-[0-9]*.dist-info")):
         warnings.warn(
             "the unrelated PyPI package 'hansard' is installed beside hansard-core, and each overwrites the other's "
             "files. Run `pip uninstall hansard hansard-core`, then install hansard-core again.",

@@ -1,1 +1,1 @@
-"""The recording API: sessions, turns and actions. It writes facts and knows nothing of verdicts."""
+"""The recorder offers sessions, turns and actions. It writes facts and knows nothing of verdicts."""

@@ -1,4 +1,4 @@
-"""Checks the recorder's arguments. Each error names the argument and the fix, and none repeats caller data."""
+"""These functions check the recorder's arguments. Each error names the argument and the fix, but no caller data."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -13,7 +13,7 @@ MAX_HINT_IDS = 10_000
 _LONGEST_MS = 1e18
 
 Hint = Iterable[CauseRef | str] | None
-"""Causes, as references or ids. None gives no hint; an empty list records that there was nothing."""
+"""A hint lists causes, as references or ids. None gives no hint; an empty list records that there was nothing."""
 
 
 def text(name: str, value: object) -> str:

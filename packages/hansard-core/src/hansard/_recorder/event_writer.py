@@ -6,12 +6,13 @@ from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 
-from hansard._model import payload
+from hansard._model import payload, platform
 from hansard._model.objects import Serialize
 from hansard._model.redaction import Redactor
 from hansard._model.version import __version__
 from hansard._recorder import arguments
 from hansard._recorder.refs import Ref
+from hansard._store.mirror import Mirror
 from hansard._store.segment import Fields
 from hansard._store.writer import Writer
 
@@ -34,9 +35,10 @@ class EventWriter:
         key: bytes | None,
         fsync: bool,
         clock: Callable[[], float],
+        mirror: Mirror | None = None,
     ) -> None:
         def describe() -> Fields:
-            process = {"hansard_version": __version__, "host": os.uname().nodename, "pid": os.getpid()}
+            process = {"hansard_version": __version__, "host": platform.host_name(), "pid": os.getpid()}
             return {"agent": agent, "app": app, **process, **meta}
 
         def encode(data: Fields) -> bytes:
@@ -47,7 +49,9 @@ class EventWriter:
         """`encode(data)` returns the JSON object that the log would hold for `data`."""
         self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, redactor))
         """`label(name)` returns the name without its secrets, still distinct from every other name."""
-        self.writer = Writer(folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock)
+        self.writer = Writer(
+            folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror
+        )
 
     def write(self, id: str, type: str, ids: Fields, data: Fields | None = None) -> None:
         """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted."""

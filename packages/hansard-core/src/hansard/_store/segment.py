@@ -1,18 +1,21 @@
-"""One segment, open for appending."""
+"""A `Segment` is one file of a session, open for appending."""
 
 import contextlib
 import errno
-import fcntl
+import io
 import json
 import os
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
+from hansard._model import platform
 from hansard._model.events import FORMAT
 from hansard._model.ids import new_id
 from hansard._model.times import timestamp
 from hansard._store.chain import Link, join_line
 from hansard._store.layout import SUFFIX
+from hansard._store.mirror import Mirror
 
 FILE_MODE = 0o600
 FOLDER_MODE = 0o700
@@ -23,56 +26,90 @@ _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class SegmentLostError(OSError):
-    """The file is no longer what this writer wrote, so the segment cannot go on."""
+    """The file at the segment's path is no longer what its writer wrote, so the segment cannot go on."""
 
-    def __init__(self, reason: str, events: int, since: str = "") -> None:
-        super().__init__(errno.ESTALE, reason)
-        self.events, self.since = events, since
+
+class SegmentGoneError(SegmentLostError):
+    """The segment was deleted or cut short, and the session has lost its events."""
+
+
+class SegmentMovedError(SegmentGoneError):
+    """The segment's events are in a file somewhere else."""
+
+
+class SegmentClosedError(Exception):
+    """A signal handler closed the segment before the line in hand was written."""
+
+
+@dataclass
+class _Tail:
+    """A tail describes a segment's last line. It is replaced as a whole, whatever interrupts an append."""
+
+    seq: int = 0
+    id: str = ""
+    type: str = ""
+    digest: bytes = b""
+    file_size: int = 0
 
 
 class Segment:
-    """A new file that holds an advisory lock until it is closed. Not safe across threads."""
+    """A segment is a new file that holds an advisory lock until it is closed. Threads must not share it."""
 
-    def __init__(self, folder: Path, sid: str, link: Link, clock: Callable[[], float], *, fsync: bool) -> None:
+    def __init__(
+        self, folder: Path, sid: str, link: Link, clock: Callable[[], float], mirror: Mirror | None, *, fsync: bool
+    ) -> None:
         self.id = new_id("w")
         self.path = folder / f"{self.id}{SUFFIX}"
-        self._link, self._clock, self._fsync = link, clock, fsync
-        self._began, self._since = clock(), timestamp()
-        self._sid = sid
-        self._tail = (0, b"", 0)  # seq, h and file size change as one, whatever interrupts an append
+        self._sid, self._link, self._clock, self._mirror, self._fsync = sid, link, clock, mirror, fsync
+        self._began = clock()
+        self._tail = self._attempted = _Tail()
+        self._settled_id = ""
         made = _make_folders(folder)
-        self._file = open(self.path, "xb", buffering=0, opener=_open_private)  # noqa: SIM115
-        self._fd = self._file.fileno()
-        with contextlib.suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(self._fd, fcntl.LOCK_EX)
+        self._file = io.FileIO(os.fspath(self.path), "xb", opener=_open_private)  # `open` is gone when Python exits
+        self._inode = os.fstat(self._file.fileno()).st_ino
+        platform.lock(self._file.fileno())
         if fsync:
             for changed in (folder, *(new.parent for new in made)):
-                _sync_folder(changed)
+                platform.sync_folder(changed)
+
+    @property
+    def lines(self) -> int:
+        return self._tail.seq
 
     def append(self, id: str, type: str, ids: Fields, data: bytes) -> None:
         """Write one line, whole or not at all. `data` is an encoded JSON object, or empty."""
-        seq, previous, size = tail = self._tail
-        seq += 1
-        mono = round(self._clock() - self._began, 6)
+        before = self._tail
+        seq, mono = before.seq + 1, round(self._clock() - self._began, 6)
         envelope = {"v": FORMAT, "sid": self._sid, "w": self.id, "seq": seq, "id": id, "ts": timestamp(), "mono": mono}
         body = _to_json({**envelope, "type": type, **ids}).encode()[:-1]
         if data:
             body += b"," + data[1:-1]
-        digest = self._link(previous + body)
+        digest = self._link(before.digest + body)
         line = join_line(body, digest)
         try:
-            written = os.write(self._fd, line)
-            while written < len(line):
-                written += os.write(self._fd, line[written:])
-            if self._fsync:
-                os.fsync(self._fd)
-            self._tail = (seq, digest, size + written)
-        except BaseException:
-            self._take_back(tail)
-            raise
-        status = os.fstat(self._fd)
-        if status.st_nlink == 0 or status.st_size != size + written:
-            raise self._loss(status, seq, size + written)
+            self._check_file(before.file_size)
+            self._write(line, before, _Tail(seq, id, type, digest, before.file_size + len(line)))
+        except (OSError, ValueError):
+            if not self._file.closed:
+                raise
+            if self._settled_id != id:
+                raise SegmentClosedError from None
+        if self._mirror:
+            self._mirror.send(line)
+
+    def settle(self) -> None:
+        """Keep the line of an interrupted append if it is whole, and cut it off if not. Only `end` may follow."""
+        size = os.fstat(self._file.fileno()).st_size
+        if size == self._attempted.file_size:
+            self._tail, self._settled_id = self._attempted, self._attempted.id
+        elif size < self._attempted.file_size:
+            self._take_back(self._tail)
+
+    def end(self, data: bytes) -> None:
+        """Write `writer.end` unless it is there already, and close the file."""
+        if not self._file.closed and self._tail.type != "writer.end":
+            self.append(new_id("e"), "writer.end", {}, data)
+        self.close()
 
     def close(self) -> None:
         self._file.close()
@@ -83,32 +120,54 @@ class Segment:
         with contextlib.suppress(OSError):
             self.path.unlink()
 
-    def _take_back(self, tail: tuple[int, bytes, int]) -> None:
+    def _write(self, line: bytes, before: _Tail, after: _Tail) -> None:
+        self._attempted = after
+        try:
+            written = self._file.write(line)
+            while written < len(line):
+                written += self._file.write(line[written:])
+            if self._fsync:
+                platform.sync_file(self._file.fileno())
+            self._tail = after
+        except BaseException:
+            if not self._file.closed:
+                self._take_back(before)
+            raise
+
+    def _take_back(self, tail: _Tail) -> None:
         """Cut off the part of a line that a failed append left behind."""
         self._tail = tail
         try:
-            if os.fstat(self._fd).st_size > tail[2]:
-                os.ftruncate(self._fd, tail[2])
+            if os.fstat(self._file.fileno()).st_size > tail.file_size:
+                self._file.truncate(tail.file_size)
         except OSError as error:
-            raise SegmentLostError(f"a torn line could not be removed ({error.strerror})", 0) from error
+            raise SegmentLostError(errno.ESTALE, f"a torn line could not be removed ({error.strerror})") from error
 
-    def _loss(self, status: os.stat_result, seq: int, size: int) -> SegmentLostError:
-        earlier = max(seq - 2, 0)  # neither writer.start nor the event in hand
-        if status.st_nlink == 0 and not self.path.exists():
-            return SegmentLostError("the segment was deleted", earlier, self._since)
-        if status.st_size < size:
-            return SegmentLostError("the segment was truncated", earlier, self._since)
-        return SegmentLostError("another program changed the segment", 0)
+    def _check_file(self, size: int) -> None:
+        """Raise `SegmentLostError` unless the segment's path still leads to the open file, with `size` bytes in it."""
+        try:
+            at_path = os.stat(self._file.name)
+            if at_path.st_ino == self._inode and at_path.st_size == size:
+                return
+        except (FileNotFoundError, NotADirectoryError):
+            at_path = None
+        except OSError:  # a process that has dropped its privileges can still write to the file
+            at_path = os.fstat(self._file.fileno())
+        own = os.fstat(self._file.fileno())
+        in_place = at_path is not None and os.path.samestat(own, at_path)
+        if own.st_nlink and not in_place:
+            raise SegmentMovedError(errno.ESTALE, "the segment was moved")
+        if at_path is None:
+            raise SegmentGoneError(errno.ESTALE, "the segment was deleted")
+        if at_path.st_size < size:
+            raise SegmentGoneError(errno.ESTALE, "the segment was truncated")
+        if at_path.st_size > size or not in_place or not own.st_nlink:
+            raise SegmentLostError(errno.ESTALE, "another program changed the segment")
 
 
 def has_live_writer(path: Path) -> bool:
-    """Whether some process still has the segment open for appending."""
-    with open(path, "rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    """Return whether some process is seen to have the segment open for appending."""
+    return platform.is_locked(path)
 
 
 def _open_private(path: str, flags: int) -> int:
@@ -120,11 +179,3 @@ def _make_folders(folder: Path) -> list[Path]:
     for path in reversed(missing):
         path.mkdir(FOLDER_MODE, exist_ok=True)
     return missing
-
-
-def _sync_folder(folder: Path) -> None:
-    fd = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from hansard._model import platform
 from hansard._model.errors import UsageError
 from hansard._store.chain import split_line
 from hansard._store.layout import SUFFIX, PathLike, segments
@@ -33,13 +34,13 @@ def replacing(path: PathLike) -> Iterator[Path]:
     temporary = Path(name)
     try:
         yield temporary
-        with open(temporary, "rb") as finished:
-            if stream:
-                with open(given, "ab") as receiver:
-                    shutil.copyfileobj(finished, receiver)
-            else:
-                os.fsync(finished.fileno())
-                temporary.replace(target)
+        if stream:
+            with open(temporary, "rb") as finished, open(given, "ab") as receiver:
+                shutil.copyfileobj(finished, receiver)
+        else:
+            with open(temporary, "ab") as finished:  # Windows syncs only a writable file, and renames no open one
+                platform.sync_file(finished.fileno())
+            temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
 

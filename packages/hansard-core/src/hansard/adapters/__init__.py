@@ -1,1 +1,1 @@
-"""Forwards to the adapters, which are published separately."""
+"""These modules forward to the adapters, which are published separately."""

@@ -1,4 +1,4 @@
-"""Names the package to install when an adapter is missing."""
+"""`needs` names the package to install when an adapter is missing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The same names as `hansard_claude_sdk`."""
+"""This module offers the same names as `hansard_claude_sdk`."""
 
 from hansard.adapters._forward import needs
 

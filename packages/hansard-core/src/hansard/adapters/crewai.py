@@ -1,4 +1,4 @@
-"""The same names as `hansard_crewai`."""
+"""This module offers the same names as `hansard_crewai`."""
 
 from hansard.adapters._forward import needs
 

@@ -1,4 +1,4 @@
-"""The same names as `hansard_langgraph`."""
+"""This module offers the same names as `hansard_langgraph`."""
 
 from hansard.adapters._forward import needs
 

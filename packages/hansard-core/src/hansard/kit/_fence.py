@@ -4,7 +4,7 @@ import logging
 import threading
 from types import TracebackType
 
-from hansard._model.errors import RecordingError, WriterError
+from hansard._model.errors import RecordingError, SessionClosedError, WriterError
 from hansard._model.forks import watch_forks
 from hansard._store.writer import Writer
 
@@ -39,7 +39,9 @@ class Fence:
     def _report(self, error: Exception) -> None:
         self.failures += 1
         expected = isinstance(error, WriterError)  # which the writer has counted already
-        if not expected:
+        if isinstance(error, SessionClosedError):
+            self._writer.lose("the session was closed while the agent ran")
+        elif not expected:
             self._writer.lose(f"the adapter failed with {type(error).__name__}")
         if self.failures <= _ALWAYS_LOGGED or self.failures % 1000 == 0:
             message = "Hansard could not record an event (failure %d), and the agent carries on: %s"
