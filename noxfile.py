@@ -84,7 +84,7 @@ def tests(session):
 def core(session):
     """Test the core with no framework installed."""
     session.install(*PINNED, *editable(CORE), *group("core-tests"))
-    run_tests(session, "tests/core")
+    run_tests(session, "tests/core", "tests/kit")
 
 
 @nox.session(reuse_venv=False)

@@ -27,6 +27,8 @@ class KitDriver:
                 call = run.open_call(job.name)
                 call.review(job.reviewer, "denied" if job.denied else "approved")
             call.finish("denied" if job.denied else "error" if job.raises else "ok")
+        if not exchange.crashes:
+            run.say("done")
         run.end("error" if exchange.crashes else "ok")
 
     def close(self):
@@ -52,7 +54,6 @@ def test_the_kit_conforms(scenario, tmp_path):
     ("driver", "name", "complaint"),
     [
         (BlamesTheLastSpeaker, "two_people_at_once", "expected people"),
-        (BlamesTheLastSpeaker, "a_failed_run_answers_nobody", "expected people"),
         (RecordsTwice, "one_person", "more often than they did"),
     ],
 )

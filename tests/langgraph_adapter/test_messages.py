@@ -25,7 +25,7 @@ from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.hookspecs import hookimpl
 from hansard.kit import _kit
-from hansard.kit._spans import Spans
+from hansard.kit._index import ThreadIndex
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk
 
@@ -399,7 +399,7 @@ def test_concurrent_runs_on_one_thread(host):
 
 
 def test_ordinary_runs_never_read_the_log(host, monkeypatch):
-    monkeypatch.setattr(Spans, "unread", lambda *args: pytest.fail("the log was read"))
+    monkeypatch.setattr(ThreadIndex, "read", lambda *args: pytest.fail("the log was read"))
     bot, stateless, history = agent(), agent(checkpointer=None), []
     built = line(talk(obedient()))
     for turn in range(3):

@@ -70,7 +70,7 @@ def test_an_unseen_update_after_a_failure(host, later, durability, target, peopl
 
 def test_an_unseen_update_after_a_kill(host, monkeypatch):
     graph = line(idle, flaky(), state=Form)
-    monkeypatch.setattr(Run, "end", lambda *args: None)
+    monkeypatch.setattr(Run, "end", lambda *args, **options: None)
     with pytest.raises(ConnectionError):
         graph.invoke({"target": "a"}, host.config("priya"))
     monkeypatch.undo()

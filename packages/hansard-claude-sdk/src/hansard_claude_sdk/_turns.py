@@ -67,7 +67,7 @@ class CliTurn:
     def run(self) -> Run:
         if self._run is None:
             causes = self.get_causes()()
-            self._run = self.conversation.begin(causes, unprompted=not causes)
+            self._run = self.conversation.begin(causes, unprompted=not causes, carry=False)
         return self._run
 
     def add(self, given: ModelInput) -> None:
@@ -110,7 +110,7 @@ class CliTurn:
         """Ending it again in another way appends a correction."""
         earlier, self.status = self.status, status
         if earlier is None:
-            self.run.end(status)
+            self.run.end(status, answered=True)
         elif earlier != status:
             self.run.open_turn().end(status)
 

@@ -112,7 +112,7 @@ class FlowScope(Scope):
         run = thread.resume()
         self._asked = list(run.causes)
         self._review(run, words)
-        run.end()
+        run.end(answered=True)
         with _resumed_lock:
             _resumed.put(id(self._flow), self)
 
@@ -176,12 +176,12 @@ class FlowScope(Scope):
             for cause in causes:
                 if isinstance(cause, Voice):
                     cause.answered = False
-        run = self._thread().begin(causes, unprompted=self.unprompted)
+        run = self._thread().begin(causes, unprompted=self.unprompted, carry=False)
         if status == "paused":
             run.call(output.method_name, {"message": output.message}, key=_QUESTION, kind=_QUESTION)
         elif text := text_of(output):
             run.say(text)
-        run.end(status)
+        run.end(status, answered=True)
         super().add_causes(causes)
 
     def _review(self, run: Run, words: object) -> None:

@@ -25,7 +25,7 @@ class AgentTurn(Scope):
 
     def begin(self, causes: Iterable[Cause]) -> None:
         once = {_reason(cause) or cause: cause for cause in causes}  # one placeholder for each kind of doubt
-        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted)
+        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted, carry=False)
 
     def refresh_causes(self) -> None:
         """Add whoever has come to bear on the work without an event to say so."""
@@ -58,7 +58,7 @@ class AgentTurn(Scope):
         self.refresh_causes()
         if text := text_of(output):
             self.run.say(text)
-        self.run.end(status)
+        self.run.end(status, answered=True)
         if self.parent:
             self.parent.add_causes(self.run.causes)
 

@@ -171,7 +171,7 @@ class Invocation:
             if status == "paused" and self.pause:
                 self.pause.record(calls.run, self._step, calls.causes_in)
         finally:
-            calls.run.end(status)
+            calls.run.end(status, answered=True)
         if self.is_graph:
             self._thread.finished_at = self._step if status == "ok" else None
         if self.outer:
@@ -208,7 +208,7 @@ class Invocation:
         earlier = [cause for cause in new.causes if cause not in own]
         if earlier and not own:
             own = {Voice.unknown("no person's message started this run"): None}
-        return ToolCalls(conversation.begin([*earlier, *own], unprompted=self._scheduled))
+        return ToolCalls(conversation.begin([*earlier, *own], unprompted=self._scheduled, carry=False))
 
     def _catch_up(self, *, hidden: bool, at_rest: bool) -> None:
         """The thread's last run is not one that this process saw finish, so the log may know of unanswered messages."""

@@ -22,7 +22,7 @@ def record_update(conversation: Conversation, editor: str | None, values: Payloa
     if not new.causes or values.rest is not None:
         meta = {"placeholder": True, "values": values.rest}
         new.add([conversation.hear(editor, "[changed the thread's state]", meta=meta)])
-    run = (conversation.resume if unfinished else conversation.begin)(new.causes)
+    run = conversation.resume(new.causes) if unfinished else conversation.begin(new.causes, carry=False)
     if changed:
         _change_calls(run, editor, changed)
     for call in run.open_calls:

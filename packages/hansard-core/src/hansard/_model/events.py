@@ -116,6 +116,7 @@ class TurnStart(Event):
     turn_id: str
     context_message_ids: list[str] | None = None
     thread: str | None = None
+    history: bool | None = None
 
 
 class TurnEnd(Event):

@@ -10,6 +10,7 @@ from hansard._model.ids import UNKNOWN
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "str": (str,),
+    "bool": (bool,),
     "int": (int,),
     "float": (float, int),
     "list[str]": (list,),
@@ -18,6 +19,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 }
 _WORDS = {
     "str": "text",
+    "bool": "true or false",
     "int": "a whole number",
     "float": "a number",
     "list[str]": "a list of strings",
@@ -109,6 +111,8 @@ def _nearest(cls: type[Event], name: str, value: object) -> object:
     kind = _CHECKS[cls][name][0]
     if value is None:
         return UNKNOWN if name == "user_id" else kind()
+    if kind is bool:  # either answer would be a guess
+        return None
     if kind is str:
         return _text(value)
     if kind is list:

@@ -52,10 +52,14 @@ class EventWriter:
         self.writer = Writer(
             folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror
         )
+        self.corrections = 0
+        """How many corrections it has written, which tells the kit when its memory may be out of date."""
 
     def write(self, id: str, type: str, ids: Fields, data: Fields | None = None) -> None:
         """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted."""
         self.writer.append(id, type, ids, data)
+        if type == "correction":
+            self.corrections += 1
 
     def hint(self, name: str, value: object) -> list[str] | None:
         """Check the argument `name`, and return the ids that it cites, or None for no hint."""

@@ -64,10 +64,17 @@ class Session:
         self._event_writer.write(id, "message", ids, data)
         return MessageRef(self.sid, id, user)
 
-    def turn(self, context: Hint = None, *, thread: str | int | None = None) -> Turn:
-        """Start a turn. `context` is the messages that the agent is acting on."""
+    def turn(self, context: Hint = None, *, thread: str | int | None = None, history: bool | None = None) -> Turn:
+        """Start a turn. `context` is the messages that the agent is acting on.
+
+        `history` is False if the model sees nothing that was said earlier in the thread.
+        """
         id = new_id("t")
         ids: Fields = {"turn_id": id, "context_message_ids": self._event_writer.hint("context", context)}
+        if history is not None:
+            if not isinstance(history, bool):
+                raise TypeError(f"history must be True, False or None, not {type(history).__name__}")
+            ids["history"] = history
         self._event_writer.write(id, "turn.start", ids | self._event_writer.host_ids(thread=thread))
         return Turn(self._event_writer, id)
 

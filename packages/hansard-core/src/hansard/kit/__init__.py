@@ -1,11 +1,24 @@
 """What every adapter shares, so that an adapter only translates. docs/adapters.md shows a complete one."""
 
 from hansard._model.errors import RecordingError
-from hansard.kit._call import Call
-from hansard.kit._causes import Cause, Voice
+from hansard.kit._call import Call, Reply
+from hansard.kit._causes import Cause, Voice, capped
 from hansard.kit._conversation import Conversation
 from hansard.kit._kit import Kit
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
+from hansard.kit._values import is_large
 
-__all__ = ["Call", "Cause", "Conversation", "Kit", "Recent", "RecordingError", "Run", "Voice"]
+__all__ = [
+    "Call",
+    "Cause",
+    "Conversation",
+    "Kit",
+    "Recent",
+    "RecordingError",
+    "Reply",
+    "Run",
+    "Voice",
+    "capped",
+    "is_large",
+]

@@ -1,45 +1,95 @@
-"""One tool call, from the model's request to its last result."""
+"""What the agent does in a run: a tool call, from the model's request to its last result, or a reply."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from hansard._model.errors import RecordingError
-from hansard._model.ids import UNKNOWN
+from hansard._model.ids import RECORDER, UNKNOWN
+from hansard._recorder.refs import OutputRef
 from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action
+from hansard.kit._causes import Cause, hints_for
+from hansard.kit._values import as_logged, is_large
 
 if TYPE_CHECKING:
-    from hansard._recorder.event_writer import EventWriter
-    from hansard.kit._causes import Cause
     from hansard.kit._run import Run
 
 UNSETTLED = (None, "paused", "not_run")
 """The statuses of a call that may yet run."""
 
 
-class Call:
-    """Made by `Run.call`. Pass it as a cause of the work that it launches.
+class Result(TypedDict, total=False):
+    """A result holds what `Call.finish` takes besides a status. The last four go into the log's `meta`."""
+
+    output: object
+    error: object
+    args: Mapping[str, Any] | None
+    meta: Mapping[str, Any] | None
+    answered_by: Literal["middleware", "cache", "emulator"] | None
+    """What gave the answer in place of the tool, which did not run."""
+    reported: bool
+    """Whether the adapter was only told of the result, and did not see the tool run."""
+    ran_at: Literal["provider", "remote"] | None
+    attempts: int | None
+    """How many times the tool was run, if that is not how many times the call was started."""
+
+
+class Step:
+    """A step is an action or a reply, whose causes can be changed after it was recorded."""
+
+    ref: Action | OutputRef | None
+
+    def __init__(self, run: Run, causes: tuple[Cause, ...]) -> None:
+        self.run, self.causes, self.ref = run, causes, None
+        self._hints: dict[str, Any] | None = None
+        """The hints that this process recorded it with."""
+
+    def revise(self, causes: Iterable[Cause], reason: str) -> None:
+        """Replace the causes, by appending corrections to whatever differs. No causes means no person."""
+        conversation = self.run.conversation
+        with self.run.kit.fence:
+            causes = tuple(dict.fromkeys(causes))
+            if self.ref is not None:
+                # A step of an earlier run has another turn's context to override.
+                new = hints_for(causes, conversation)._asdict() if self._hints is None else self.run.prepare(causes)[1]
+                for name in ("context", "caused_by", "basis"):
+                    if self._hints is None or new.get(name) != self._hints.get(name):
+                        conversation.session.correct(
+                            target_id=self.ref, field=name, value=new.get(name), user_id=RECORDER, reason=reason
+                        )
+                self._hints = None if self._hints is None else new
+            self.causes = causes
+
+
+class Reply(Step):
+    """A reply is the agent's words, made by `Run.say`. `ref` is None if they are not in the log."""
+
+
+class Call(Step):
+    """A call is made by `Run.call`, and can be a cause of the work that it launches.
 
     `args` is what was requested, `status` is the last result's, and `ref` is None while the call is not in the log.
     `meta` is the last result's, and `edit` is who last changed the arguments and to what. Both outlast a restart.
     """
 
-    __slots__ = ("_began", "args", "causes", "edit", "key", "kind", "meta", "name", "ref", "run", "status")
+    ref: Action | None
 
     def __init__(
         self, run: Run, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
     ) -> None:
-        self.run, self.name, self.args, self.key, self.kind, self.causes = run, name, args, key, kind, causes
-        self.ref: Action | None = None
+        super().__init__(run, causes)
+        self.name, self.args, self.key, self.kind = name, args, key, kind
         self.status: str | None = None
         self.meta: Mapping[str, Any] | None = None
         self.edit: tuple[str, Mapping[str, Any]] | None = None
         self._began: float | None = None
+        self._starts = 0
 
     @property
     def running(self) -> bool:
@@ -47,34 +97,37 @@ class Call:
         return self._began is not None
 
     def start(self) -> None:
-        """The tool is about to run. Under `strict`, raises RecordingError if the log is missing it or anything else."""
+        """Mark the tool as about to run. Under `strict`, raise RecordingError if the log is missing anything."""
         kit = self.run.kit
         failures = kit.failures
         with kit.fence:
             self._record()
-            kit.session._event_writer.writer.flush()
-        if kit.strict and kit.failures > failures:
-            raise RecordingError(f"{self.name} was not run, because Hansard could not record it (strict=True)")
+            self.run.conversation.session._event_writer.writer.flush()
+        if kit.failures > failures:
+            kit.start(None, self.name)
         self._began = perf_counter()
+        self._starts += 1
 
-    def finish(
-        self,
-        status: str = "ok",
-        *,
-        output: object = None,
-        error: object = None,
-        args: Mapping[str, Any] | None = None,
-        meta: Mapping[str, Any] | None = None,
-    ) -> None:
+    def finish(self, status: str = "ok", **result: Unpack[Result]) -> None:
         """Record a result, even after the run has ended. `args` is what really ran, and is kept if it differs."""
         with self.run.kit.fence:
-            duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
-            self._began, self.status, self.meta = None, status, meta
-            self.run.conversation._pause = None
-            if status not in UNSETTLED:
-                self.run.forget(self)
-            ran = args if args is not None and self.differs(args) else None
-            self._record().result(status=status, output=output, error=error, duration_ms=duration, args=ran, meta=meta)
+            self._settle(status, result)()
+
+    async def afinish(self, status: str = "ok", **result: Unpack[Result]) -> None:
+        """Do as `finish` does, but write a large result in another thread. Await this outside the fence."""
+        if not (_under_asyncio() and is_large([result.get("output"), result.get("args"), str(result.get("error"))])):
+            self.finish(status, **result)
+            return
+        writing = None
+        with self.run.kit.fence:
+            # A pool of its own starts the write at once, so whoever waits for it cannot be holding it up.
+            pool = ThreadPoolExecutor(1, "hansard")
+            writing = self.run._writing[self] = pool.submit(self._settle(status, result))
+            writing.add_done_callback(self._report_failure)
+            pool.shutdown(wait=False)
+        if writing:
+            with suppress(Exception):  # `_report_failure` has it
+                await asyncio.shield(asyncio.wrap_future(writing))
 
     def review(self, user_id: object, decision: Decision, args: Mapping[str, Any] | None = None) -> None:
         """Record a decision that has taken effect. A reviewer whom nobody identified is UNKNOWN."""
@@ -83,32 +136,75 @@ class Call:
             user = UNKNOWN if user_id is None else kit.user(user_id)
             if args is not None:
                 self.edit = (user, args)
-            kit.session.review(self._record(), user_id=user, decision=decision, args=args)
+            self.run.conversation.session.review(self._record(), user_id=user, decision=decision, args=args)
 
     def differs(self, args: Mapping[str, Any]) -> bool:
-        """Whether `args` are not the requested ones, as far as the log can show."""
+        """Return whether `args` are not the requested ones, as far as the log can show."""
         return self._unlike(self.args, args)
 
     def unreviewed(self, args: Mapping[str, Any]) -> bool:
-        """Whether `args` are a change that no review accounts for."""
+        """Return whether `args` are a change that no review accounts for."""
         return self._unlike(self.edit[1] if self.edit else self.args, args)
+
+    def release(self) -> None:
+        """Let go of the arguments and causes of a recorded call that is kept only to be cited."""
+        if self.ref:
+            self.args, self.causes = {}, ()
+
+    def _settle(self, status: str, result: Result) -> Callable[[], object]:
+        """Take in a result, and return the function that writes it."""
+        if unexpected := result.keys() - Result.__optional_keys__:
+            raise TypeError(f"finish() takes no {', '.join(sorted(unexpected))}")
+        if earlier := self.run._writing.get(self):
+            wait([earlier])
+        duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
+        status = "not_run" if result.get("answered_by") else status
+        self._began, self.status, self.meta = None, status, self._meta_of(result)
+        if status not in UNSETTLED or result.get("answered_by"):
+            self.run.forget(self)
+        args = result.get("args")
+        return partial(
+            self._record().result,
+            status=status,
+            output=result.get("output"),
+            error=result.get("error"),
+            duration_ms=duration,
+            args=args if args is not None and self.differs(args) else None,
+            meta=self.meta,
+        )
+
+    def _meta_of(self, result: Result) -> Mapping[str, Any] | None:
+        attempts = result.get("attempts") or self._starts
+        shared = {name: value for name in ("answered_by", "reported", "ran_at") if (value := result.get(name))}
+        if attempts > 1:
+            shared["attempts"] = attempts
+        return {**shared, **(result.get("meta") or {})} if shared else result.get("meta")
+
+    def _report_failure(self, writing: Future[object]) -> None:
+        with self.run.kit.fence:
+            if self.run._writing.get(self) is writing:
+                del self.run._writing[self]
+            writing.result()
 
     def _record(self) -> Action:
         """Write the action, unless that has been done. A write that failed is tried again here."""
         self.run.open_turn()  # a result for an earlier run's call belongs inside the run that resumed it
         if self.ref is None:
-            turn, hints = self.run.prepare(self.causes)
-            self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **hints)
+            turn, self._hints = self.run.prepare(self.causes)
+            self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **self._hints)
         return self.ref
 
     def _unlike(self, known: Mapping[str, Any], args: Mapping[str, Any]) -> bool:
         with suppress(Exception):  # some values, such as arrays, refuse to be compared
             if args is known or args == known:
                 return False
-        event_writer = self.run.kit.session._event_writer
-        return as_logged(event_writer, "args", dict(known)) != as_logged(event_writer, "args", dict(args))
+        session = self.run.conversation.session
+        return as_logged(session, "args", dict(known)) != as_logged(session, "args", dict(args))
 
 
-def as_logged(event_writer: EventWriter, field: str, value: object) -> object:
-    """What a reader of the log would find in a field that was given `value`."""
-    return json.loads(event_writer.encode({field: value}))[field]
+def _under_asyncio() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # as under trio
+        return False
+    return True

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from hansard._model.ids import UNKNOWN, new_id
 from hansard._recorder.refs import CauseRef
@@ -12,34 +13,55 @@ if TYPE_CHECKING:
     from hansard.kit._call import Call
     from hansard.kit._conversation import Conversation
 
+MAX_CAUSES = 200
+OLDER_MESSAGES = "older messages that are no longer listed"
 
+
+@dataclass(eq=False)
 class Voice:
-    """A person's message, made by `Conversation.hear`. It is `answered` once a run that it caused has ended `ok`."""
+    """A voice is a person's message, made by `Conversation.hear`. It is `answered` once its run has ended `ok`."""
 
-    __slots__ = ("_words", "answered", "key", "ref", "user_id", "why_unknown")
-
-    def __init__(self, user_id: str, ref: CauseRef | None, key: str | None = None) -> None:
-        self.user_id, self.ref, self.key, self.answered = user_id, ref, key, False
-        self.why_unknown = ""
-        self._words: int | None = None
-        """The hash of its text, where that is known."""
+    user_id: str
+    ref: CauseRef | None
+    key: str | None = None
+    answered: bool = False
+    why_unknown: str = ""
+    _words: int | None = field(default=None, repr=False)
+    """The hash of its text, where that is known."""
 
     @classmethod
     def unknown(cls, why: str) -> Voice:
-        """Someone may have spoken, but who and what is not known. It reaches the log when it is first cited."""
-        voice = cls(UNKNOWN, None)
-        voice.why_unknown = why
-        return voice
-
-    def __repr__(self) -> str:
-        return f"Voice({self.user_id!r}, {self.ref!r}, answered={self.answered})"
+        """Return a candidate for input whose author is not known. It reaches the log when it is first cited."""
+        return cls(UNKNOWN, None, why_unknown=why)
 
 
 Cause: TypeAlias = "Voice | Call"
 """A message, or the call that launched delegated work."""
+C = TypeVar("C", bound="Cause")
+
+
+def capped(causes: Iterable[C]) -> list[C | Voice]:
+    """Return `causes` without repeats. Past `MAX_CAUSES`, one UNKNOWN stands for the oldest.
+
+    Each person's latest message is kept first, so that one person's many messages do not push out another's only one.
+    """
+    found: list[C | Voice] = list(dict.fromkeys(causes))
+    if len(found) <= MAX_CAUSES:
+        return found
+    latest = {cause.user_id: cause for cause in found if isinstance(cause, Voice) and cause.user_id != UNKNOWN}
+    wanted = set(latest.values())
+    kept = set(sorted(found, key=wanted.__contains__)[-MAX_CAUSES // 2 :])
+    return [Voice.unknown(OLDER_MESSAGES), *(cause for cause in found if cause in kept)]
+
+
+def has_doubt(causes: Iterable[Cause], why: str) -> bool:
+    """Return whether `causes` hold an UNKNOWN candidate for this reason."""
+    return any(isinstance(cause, Voice) and cause.why_unknown == why for cause in causes)
 
 
 class Hints(NamedTuple):
+    """Hints hold what the log is told about the causes of one action or reply."""
+
     context: list[CauseRef]
     caused_by: list[CauseRef] | None = None
     basis: str | None = None
@@ -51,7 +73,7 @@ def hints_for(causes: Iterable[Cause], conversation: Conversation) -> Hints:
     pending = list(causes)
     for cause in pending:
         if isinstance(cause, Voice):
-            cited[cause.ref or _stand_in(cause, conversation)] = cause.user_id
+            cited[cause.ref or _record_placeholder(cause, conversation)] = cause.user_id
         elif cause.ref:
             cited[cause.ref] = None
         else:  # the call is not in the log, so cite what caused it
@@ -64,9 +86,10 @@ def hints_for(causes: Iterable[Cause], conversation: Conversation) -> Hints:
     return Hints(context)
 
 
-def _stand_in(voice: Voice, conversation: Conversation) -> CauseRef:
-    session = conversation.kit.session
+def _record_placeholder(voice: Voice, conversation: Conversation) -> CauseRef:
+    session = conversation.session
     with conversation.kit.fence:
         text = f"[{voice.why_unknown}]"
         voice.ref = session.message(user_id=UNKNOWN, text=text, thread=conversation.thread, meta={"placeholder": True})
+        conversation.kit._voices.note_recorded(voice)
     return voice.ref or CauseRef(session.sid, new_id("m"))  # an id that never resolves still reads as "anyone's"

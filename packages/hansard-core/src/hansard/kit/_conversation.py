@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from hansard._recorder.refs import CauseRef
+from hansard._model.ids import UNKNOWN
+from hansard._recorder.session import Session
 from hansard._recorder.turn import Action
 from hansard.kit._call import Call
-from hansard.kit._causes import Cause, Voice
-from hansard.kit._run import Run
+from hansard.kit._causes import MAX_CAUSES, Cause, Voice, capped, has_doubt, hints_for
+from hansard.kit._history import REOPENED, Histories, StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version
+from hansard.kit._index import bucket_of
+from hansard.kit._run import Ending, Run
+from hansard.kit._values import as_logged, usable_key
 
 if TYPE_CHECKING:
     from hansard.kit._kit import Kit
-    from hansard.kit._unfinished import Unfinished
 
-MAX_UNANSWERED = 200
+_PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
+_LOST = "events were lost while this run was unfinished"
+_UNREADABLE = "the thread's history could not be read"
 
 
 class Conversation:
-    """Made by `Kit.conversation`. `state` is the adapter's to use, and is forgotten with the conversation."""
+    """A conversation records one thread, and is made by `Kit.conversation`.
 
-    __slots__ = ("_at_rest", "_pause", "_sole", "_unanswered", "kit", "state", "thread")
+    `state` is the adapter's to use, and is forgotten with the conversation.
+    """
 
-    def __init__(self, kit: Kit, thread: str | None) -> None:
-        self.kit, self.thread = kit, thread
+    def __init__(self, kit: Kit, thread: str | None, session: Session, histories: Histories) -> None:
+        self.kit, self.thread, self.session = kit, thread, session
         self.state: Any = None
+        self._histories = histories
+        self._bucket = bucket_of(thread and session._event_writer.label(thread))
         self._unanswered: dict[Voice, None] = {}
-        self._at_rest = True
-        self._sole: Run | None = None
-        """The open run, if it holds all that is unfinished here."""
-        self._pause: tuple[Unfinished, object] | None = None
-        """Such a run once it has paused, and `Kit._others` then. Resuming it needs no look at the log."""
+        """The history's unanswered voices when it was last read, and those of this conversation's runs since."""
+        self._version: Version | None = Version()
+        """The version of the history that `_unanswered` accounts for."""
 
     @property
     def unanswered(self) -> list[Voice]:
-        """The voices that caused a run here, and that no run has answered, as far as this process remembers."""
+        """The voices that caused a run on this thread, in any process, and that no run has answered."""
+        self.catch_up()
         return [voice for voice in self._unanswered if not voice.answered]
 
     def hear(
@@ -43,142 +51,192 @@ class Conversation:
         user_id: object,
         text: str,
         *,
-        key: str | None = None,
+        key: object = None,
         meta: Mapping[str, Any] | None = None,
         again: bool = False,
+        answered: bool = False,
     ) -> Voice:
         """Record a person's message, unless one with this `key` and author is remembered and it is not said `again`.
 
-        A `user_id` that is None or unusable is UNKNOWN's, and so is a message that could not be written.
+        A `user_id` that is None or unusable is UNKNOWN's, and so is a message that could not be written. An `answered`
+        message is an old one, which arrived together with its reply.
         """
-        kit, user = self.kit, self.kit.user(user_id)
+        voices, user = self.kit._voices, self.kit.user(user_id)
         voice = Voice.unknown("a message that could not be recorded")
-        with kit.fence:
-            if key is not None:
-                if not again and (known := kit._voices.get((self.thread, key, user))):
-                    return known
-                kit._latest.put((self.thread, key), kit._voices.put((self.thread, key, user), voice))
-            voice.key, voice._words = key, hash(text)
-            kit._latest.put((self.thread, voice._words), voice)
-            voice.ref = kit.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
+        with self.kit.fence:
+            key = usable_key(key)
+            if key is not None and not again and (known := voices.find(self.thread, key, user, hash(text))):
+                return known
+            voice.key, voice._words, voice.answered = key, hash(text), answered
+            voices.add(self.thread, user, voice)
+            meta = {**(meta or {}), "history": True} if answered else meta
+            voice.ref = self.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
             voice.user_id, voice.why_unknown = user, ""
+            voices.note_recorded(voice)
         return voice
 
     def recognise(
-        self, *, user: str | None = None, key: str | None = None, text: str | None = None, recall: bool = True
+        self, *, user: str | None = None, key: object = None, text: str | None = None, recall: bool = True
     ) -> Voice | None:
-        """The newest message that matches everything given, which must include `key` or `text`.
+        """Return the newest message that matches everything given, which must include `key` or `text`.
 
         It comes from memory or else, with `recall`, from the session's log.
         """
-        kit, words = self.kit, None if text is None else hash(text)
-        with kit.fence:
-            theirs = kit._voices.get((self.thread, key, user)) if key is not None and user is not None else None
-            known = theirs or kit._latest.get((self.thread, key or words or 0))
-            # A message that could not be recorded is theirs all the same, though it counts as UNKNOWN's.
-            if known and words in (None, known._words) and (theirs or user in (None, known.user_id)):
+        voices, words = self.kit._voices, None if text is None else hash(text)
+        with self.kit.fence:
+            key = usable_key(key)
+            if (known := voices.find(self.thread, key, user, words)) or not recall:
                 return known
-            if recall and (stored := kit._recall.message(self.thread, key, user, text)):
-                voice = self._remembered(*stored)
-                voice._words = words or voice._words
-                return kit._latest.put((self.thread, key or words or 0), voice)
+            logged_words = None if text is None else hash(as_logged(self.session, "text", text))
+            with self._histories.read(self.thread) as history:
+                if message := history.find(key and self.session._event_writer.label(key), user, logged_words):
+                    return voices.remember_match(self.thread, key, words, self._voice(message, history))
         return None
 
     def catch_up(self) -> None:
-        """Learn from the log which of the `unanswered` voices another process has answered since."""
+        """Bring each voice's `answered` up to date with the log, unless the thread is known to be at rest."""
         with self.kit.fence:
-            if waiting := {voice.ref.id: voice for voice in self.unanswered if voice.ref}:
-                self._answer(waiting[id] for id in self.kit._recall.answered(self.thread, list(waiting)))
+            version = self._histories.version(self._bucket)
+            if self._unanswered or (version.changes and version != self._version):
+                self._read_unanswered(version)
+            else:
+                self._version = version
+            return
+        self._doubt(_UNREADABLE)
 
-    def begin(self, causes: Iterable[Cause], *, unprompted: bool = False) -> Run:
-        """Start a run. With no causes it is UNKNOWN's, unless the host says that it is `unprompted`."""
-        found = tuple(dict.fromkeys(causes))
-        if not found and not unprompted:
-            found = (Voice.unknown("the adapter saw no message behind this run"),)
-        run = self._new_run(found)
+    def begin(
+        self, causes: Iterable[Cause], *, unprompted: bool = False, history: bool = True, carry: bool = True
+    ) -> Run:
+        """Start a run, whose causes are the thread's unanswered messages and `causes`.
+
+        Without `history`, the model sees nothing earlier in the thread: nothing is carried, and the log says so.
+        Without `carry`, the adapter has found the unanswered messages in the model's own history, among `causes`.
+        A run with no `causes` is UNKNOWN's, unless the host says that it is `unprompted` and nothing is carried.
+        """
+        own = dict.fromkeys(causes)
+        with self.kit.fence:
+            carried = [voice for voice in self.unanswered if voice not in own] if history and carry else []
+            if not own and (carried or not unprompted):
+                own = {Voice.unknown("the adapter saw no message behind this run"): None}
+            own = dict.fromkeys([*carried, *own])
+        run = self._new_run(tuple(own), history)
         with self.kit.fence:
             run.open_turn()
         return run
 
-    def resume(self, causes: Iterable[Cause] = ()) -> Run:
+    def resume(self, causes: Iterable[Cause] = (), *, history: bool = True) -> Run:
         """Start a run that carries on what was paused or broken off, in this process or another.
 
         It has those runs' causes (UNKNOWN if the log does not show them) as well as `causes`, and their open calls.
         Its turn is written with its first event, so that causes added before then outlast it even if it does nothing.
         """
-        unfinished = self._unfinished()
-        earlier = self._causes_of(unfinished) if unfinished else [Voice.unknown("the paused run is not in this log")]
+        turns, earlier = self._read_unfinished()
+        earlier = earlier if turns else [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
-        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])))
-        self._sole, run.left_off = run, unfinished and unfinished.ending
-        for stored in unfinished.calls if unfinished else ():
-            call = self._recorded_call(stored.id, stored.turn_id, run)
-            call.name, call.args, call.key, call.status = stored.name, stored.args, stored.key, stored.status
-            call.meta, call.edit = stored.meta, stored.edit
-            run._adopt(call)
+        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history)
+        if turns:
+            last = max(turns, key=lambda turn: turn.last)
+            run.left_off = Ending(last.status, last.at)
+        with self.kit.fence:
+            for stored in sorted((call for turn in turns for call in turn.calls), key=lambda call: call.request.at):
+                self._hand_over(stored, run)
         return run
 
     def unfinished(self) -> list[Cause]:
-        """The causes of the runs that the log shows as not finished, and that no later run has overtaken."""
-        unfinished = self._unfinished()
-        return self._causes_of(unfinished) if unfinished else []
+        """Return the causes of the runs that the log shows as not finished, and that no later run has overtaken."""
+        return self._read_unfinished()[1]
 
-    def _new_run(self, causes: tuple[Cause, ...]) -> Run:
-        run = Run(self, causes)
+    def reopen(self, *voices: Voice) -> None:
+        """Record that these messages are unanswered again, as when their reply was removed from the history."""
         with self.kit.fence:
-            self._sole, self._pause, self._at_rest = run if self._at_rest else None, None, False
-            self._awaits(causes)
+            if answered := [voice for voice in voices if voice.answered]:
+                self._set_answered(answered, False)
+                self.session.turn(hints_for(answered, self).context, thread=self.thread).end(REOPENED)
+
+    def _new_run(self, causes: tuple[Cause, ...], history: bool) -> Run:
+        run = Run(self, causes, history=history)
+        with self.kit.fence:
+            self._await_answer(causes)
             self.kit._open_runs.put(run, run)
         return run
 
-    def _awaits(self, causes: Iterable[Cause]) -> None:
-        waiting = self._unanswered
-        for cause in causes:
-            if isinstance(cause, Voice) and not cause.answered:
-                waiting[cause] = None
-        if len(waiting) > MAX_UNANSWERED:
-            kept = list(waiting)[-MAX_UNANSWERED // 2 :]
-            self._unanswered = dict.fromkeys([Voice.unknown("older messages that were never answered"), *kept])
+    def _await_answer(self, causes: Iterable[Cause]) -> None:
+        self._unanswered.update((cause, None) for cause in causes if isinstance(cause, Voice) and not cause.answered)
+        if len(self._unanswered) > MAX_CAUSES:
+            self._unanswered = dict.fromkeys(capped(self._unanswered))
+        # The count tells the thread's other conversations to read the log. This one knows what it did.
+        self._histories.count_change(self._bucket)
+        self._version = self._version and self._version._replace(changes=self._version.changes + 1)
 
-    def _answer(self, causes: Iterable[Cause]) -> None:
-        for cause in causes:
-            if isinstance(cause, Voice):
-                cause.answered = True
-                self._unanswered.pop(cause, None)
+    def _set_answered(self, causes: Iterable[Cause], answered: bool) -> None:
+        voices = [cause for cause in causes if isinstance(cause, Voice)]
+        for voice in voices:
+            voice.answered = answered
+            if answered:
+                self._unanswered.pop(voice, None)
+        self._await_answer(voices)
 
-    def _ended(self, run: Run) -> None:
-        paused = run._as_unfinished() if run is self._sole and run.status == "paused" else None
-        self._sole, self._pause, self._at_rest = None, None, run.status == "ok"
-        if paused and (others := self.kit._others()):
-            self._pause = paused, others
+    def _doubt(self, why: str) -> None:
+        if not has_doubt(self._unanswered, why):
+            self._unanswered[Voice.unknown(why)] = None
 
-    def _unfinished(self) -> Unfinished | None:
+    def _read_unanswered(self, version: Version) -> None:
+        with self._histories.read(self.thread) as history:
+            for voice in self._unanswered:
+                voice.answered = voice.answered or (voice.ref is not None and voice.ref.id in history.answered)
+            # A run that is under way, or whose writes failed, has causes that the log does not show.
+            held = [voice for voice in self._unanswered if not voice.answered]
+            logged = [self._voice(self._message(id, history), history) for id in history.unanswered]
+            self._unanswered = dict.fromkeys(capped([*logged, *held]))
+            turns = history.unfinished.values()
+            if logged and self._lost_events(turns):
+                self._doubt(_LOST)
+            # The steps of a turn that is still open elsewhere do not name the thread, so they change no version.
+            self._version = None if any(turn.status is None for turn in turns) else version
+
+    def _read_unfinished(self) -> tuple[list[StoredTurn], list[Cause]]:
         with self.kit.fence:
-            if self._pause and self._pause[1] == self.kit._others():
-                return self._pause[0]
-            found = self.kit._recall.unfinished(self.thread)
-            self._at_rest = self._at_rest and not found
-            return found
-        return None
+            self.session._event_writer.writer.flush()  # a gap that is still owed bears on the answer
+            with self._histories.read(self.thread) as history:
+                turns = list(history.unfinished.values())
+                launched = {call.request.id for turn in turns for call in turn.calls}  # their people are cited already
+                cited = dict.fromkeys(id for turn in turns for id in turn.causes if id not in launched)
+                causes = [self._cause(id, history) for id in cited]
+                return turns, [*causes, Voice.unknown(_LOST)] if self._lost_events(turns) else causes
+        return [], []
 
-    def _causes_of(self, unfinished: Unfinished) -> list[Cause]:
-        causes: list[Cause] = [self._remembered(*message) for message in unfinished.messages]
-        causes += [self._recorded_call(id, "", Run(self, ())) for id in unfinished.other_causes]
-        if unfinished.after_loss:
-            causes.append(Voice.unknown("events were lost while this run was unfinished"))
-        return causes
+    def _lost_events(self, turns: Iterable[StoredTurn]) -> bool:
+        return any(turn.damaged or turn.began < self._histories.last_gap for turn in turns)
 
-    def _remembered(self, id: str, user: str, key: str | None, answered: bool = False) -> Voice:
-        """The one Voice that stands for a message in the log."""
-        kit = self.kit
-        held = [kit._voices.get((self.thread, key, user)) if key else None, *self._unanswered]
-        voice = next((voice for voice in held if voice and voice.ref == id), None)
-        voice = voice or Voice(user, CauseRef(kit.session.sid, id), key)
-        if answered:
-            self._answer([voice])
-        return kit._voices.put((self.thread, key, user), voice) if key else voice
-
-    def _recorded_call(self, id: str, turn_id: str, run: Run) -> Call:
-        call = Call(run, "", {}, None, "tool", run.causes)
-        call.ref = Action(self.kit.session._event_writer, id, turn_id)
+    def _cause(self, id: str, history: ThreadHistory) -> Cause:
+        if message := self._find_message(id, history):
+            return self._voice(message, history)
+        call = Call(Run(self, ()), "", {}, None, "tool", ())
+        call.ref = Action(self.session._event_writer, id, "")
         return call
+
+    def _message(self, id: str, history: ThreadHistory) -> StoredMessage:
+        return self._find_message(id, history) or StoredMessage(id, UNKNOWN)
+
+    def _find_message(self, id: str, history: ThreadHistory) -> StoredMessage | None:
+        if id in history.messages or id in history.places or self.thread is None:
+            return history.messages.get(id)
+        with self._histories.read(None) as unthreaded:  # a message may be heard before its thread is known
+            return unthreaded.messages.get(id)
+
+    def _voice(self, message: StoredMessage, history: ThreadHistory) -> Voice:
+        voice = self.kit._voices.for_message(self.thread, self.session.sid, message)
+        if message.id in history.unanswered:
+            voice.answered = False
+        elif message.id in history.answered:
+            voice.answered = True
+        return voice
+
+    def _hand_over(self, stored: StoredCall, run: Run) -> None:
+        request = stored.request
+        # The two ids are written back into the log as they are.
+        if (request.external_id or stored.status == "paused") and _PLAIN_ID.fullmatch(request.id + request.turn_id):
+            call = Call(run, request.name, request.args, request.external_id, request.kind, run.causes)
+            call.ref = Action(self.session._event_writer, request.id, request.turn_id)
+            call.status, call.meta, call.edit = stored.status, stored.meta, stored.edit
+            run._inherit(call)

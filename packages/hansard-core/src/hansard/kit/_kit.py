@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-from hashlib import sha256
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
+from hansard._model.errors import RecordingError
 from hansard._model.ids import UNKNOWN
 from hansard._plugins import resolve_user
 from hansard._recorder import arguments
 from hansard._recorder.session import Session
-from hansard.kit._causes import Voice
+from hansard.kit._call import Call
 from hansard.kit._conversation import Conversation
 from hansard.kit._fence import Fence
-from hansard.kit._recall import Recall
+from hansard.kit._history import Histories
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
+from hansard.kit._values import usable_id
+from hansard.kit._voices import VoiceCache
 
 MAX_CONVERSATIONS = 1000
 MAX_VOICES = 4000
 MAX_OPEN_RUNS = 4000
 
-_recalls: WeakKeyDictionary[Session, Recall] = WeakKeyDictionary()
+_histories: WeakKeyDictionary[Session, Histories] = WeakKeyDictionary()
 
 
 class Kit:
-    """Make one for each adapter instance, and put each callback's body inside `with kit.fence:`.
+    """A kit records for one adapter instance, which puts each callback's body inside `with kit.fence:`.
 
-    No method here or on what it hands out raises, except `Call.start` under `strict`. Memory is bounded: what is
+    No method here or on what it hands out raises, except `start` under `strict`. Memory is bounded: what is
     forgotten is found in the log again, or becomes UNKNOWN's.
     """
 
@@ -36,12 +38,8 @@ class Kit:
             raise TypeError(f"session must be what hansard.session() returned, not {type(session).__name__}")
         self.session, self.strict = session, strict
         self.fence = Fence(session._event_writer.writer)
-        self._voices: Recent[tuple[str | None, str, str], Voice] = Recent(MAX_VOICES)
-        self._latest: Recent[tuple[str | None, str | int], Voice] = Recent(MAX_VOICES)
-        """A thread's newest message with a key, or with a text's hash."""
+        self._voices = VoiceCache(MAX_VOICES)
         self._open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
-        self._recall = _recalls.get(session) or _recalls.setdefault(session, Recall(session._event_writer))
-        self._recall.kits += 1
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
 
     @property
@@ -50,23 +48,31 @@ class Kit:
         return self.fence.failures
 
     def conversation(self, thread: object = None) -> Conversation:
-        """The conversation with a framework's thread id, of any type. None is the session's own."""
-        name = None if thread is None else str(thread)
-        if name is not None and not (name.strip() and len(name) <= arguments.MAX_ID_CHARS):  # the recorder would refuse
-            name = f"{name[:64]}#{sha256(ascii(name).encode()).hexdigest()[:16]}"
+        """Return the conversation with a framework's thread id, of any type. None is the session's own."""
+        name = None if thread is None else usable_id(str(thread))
         with self.fence:
-            return self._conversations.get(name) or self._conversations.put(name, Conversation(self, name))
-        return Conversation(self, name)
+            return self._conversations.get(name) or self._conversations.put(name, self._new_conversation(name))
+        return self._new_conversation(name)
+
+    def start(self, call: Call | None, name: str) -> None:
+        """Start `call`, which is None if the adapter failed before it could record the tool `name`.
+
+        Under `strict`, this raises RecordingError for a tool that must not run. Its text is for the model.
+        """
+        if call is not None:
+            call.start()
+        elif self.strict:
+            raise RecordingError(f"{name} was not run, because Hansard could not record it (strict=True)")
 
     def user(self, tag: object) -> str:
-        """The user id that a tag stands for: UNKNOWN unless it is a string, an integer or a UUID."""
+        """Return the user id that a tag stands for: UNKNOWN unless it is a string, an integer or a UUID."""
         try:
             return arguments.user(str(tag) if isinstance(tag, UUID) else tag)
         except (TypeError, ValueError):
             return UNKNOWN
 
     def resolve_user(self, framework: str, message: object) -> str:
-        """Who the plugins say sent an untagged message, or UNKNOWN."""
+        """Return who the plugins say sent an untagged message, or UNKNOWN."""
         return self.user(resolve_user(framework, message))
 
     def close(self) -> None:
@@ -76,6 +82,8 @@ class Kit:
                 run.end("cancelled")
             self.session._event_writer.writer.flush()
 
-    def _others(self) -> object:
-        """None if the log may differ from this kit's memory. Otherwise it stays equal while nobody else writes."""
-        return None if self.failures or self._recall.kits > 1 else self._recall.others()
+    def _new_conversation(self, thread: str | None) -> Conversation:
+        """This is the one place that chooses a thread's session. Runs and calls write to their conversation's."""
+        session = self.session
+        histories = _histories.get(session) or _histories.setdefault(session, Histories(session))
+        return Conversation(self, thread, session, histories)

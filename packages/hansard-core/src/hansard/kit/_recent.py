@@ -8,7 +8,7 @@ V = TypeVar("V")
 
 
 class Recent(Generic[K, V]):
-    """Holds the `limit` entries that were last used. Use it under `Kit.fence`, which locks."""
+    """This mapping holds the `limit` entries that were last used. Use it under `Kit.fence`, which locks."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -31,7 +31,7 @@ class Recent(Generic[K, V]):
         return self._entries.pop(key, None)
 
     def values(self) -> list[V]:
-        """Least recently used first."""
+        """Return the values, least recently used first."""
         return list(self._entries.values())
 
     def __contains__(self, key: K) -> bool:

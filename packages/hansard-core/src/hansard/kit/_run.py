@@ -3,168 +3,210 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from time import time
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import Future, wait
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hansard._recorder.turn import Turn
-from hansard.kit._call import UNSETTLED, Call
-from hansard.kit._causes import Cause, Voice, hints_for
-from hansard.kit._unfinished import Ending, StoredCall, Unfinished
+from hansard.kit._call import UNSETTLED, Call, Reply
+from hansard.kit._causes import Cause, Voice, has_doubt, hints_for
+from hansard.kit._values import usable_key
 
 if TYPE_CHECKING:
     from hansard.kit._conversation import Conversation
 
+UNANSWERED = "unanswered"
+"""The status of a run that came to its end without a finished reply."""
+_INDISTINCT = "several open calls had the same id, and nothing told them apart"
+
+
+class Ending(NamedTuple):
+    """An ending says how a run left off."""
+
+    status: str | None
+    """None if it never ended, as when its process was killed."""
+    at: float
+    """When it was last heard from, in seconds since the epoch."""
+
 
 class Run:
-    """Made by `Conversation.begin` or `resume`. `status` is None until it ends.
+    """A run is made by `Conversation.begin` or `resume`. `status` is None until it ends.
 
     `left_off` is how the run that this one resumes ended, if that is known.
     """
 
-    __slots__ = (
-        "_all",
-        "_calls",
-        "_context",
-        "_inherited",
-        "_settled",
-        "_turn",
-        "causes",
-        "conversation",
-        "kit",
-        "left_off",
-        "status",
-    )
-
-    def __init__(self, conversation: Conversation, causes: tuple[Cause, ...]) -> None:
+    def __init__(self, conversation: Conversation, causes: tuple[Cause, ...], *, history: bool = True) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
         self.status: str | None = None
         self.left_off: Ending | None = None
+        self._history = history
         self._turn: Turn | None = None
-        self._all: list[Call] = []
         self._context: object = None
-        self._calls: dict[object, Call] = {}
+        self._replied = False
+        """Whether the last thing to happen was a reply with words in it."""
+        self._open: dict[str | None, dict[Call, None]] = {}
+        """The open calls with each key, oldest first."""
         self._inherited: set[Call] = set()
-        self._settled: dict[object, Call] = {}
+        self._latest_inherited: dict[str | None, Call] = {}
+        self._writing: dict[Call, Future[object]] = {}
 
     @property
     def open_calls(self) -> list[Call]:
         """The calls with no final result, including those that a resumed run took over."""
-        return list(self._calls.values())
+        return [call for calls in self._open.values() for call in calls]
 
-    def open_call(self, key: str) -> Call | None:
-        return self._under(key, self._calls)
+    def open_call(self, key: object, *, name: str | None = None, args: Mapping[str, Any] | None = None) -> Call | None:
+        """Return the open call with this key. A blank key finds the calls that have none.
 
-    def settled_call(self, key: str) -> Call | None:
-        """The call with this key that had its final result in one of the runs that this one resumes."""
-        return self._under(key, self._settled)
+        Where calls share a key, `name` and `args` choose among them, and then the latest request. If the calls that
+        remain have different causes, each is revised to have them all.
+        """
+        with self.kit.fence:
+            key = self._known_key(key)
+            calls = list(self._open.get(key, ()))
+            if name is None and args is None:  # an older run's call is not the one meant once its key was used again
+                latest = self._latest_inherited.get(key)
+                calls = [call for call in calls if call not in self._inherited or call is latest]
+            if len(calls) > 1:
+                calls = [call for call in calls if call.name == name] or calls
+                calls = [call for call in calls if args is not None and not call.unreviewed(args)] or calls
+                self._share_causes([call for call in calls if call not in self._inherited])
+            return calls[-1] if calls else None
+        return None
+
+    def settled_call(self, key: object) -> Call | None:
+        """Return the call with this key that had its final result in one of the runs that this one resumes."""
+        call = self._latest_inherited.get(self._known_key(key))
+        return call if call and call.status not in UNSETTLED else None
 
     def inherited(self, call: Call) -> bool:
-        """Whether `call` was requested in one of the runs that this one resumes."""
+        """Return whether `call` was requested in one of the runs that this one resumes."""
         return call in self._inherited
 
     def add(self, *causes: Cause) -> None:
-        """Someone cut in. They are a candidate for what is requested from now on."""
+        """Make someone who cut in a candidate for what is requested from now on."""
+        self.revise((*self.causes, *causes))
+
+    def doubt(self, why: str) -> None:
+        """Make UNKNOWN a candidate from now on, once for each reason."""
         with self.kit.fence:
-            self.causes = tuple(dict.fromkeys((*self.causes, *causes)))
-            self.conversation._awaits(causes)
+            if not has_doubt(self.causes, why):
+                self.add(Voice.unknown(why))
+
+    def revise(self, causes: Iterable[Cause]) -> None:
+        """Replace the causes of what is requested from now on. No causes means no person."""
+        with self.kit.fence:
+            before, self.causes = set(self.causes), tuple(dict.fromkeys(causes))
+            if (new := [cause for cause in self.causes if cause not in before]) and self.status is None:
+                self._replied = False
+                self.conversation._await_answer(new)
 
     def call(
         self,
         name: str,
         args: Mapping[str, Any],
         *,
-        key: str | None = None,
+        key: object = None,
         kind: str = "tool",
         causes: Iterable[Cause] | None = None,
     ) -> Call:
         """Record that the model requested a tool. `causes` replaces the run's, as for a subagent's call.
 
-        `key` finds the call again with `open_call`, also after a pause and a restart. The latest request wins it.
+        `key` finds the call again with `open_call`, also after a pause and a restart. It may be blank or repeated.
         """
-        call = Call(self, name, args, key, kind, self._narrowed(causes))
+        call = Call(self, name or "?", args, None, kind, self._narrowed(causes))
         with self.kit.fence:
-            self._hold(call)
-            if key is not None and self.status is None:
-                self._all.append(call)
+            call.key = usable_key(key)
+            self._replied = self._replied and causes is not None
+            self._latest_inherited.pop(self._known_key(key), None)
+            self._open.setdefault(call.key, {})[call] = None
             call._record()
         return call
 
-    def say(self, text: str, *, causes: Iterable[Cause] | None = None) -> None:
-        """Record the agent's words."""
-        with self.kit.fence:
-            turn, hints = self.prepare(self._narrowed(causes))
-            turn.output(text=text, **hints)
+    def unseen_calls(self, where: str, *, causes: Iterable[Cause] | None = None) -> Call:
+        """Record that `where`, such as a remote agent, may call tools out of the adapter's sight."""
+        call = self.call(where, {}, kind="unseen_calls", causes=causes)
+        call.finish("unknown")
+        return call
 
-    def end(self, status: str = "ok") -> None:
-        """End the run, once. Only `ok` answers its voices. Calls that are left over get the result that fits."""
+    def say(self, text: str, *, causes: Iterable[Cause] | None = None) -> Reply:
+        """Record the agent's words. `causes` replaces the run's, as for a subagent's words, which answer nobody."""
+        reply = Reply(self, self._narrowed(causes))
+        with self.kit.fence:
+            if set(self.causes) <= set(reply.causes):
+                self._replied = bool(text.strip())
+            turn, reply._hints = self.prepare(reply.causes)
+            reply.ref = turn.output(text=text, **reply._hints)
+        return reply
+
+    def end(self, status: str = "ok", *, answered: bool | None = None) -> None:
+        """End the run, once. Calls that are left over get the result that fits.
+
+        Only `ok` answers the run's voices, and it needs evidence: a reply as the run's last step, or the adapter's
+        word that the run was `answered`. Without either, `ok` is recorded as `unanswered`.
+        """
         with self.kit.fence:
             if self.status is not None:
                 return
+            if status == "ok" and not (self._replied if answered is None else answered):
+                status = UNANSWERED
             self.status = status
             self.kit._open_runs.pop(self)
+            if self._writing:
+                wait(self._writing.values())
             for call in self.open_calls:
                 if (outcome := self._leftover(call, status)) and outcome != call.status:
                     call.finish(outcome)
-            if status == "ok":
-                self.conversation._answer(self.causes)
+            self.restate(status)
+
+    def restate(self, status: str) -> None:
+        """Record that a run which has ended really ended as `status`, which answers or reopens its voices."""
+        with self.kit.fence:
+            self.status = status
+            self.conversation._set_answered(self.causes, status == "ok")
             self.open_turn().end(status)
-            self.conversation._ended(self)
-            self._all = []
 
     def forget(self, call: Call) -> None:
         """Stop counting `call` as open, so that the end of the run gives it no result."""
-        if self._calls.pop(call, None) is None and self._calls.get(call.key) is call:
-            del self._calls[call.key]
+        calls = self._open.get(call.key, {})
+        calls.pop(call, None)
+        if not calls:
+            self._open.pop(call.key, None)
 
     def open_turn(self) -> Turn:
-        """The recorder's turn. Its start is written now if it is not in the log yet, which raises if it fails."""
+        """Return the recorder's turn. Its start is written now if it is not in the log yet, which may raise."""
         if self._turn is None:
-            context = hints_for(self.causes, self.conversation).context
-            self._turn = self.kit.session.turn(context, thread=self.conversation.thread)
+            conversation = self.conversation
+            context, history = hints_for(self.causes, conversation).context, None if self._history else False
+            self._turn = conversation.session.turn(context, thread=conversation.thread, history=history)
             self._context = context
         return self._turn
 
     def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]:
-        """The turn, and the keyword arguments that give `causes` to an action or output in it. May raise."""
+        """Return the turn, and the keyword arguments that give `causes` to an action or output in it. May raise."""
         turn = self.open_turn()
         context, caused_by, basis = hints_for(causes, self.conversation)
         if caused_by:
             return turn, {"caused_by": caused_by, "basis": basis}
         return turn, {} if context == self._context else {"context": context}
 
-    def _adopt(self, call: Call) -> None:
-        """Take over a call of an earlier run."""
-        if call.status in UNSETTLED:
-            self._hold(call)
-        else:
-            self._settled[call.key] = call
+    def _inherit(self, call: Call) -> None:
         self._inherited.add(call)
-        self._all.append(call)
+        self._latest_inherited[call.key] = call
+        if call.status in UNSETTLED and not (call.meta or {}).get("answered_by"):
+            self._open.setdefault(call.key, {})[call] = None
 
-    def _as_unfinished(self) -> Unfinished | None:
-        """What the log shows of this run, provided that every one of its causes is a message there."""
-        own = set(self._all)
-        causes = dict.fromkeys([*self.causes, *(cause for call in self._all for cause in call.causes)])
-        messages = [(each.ref.id, each.user_id, each.key) for each in causes if isinstance(each, Voice) and each.ref]
-        if len(messages) < len(causes.keys() - own):
-            return None
-        calls = [
-            StoredCall(call.ref.id, call.ref.turn_id, call.status, call.meta, call.edit, call.key, call.name, call.args)
-            for call in self._all
-            if call.ref
-        ]
-        return Unfinished(messages, [], calls, Ending(self.status, time()))
+    def _known_key(self, key: object) -> str | None:
+        """The log holds a key that looks like a secret under another name, and so do the calls read from it."""
+        usable = usable_key(key)
+        if usable is None or usable in self._open or not self._inherited:
+            return usable
+        return self.conversation.session._event_writer.label(usable)
 
-    def _hold(self, call: Call) -> None:
-        if earlier := self._calls.pop(call.key, None):
-            self._calls[earlier] = earlier
-        self._calls[call if call.key is None else call.key] = call
-
-    def _under(self, key: str, calls: dict[object, Call]) -> Call | None:
-        found = calls.get(key)
-        if found is None and self._inherited:  # the log holds a key that looks like a secret under another name
-            return calls.get(self.kit.session._event_writer.label(key))
-        return found
+    def _share_causes(self, calls: list[Call]) -> None:
+        everyone = dict.fromkeys(cause for call in calls for cause in call.causes)
+        for call in calls:
+            if everyone.keys() - {call} - set(call.causes):
+                call.revise([cause for cause in everyone if cause is not call], _INDISTINCT)
 
     def _narrowed(self, causes: Iterable[Cause] | None) -> tuple[Cause, ...]:
         if causes is None:
@@ -174,8 +216,9 @@ class Run:
     def _leftover(self, call: Call, status: str) -> str | None:
         if status == "paused":
             return None if call.status == "not_run" else "paused"
-        if call.running:  # a background call outlives a run that went well
-            return None if status == "ok" else "cancelled"
-        if call in self._inherited and status != "ok":  # another attempt to resume may still run it
+        broke_off = status not in ("ok", UNANSWERED)
+        if call.running:  # a background call outlives a run that reached its end
+            return "cancelled" if broke_off else None
+        if call in self._inherited and broke_off:  # another attempt to resume may still run it
             return None
         return "not_run"

@@ -1,0 +1,251 @@
+"""What a session's log says about each thread: who spoke, who is unanswered, and what is unfinished."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hansard._model import events
+from hansard._model.errors import HansardError
+from hansard._model.forks import watch_forks
+from hansard._model.ids import UNKNOWN
+from hansard._recorder.session import Session
+from hansard._store.reader import Damage
+from hansard.kit._causes import OLDER_MESSAGES
+from hansard.kit._index import Cursor, ThreadIndex
+from hansard.kit._recent import Recent
+
+MAX_HISTORIES = 256
+REOPENED = "reopened"
+"""The status of an empty turn that records that its messages are unanswered again."""
+
+
+@dataclass(frozen=True, slots=True)
+class StoredMessage:
+    """A stored message holds what identifies a message in the log. `words` is the hash of its text."""
+
+    id: str
+    user_id: str
+    key: str | None = None
+    words: int | None = None
+
+
+@dataclass(slots=True)
+class StoredCall:
+    """A stored call holds a request in the log, with its last result and its last edit."""
+
+    request: events.AgentAction
+    status: str | None = None
+    meta: Mapping[str, Any] | None = None
+    edit: tuple[str, Mapping[str, Any]] | None = None
+
+
+@dataclass(slots=True)
+class StoredTurn:
+    """A stored turn holds a turn that has not ended `ok`. `status` is None if it has not ended at all.
+
+    `began` and `at` are the times of its first and last events, and `first` and `last` their places in the thread.
+    """
+
+    began: float
+    at: float
+    first: int
+    last: int
+    status: str | None = None
+    damaged: bool = False
+    causes: dict[str, None] = field(default_factory=dict)
+    calls: list[StoredCall] = field(default_factory=list)
+
+
+class ThreadHistory:
+    """A history takes one thread's corrected events in order, and keeps what the next run needs to know of them."""
+
+    def __init__(self) -> None:
+        self.messages: dict[str, StoredMessage] = {}
+        self.answered: set[str] = set()
+        self.unanswered: dict[str, None] = {}
+        """What turns have cited since it was last answered, oldest first."""
+        self.unfinished: dict[str, StoredTurn] = {}
+        """The turns that did not end `ok`, and that no `ok` turn began after."""
+        self.places: dict[str, int] = {}
+        """Where each of the thread's events falls among them, by its id."""
+        self._by_key_or_words: dict[str | int | None, list[StoredMessage]] = {}
+        self._uncited: dict[str, None] = {}
+        self._calls: dict[str, StoredCall] = {}
+        self._older_messages = hash(f"[{OLDER_MESSAGES}]")
+
+    def add(self, event: events.Event) -> None:
+        """Take in an event. Steps of turns that are not this thread's are passed over."""
+        place = len(self.places)
+        match event:
+            case events.Message():
+                self._add_message(event)
+            case events.TurnStart():
+                started = self.unfinished[event.turn_id] = StoredTurn(event.at, event.at, place, place)
+                context = event.context_message_ids
+                self._cite(started, [event.turn_id] if context is None else context)  # a turn reads as a missing cause
+            case events.AgentAction() | events.AgentOutput() | events.TurnEnd() if event.turn_id in self.unfinished:
+                turn = self.unfinished[event.turn_id]
+                turn.last, turn.at = place, event.at
+                if isinstance(event, events.TurnEnd):
+                    self._end(turn, event)
+                else:
+                    self._add_step(turn, event)
+            case events.AgentActionResult() if call := self._calls.get(event.action_id):
+                call.status, call.meta = event.status, event.meta
+            case events.Review() if call := self._calls.get(event.action_id):
+                call.edit = call.edit if event.args is None else (event.user_id, event.args)
+            case _:
+                return
+        self.places[event.id] = place
+
+    def find(self, key: str | None, user: str | None, words: int | None) -> StoredMessage | None:
+        """Return the newest message that matches whatever is given."""
+        for message in reversed(self._by_key_or_words.get(key or words, ())):
+            if user in (None, message.user_id) and words in (None, message.words):
+                return message
+        return None
+
+    def _add_message(self, event: events.Message) -> None:
+        message = self.messages[event.id] = StoredMessage(event.id, event.user_id, event.external_id, hash(event.text))
+        for name in (message.key, message.words):
+            if name is not None:
+                self._by_key_or_words.setdefault(name, []).append(message)
+        if event.meta and event.meta.get("history"):  # it came with its answer
+            self.answered.add(event.id)
+        else:
+            self._uncited[event.id] = None
+
+    def _add_step(self, turn: StoredTurn, event: events.AgentAction | events.AgentOutput) -> None:
+        if event.basis != "delegation":  # someone may have cut in
+            self._cite(turn, event.caused_by or event.context_message_ids or ())
+        if isinstance(event, events.AgentAction):
+            turn.calls.append(self._calls.setdefault(event.id, StoredCall(event)))
+
+    def _cite(self, turn: StoredTurn, causes: Iterable[str]) -> None:
+        for id in causes:
+            turn.causes[id] = None
+            self._uncited.pop(id, None)
+            self._reopen(id)
+
+    def _reopen(self, id: str) -> None:
+        if id in self.messages or id not in self.places:  # the thread's own calls are nobody's words
+            self.unanswered[id] = None
+            self.answered.discard(id)
+
+    def _end(self, turn: StoredTurn, event: events.TurnEnd) -> None:
+        turn.status = event.status
+        if event.status == "ok":
+            self._answer(turn)
+            for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:
+                self._drop(id)
+            return
+        for id in [*turn.causes, *self._heard_during(turn)]:
+            self._reopen(id)
+        if event.status == REOPENED:
+            self._drop(event.turn_id)
+
+    def _heard_during(self, turn: StoredTurn) -> Iterator[str]:
+        """Someone who cut in just before a run broke off is cited by none of its steps."""
+        for id in reversed(self._uncited):
+            if self.places[id] < turn.first:
+                return
+            yield id
+
+    def _answer(self, turn: StoredTurn) -> None:
+        answered = list(turn.causes)
+        cited = filter(None, map(self.messages.get, answered))
+        if any(message.user_id == UNKNOWN and message.words == self._older_messages for message in cited):
+            answered += [id for id in self.unanswered if self.places.get(id, 0) < turn.first]
+        for id in answered:
+            self.unanswered.pop(id, None)
+        self.answered.update(answered)
+
+    def _drop(self, turn_id: str) -> None:
+        for call in self.unfinished.pop(turn_id).calls:
+            self._calls.pop(call.request.id, None)
+
+
+class Version(NamedTuple):
+    """A version counts what may have changed a thread. `changes` is 0 while the log does not name it."""
+
+    changes: int = 0
+    corrections: int = 0
+    forks: int = 0
+
+
+@dataclass
+class _Loaded:
+    history: ThreadHistory
+    cursor: Cursor
+    corrections_applied: int
+
+
+class Histories:
+    """The histories of one session's threads are read from its log on demand, and shared by all of its kits."""
+
+    def __init__(self, session: Session) -> None:
+        self._folder, self._events = session.dir, session._event_writer
+        self._forks = 0
+        self._start_afresh()
+        watch_forks(self)
+        with suppress(OSError, HansardError):  # the first use meets the same error, and reports it
+            self._search(include_own=True)
+
+    @property
+    def last_gap(self) -> float:
+        """The time at which events were last reported lost."""
+        return self._index.last_gap
+
+    def version(self, bucket: int) -> Version:
+        """Return a value that changes whenever a thread in `bucket` does.
+
+        This parses nothing, and searches only what other writers have added.
+        """
+        with self._lock:
+            self._search(include_own=self._own_corrections != self._events.corrections)
+            return Version(self._index.changes[bucket], len(self._index.corrections), self._forks)
+
+    def count_change(self, bucket: int) -> None:
+        """Note that this process has changed a thread in `bucket`."""
+        with self._lock:
+            self._index.changes.add(bucket)
+
+    @contextmanager
+    def read(self, thread: str | None) -> Iterator[ThreadHistory]:
+        """Give a thread's history, up to date and locked."""
+        with self._lock:
+            self._search(include_own=True)
+            loaded = self._loaded.pop(thread)  # if reading fails halfway, it starts again next time
+            if loaded is None or self._was_corrected(loaded):
+                loaded = _Loaded(ThreadHistory(), Cursor(thread and self._events.label(thread)), 0)
+            loaded.corrections_applied = len(self._index.corrections)
+            damage: list[Damage] = []
+            for event in self._index.read(loaded.cursor, damage.append):
+                loaded.history.add(event)
+            for turn in loaded.history.unfinished.values() if damage else ():
+                turn.damaged = True
+            yield self._loaded.put(thread, loaded).history
+
+    def after_fork(self) -> None:
+        self._forks += 1
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()
+        self._index = ThreadIndex(self._folder)
+        self._loaded: Recent[str | None, _Loaded] = Recent(MAX_HISTORIES)
+        self._own_corrections: int | None = None
+
+    def _search(self, *, include_own: bool) -> None:
+        # What the host wrote before the first search was counted by no kit.
+        own: Path | None = None if self._own_corrections is None else self._events.writer.latest.path
+        corrections = self._events.corrections
+        self._index.search(own, include_own=include_own)
+        self._own_corrections = corrections
+
+    def _was_corrected(self, loaded: _Loaded) -> bool:
+        new = self._index.corrections[loaded.corrections_applied :]
+        return any(each.target_id in loaded.history.places or each.field == "thread" for each in new)

@@ -1,0 +1,175 @@
+"""Finds one thread's events in a session's log, without parsing the rest."""
+
+import json
+import re
+import time
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from zlib import crc32
+
+from hansard._model.events import Correction, Event, Gap, Message, TurnEnd, TurnStart
+from hansard._store.corrections import apply_to
+from hansard._store.layout import segments
+from hansard._store.log import ignore, merged
+from hansard._store.reader import OnDamage, SegmentReader
+
+_THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
+"""How each thread's name begins. A false match costs only the parsing of one more block."""
+_SESSION_WIDE = re.compile(rb'"type": ?"(?:gap|correction|writer\.end)"')
+_BUCKETS = 2**18
+_BUCKETS_PER_PAGE = 4096
+_EVERY_BLOCK = -1
+"""The bucket of the session's own thread, which no line names."""
+
+
+def bucket_of(thread: str | None) -> int:
+    """Return the number under which the index files a thread. Threads may share one, which keeps the index small."""
+    return _EVERY_BLOCK if thread is None else _buckets_in(b'"thread":' + json.dumps(thread).encode()).pop()
+
+
+def _buckets_in(data: bytes) -> set[int]:
+    return {crc32(name) % _BUCKETS for name in _THREAD_NAME.findall(data)}
+
+
+class BucketCounts:
+    """The counts take 16 KiB for one thread, and about 1 MiB for any number of them."""
+
+    def __init__(self) -> None:
+        self._pages: dict[int, array[int]] = {}
+
+    def __getitem__(self, bucket: int) -> int:
+        page, place = divmod(bucket, _BUCKETS_PER_PAGE)
+        return self._pages[page][place] if page in self._pages else 0
+
+    def add(self, bucket: int) -> None:
+        page, place = divmod(bucket, _BUCKETS_PER_PAGE)
+        if page not in self._pages:
+            self._pages[page] = array("I", [0]) * _BUCKETS_PER_PAGE
+        self._pages[page][place] += 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    path: Path
+    start: int
+    stop: int
+
+
+@dataclass
+class Cursor:
+    """A cursor holds how far one thread has been read."""
+
+    thread: str | None
+    blocks_read: int = 0
+    offsets: dict[Path, int] = field(default_factory=dict)
+    open_turns: dict[Path, set[str]] = field(default_factory=dict)
+
+
+class ThreadIndex:
+    """The index searches each block of a log once, and notes which threads it names.
+
+    `changes` counts, for each bucket, the times that its threads may have changed.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.changes = BucketCounts()
+        self.corrections: list[Correction] = []
+        self.last_gap = 0.0
+        self._folder = folder
+        self._listed_at: int | None = None
+        self._searched: dict[Path, int] = {}
+        self._growing: dict[Path, SegmentReader] = {}
+        self._blocks: dict[int, list[_Block]] = {}
+        self._corrections_to: dict[str, list[Correction]] = {}
+        self._moved_into: set[int] = set()
+
+    def search(self, own: Path | None, *, include_own: bool) -> None:
+        """Search what is new. This costs one `stat` for the folder and one for each segment that has not ended.
+
+        Lines in the segment `own` do not count as changes, since the kit counted them as it wrote them.
+        """
+        self._list_segments()
+        for path, reader in list(self._growing.items()):
+            if (include_own or path != own) and _size(path) != self._searched[path]:
+                self._search_segment(path, reader, counts=path != own)
+
+    def read(self, cursor: Cursor, on_damage: OnDamage) -> Iterator[Event]:
+        """Yield the corrected events that are new in the cursor's thread. Other threads' steps may come with them."""
+        bucket = bucket_of(cursor.thread)
+        blocks = self._blocks.get(_EVERY_BLOCK if bucket in self._moved_into else bucket, [])
+        by_segment: dict[Path, list[_Block]] = {path: [] for path, turns in cursor.open_turns.items() if turns}
+        for block in blocks[cursor.blocks_read :]:
+            by_segment.setdefault(block.path, []).append(block)
+        cursor.blocks_read = len(blocks)
+        return merged([self._read_segment(cursor, path, some, on_damage) for path, some in by_segment.items()])
+
+    def _list_segments(self) -> None:
+        modified = self._folder.stat().st_mtime_ns
+        if modified == self._listed_at:
+            return
+        # A file system's clock moves in ticks, and a file made later in the same tick would leave the time as it is.
+        tick_ns = 50_000_000 if modified % 10**9 else 2 * 10**9
+        settled = time.time_ns() - modified > tick_ns
+        for path in segments(self._folder):
+            if path not in self._searched:
+                self._searched[path], self._growing[path] = 0, SegmentReader(path, ignore, live=True)
+        self._listed_at = modified if settled else None
+
+    def _search_segment(self, path: Path, reader: SegmentReader, *, counts: bool) -> None:
+        size, start = _size(path), reader.offset
+        for data in reader.blocks():
+            block, buckets = _Block(path, start, reader.offset), {_EVERY_BLOCK, *_buckets_in(data)}
+            start = reader.offset
+            for bucket in buckets:
+                self._blocks.setdefault(bucket, []).append(block)
+                if counts:
+                    self.changes.add(bucket)
+            if _SESSION_WIDE.search(data):
+                self._note(path, reader.decode_lines(list(filter(_SESSION_WIDE.search, data.split(b"\n")))))
+        self._searched[path] = size
+
+    def _note(self, path: Path, events: Iterable[Event]) -> None:
+        for event in events:
+            if isinstance(event, Gap):
+                self.last_gap = max(self.last_gap, event.at)
+            elif isinstance(event, Correction):
+                self.corrections.append(event)
+                aimed = self._corrections_to.setdefault(event.target_id, [])
+                aimed.append(event)
+                aimed.sort(key=lambda correction: correction.at)
+                if event.field == "thread" and isinstance(event.value, str):
+                    self._moved_into.add(bucket_of(event.value))
+                    self.changes.add(bucket_of(event.value))
+            elif event.type == "writer.end":
+                self._growing.pop(path, None)
+
+    def _read_segment(self, cursor: Cursor, path: Path, blocks: list[_Block], on_damage: OnDamage) -> Iterator[Event]:
+        """Only a turn's first line names the thread, so reading goes on past a block until its turns have ended."""
+        reader = SegmentReader(path, on_damage, live=True)
+        reader.offset = cursor.offsets.get(path, 0)
+        open_turns = cursor.open_turns.setdefault(path, set())
+        for block in [_Block(path, 0, 0), *blocks]:
+            reader.offset = max(reader.offset, block.start)
+            while (open_turns or reader.offset < block.stop) and (data := next(reader.blocks(), None)) is not None:
+                for event in map(self._corrected, reader.decode_lines(data.split(b"\n"))):
+                    if isinstance(event, Message | TurnStart) and event.thread != cursor.thread:
+                        continue
+                    if isinstance(event, TurnStart):
+                        open_turns.add(event.turn_id)
+                    elif isinstance(event, TurnEnd):
+                        open_turns.discard(event.turn_id)
+                    yield event
+        cursor.offsets[path] = reader.offset
+
+    def _corrected(self, event: Event) -> Event:
+        corrections = self._corrections_to.get(event.id)
+        return apply_to(event, corrections) if corrections else event
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0

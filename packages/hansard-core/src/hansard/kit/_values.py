@@ -1,0 +1,47 @@
+"""What the kit needs to know about the values that a framework hands it."""
+
+import json
+from hashlib import sha256
+
+from hansard._recorder.arguments import MAX_ID_CHARS
+from hansard._recorder.session import Session
+
+_LARGE_CHARS = 64_000
+_CHARS_PER_ITEM = 50
+"""An item of a list or dictionary takes about as long to record as this much text."""
+
+
+def usable_id(name: str) -> str:
+    """Return `name`, or a distinct stand-in if it is too long or too blank for the recorder."""
+    if name.strip() and len(name) <= MAX_ID_CHARS:
+        return name
+    return f"{name[:64]}#{sha256(ascii(name).encode()).hexdigest()[:16]}"
+
+
+def usable_key(key: object) -> str | None:
+    """Return a message's or call's id as text. A blank one is no id."""
+    name = "" if key is None else str(key)
+    return usable_id(name) if name.strip() else None
+
+
+def as_logged(session: Session, field: str, value: object) -> object:
+    """Return what a reader of the log would find in a field that was given `value`."""
+    return json.loads(session._event_writer.encode({field: value}))[field]
+
+
+def is_large(value: object) -> bool:
+    """Return whether recording `value` may hold up an event loop. The answer takes a bounded time."""
+    size, pending = 0, [value]
+    while pending and size < _LARGE_CHARS:
+        item = pending.pop()
+        if isinstance(item, str | bytes | bytearray):
+            size += len(item)
+        elif isinstance(item, dict | list | tuple | set | frozenset):
+            size += _CHARS_PER_ITEM * len(item)
+            if size < _LARGE_CHARS:
+                pending += item.values() if isinstance(item, dict) else item
+        elif isinstance(members := getattr(item, "__dict__", None), dict):
+            pending.append(members)
+        elif not isinstance(item, int | float | None):  # an array, say, whose size only recording it would show
+            return True
+    return size >= _LARGE_CHARS
