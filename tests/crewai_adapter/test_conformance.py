@@ -8,7 +8,7 @@ from crewai.flow import listen
 from crewai.hooks import InterceptionPoint, register_hook, unregister_hook
 
 from examples.scripted_crew_model import ask
-from hansard.testing import SCENARIOS, check, scenarios
+from hansard.testing import check, scenarios
 from hansard_crewai import HansardCrewHooks
 from tests.crewai_adapter.support import DURING, Model, agent, crew, task
 
@@ -105,4 +105,4 @@ def test_a_conversational_flow(scenario, tmp_path):
 
 
 def test_no_scenario_is_left_out():
-    assert {*ON_A_CREW, *IN_A_CHAT} == set(SCENARIOS)
+    assert {*ON_A_CREW, *IN_A_CHAT} == set(scenarios(CrewDriver.features + ChatDriver.features))

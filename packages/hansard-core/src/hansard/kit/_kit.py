@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from uuid import UUID
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from hansard._model.errors import RecordingError
 from hansard._model.ids import UNKNOWN
@@ -24,6 +24,7 @@ MAX_VOICES = 4000
 MAX_OPEN_RUNS = 4000
 
 _histories: WeakKeyDictionary[Session, Histories] = WeakKeyDictionary()
+_kits: WeakSet[Kit] = WeakSet()
 
 
 class Kit:
@@ -38,9 +39,9 @@ class Kit:
             raise TypeError(f"session must be what hansard.session() returned, not {type(session).__name__}")
         self.session, self.strict = session, strict
         self.fence = Fence(session._event_writer.writer)
-        self._voices = VoiceCache(MAX_VOICES)
         self._open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
-        self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
+        self._forget_threads()
+        _kits.add(self)
 
     @property
     def failures(self) -> int:
@@ -82,8 +83,20 @@ class Kit:
                 run.end("cancelled")
             self.session._event_writer.writer.flush()
 
+    def _forget_threads(self) -> None:
+        self._voices = VoiceCache(MAX_VOICES)
+        self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
+
     def _new_conversation(self, thread: str | None) -> Conversation:
         """This is the one place that chooses a thread's session. Runs and calls write to their conversation's."""
         session = self.session
         histories = _histories.get(session) or _histories.setdefault(session, Histories(session))
         return Conversation(self, thread, session, histories)
+
+
+def forget_threads(session: Session) -> None:
+    """Make the kits of `session` forget their threads and messages, as they do under heavy traffic."""
+    for kit in list(_kits):
+        if kit.session is session:
+            with kit.fence:
+                kit._forget_threads()

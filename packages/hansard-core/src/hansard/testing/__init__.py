@@ -4,7 +4,21 @@ Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`.
 """
 
 from hansard.testing._check import check
+from hansard.testing._random import random_scenario
 from hansard.testing._scenarios import SCENARIOS, scenarios
-from hansard.testing._script import Driver, Exchange, Expect, Feature, Job, Said, Scenario
+from hansard.testing._script import Driver, Exchange, Execution, Expect, Feature, Job, Said, Scenario
 
-__all__ = ["SCENARIOS", "Driver", "Exchange", "Expect", "Feature", "Job", "Said", "Scenario", "check", "scenarios"]
+__all__ = [
+    "SCENARIOS",
+    "Driver",
+    "Exchange",
+    "Execution",
+    "Expect",
+    "Feature",
+    "Job",
+    "Said",
+    "Scenario",
+    "check",
+    "random_scenario",
+    "scenarios",
+]

@@ -1,8 +1,11 @@
 """Plays a scenario, and holds the log against it."""
 
+import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any, cast
+from unittest import SkipTest
 
 from hansard._model.events import AgentAction, AgentActionResult, Gap, Message, TurnEnd, TurnStart
 from hansard._model.ids import UNKNOWN
@@ -10,19 +13,55 @@ from hansard._queries.view import View, load
 from hansard._recorder.session import Session
 from hansard._session import session
 from hansard._store.layout import PathLike
-from hansard.testing._script import Driver, Expect, Scenario
+from hansard.kit._kit import forget_threads
+from hansard.testing._script import Driver, Execution, Expect, Scenario
 
 
 def check(scenario: Scenario, driver: Callable[[Session], Driver], root: PathLike) -> None:
-    """Play `scenario` into a new session under `root`. Raises AssertionError with every way that the log is wrong."""
-    with session(root, agent="conformance") as recording, closing(driver(recording)) as player:
-        for exchange in scenario.exchanges:
-            player.play(exchange)
+    """Play `scenario` into a new session under `root`, and raise AssertionError with every way that the log is wrong.
+
+    It raises `unittest.SkipTest`, which pytest honours, if the driver lacks a feature that the scenario needs.
+    """
+    with ExitStack() as sessions:
+        recording = sessions.enter_context(session(root, agent="conformance"))
+        with closing(driver(recording)) as player:
+            if lacking := scenario.lacks(player.features):
+                raise SkipTest(f"the driver lacks {', '.join(lacking)}")
+            for exchange in scenario.exchanges:
+                if exchange.after == "restart":
+                    earlier = recording
+                    recording = sessions.enter_context(session(root, agent="conformance", session_id=earlier.sid))
+                    cast(Any, player).restart(recording)
+                    earlier.close()
+                elif exchange.after == "eviction":
+                    forget_threads(recording)
+                player.play(exchange)
     view = load(recording.dir)
     problems = [*_wrong_messages(scenario, view), *_loose_ends(view)]
     problems += [f"job {expect.job}: {problem}" for expect in scenario.expected for problem in _wrong_job(expect, view)]
+    if (executions := getattr(player, "executions", None)) is not None:
+        problems += _wrong_executions(executions, view)
     if problems:
         raise AssertionError("\n".join([f"{scenario.name} (hansard replay {recording.dir})", *problems]))
+
+
+def _work(view: View) -> list[tuple[AgentAction, AgentActionResult | None]]:
+    """Return each call of the `work` tool, with its last result."""
+    results = {event.action_id: event for event in view.events if isinstance(event, AgentActionResult)}
+    actions = (event for event in view.events if isinstance(event, AgentAction) and event.name.endswith("work"))
+    return [(action, results.get(action.id)) for action in actions]
+
+
+def _wrong_executions(executions: Iterable[Execution], view: View) -> Iterator[str]:
+    ran = Counter((json.dumps(dict(args), sort_keys=True), status) for args, status in executions)
+    logged: Counter[tuple[str, str]] = Counter()
+    for action, result in _work(view):
+        if result and result.status in ("ok", "error"):
+            args = json.dumps(action.args if result.args is None else result.args, sort_keys=True)
+            logged[args, result.status] += 1
+            logged[args, "error"] += (result.meta or {}).get("attempts", 1) - 1
+    yield from (f"the tool ran with {args} and ended {status}, and the log lacks it" for args, status in ran - logged)
+    yield from (f"the log has a run with {args} ending {status}, which never happened" for args, status in logged - ran)
 
 
 def _wrong_messages(scenario: Scenario, view: View) -> Iterator[str]:
@@ -47,18 +86,17 @@ def _loose_ends(view: View) -> Iterator[str]:
 
 
 def _wrong_job(expect: Expect, view: View) -> Iterator[str]:
-    actions = [event for event in view.events if isinstance(event, AgentAction) and event.name.endswith("work")]
-    ids = [action.id for action in actions if action.args.get("job") == expect.job]
-    if len(ids) != 1:
-        yield f"expected one action, found {len(ids)}"
+    calls = [(action, result) for action, result in _work(view) if action.args.get("job") == expect.job]
+    if len(calls) != 1:
+        yield f"expected one action, found {len(calls)}"
         return
-    verdict = view.verdicts[ids[0]]
-    statuses = {event.action_id: event.status for event in view.events if isinstance(event, AgentActionResult)}
+    [(action, result)] = calls
+    verdict = view.verdicts[action.id]
     found = Expect(
         expect.job,
         frozenset(verdict.people),
         verdict.method,
-        statuses.get(ids[0], "no result"),
+        result.status if result else "no result",
         expect.marker if expect.marker in verdict.markers else None,
         tuple((review.user_id, review.decision) for review in verdict.reviews),
     )

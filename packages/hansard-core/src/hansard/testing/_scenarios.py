@@ -1,18 +1,22 @@
-"""The scenarios."""
+"""The scenarios that are written out by hand."""
 
 from collections.abc import Collection
+from typing import Any, Literal, get_args
 
 from hansard._model.ids import UNKNOWN
-from hansard.testing._script import Exchange, Expect, Feature, Job, Said, Scenario
+from hansard.testing._script import Exchange, Expect, Feature, Job, NonAnswer, Said, Scenario
 
 _PRIYA = Said("priya", "restart payments")
 _SAM = Said("sam", "rotate the logs")
 _UNTAGGED = Said(None, "clear the cache")
+_JORDAN = Said("jordan", "and the queue")
+_DROP = Said("priya", "please drop the table customer_archive")
+_QUESTION = "That cannot be undone. Shall I go ahead?"
 
 
-def _run(*parts: Said | Job, crashes: bool = False) -> Exchange:
+def _run(*parts: Said | Job, **options: Any) -> Exchange:
     said = tuple(part for part in parts if isinstance(part, Said))
-    return Exchange(said, tuple(part for part in parts if isinstance(part, Job)), crashes)
+    return Exchange(said, tuple(part for part in parts if isinstance(part, Job)), **options)
 
 
 def _by(job: str, person: str) -> Expect:
@@ -21,6 +25,26 @@ def _by(job: str, person: str) -> Expect:
 
 def _among(job: str, *people: str) -> Expect:
     return Expect(job, frozenset(people), "turn_context")
+
+
+def _forgetting(how: Literal["restart", "eviction"]) -> list[Scenario]:
+    failed = (_run(_PRIYA, crashes=True), _run(_SAM, Job("a"), after=how), _run(_JORDAN, Job("b"), after=how))
+    answered = (_run(_PRIYA, Job("a")), _run(_SAM, Job("b"), after=how))
+    both = (_among("a", "priya", "sam"), _by("b", "jordan"))
+    return [
+        Scenario(f"unanswered_after_{how}", failed, both, needs=("history", how)),
+        Scenario(f"answered_after_{how}", answered, (_by("a", "priya"), _by("b", "sam")), needs=how),
+    ]
+
+
+def _non_answers(kind: NonAnswer) -> list[Scenario]:
+    first, then, last = _run(_PRIYA, non_answer=kind), _run(_SAM, Job("a")), _run(_JORDAN, Job("b"))
+    expected = (_among("a", "priya", "sam"), _by("b", "jordan"))
+    restarted = (first, then._replace(after="restart"), last)
+    return [
+        Scenario(f"{kind}_is_no_answer", (first, then, last), expected, needs=("history", kind)),
+        Scenario(f"{kind}_is_no_answer_after_restart", restarted, expected, needs=("history", kind, "restart")),
+    ]
 
 
 SCENARIOS = (
@@ -55,7 +79,7 @@ SCENARIOS = (
     ),
     Scenario(
         "a_failed_run_answers_nobody",
-        (_run(_PRIYA, crashes=True), _run(_SAM, Job("a")), _run(Said("jordan", "and the queue"), Job("b"))),
+        (_run(_PRIYA, crashes=True), _run(_SAM, Job("a")), _run(_JORDAN, Job("b"))),
         (_among("a", "priya", "sam"), _by("b", "jordan")),
         needs="history",
     ),
@@ -89,9 +113,40 @@ SCENARIOS = (
         (Expect("a", frozenset(), "recorded_empty_context"),),
         needs="schedule",
     ),
+    *_forgetting("restart"),
+    *_forgetting("eviction"),
+    *(scenario for kind in get_args(NonAnswer) for scenario in _non_answers(kind)),
+    Scenario(
+        "a_model_without_history_saw_only_the_yes",
+        (_run(_DROP, reply=_QUESTION), _run(Said("sam", "yes"), Job("customer_archive"))),
+        (_by("customer_archive", "sam"),),
+        needs=("stateless", "replies"),
+    ),
+    *(
+        Scenario(
+            f"{kind}_call_ids",
+            (_run(_PRIYA, Job("a", call_id=id), Job("b", raises=True, call_id=id)), _run(_SAM, Job("c", call_id=id))),
+            (_by("a", "priya"), _by("b", "priya")._replace(status="error"), _by("c", "sam")),
+            needs="call_ids",
+        )
+        for kind, id in [("blank", ""), ("repeated", "call_0")]
+    ),
+    Scenario("a_retry_is_one_action", (_run(_PRIYA, Job("a", retried=True)),), (_by("a", "priya"),), needs="retry"),
+    Scenario(
+        "an_intercepted_call_did_not_run",
+        (_run(_PRIYA, Job("a", intercepted=True), Job("b")),),
+        (_by("a", "priya")._replace(status="not_run"), _by("b", "priya")),
+        needs="middleware",
+    ),
+    Scenario(
+        "a_dropped_argument_did_not_run",
+        (_run(_PRIYA, Job("a", dropped_argument=True)),),
+        (_by("a", "priya"),),
+        needs="dropped_argument",
+    ),
 )
 
 
 def scenarios(features: Collection[Feature]) -> list[Scenario]:
-    """The scenarios that a driver with these features can play."""
-    return [scenario for scenario in SCENARIOS if scenario.needs is None or scenario.needs in features]
+    """Return the scenarios that a driver with these features can play."""
+    return [scenario for scenario in SCENARIOS if not scenario.lacks(features)]

@@ -1,20 +1,32 @@
 """The framework-neutral language that scenarios are written in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple, Protocol
 
-Feature = Literal["history", "delegation", "review", "schedule"]
-"""What a scenario needs that a framework may not have.
+Feature = Literal[
+    "history",
+    "delegation",
+    "review",
+    "schedule",
+    "restart",
+    "eviction",
+    "replies",
+    "stateless",
+    "outage",
+    "empty_reply",
+    "cut_off",
+    "call_ids",
+    "retry",
+    "middleware",
+    "dropped_argument",
+]
+"""What a scenario needs that a framework or its driver may not have. docs/adapters.md describes each."""
 
-- `history`: the model sees the earlier exchanges, so an unanswered message carries forward.
-- `delegation`: a tool can start a subagent.
-- `review`: a named person can approve or deny a call.
-- `schedule`: the host can say that a run is its own, and nobody's.
-"""
+NonAnswer = Literal["outage", "empty_reply", "cut_off"]
 
 
 class Said(NamedTuple):
-    """A message. `user` is None if the host does not say who sent it."""
+    """This is one message. `user` is None if the host does not say who sent it."""
 
     user: str | int | None
     text: str
@@ -31,20 +43,44 @@ class Job(NamedTuple):
     reviewer: str | None = None
     """The call waits for this person, who approves it unless `denied`."""
     denied: bool = False
+    call_id: str | None = None
+    """The id that the model gives the call, which may be blank or repeated. If it is None, the driver makes one up."""
+    retried: bool = False
+    """The tool raises the first time, and the framework runs it again without asking the model."""
+    intercepted: bool = False
+    """Middleware or a cache answers as if all went well, and the tool does not run."""
+    dropped_argument: bool = False
+    """The model also passes `dry_run=True`. The tool has no such parameter, and runs without it."""
 
 
 class Exchange(NamedTuple):
-    """One run: messages reach the model together, it does the jobs in order, and then it replies "done"."""
+    """An exchange is one run: messages reach the model together, it does the jobs in order, and it replies."""
 
     said: tuple[Said, ...]
     """Empty for a run on the host's own schedule."""
     jobs: tuple[Job, ...] = ()
     crashes: bool = False
     """The model fails instead of replying. The driver swallows the framework's exception."""
+    reply: str = "done"
+    non_answer: NonAnswer | None = None
+    """What takes the reply's place: the framework's own notice of an outage, no words, or words cut off at a limit."""
+    after: Literal["restart", "eviction"] | None = None
+    """What `check` does to the adapter before it plays this exchange."""
+
+
+class Execution(NamedTuple):
+    """An execution is one run of the `work` tool, as the tool itself noted it. `status` is `ok` or `error`."""
+
+    args: Mapping[str, object]
+    status: str
 
 
 class Driver(Protocol):
-    """Plays one conversation on a real framework. It is made with a session, once for each scenario."""
+    """A driver plays one conversation on a real framework. It is made with a session, once for each scenario.
+
+    Two members are optional. `executions` is a list to which the tool adds an `Execution` each time that it runs.
+    With the feature `restart`, `restart(session)` replaces the adapter by a new one on `session`.
+    """
 
     features: Collection[Feature]
 
@@ -56,7 +92,7 @@ class Driver(Protocol):
 
 
 class Expect(NamedTuple):
-    """The verdict and result that the one action for a job must have."""
+    """An expectation holds the verdict and result that the one action for a job must have."""
 
     job: str
     people: frozenset[str]
@@ -67,10 +103,17 @@ class Expect(NamedTuple):
 
 
 class Scenario(NamedTuple):
+    """A scenario holds the exchanges of one conversation, and what the log must then say."""
+
     name: str
     exchanges: tuple[Exchange, ...]
     expected: tuple[Expect, ...]
-    needs: Feature | None = None
+    needs: Feature | tuple[Feature, ...] | None = None
+
+    def lacks(self, features: Collection[Feature]) -> list[Feature]:
+        """Return what it needs that is not among `features`."""
+        needs = (self.needs,) if isinstance(self.needs, str) else self.needs or ()
+        return [feature for feature in needs if feature not in features]
 
     def __str__(self) -> str:
         return self.name
