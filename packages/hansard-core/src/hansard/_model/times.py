@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 
 from hansard._model.errors import UsageError
 
@@ -26,7 +27,13 @@ _MOMENTS = (
 
 def timestamp() -> str:
     """Return the present moment as the log spells it."""
-    return datetime.fromtimestamp(time.time(), UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    now = time.time()
+    return f"{_spell_second(int(now))}.{str(int(now % 1 * 1e6)).zfill(6)}Z"
+
+
+@lru_cache(maxsize=1)  # formatting the date afresh would be a tenth of the cost of recording an event
+def _spell_second(second: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(second))
 
 
 def parse_age(text: str) -> timedelta:

@@ -79,9 +79,19 @@ class Segment:
     def append(self, id: str, type: str, ids: Fields, data: bytes) -> None:
         """Write one line, whole or not at all. `data` is an encoded JSON object, or empty."""
         before = self._tail
-        seq, mono = before.seq + 1, round(self._clock() - self._began, 6)
-        envelope = {"v": FORMAT, "sid": self._sid, "w": self.id, "seq": seq, "id": id, "ts": timestamp(), "mono": mono}
-        body = _to_json({**envelope, "type": type, **ids}).encode()[:-1]
+        seq = before.seq + 1
+        fields = {
+            "v": FORMAT,
+            "sid": self._sid,
+            "w": self.id,
+            "seq": seq,
+            "id": id,
+            "ts": timestamp(),
+            "mono": round(self._clock() - self._began, 6),
+            "type": type,
+            **ids,
+        }
+        body = _to_json(fields).encode()[:-1]
         if data:
             body += b"," + data[1:-1]
         digest = self._link(before.digest + body)
