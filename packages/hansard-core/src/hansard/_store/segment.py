@@ -87,7 +87,7 @@ class Segment:
             "seq": seq,
             "id": id,
             "ts": timestamp(),
-            "mono": round(self._clock() - self._began, 6),
+            "mono": round((self._clock() - self._began) * 1e6) / 1e6,
             "type": type,
             **ids,
         }

@@ -199,7 +199,8 @@ class Writer:
         if sys.is_finalizing():
             self.end_segment("exit")
         elif self._segment and self._segment is not was_open:
-            weakref.finalize(self, _end_quietly, self._segment, self._encode({"reason": "complete"}))
+            ending = weakref.finalize(self, _end_quietly, self._segment, self._encode({"reason": "complete"}))
+            ending.atexit = False  # `_ExitHook` does that, under the lock
 
     def _abandon_segment(self, error: SegmentLostError) -> None:
         if self._segment and isinstance(error, SegmentGoneError):
