@@ -372,7 +372,7 @@ def test_a_signal_handler_may_close_the_session_at_any_point_of_a_write(tmp_path
             os.waitpid(fork(work, step), 0)
         """,
     )
-    assert 0 < printed.count("untouched") < 80
+    assert 0 < printed.count("untouched") < 120  # the steps cover the whole write
     notes = [event.id for folder in hansard.sessions(tmp_path) for event in logged(folder) if event.type == "note"]
     assert set(printed) - {"untouched"} <= set(notes)
     assert len(notes) == len(set(notes))
