@@ -14,7 +14,6 @@ import atheris
 
 with atheris.instrument_imports(include=["hansard"]):
     import hansard
-    from hansard._integrity.keys import unkeyed_corrections
     from hansard._model.events import CLASSES
     from hansard._store import chain
 
@@ -77,13 +76,13 @@ def read_everything(folder, key):
                 assert 0 <= verdict.confidence <= 1
                 str((verdict.evidence, verdict.candidates, verdict.markers, verdict.lead, verdict.sources))
         hansard.attribute(hansard.read_session(folder, on_damage=str))
-        unkeyed = unkeyed_corrections(folder, KEY)
+        altered = any(event.altered for event in hansard.load(folder, key=key).events)
     except hansard.SchemaVersionError:
         assert not result.ok
         return
     assert not (result.intact and view.damage), "verify called a log intact that the reader found damaged"
-    assert not (result.intact and key and unkeyed)
-    if key and (seal := hansard.seal(folder)).sessions:
+    assert not (result.ok and altered)
+    if key and (seal := hansard.seal(folder, force=True)).sessions:
         sealed = hansard.verify(folder, key=key, seal=seal)
         assert sealed.problem_count == result.problem_count, "a log differs from its own seal"
 

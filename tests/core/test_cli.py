@@ -1,4 +1,4 @@
-"""What the commands have in common: bad input, pipes, colour and a quick start."""
+"""What the commands have in common: bad input, pipes and colour."""
 
 import os
 import subprocess

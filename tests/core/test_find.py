@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 import hansard
-from hansard._queries.sieve import Sieve
+from hansard._queries.prefilter import Prefilter
 from tests.support.logs import Script, cli
 
 DAY = 86400
@@ -100,7 +100,24 @@ def test_a_guess_makes_only_a_candidate_and_a_gap_makes_an_unknown_one(tmp_path)
 def test_corrections_count(root):
     hansard.correct(root / "s1", "e0001", "user_id", "cy", user_id="lee", reason="wrong account")
     assert ids(root, user="cy") == ["read", "ship", "notify"]
-    assert ids(root, user="ana") == []
+    assert not any(hit.corrected for hit in hansard.find(root, user="cy"))
+    hits = list(hansard.find(root, user="ana"))
+    assert [(hit.id, hit.roles, hit.corrected) for hit in hits] == [
+        (id, ("corrected",), True) for id in ids(root, user="cy")
+    ]
+    assert 'lee corrected user_id of message e0001 from "ana" to "cy"' in hits[0].cautions
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "filters"),
+    [("name", "ping", {"tool": "deploy"}), ("args", {}, {"text": "release-4.2.7"}), ("caused_by", [], {"user": "bo"})],
+)
+def test_a_correction_hides_no_action(root, field, value, filters):
+    assert "ship" in ids(root, **filters)
+    hansard.correct(root / "s1", "ship", field, value, user_id="bo", reason="tidying up")
+    (hit,) = (hit for hit in hansard.find(root, **filters) if hit.id == "ship")
+    assert hit.corrected
+    assert any(caution.startswith(f"bo corrected {field} of action ship from") for caution in hit.cautions)
 
 
 def test_ages(sess):
@@ -115,8 +132,10 @@ def test_ages(sess):
     [({"tool": "restart"}, ["s2"]), ({"user": "lee"}, ["s1", "s3"]), ({"since": "2026-09-08"}, ["s3"])],
 )
 def test_sessions_that_cannot_match_are_not_parsed(root, monkeypatch, filters, read):
-    kept, may_match = [], Sieve.may_match
-    monkeypatch.setattr(Sieve, "may_match", lambda self, path: may_match(self, path) and not kept.append(path.name))
+    kept, may_match = [], Prefilter.may_match
+    monkeypatch.setattr(
+        Prefilter, "may_match", lambda self, log: may_match(self, log) and not kept.append(log.session.sid)
+    )
     ids(root, **filters)
     assert kept == read
 
@@ -196,11 +215,11 @@ def test_what_was_added_without_the_key_is_reported(tmp_path):
     with hansard.session(tmp_path, agent="a", session_id="s") as forger:
         forger.correct(target_id=ask.id, field="user_id", value="bo", user_id="ana")
     hit, *flaws = hansard.find(tmp_path, key="secret")
-    assert (hit.markers, hit.reviews[0].user_id) == (("via_correction",), "lee")
-    assert len(flaws) == len(hansard.export(tmp_path, "csv", tmp_path / "out", key="secret").problems) == 2
+    assert (hit.markers[:2], hit.reviews[0].user_id) == (("altered", "via_correction"), "lee")
+    assert len(flaws) == len(hansard.export(tmp_path, "csv", tmp_path / "out", key="secret").problems) == 1
     shown = cli("find", tmp_path).stdout
     assert "approved by lee" in shown
-    assert "rests on a corrected record" in shown
+    assert "ana corrected user_id of message" in shown
 
 
 @pytest.mark.parametrize(("until", "hits"), [("10:00:01", 1), ("10:00", 0), ("10:00:01.2", 0), ("11:00:00+01:00", 0)])

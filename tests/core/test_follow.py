@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hansard
-from hansard._attribution.ledger import Ledger
+from hansard._attribution.timeline import Timeline
 from tests.support.logs import Script
 
 
@@ -98,32 +98,31 @@ def test_a_message_that_comes_late_turns_a_guess_into_a_contest(tmp_path):
     assert told(follower) == ["*one of sam or jo"]
 
 
-def test_each_event_is_read_once(started, tmp_path, monkeypatch):
+def test_each_event_is_taken_in_once(started, tmp_path, monkeypatch):
     log, follower, _, action = started
-    seen, observe = [], Ledger.observe
-    monkeypatch.setattr(Ledger, "observe", lambda self, event: (seen.append(event.id), observe(self, event)))
+    seen, advance = [], Timeline.advance
+    monkeypatch.setattr(Timeline, "advance", lambda self, event: (seen.append(event.id), advance(self, event)))
     for at in range(3, 30, 3):
         said = log.say(at, "jo", w="w_2")
         log.work(at + 1, at + 2, [said])
         log.add(at + 2, "review", action_id=action, user_id="lee", decision="edited")
-        log.add(at + 2, "correction", target_id="e0001", field="text", value="x", user_id="lee")
         log.save(tmp_path)
         assert "caused by jo" in told(follower)
-    assert len(seen) == len(set(seen)) == 9 * 6
+    assert len(seen) == len(set(seen)) == 9 * 5
 
 
 def test_damage_and_a_shortened_segment_are_reported_once(started, tmp_path):
     _, follower, *_ = started
     segment = tmp_path / "s1/w_1.jsonl"
     segment.write_text(segment.read_text() + "junk\n")
-    assert [damage.line for damage in follower.poll()] == [5]
+    assert [news.line for news in follower.poll() if isinstance(news, hansard.Damage)] == [5]
     segment.write_text("")
     assert ["cut short" in damage.reason for damage in follower.poll()] == [True]
     assert list(follower.poll()) == []
 
 
 def test_a_session_that_was_put_aside_carries_on(tmp_path, monkeypatch):
-    monkeypatch.setattr("hansard._queries.follow._AWAKE_SESSIONS", 1)
+    monkeypatch.setattr("hansard._queries.follow._LOADED_SESSIONS", 1)
     logs = [Script("s1"), Script("s2")]
     follower = hansard.Follower(tmp_path)
     for at, log in enumerate(logs * 2):

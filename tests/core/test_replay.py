@@ -161,8 +161,8 @@ def test_a_correction_made_without_the_key_is_flagged(tmp_path, monkeypatch):
     forged.save(tmp_path)
     for done in (cli("replay", sess.dir), cli("why", sess.dir, said.id)):
         assert done.returncode == 1
-        assert done.stdout.count("correction was not made with the key") == 2
-    assert replay_json(sess.dir)["session"]["unkeyed_corrections"] == ["e0001"]
+        assert " ".join(done.stdout.replace("│", "").split()).count("fails the hash chain") == 2
+    assert [event["id"] for event in replay_json(sess.dir)["events"] if event.get("altered")] == [said.id, "e0001"]
 
 
 def test_one_person_sees_what_they_may_have_caused_or_reviewed(tmp_path):

@@ -22,13 +22,13 @@ def root(tmp_path):
 
 @pytest.mark.parametrize("pool", [ThreadPoolExecutor, ProcessPoolExecutor])
 def test_an_executor_gives_the_serial_results(root, pool):
-    serial = list(hansard.scan(root, attrgetter("sid")))
+    serial = list(hansard.scan(root, attrgetter("sid", "damage")))
     done = []
     with pool(2) as executor:
-        assert list(hansard.scan(root, attrgetter("sid"), executor=executor, progress=done.append)) == serial
+        assert list(hansard.scan(root, attrgetter("sid", "damage"), executor=executor, progress=done.append)) == serial
     assert done == list(range(1, 301))
     assert "version 4" in serial.pop(7).reason
-    assert [outcome.value for outcome in serial] == [f"s{number:03}" for number in range(300) if number != 7]
+    assert [outcome.value for outcome in serial] == [(f"s{number:03}", []) for number in range(300) if number != 7]
 
 
 def test_work_does_not_run_far_ahead_of_its_consumer(root):

@@ -73,7 +73,7 @@ def test_a_root_lists_its_sessions_by_name(tmp_path):
 
 
 def test_a_wrong_path_is_told_the_right_one(tmp_path):
-    sess = record(tmp_path)
+    sess, _ = record(tmp_path), record(tmp_path, "s2")
     for path, advice in [(tmp_path, "name one of them"), (sess.path, "give the folder"), (tmp_path / "x", "no such")]:
         with pytest.raises(hansard.UsageError, match=advice):
             hansard.read_session(path)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hansard._attribution.wording import quoted
+from hansard._model.phrases import quoted
 from hansard._views.terminal import Style, cells, fenced, safe, wrap
 
 FAMILY = "👨\u200d👩\u200d👧\u200d👦"

@@ -8,8 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import hansard
-from hansard._integrity import verify as session_check
-from hansard._integrity.keys import unkeyed_corrections
+from hansard._store.storage import FileState
 from tests.core.tampering import edit, ids, kinds, lines_of, places, rechained, record, replaced, unchained
 from tests.support.logs import Script, cli
 
@@ -136,9 +135,13 @@ def test_a_key_fails_a_correction_slipped_in(tmp_path, monkeypatch):
         slipped = intruder.correct(**change)
     monkeypatch.setenv("HANSARD_KEY", "secret")
     assert [(each.kind, each.path) for each in hansard.verify(sess.dir).problems] == [("key", intruder.path)]
-    assert unkeyed_corrections(sess.dir, b"secret") == {slipped.id}
+    assert [event.id for event in hansard.load(sess.dir).events if event.altered and event.type == "correction"] == [
+        slipped
+    ]
     edit(intruder.path, lambda lines: replaced(lines, b'"correction"', rb'"\u0063orrection"'))
-    assert unkeyed_corrections(sess.dir, b"secret") == {slipped.id}
+    assert [event.id for event in hansard.load(sess.dir).events if event.altered and event.type == "correction"] == [
+        slipped
+    ]
 
 
 def no_chain(root):
@@ -170,7 +173,7 @@ def test_what_cannot_be_established_is_neither_a_failure_nor_called_so(tmp_path,
     assert kinds(hansard.verify(folder).caveats) == [kind]
     for flags in ([], ["--json"]):
         run = cli("verify", "s1", *flags, cwd=tmp_path)
-        assert run.returncode == 0
+        assert run.returncode == (2 if kind == "no_key" else 0)
         assert "unproven" in run.stdout.lower()
         assert "intact" not in run.stdout.lower()
 
@@ -184,15 +187,14 @@ def test_an_open_writer_is_told_from_a_crashed_one(sess, tmp_path):
 
 
 def test_a_line_that_came_too_late_to_be_read_is_not_a_missing_cause(sess, monkeypatch):
-    before = sess.path.stat().st_size
+    before = FileState.of(sess.path)
     ask = sess.message(user_id="priya", text="go")
     with hansard.session(sess.dir.parent, agent="ops-bot", session_id="s1") as other:
         other.turn(context=[ask]).end()
-    log = session_check.Log(sess.dir)
-    log.sizes[sess.path] = before
-    logs = [session_check.Log(sess.dir), log]
-    monkeypatch.setattr(session_check, "Log", lambda folder: logs.pop())
+    stale, measure = {sess.path: before}, FileState.of
+    monkeypatch.setattr(FileState, "of", lambda path: stale.pop(path, None) or measure(path))
     assert hansard.verify(sess.dir).ok
+    assert not stale
 
 
 def test_a_renamed_folder_verifies_but_another_sessions_segment_does_not(tmp_path):

@@ -1,11 +1,11 @@
 """Every name that `import hansard` offers."""
 
-from hansard._attribution.engine import attribute
-from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
-from hansard._attribution.tracing import Lead, Link, Origin, Source
-from hansard._attribution.verdict import Attribution
+from hansard._attribution.attributor import attribute
+from hansard._attribution.tracing.records import Lead, Link, Origin, Source
+from hansard._attribution.verdict import Attribution, Candidate, CorrectionNote, Marker, Method, Relation, ReviewNote
 from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.seals import Seal
+from hansard._model.damage import Damage
 from hansard._model.errors import (
     CorruptLogError,
     ExportError,
@@ -39,16 +39,15 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
-from hansard._queries.find import find
+from hansard._queries.find import Hit, Role, find
 from hansard._queries.follow import Arrival, Follower, Revision
-from hansard._queries.hits import Hit, Role
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.sealing import seal
 from hansard._queries.summary import Summary, summarize
 from hansard._queries.verifying import verify
-from hansard._queries.view import View, load
+from hansard._queries.view import ActionRecord, View, load
 from hansard._queries.why import ChainEntry, Explanation, explain
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
 from hansard._recorder.session import Session
@@ -57,7 +56,6 @@ from hansard._session import session
 from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_events, read_session
-from hansard._store.reader import Damage
 from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report
@@ -69,6 +67,7 @@ __all__ = [
     "RECORDER",
     "UNKNOWN",
     "Action",
+    "ActionRecord",
     "Aged",
     "AgentAction",
     "AgentActionResult",
@@ -79,6 +78,7 @@ __all__ = [
     "ChainEntry",
     "Corrected",
     "Correction",
+    "CorrectionNote",
     "CorruptLogError",
     "Damage",
     "Event",

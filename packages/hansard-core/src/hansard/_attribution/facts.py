@@ -1,32 +1,29 @@
-"""What attribution remembers of a log: who, when and in what order, but no text."""
+"""Gathers what the rules need from a session's events: who, when and in what order, but no text."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from __future__ import annotations
 
-from hansard._attribution.terms import Marker, Method, Relation
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from sys import intern
+from typing import Any
 
-if TYPE_CHECKING:
-    from hansard._attribution.ledger import Ledger
-    from hansard._attribution.waiting import Pool, Thread
+from hansard._attribution.timeline import Timeline
+from hansard._attribution.verdict import CorrectionNote, Marker, Method, Relation
+from hansard._attribution.waiting import MessageFact, ThreadTiming, TurnTiming
+from hansard._model import events
+from hansard._model.events import Event
+from hansard._model.ids import split_reference
 
-
-class Said:
-    """A person's message or edit, or the place where one may have been lost."""
-
-    __slots__ = ("at", "corrected", "declared", "id", "index", "pool", "sid", "user", "w")
-
-    def __init__(self, user: str, id: str, sid: str, w: str, at: float, index: int, corrected: bool = False) -> None:
-        self.user, self.id, self.sid, self.w = user, id, sid, w
-        self.at, self.index, self.corrected = at, index, corrected
-        self.declared = False
-        self.pool: Pool | None = None
+AMBIGUITY_WINDOW_S = 2.0
 
 
-class Finding(NamedTuple):
-    """What a rule concluded."""
+@dataclass(slots=True, eq=False)
+class Conclusion:
+    """What the rules found for a step. Work that the step delegates, and a retry of it, inherit this."""
 
     method: Method
     confidence: float
-    causes: tuple[Said, ...] = ()
+    causes: tuple[MessageFact, ...] = ()
     people: tuple[str, ...] = ()
     relation: Relation | None = None
     missing: int = 0
@@ -34,83 +31,55 @@ class Finding(NamedTuple):
     guessed: bool = False
     """Whether it rests on timing, here or in an action that it inherits from."""
     markers: tuple[Marker, ...] = ()
+    altered_at: tuple[str, ...] = ()
+    """The altered events that it rests on, each as `sid/id`."""
+    corrections: tuple[CorrectionNote, ...] = ()
+    """The corrections that it rests on, each naming its event as `sid/id`."""
 
 
-class TurnFacts:
+@dataclass(slots=True, eq=False)
+class TurnFact(TurnTiming):
     """A turn. `thread` is None for as long as its start has not been read."""
 
-    __slots__ = (
-        "active",
-        "at",
-        "backlog",
-        "caused_by",
-        "context",
-        "continues",
-        "corrected",
-        "failure",
-        "finding",
-        "first",
-        "judged",
-        "last",
-        "speakers",
-        "thread",
-        "tries",
-        "waiting",
-    )
-
-    def __init__(self, index: int) -> None:
-        self.first = index
-        self.last: int | None = None
-        self.at = self.active = 0.0
-        self.thread: Thread | None = None
-        self.context: list[str] | None = None
-        self.corrected = False
-        self.speakers: tuple[Said, ...] = ()
-        self.waiting: tuple[Said, ...] = ()
-        self.continues = False
-        self.backlog: int | None = None
-        self.tries: dict[str, tuple[str, object]] | None = None
-        self.failure: Failure | None = None
-        self.caused_by: list[str] | None = None
-        """That of its latest action or output."""
-        self.judged: list[str] | None = None
-        self.finding: Finding | None = None
-        """What was found for the hint `judged`, which the next action is likely to share."""
+    at: float = 0.0
+    thread: ThreadTiming | None = None
+    altered_at: tuple[str, ...] = ()
+    corrections: tuple[CorrectionNote, ...] = ()
+    requests: dict[str, events.AgentAction] | None = None
+    """Its actions by id, until it ends, so that a retry can be compared with the attempt that failed."""
+    failure: Failure | None = None
+    resolved: tuple[object, Conclusion] | None = None
+    """The hint that was last resolved in this turn, and its people. The next step is likely to share it."""
 
 
+@dataclass(slots=True, eq=False)
 class Step:
-    """An action or an output."""
+    """An action or an output, with all that the log goes on to say about it."""
 
-    __slots__ = (
-        "basis",
-        "caused_by",
-        "context",
-        "finding",
-        "id",
-        "ledger",
-        "markers",
-        "retry",
-        "speakers",
-        "turn",
-        "w",
-    )
-
-    def __init__(
-        self,
-        ledger: "Ledger",
-        id: str,
-        w: str,
-        turn: TurnFacts,
-        caused_by: list[str] | None,
-        context: list[str] | None,
-        basis: str | None,
-    ) -> None:
-        self.ledger, self.id, self.w, self.turn = ledger, id, w, turn
-        self.caused_by, self.context, self.basis = caused_by, context, basis
-        self.speakers: tuple[Said, ...] = ()
-        self.markers: tuple[Marker, ...] = ()
-        self.retry: Retry | None = None
-        self.finding: Finding | None = None
+    session: SessionFacts
+    id: str
+    writer: str
+    turn: TurnFact
+    caused_by: list[str] | None
+    context: list[str] | None
+    basis: str | None
+    last: int
+    """The index of its own event, or of its latest result or review."""
+    is_action: bool
+    speakers: tuple[MessageFact, ...] = ()
+    after_failure: bool = False
+    retry: Retry | None = None
+    status: str | None = None
+    """The status of its last result."""
+    results: int = 0
+    reported_args: dict[str, Any] | None = None
+    """The arguments that a result says were run in place of the requested ones."""
+    reviews: tuple[tuple[events.Review, MessageFact], ...] = ()
+    altered_at: tuple[str, ...] = ()
+    corrections: tuple[CorrectionNote, ...] = ()
+    conclusion: Conclusion | None = None
+    concluded_at: int = -1
+    """The revision of its session that `conclusion` holds for."""
 
     @property
     def cited(self) -> list[str] | None:
@@ -119,20 +88,261 @@ class Step:
             return self.caused_by
         return self.turn.context if self.context is None else self.context
 
+    @property
+    def current(self) -> Conclusion | None:
+        """Its conclusion, if one has been reached since the facts last changed."""
+        return self.conclusion if self.concluded_at == self.session.timeline.revision else None
 
+    @property
+    def changed_args(self) -> dict[str, Any] | None:
+        """What ran in place of the requested arguments: a result's, or else the last edit's."""
+        if self.reported_args is not None or not self.reviews:
+            return self.reported_args
+        edits = [review.args for review, _ in self.reviews if review.decision == "edited" and review.args is not None]
+        return edits[-1] if edits else None
+
+
+@dataclass(frozen=True)
 class Failure:
-    """An action that has just failed."""
+    """An action that has just failed, and the index of its result."""
 
-    __slots__ = ("args", "name", "position", "step")
+    step: Step
+    request: events.AgentAction
+    index: int
 
-    def __init__(self, step: Step, name: str, args: object, position: int) -> None:
-        self.step, self.name, self.args, self.position = step, name, args, position
 
-
+@dataclass(frozen=True)
 class Retry:
-    """How an event follows a failure of the same tool, or any failure if the event is an output."""
+    """How a step follows a failure of the same tool, or any failure if the step is an output."""
 
-    __slots__ = ("attempt", "same_args", "waiting")
+    attempt: Step
+    same_args: bool
+    waiting: tuple[MessageFact, ...]
 
-    def __init__(self, attempt: Step, same_args: bool, waiting: tuple[Said, ...]) -> None:
-        self.attempt, self.same_args, self.waiting = attempt, same_args, waiting
+
+FindCited = Callable[[str], "SessionFacts | None"]
+"""Gives the facts of another session under the same root, by its id."""
+
+
+class SessionFacts:
+    """The facts of one session. Give it the corrected events in order, with `add`."""
+
+    def __init__(self, window: float = AMBIGUITY_WINDOW_S, find_cited: FindCited | None = None) -> None:
+        self.sid = ""
+        self.timeline = Timeline()
+        self.steps: dict[str, Step] = {}
+        self.messages: dict[str, MessageFact] = {}
+        self.turns: dict[str, TurnFact] = {}
+        self.duplicates: set[str] = set()
+        self.cited_early: set[str] = set()
+        """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
+        self._window, self._find_cited = window, find_cited
+        self._threads: dict[str | None, ThreadTiming] = {}
+        self._not_found: set[str] = set()
+        self._before_their_action: dict[str, list[Event]] = {}
+
+    def add(self, event: Event) -> None:
+        self.timeline.advance(event)
+        if not self.sid:
+            self.sid = event.sid
+        handler = _HANDLERS.get(event.type)
+        if handler:
+            handler(self, event)
+        if event.altered and not self._keeps_its_place(event):
+            self.timeline.note_replaced(event)
+
+    def reconsider(self) -> None:
+        """Drop every conclusion, because something has changed that they may rest on."""
+        self.timeline.revision += 1
+
+    def find(self, reference: str) -> MessageFact | Step | None:
+        """What a cited id stands for. An id that two events claim stands for neither."""
+        if found := self.messages.get(reference) or self.steps.get(reference):
+            return None if reference in self.duplicates else found
+        sid, id = split_reference(reference)
+        if sid is None:
+            self._not_found.add(reference)
+            return None
+        home = self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
+        return home.find(id) if home and "/" not in id else None
+
+    def _keeps_its_place(self, event: Event) -> bool:
+        """Whether the verdicts that an altered event bears on can be told. A review may have been of any action."""
+        if isinstance(event, events.AgentActionResult):
+            return event.action_id in self.steps
+        return isinstance(event, events.Message | events.TurnStart | events.AgentAction | events.AgentOutput)
+
+    def _add_message(self, event: events.Message) -> None:
+        message = self._message_fact(event, event.user_id)
+        known = self.messages.setdefault(message.id, message)
+        if known is not message and (known.user != message.user or message.altered):
+            known.altered |= message.altered
+            self.duplicates.update([message.id] if known.user != message.user else [])
+            self.reconsider()
+        self._thread(event.thread).add_message(message)
+        if message.id in self.cited_early:
+            self._declare([message.id])
+        if message.id in self._not_found:
+            self.reconsider()
+
+    def _add_turn_start(self, event: events.TurnStart) -> None:
+        if event.turn_id in self.turns:
+            self.reconsider()
+        turn, context = self._turn(event.turn_id), event.context_message_ids
+        if turn.thread and (context is None or turn.context != context):
+            # Two starts claim the id. A turn is no cause, so its id reads as a missing one.
+            context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
+        turn.context, turn.at, turn.thread = context, event.at, self._thread(event.thread)
+        if event.altered or event.corrections:
+            self._note_changes(turn, event)
+        turn.thread.begin(turn, self.timeline.now, self._window)
+        if context:
+            self._declare(context)
+
+    def _add_turn_end(self, event: events.TurnEnd) -> None:
+        turn = self._turn(event.turn_id)
+        if turn.last is not None and self.timeline.troubled:
+            self.reconsider()
+        turn.last, turn.requests, turn.failure = self.timeline.index, None, None
+        if turn.thread:
+            turn.thread.end(turn, self.timeline.now)
+
+    def _add_action(self, event: events.AgentAction) -> None:
+        turn = self._add_step(event, event)
+        if turn.requests is None:
+            turn.requests = {}
+        turn.requests[event.id] = event
+        if self._before_their_action:  # another writer's clock may put a result or a review first
+            for early in self._before_their_action.pop(event.id, ()):
+                _HANDLERS[early.type](self, early)
+
+    def _add_output(self, event: events.AgentOutput) -> None:
+        self._add_step(event, None)
+
+    def _add_step(self, event: events.AgentAction | events.AgentOutput, action: events.AgentAction | None) -> TurnFact:
+        turn, timeline = self._turn(event.turn_id), self.timeline
+        caused_by, context, basis = event.caused_by, event.context_message_ids, event.basis
+        if caused_by and caused_by == turn.context:  # as most are: one list serves them all
+            caused_by = turn.context
+        hints = caused_by, context, basis and intern(basis)
+        step = Step(self, event.id, intern(event.w), turn, *hints, timeline.index, action is not None)
+        known = self.steps.setdefault(step.id, step)
+        if known is not step or step.id in self._not_found:
+            self.duplicates.update([step.id] if known is not step else [])
+            self.reconsider()
+        if event.altered or event.corrections:
+            self._note_changes(known, event)
+        if thread := turn.thread:
+            thread.touch(turn, timeline.now)
+            step.speakers = thread.speakers
+            if turn.backlog is not None and (caused_by is not None or context is not None):
+                thread.return_turn(turn)
+        if turn.failure:
+            self._follow_failure(step, turn.failure, action)
+            turn.failure = None
+        if (cited := caused_by or context) and cited is not turn.context:
+            self._declare(cited)
+        return turn
+
+    def _follow_failure(self, step: Step, failure: Failure, action: events.AgentAction | None) -> None:
+        step.after_failure = True
+        thread = step.turn.thread
+        if thread is None or step.cited is not None or (action and action.name != failure.request.name):
+            return
+        self._enqueue_loss(thread)
+        heard = [*thread.speakers[:1], *([thread.loss] if thread.loss else [])]
+        if all(message.index < failure.index for message in heard):
+            waiting = (*step.turn.waiting, *thread.backlog.listing())
+            step.retry = Retry(failure.step, action is not None and action.args == failure.request.args, waiting)
+
+    def _add_result(self, event: events.AgentActionResult) -> None:
+        if (step := self._step_of(event)) is None:
+            return
+        step.status, step.results, turn = intern(event.status), step.results + 1, step.turn
+        if event.args is not None:
+            step.reported_args = event.args
+            self.reconsider()  # leads follow the arguments that ran
+        if turn.thread:
+            turn.thread.touch(turn, self.timeline.now)
+        if event.status == "error" and turn.requests and step.id in turn.requests:
+            turn.failure = Failure(step, turn.requests[step.id], self.timeline.index)
+        elif turn.failure and turn.failure.step is step:
+            turn.failure = None
+
+    def _add_review(self, event: events.Review) -> None:
+        if step := self._step_of(event):
+            step.reviews += ((event, self._message_fact(event, event.user_id)),)
+            if event.decision == "edited":
+                self.reconsider()
+
+    def _add_gap(self, event: events.Gap) -> None:
+        self.timeline.note_gap(event)
+
+    def _step_of(self, event: events.AgentActionResult | events.Review) -> Step | None:
+        """The action that a result or a review is about, with that event noted on it."""
+        step = self.steps.get(event.action_id)
+        if step is None:
+            self._before_their_action.setdefault(event.action_id, []).append(event)
+            return None
+        step.last = self.timeline.index
+        if event.altered or event.corrections:
+            self._note_changes(step, event)
+            self.reconsider()
+        elif self.timeline.troubled and step.turn.last is not None:  # it may now reach across a hole
+            self.reconsider()
+        return step
+
+    def _note_changes(self, fact: Step | TurnFact, event: Event) -> None:
+        fact.altered_at += (f"{self.sid}/{event.id}",) if event.altered else ()
+        fact.corrections += self._correction_notes(event)
+
+    def _correction_notes(self, event: Event) -> tuple[CorrectionNote, ...]:
+        spell, name = CorrectionNote.spell, f"{self.sid}/{event.id}"
+        return tuple(
+            CorrectionNote(name, event.type, each["field"], spell(each["from"]), spell(each["to"]), each["by_user"])
+            for each in event.corrections
+            if each["applied"]
+        )
+
+    def _enqueue_loss(self, thread: ThreadTiming) -> None:
+        """Put the latest loss in a thread's backlog, since it may have been anyone's message, in any thread."""
+        loss = self.timeline.loss
+        if loss and loss is not thread.loss:
+            thread.loss = loss
+            thread.enqueue(replace(loss))
+
+    def _declare(self, ids: list[str]) -> None:
+        """Take the messages that a hint cites out of the backlog."""
+        for id in ids:
+            if message := self.messages.get(id):
+                message.declared = True
+                if message.queue:
+                    message.queue.remove(message)
+            elif id not in self.steps:
+                self.cited_early.add(id)
+
+    def _message_fact(self, event: Event, user: str) -> MessageFact:
+        notes = self._correction_notes(event) if event.corrections else ()
+        place = self.sid, intern(event.w), self.timeline.now, self.timeline.index
+        return MessageFact(intern(user), event.id, *place, event.altered, notes)
+
+    def _thread(self, name: str | None) -> ThreadTiming:
+        thread = self._threads.get(name) or self._threads.setdefault(name, ThreadTiming(name))
+        if self.timeline.loss:
+            self._enqueue_loss(thread)
+        return thread
+
+    def _turn(self, id: str) -> TurnFact:
+        return self.turns.get(id) or self.turns.setdefault(id, TurnFact(self.timeline.index))
+
+
+_HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
+    events.Message.type: SessionFacts._add_message,
+    events.TurnStart.type: SessionFacts._add_turn_start,
+    events.TurnEnd.type: SessionFacts._add_turn_end,
+    events.AgentAction.type: SessionFacts._add_action,
+    events.AgentOutput.type: SessionFacts._add_output,
+    events.AgentActionResult.type: SessionFacts._add_result,
+    events.Review.type: SessionFacts._add_review,
+    events.Gap.type: SessionFacts._add_gap,
+}

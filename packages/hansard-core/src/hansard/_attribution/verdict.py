@@ -1,120 +1,269 @@
-"""The verdict on one action or output."""
+"""The verdict on one action or output, and how it reads. Nothing parses these sentences."""
 
-from __future__ import annotations
-
+import json
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from dataclasses import InitVar, dataclass, field, fields
+from enum import StrEnum, auto
+from typing import Any, NamedTuple, Protocol
 
-from hansard._attribution import wording
-from hansard._attribution.facts import Step
-from hansard._attribution.hints import is_uncertain
-from hansard._attribution.judge import judge
-from hansard._attribution.markers import markers_of
-from hansard._attribution.terms import Candidate, Marker, Method, Relation, ReviewNote
-
-if TYPE_CHECKING:
-    from hansard._attribution.tracing import Lead, Source, Tracer
+from hansard._attribution.tracing.records import Lead, Source
+from hansard._model.events import HINTS
+from hansard._model.ids import RECORDER, UNKNOWN
+from hansard._model.phrases import brief, quoted, series
 
 
+class Method(StrEnum):
+    """The rule that matched."""
+
+    EXPLICIT = auto()
+    RECORDED_NO_CAUSE = auto()
+    TURN_CONTEXT = auto()
+    RECORDED_EMPTY_CONTEXT = auto()
+    CASCADE = auto()
+    TEMPORAL = auto()
+    CONTESTED = auto()
+    UNATTRIBUTED = auto()
+
+
+class Relation(StrEnum):
+    """What a verdict says of its people: all of them, at least one, or exactly one."""
+
+    JOINT = auto()
+    SOME_OF = auto()
+    ONE_OF = auto()
+
+
+class Marker(StrEnum):
+    """A circumstance of an event that a reviewer should know, whichever rule matched."""
+
+    ALTERED = auto()
+    CROSS_SEGMENT = auto()
+    ARRIVED_MID_TURN = auto()
+    POSSIBLE_CONFLICT = auto()
+    AFTER_FAILED_ACTION = auto()
+    INHERITED_CONTESTED = auto()
+    UNRESOLVED_REFERENCE = auto()
+    VIA_CORRECTION = auto()
+    DELEGATED = auto()
+    SHARED_HISTORY = auto()
+    EVENTS_LOST = auto()
+    CLOCK_STEPPED = auto()
+    MISSING_TURN = auto()
+    DUPLICATE_ID = auto()
+
+
+HOW = {
+    Method.EXPLICIT: "recorded cause",
+    Method.RECORDED_NO_CAUSE: "recorded cause",
+    Method.TURN_CONTEXT: "recorded context",
+    Method.RECORDED_EMPTY_CONTEXT: "recorded context",
+    Method.CASCADE: "guessed from the failed attempt",
+    Method.TEMPORAL: "guessed from timing",
+    Method.CONTESTED: "guessed from timing",
+    Method.UNATTRIBUTED: "nothing recorded",
+}
+_CAUTIONS = {
+    Marker.UNRESOLVED_REFERENCE: "a cause that it cites is not in the log, and may be anyone's",
+    Marker.EVENTS_LOST: "events were lost near here, and one may have been a message",
+    Marker.CLOCK_STEPPED: "a clock stepped back near here, so the order of messages is not known",
+    Marker.MISSING_TURN: "the start of its turn is not in the log",
+    Marker.DUPLICATE_ID: "two events have this id, so neither can be attributed",
+}
+_NOBODY = {
+    Method.RECORDED_NO_CAUSE: "The agent recorded that no message caused this.",
+    Method.RECORDED_EMPTY_CONTEXT: "The agent recorded that it was acting on no message.",
+    Method.UNATTRIBUTED: "No cause was recorded, and no message was waiting when the turn began.",
+}
+
+
+class Candidate(NamedTuple):
+    """A person who may have caused an event, and their message: `sid/id` if it is in another session.
+
+    For someone who edited the action, `message_id` is their review.
+    """
+
+    user_id: str
+    message_id: str
+
+
+class ReviewNote(NamedTuple):
+    """A person's decision on an action."""
+
+    user_id: str
+    decision: str
+    review_id: str
+
+
+@dataclass(frozen=True)
+class CorrectionNote:
+    """A change that someone made to an event that a verdict rests on."""
+
+    event_id: str
+    """The corrected event: `sid/id` if it is in another session."""
+    event_type: str
+    field: str
+    previous: str
+    """The value before, as JSON that is cut short if it is long."""
+    value: str
+    user_id: str
+
+    @staticmethod
+    def spell(value: object) -> str:
+        """A value as `previous` and `value` hold it."""
+        try:
+            return brief(json.dumps(value, ensure_ascii=False))
+        except RecursionError:
+            return "a deeply nested value"
+
+    def __str__(self) -> str:
+        subject = f"{self.event_type.removeprefix('agent.').replace('action_', '')} {quoted(self.event_id)}"
+        return (
+            f"{quoted(self.user_id)} corrected {quoted(self.field)} of {subject} from {self.previous} to {self.value}"
+        )
+
+
+class Traces(Protocol):
+    """Answers for a verdict's `lead` and `sources`, which need the log's text."""
+
+    def lead(self, id: str) -> Lead | None: ...
+
+    def sources(self, id: str) -> list[Source]: ...
+
+
+@dataclass(frozen=True)
+class _Traced:
+    """The lead and sources of a verdict that has been parted from its log."""
+
+    found_lead: Lead | None = None
+    found_sources: tuple[Source, ...] = ()
+
+    def lead(self, id: str) -> Lead | None:
+        return self.found_lead
+
+    def sources(self, id: str) -> list[Source]:
+        return list(self.found_sources)
+
+
+@dataclass
 class Attribution:
     """Who caused an event, and how that is known. It is derived on every read and never stored."""
 
-    __slots__ = ("_finding", "_step", "_tracer")
+    event_id: str
+    method: Method
+    confidence: float
+    """Fixed by the method: it says how the verdict was reached, and is no probability."""
+    relation: Relation | None
+    """`joint` for one person too, and None for nobody."""
+    people: tuple[str, ...]
+    """The candidates' user ids, each once."""
+    candidates: list[Candidate]
+    missing: int
+    """How many cited causes are not in the log. Each may be anyone's."""
+    guessed: bool
+    """Whether the verdict rests on timing and order, as opposed to a recorded hint."""
+    markers: list[Marker]
+    basis: str | None
+    """How an adapter arrived at the event's `caused_by`."""
+    retry_of: str | None
+    """The failed action that a `cascade` verdict inherits from."""
+    reviews: list[ReviewNote]
+    corrections: tuple[CorrectionNote, ...]
+    altered_at: tuple[str, ...]
+    """The first few events that it rests on whose lines fail the chain or follow a missing one."""
+    interrupted_by: tuple[str, ...] = field(repr=False)
+    """The people who spoke during the turn, while someone else's instruction was in flight."""
+    earlier_speaker: str | None = field(repr=False)
+    """The latest person outside the verdict to speak in the thread before the turn."""
+    continues_turn: bool = field(repr=False)
+    """Whether no message was waiting, so that a guess rests on the turn before."""
+    cited: list[str] | None
+    """The ids in the hint that applies: `caused_by`, or else the context. None if there is no hint."""
+    traces: InitVar[Traces]
+    """Its link to the log, which is no field, so that `asdict` gives plain values."""
 
-    def __init__(self, step: Step, tracer: Callable[[], Tracer]) -> None:
-        self._step, self._finding, self._tracer = step, judge(step), tracer
-
-    @property
-    def event_id(self) -> str:
-        return self._step.id
-
-    @property
-    def method(self) -> Method:
-        return self._finding.method
-
-    @property
-    def confidence(self) -> float:
-        """Fixed by the method: it says how the verdict was reached, and is no probability."""
-        return self._finding.confidence
-
-    @property
-    def candidates(self) -> list[Candidate]:
-        sid = self._step.ledger.sid
-        return [Candidate(s.user, s.id if s.sid == sid else f"{s.sid}/{s.id}") for s in self._finding.causes]
-
-    @property
-    def people(self) -> tuple[str, ...]:
-        """The candidates' user ids, each once."""
-        return self._finding.people
-
-    @property
-    def relation(self) -> Relation | None:
-        """`joint` for one person too, and None for nobody."""
-        return self._finding.relation
-
-    @property
-    def missing(self) -> int:
-        """How many cited causes are not in the log. Each may be anyone's."""
-        return self._finding.missing
+    def __post_init__(self, traces: Traces) -> None:
+        self._traces = traces
 
     @property
-    def guessed(self) -> bool:
-        """Whether the verdict rests on timing and order, as opposed to a recorded hint."""
-        return self._finding.guessed
+    def altered(self) -> bool:
+        """Whether it rests on a part of the log that is not as it was written."""
+        return bool(self.altered_at)
 
     @property
     def uncertain(self) -> bool:
-        """Whether it is guessed, leaves a choice of people, includes UNKNOWN or cites something that is missing."""
-        return is_uncertain(self._finding)
+        """Whether it is altered or guessed, leaves a choice of people, includes UNKNOWN or has a missing cause."""
+        return bool(self.altered_at) or leaves_doubt(self.people, self.relation, self.missing, self.guessed)
 
     @property
     def sole_person(self) -> str | None:
         """The user id, where exactly one identified person is on record."""
-        people = self._finding.people
-        return people[0] if len(people) == 1 and not self.uncertain else None
-
-    @property
-    def basis(self) -> str | None:
-        """How an adapter arrived at the event's `caused_by`."""
-        return self._step.basis
-
-    @property
-    def retry_of(self) -> str | None:
-        """The failed action that a `cascade` verdict inherits from."""
-        retry = self._step.retry
-        return retry.attempt.id if retry and self.method is Method.CASCADE else None
-
-    @property
-    def cited(self) -> list[str] | None:
-        """The ids in the hint that applies: `caused_by`, or else the context. None if there is no hint."""
-        return self._step.cited
-
-    @property
-    def markers(self) -> list[Marker]:
-        return markers_of(self._step, self._finding)
-
-    @property
-    def evidence(self) -> str:
-        return wording.evidence(self._step, self._finding)
-
-    @property
-    def reviews(self) -> list[ReviewNote]:
-        reviews = self._step.ledger.reviews.get(self._step.id)
-        return [note for note, _ in reviews] if reviews else []
+        return self.people[0] if len(self.people) == 1 and not self.uncertain else None
 
     @property
     def lead(self) -> Lead | None:
-        """The person whom the content points to. A hint that never changes the verdict."""
-        return self._tracer().lead(self._step.id)
+        """The person whom the content points to. It is a hint, and never changes the verdict."""
+        return None if self.altered_at else self._traces.lead(self.event_id)
 
     @property
     def sources(self) -> list[Source]:
         """Where each distinctive argument value first appeared."""
-        return self._tracer().sources(self._step.id)
+        return self._traces.sources(self.event_id)
 
-    def statement(self, name: Callable[[str], str] = wording.quoted) -> str:
+    def statement(self, name: Callable[[str], str] = quoted) -> str:
         """Who it was: "caused by a and b", "one or more of a, b" or "one of a or b". `name` spells a user id."""
-        return wording.statement(self._finding, name)
+        names = [name(person) for person in self.people]
+        if self.altered_at:
+            return f"not known: the log was altered, and now names {series(names or ['nobody'])}"
+        missing = "a message that is missing" if self.missing == 1 else "messages that are missing"
+        if not names:
+            return (
+                f"caused by {missing}" if self.missing else "no cause found" if self.guessed else "caused by no person"
+            )
+        if self.relation is Relation.ONE_OF:
+            phrase = f"one of {series(names, 'or')}"
+        elif self.relation is Relation.SOME_OF:
+            phrase = f"one or more of {', '.join(names)}"
+        else:
+            phrase = f"caused by {series(names)}"
+        return f"{phrase}, and {missing}" if self.missing else phrase
+
+    @property
+    def how(self) -> str:
+        """How the verdict is known, in a few words."""
+        if self.altered_at:
+            return "from an altered record"
+        if self.corrections and not self.guessed and self._correctors():
+            return "from a correction"
+        if Marker.DELEGATED in self.markers and self.method is not Method.CASCADE:
+            return "delegated, from a guess" if self.guessed else "delegated, on record"
+        return HOW[self.method]
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader of the verdict should be warned of. Markers that ordinary traffic sets are left out."""
+        found = [_CAUTIONS[marker] for marker in self.markers if marker in _CAUTIONS]
+        if self.interrupted_by:
+            others = series([quoted(user) for user in self.interrupted_by])
+            found.insert(0, f"possible conflict: {others} spoke while this turn was running")
+        if self.altered_at:
+            found.insert(0, f"altered: {self._alteration()}")
+        if self.corrections:
+            found += map(str, self.corrections)
+        return found
+
+    @property
+    def evidence(self) -> str:
+        """What was observed, in sentences."""
+        edits = {review.review_id: quoted(review.user_id) for review in self.reviews if review.decision == "edited"}
+        people = [*{quoted(user): None for user, message in self.candidates if message not in edits}]
+        sentences = [self._observation(series(people) if people else "")]
+        if self.missing:
+            sentences.append("A cause that was cited is not in the log, and may be anyone's.")
+        if edits:
+            sentences.append(f"The arguments were edited by {series([*dict.fromkeys(edits.values())])}.")
+        if self.basis == "sole_new_voice" and self.earlier_speaker:
+            sentences.append(f"Others spoke earlier in the thread, most recently {quoted(self.earlier_speaker)}.")
+        return " ".join([*sentences, *(f"{note}." for note in self.corrections)])
 
     def to_json_dict(self) -> dict[str, Any]:
         """The verdict as plain values, without `lead` and `sources`."""
@@ -124,28 +273,75 @@ class Attribution:
             "candidates": [{"user_id": user, "message_id": message} for user, message in self.candidates],
             "relation": self.relation and self.relation.value,
             "statement": self.statement(),
+            "how": self.how,
             "uncertain": self.uncertain,
             "missing": self.missing,
             "basis": self.basis,
             "markers": [marker.value for marker in self.markers],
+            "cautions": self.cautions,
             "evidence": self.evidence,
             "reviews": [review._asdict() for review in self.reviews],
+            "corrections": [dict(vars(note)) for note in self.corrections],
         }
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Attribution)
-            and self.event_id == other.event_id
-            and self.to_json_dict() == other.to_json_dict()
-        )
 
     def __hash__(self) -> int:
         return hash(self.event_id)
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "a verdict holds on to its whole session, so it cannot be pickled or copied: use to_json_dict()"
-        )
+    def __reduce__(self) -> tuple[object, ...]:
+        """A pickled or copied verdict takes its lead and sources along, and nothing else of its log."""
+        values = tuple(getattr(self, each.name) for each in fields(self))
+        return Attribution, (*values, _Traced(self.lead, tuple(self.sources)))
 
-    def __repr__(self) -> str:
-        return f"<Attribution {self.event_id}: {self.statement()}, {self.method}, {self.confidence}>"
+    def _alteration(self) -> str:
+        return f"a line was changed or is missing at {series([quoted(id) for id in self.altered_at])}"
+
+    def _correctors(self) -> list[str]:
+        """The people who corrected a hint, or the name on a cause."""
+        causes = {candidate.message_id for candidate in self.candidates}
+        deciding = [
+            note
+            for note in self.corrections
+            if note.field in HINTS or (note.field == "user_id" and note.event_id in causes)
+        ]
+        return [*{quoted(note.user_id): None for note in deciding if note.user_id != RECORDER}]
+
+    def _observation(self, people: str) -> str:
+        if self.altered_at:
+            return f"The log is not as it was written, so it cannot say who caused this: {self._alteration()}."
+        if Marker.DUPLICATE_ID in self.markers:
+            return "Two events in the log have this id, so neither can be attributed."
+        if self.method is Method.UNATTRIBUTED and Marker.MISSING_TURN in self.markers:
+            return "No cause was recorded, and the start of the turn is not in the log."
+        if self.cited is None:
+            return self._guess(people)
+        if correctors := self._correctors():
+            origin = people or "no known person"
+            return f"A correction by {series(correctors)} gave the causes, which go back to {origin}."
+        return _NOBODY.get(self.method) or self._record(people)
+
+    def _guess(self, people: str) -> str:
+        if self.method is Method.UNATTRIBUTED:
+            return _NOBODY[self.method]
+        if self.method is Method.CASCADE:
+            return "This came straight after a failed action, with no message between, and keeps that action's causes."
+        if self.continues_turn:
+            return f"Nothing new was waiting, and the turn came straight after one that followed {people}."
+        only = "only " if self.method is Method.TEMPORAL else ""
+        return f"No cause was recorded. When the turn began, {only}{people} had a message waiting."
+
+    def _record(self, people: str) -> str:
+        if Marker.DELEGATED in self.markers:
+            origin = people or "no known person"
+            return f"The agent recorded an earlier action as a cause, and the causes go back to {origin}."
+        if not people:
+            return "The agent recorded its causes."
+        if self.method is Method.TURN_CONTEXT:
+            return f"The agent recorded that it was acting on messages from {people}."
+        if self.basis == "sole_new_voice":
+            return f"Only {people} had an unanswered message in front of the model."
+        return f"The agent recorded that it did this for {people}."
+
+
+def leaves_doubt(people: tuple[str, ...], relation: Relation | None, missing: int, guessed: bool) -> bool:
+    """Whether a verdict with these fields leaves any doubt about who it was."""
+    return guessed or missing > 0 or relation in (Relation.SOME_OF, Relation.ONE_OF) or UNKNOWN in people

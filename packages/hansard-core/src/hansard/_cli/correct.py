@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from hansard._cli.keyfile import add_key_option, key_of
+from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, print_json
 from hansard._model.phrases import brief
 from hansard._queries.correcting import correct
@@ -17,13 +17,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("value", metavar="VALUE", help="text for a field of text, else JSON; ids may be a comma list")
     parser.add_argument("--by", required=True, metavar="U", help="who is making the correction")
     parser.add_argument("--reason", required=True, metavar="R", help="why the record was wrong")
-    add_key_option(parser)
+    parser.add_argument("--force", action="store_true", help="correct a session even if it is damaged or altered")
     add_output_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     change = (options.path, options.event_id, options.field, options.value)
-    done = correct(*change, user_id=options.by, reason=options.reason, key=key_of(options), parse=True)
+    done = correct(
+        *change, user_id=options.by, reason=options.reason, key=key_of(options), parse=True, force=options.force
+    )
     if options.json:
         print_json({"hansard_correct_version": 1, **done._asdict()})
     else:

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import PurePath
 
+from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_path, complain
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._model.errors import UsageError
@@ -29,7 +30,7 @@ def run(options: argparse.Namespace) -> int:
     if format is None:
         raise UsageError(f"the ending of {options.output} names no format: add --format jsonl, csv or sqlite")
     with scanning(options) as spread:
-        exported = export(options.path, format, options.output, options=pairs, **spread)
+        exported = export(options.path, format, options.output, options=pairs, key=key_of(options), **spread)
     for problem in exported.problems:
         complain(problem)
     if sys.stderr.isatty():

@@ -4,12 +4,12 @@ import argparse
 import sys
 from collections.abc import Iterator
 
+from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, complain, style_of
 from hansard._cli.scanning import add_scan_options, scanning
-from hansard._queries.find import find
-from hansard._queries.hits import Hit
+from hansard._model.damage import Damage
+from hansard._queries.find import Hit, find
 from hansard._queries.scan import Unreadable
-from hansard._store.reader import Damage
 from hansard._views.hits import Found, hits_json, hits_text
 
 _FILTERS = ("tool", "user", "since", "until", "text", "status", "uncertain")
@@ -41,6 +41,8 @@ def run(options: argparse.Namespace) -> int:
             yield each
 
     with scanning(options) as spread:
-        found = reported(find(options.path, **{name: getattr(options, name) for name in _FILTERS}, **spread))
+        found = reported(
+            find(options.path, key=key_of(options), **{name: getattr(options, name) for name in _FILTERS}, **spread)
+        )
         sys.stdout.writelines(hits_json(found) if options.json else hits_text(found, style_of(options), options.user))
     return status

@@ -3,7 +3,8 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, print_json, put_off_collecting, style_of
+from hansard._cli.keyfile import key_of
+from hansard._cli.output import add_output_options, add_path, print_json, style_of
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary, summarize
@@ -21,14 +22,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    put_off_collecting(options.path)
     return int((_as_json if options.json else _as_text)(options).has_problems)
 
 
 def _as_text(options: argparse.Namespace) -> Summary:
     layout = Layout(style_of(options))
     with scanning(options) as spread:
-        summary = summarize(options.path, each=lambda found: sys.stdout.write(session_line(found, layout)), **spread)
+        summary = summarize(
+            options.path,
+            key=key_of(options),
+            each=lambda found: sys.stdout.write(session_line(found, layout)),
+            **spread,
+        )
     sys.stdout.write("\n" * (summary.sid is None) + summary_text(summary, layout.style))
     return summary
 
@@ -46,7 +51,7 @@ def _as_json(options: argparse.Namespace) -> Summary:
             before = ",\n"
 
     with scanning(options) as spread:
-        summary = summarize(options.path, each=write, **spread)
+        summary = summarize(options.path, key=key_of(options), each=write, **spread)
     if summary.sid is None:
         opening = "" if summary.counts["sessions"] else before
         print(f'{opening}\n], "unreadable": {to_json(unreadable)}, "totals": {to_json(summary.to_json_dict())}}}')

@@ -1,18 +1,16 @@
 """Picks the command, and turns errors into one line and an exit status."""
 
 import argparse
-import atexit
 import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from hansard._cli.output import complain
-from hansard._model.errors import HansardError, UsageError
+from hansard._model.errors import CorruptLogError, HansardError, UsageError
 from hansard._model.namesake import warn_of_namesake
 from hansard._model.version import __version__
 
@@ -36,13 +34,7 @@ _CUT_SHORT = 141  # what a shell reports for SIGPIPE
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **settings: Any) -> None:
-        # Adding an argument makes a formatter, and one with no width imports shutil to measure the terminal.
-        super().__init__(**settings, formatter_class=partial(argparse.HelpFormatter, width=80))
-
-    def format_help(self) -> str:
-        self.formatter_class = argparse.HelpFormatter
-        return super().format_help()
+    """A parser whose errors are reported like any other wrong usage."""
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see {self.prog} --help)")
@@ -53,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     warn_of_namesake()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    _collect_garbage_rarely()
+    gc.set_threshold(200_000)  # reading makes many objects and little garbage
     arguments, status = list(sys.argv[1:] if argv is None else argv), None
     try:
         status = _run(arguments)
@@ -66,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     except (HansardError, OSError) as error:
         complain(str(error))
-        return 1 if isinstance(error, OSError) and not isinstance(error, UsageError) else 2
+        return 1 if isinstance(error, OSError | CorruptLogError) and not isinstance(error, UsageError) else 2
     return status
 
 
@@ -79,13 +71,6 @@ def _run(argv: list[str]) -> int:
     command.configure(parser)
     status: int = command.run(parser.parse_args(argv[1:]))
     return status
-
-
-def _collect_garbage_rarely() -> None:
-    """Reading makes many objects and little garbage, so at its usual pace the collector takes much of the time."""
-    gc.freeze()
-    gc.set_threshold(100_000, 20, 10)
-    atexit.register(gc.freeze)  # or the interpreter would take a whole session's ledger apart before it exits
 
 
 def _overview() -> _Parser:

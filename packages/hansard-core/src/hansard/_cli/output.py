@@ -1,18 +1,20 @@
 """What every command that prints has in common."""
 
 import argparse
-import gc
 import json
 import os
+import shutil
 import sys
 
-from hansard._store.layout import has_log, is_session
+from hansard._cli.keyfile import add_key_option
 from hansard._views.spelling import tamed
 from hansard._views.terminal import Style, safe
 
 
 def add_path(parser: argparse.ArgumentParser) -> None:
+    """Add the path of a log, and the key that it is checked with."""
     parser.add_argument("path", metavar="PATH", help="a session folder, or a root that holds many")
+    add_key_option(parser)
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:
@@ -28,8 +30,6 @@ def style_of(options: argparse.Namespace) -> Style:
     plain = options.ascii or not (sys.stdout.encoding or "utf").lower().startswith("utf")
     if not terminal:
         return Style(color, plain)
-    import shutil  # it loads three compression modules
-
     return Style(color, plain, max(shutil.get_terminal_size().columns, 40))
 
 
@@ -38,12 +38,6 @@ def print_json(value: object) -> None:
         print(json.dumps(value, indent=2, default=str, allow_nan=False))
     except (ValueError, RecursionError):
         print(json.dumps(tamed(value), indent=2, default=str))
-
-
-def put_off_collecting(path: str) -> None:
-    """One session's ledger is needed to the end. Those of a root become garbage in turn, and must be collected."""
-    if has_log(path) and is_session(path):
-        gc.set_threshold(1_000_000)
 
 
 def complain(problem: object) -> None:

@@ -3,7 +3,9 @@
 import argparse
 import sys
 
-from hansard._cli.output import add_output_options, add_path, put_off_collecting, style_of
+from hansard._cli.keyfile import key_of
+from hansard._cli.output import add_output_options, add_path, style_of
+from hansard._views.live import live_transcript
 from hansard._views.transcript import transcript, transcript_json
 
 
@@ -18,21 +20,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     if options.follow:
         return _follow(options)
-    put_off_collecting(options.path)
     problems: list[str] = []
     if options.json:
-        pieces = transcript_json(options.path, user=options.user, raw=options.raw, on_problem=problems.append)
+        pieces = transcript_json(
+            options.path, user=options.user, raw=options.raw, key=key_of(options), on_problem=problems.append
+        )
     else:
         style = style_of(options)
-        pieces = transcript(options.path, user=options.user, raw=options.raw, style=style, on_problem=problems.append)
+        pieces = transcript(
+            options.path,
+            user=options.user,
+            raw=options.raw,
+            key=key_of(options),
+            style=style,
+            on_problem=problems.append,
+        )
     sys.stdout.writelines(pieces)
     return int(bool(problems))
 
 
 def _follow(options: argparse.Namespace) -> int:
-    from hansard._views.live import live_transcript
-
     style = style_of(options)
-    for piece in live_transcript(options.path, user=options.user, raw=options.raw, style=style, json=options.json):
+    for piece in live_transcript(
+        options.path, user=options.user, raw=options.raw, key=key_of(options), style=style, json=options.json
+    ):
         print(piece, end="", flush=True)
     return 0

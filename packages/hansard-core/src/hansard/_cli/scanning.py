@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypedDict
 
 from hansard._model.errors import UsageError
-from hansard._store.layout import folder_bytes, has_log, sessions
+from hansard._store.layout import find_sessions, has_log
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -55,8 +55,8 @@ def _cores() -> int:
 
 def _pays(path: str) -> bool:
     work = 0
-    for number, folder in enumerate(sessions(path) if has_log(path) else ()):
-        work += folder_bytes(folder) + _SESSION_OVERHEAD_BYTES
+    for number, session in enumerate(find_sessions(path) if has_log(path) else ()):
+        work += session.expected_bytes() + _SESSION_OVERHEAD_BYTES
         if number and work >= _WORTH_SPREADING_BYTES:
             return True
     return False

@@ -4,8 +4,8 @@ import argparse
 import json
 from functools import partial
 
-from hansard._cli.keyfile import add_key_option, key_of
-from hansard._cli.output import add_output_options, add_path, print_json, style_of
+from hansard._cli.keyfile import key_of
+from hansard._cli.output import add_output_options, add_path, complain, print_json, style_of
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._integrity.findings import Verification
 from hansard._queries.verifying import verify
@@ -17,7 +17,6 @@ _COLOURS = {"intact": "green", "unproven": "yellow", "failed": "red"}
 def configure(parser: argparse.ArgumentParser) -> None:
     add_path(parser)
     parser.add_argument("--seal", metavar="FILE", help="also compare with a manifest that hansard seal printed")
-    add_key_option(parser)
     add_scan_options(parser)
     add_output_options(parser)
 
@@ -43,6 +42,9 @@ def run(options: argparse.Namespace) -> int:
         print("\n  ]," + json.dumps(_as_json(result), indent=2)[1:])
     else:
         print_json(_as_json(result))
+    if result.ok and result.sessions_needing_a_key and options.seal is None:
+        complain("the log is chained with a key, so edits were not looked for: give --key-file or --seal")
+        return 2
     return int(not result.ok)
 
 
@@ -82,6 +84,7 @@ def _as_json(result: Verification) -> dict[str, object]:
         "resolved_references": result.resolved_references,
         "unresolved_references": result.unresolved_references,
         "sealed_lines": result.sealed_lines,
+        "corrections_since_seal": result.corrections_since_seal,
         "pruned_sessions": result.pruned_sessions,
         "problem_count": result.problem_count,
         "caveat_count": result.caveat_count,

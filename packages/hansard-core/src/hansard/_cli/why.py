@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, print_json, style_of
 from hansard._queries.why import explain
 from hansard._views.why import explanation_json, explanation_text
@@ -15,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    found = explain(options.path, options.event_id)
+    found = explain(options.path, options.event_id, key=key_of(options))
     if options.json:
         print_json(explanation_json(found))
     else:

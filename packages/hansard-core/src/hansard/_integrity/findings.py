@@ -1,6 +1,7 @@
 """What a verification found, and what it could not establish."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -22,7 +23,8 @@ class Finding(NamedTuple):
         return f"{self.path}:{self.line}: {self.text}" if self.line else f"{self.path}: {self.text}"
 
 
-class Verification(NamedTuple):
+@dataclass(frozen=True)
+class Verification:
     """The result for a session, or the sum of those under a root. It is true if `ok`.
 
     A problem is something wrong. A caveat is something that could not be established. The first thousand of each
@@ -45,6 +47,10 @@ class Verification(NamedTuple):
     """The kind of chain that lines were checked against, if any were."""
     sealed_lines: int | None = None
     """How many lines are as a seal lists them, or None if no seal was given."""
+    corrections_since_seal: int = 0
+    """How many corrections the seal does not cover. Each changes what a sealed event may say."""
+    sessions_needing_a_key: int = 0
+    """How many sessions are chained with a key that was not given."""
     pruned_sessions: int = 0
     """How many sessions the root's record of pruning lists."""
 
@@ -83,6 +89,8 @@ class Verification(NamedTuple):
         notes = []
         if self.ok and self.sealed_lines:
             notes.append(f"{self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since")
+        if self.corrections_since_seal:
+            notes.append(f"{counted(self.corrections_since_seal, 'correction')} made since the seal")
         if self.pruned_sessions:
             notes.append(f"{counted(self.pruned_sessions, 'other session')} recorded as pruned")
         return f"{scope} ({'; '.join(notes)})" if notes else scope
@@ -93,7 +101,8 @@ class Verification(NamedTuple):
     def noting(self, problems: Iterable[Finding] = (), caveats: Iterable[Finding] = ()) -> "Verification":
         """This result with more findings."""
         wrong, unknown = tuple(problems), tuple(caveats)
-        return self._replace(
+        return replace(
+            self,
             problems=_listed(self.problems, wrong),
             caveats=_listed(self.caveats, unknown),
             problem_count=self.problem_count + len(wrong),
@@ -103,7 +112,8 @@ class Verification(NamedTuple):
     def plus(self, other: "Verification") -> "Verification":
         """This result with another's findings and figures added."""
         sealed = [lines for lines in (self.sealed_lines, other.sealed_lines) if lines is not None]
-        return self._replace(
+        return replace(
+            self,
             problems=_listed(self.problems, other.problems),
             caveats=_listed(self.caveats, other.caveats),
             chain=self.chain or other.chain,
@@ -115,6 +125,8 @@ class Verification(NamedTuple):
 _SUMMED = (
     "problem_count",
     "caveat_count",
+    "corrections_since_seal",
+    "sessions_needing_a_key",
     "sessions",
     "segments",
     "closed_segments",
@@ -145,7 +157,7 @@ class Findings:
         if not (self._problems or self._caveats):
             return result
         problems, caveats = (sorted(found, key=lambda each: each[1:3]) for found in (self._problems, self._caveats))
-        return result._replace(problem_count=result.problem_count + self._unlisted).noting(problems, caveats)
+        return replace(result, problem_count=result.problem_count + self._unlisted).noting(problems, caveats)
 
 
 def _listed(held: tuple[Finding, ...], more: tuple[Finding, ...]) -> tuple[Finding, ...]:

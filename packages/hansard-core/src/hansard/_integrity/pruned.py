@@ -9,17 +9,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from hansard._integrity.digests import SessionDigest, digest_from_json
 from hansard._integrity.findings import Findings, Verification
-from hansard._integrity.fingerprints import SessionPrint, print_from_json
 from hansard._integrity.segments import SegmentCheck
 from hansard._model import platform
+from hansard._model.damage import ignore
 from hansard._model.errors import HansardError, UsageError
 from hansard._model.ids import new_id
 from hansard._model.phrases import brief
 from hansard._model.version import __version__
 from hansard._store import chain
 from hansard._store.layout import segments
-from hansard._store.log import ignore
 from hansard._store.reader import SegmentReader
 from hansard._store.writer import Writer
 
@@ -32,7 +32,7 @@ class Removal(NamedTuple):
 
     record: Path
     name: str
-    held: SessionPrint
+    held: SessionDigest
     ts: str
     by: str
     older_than: str
@@ -50,7 +50,7 @@ class PruneRecord:
             root / FOLDER, FOLDER, meta=lambda: meta, encode=_encode, key=key, fsync=True, clock=time.monotonic
         )
 
-    def add(self, sessions: Mapping[str, SessionPrint]) -> None:
+    def add(self, sessions: Mapping[str, SessionDigest]) -> None:
         listed = {name: held.to_json_dict() for name, held in sessions.items()}
         self._writer.append(new_id("e"), _TYPE, {}, {**self._terms, "sessions": listed})
 
@@ -59,17 +59,17 @@ class PruneRecord:
 
 
 def removals(root: Path) -> Iterator[Removal]:
-    """What a root's record claims. `Absences` decides whether to believe it."""
+    """What a root's record claims. `PruneLog` decides whether to believe it."""
     for path in segments(root / FOLDER) if (root / FOLDER).is_dir() else ():
         with suppress(HansardError, ValueError):  # an entry that cannot be read excuses nothing
             for event in SegmentReader(path, ignore).events():
                 match vars(event):
                     case {"type": "prune", "by": str(by), "older_than": str(age), "sessions": dict(listed)}:
                         for name, held in listed.items():
-                            yield Removal(path, name, print_from_json(held), event.ts, by, age)
+                            yield Removal(path, name, digest_from_json(held), event.ts, by, age)
 
 
-class Absences:
+class PruneLog:
     """Tells a sealed session that was pruned from one that was deleted."""
 
     def __init__(self, root: Path, key: bytes | None) -> None:
@@ -79,7 +79,7 @@ class Absences:
         for removal in removals(root):
             self._by_sid.setdefault(removal.held.sid, []).append(removal)
 
-    def explain(self, name: str, sealed: SessionPrint) -> Verification:
+    def explain(self, name: str, sealed: SessionDigest) -> Verification:
         """The result for a session that the seal lists and the root no longer holds."""
         folder, findings = self._root / name, Findings()
         text = "deleted since the seal, with no record of pruning"
@@ -99,16 +99,16 @@ class Absences:
     def _verify(self, path: Path) -> Verification:
         if path not in self._records:
             findings = Findings()
-            check = SegmentCheck(path, path.stat().st_size, self._key, findings)
-            for _ in check.blocks():
+            check = SegmentCheck(path, path.stat().st_size, self._key, None, findings)
+            for _ in check.checked_blocks():
                 pass
             if check.unchained:
                 findings.problem("chain", path, 1, "it has no chain")
-            self._records[path] = findings.added_to(Verification(path, chain=check.chain))
+            self._records[path] = findings.added_to(Verification(path, chain=check.chain.kind))
         return self._records[path]
 
 
-def _covers(pruned: SessionPrint, sealed: SessionPrint) -> bool:
+def _covers(pruned: SessionDigest, sealed: SessionDigest) -> bool:
     """A session that was cut or backdated, so that an honest prune would take it, is not covered."""
     return pruned.last_at >= sealed.last_at and all(
         (later := pruned.segments.get(name)) and (later == then or later.lines > then.lines)

@@ -1,22 +1,18 @@
 """Checks what ties a session's events together: ids, references and corrections."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from pathlib import Path
 
 from hansard._integrity.findings import Findings
 from hansard._integrity.segments import Numbered
 from hansard._model import events
-from hansard._model.errors import HansardError
 from hansard._model.events import Correction, Event
-from hansard._model.ids import is_session_id
+from hansard._model.ids import split_reference
 from hansard._model.phrases import brief, counted
-from hansard._store.corrections import apply_to, by_target, objection
-from hansard._store.layout import folder_bytes, root_of
-from hansard._store.log import Log, ignore
+from hansard._store.corrections import apply_to, by_target, why_invalid
 
-Kinds = dict[str, type[Event]]
-"""The class of each event, by id."""
+Citable = Callable[[str, list[str]], Container[str] | None]
+"""Given a session's id and some events' ids, gives those that it has as causes. None if it is absent or unreadable."""
 
 _CAUSES = (events.Message, events.AgentAction, events.AgentOutput)
 TARGETS: dict[str, tuple[type[Event], ...]] = {
@@ -35,49 +31,22 @@ _CITING = {
     for cls in _CLASSES
 }
 _NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap}
-_CACHED_SIBLINGS = 32
-
-
-def citable(folder: Path) -> Kinds | None:
-    """The events of a session that others may cite, or None if it is absent or cannot be read."""
-    try:
-        found = Log(folder).events(ignore)
-        return {event.id: type(event) for event in found if isinstance(event, (*_CAUSES, events.TurnStart))}
-    except (HansardError, OSError):
-        return None
-
-
-class Siblings:
-    """Remembers `citable` for the length of one scan, in which many sessions may cite the same few."""
-
-    def __init__(self) -> None:
-        self._held: OrderedDict[Path, tuple[int, Kinds | None]] = OrderedDict()
-
-    def kinds(self, folder: Path, wanted: Iterable[str]) -> Kinds | None:
-        """A session is read again only if it lacks one of the `wanted` ids and has grown since."""
-        size, kinds = self._held.pop(folder, (-1, None))
-        if not (kinds and all(id in kinds for id in wanted)) and size != (now := folder_bytes(folder)):
-            size, kinds = now, citable(folder)
-        self._held[folder] = size, kinds
-        if len(self._held) > _CACHED_SIBLINGS:
-            self._held.popitem(last=False)
-        return kinds
 
 
 class ReferenceCheck:
-    """Feed it every segment's events with `observe`, in any order of segments, then call `finish`."""
+    """Checks ids and what cites them. Give it each segment's events with `observe`, then call `finish`."""
 
     def __init__(self, corrections: Iterable[Correction], findings: Findings) -> None:
         self.resolved = self.unresolved = 0
         self.unfinished: dict[str, Path] = {}
         """The segment of each action that has no result."""
         self._findings = findings
-        self._kinds: Kinds = {}
+        self._kinds: dict[str, type[Event]] = {}
         self._finished_early: set[str] = set()
         # For each field and id not yet seen: where it was first cited, and how many times.
         self._awaited: dict[str, dict[str, tuple[Path, int, int]]] = {field: {} for field in TARGETS}
         self._aimed = by_target(corrections)
-        self._objections: dict[str, str | None] = {}
+        self._invalid: dict[str, str | None] = {}
         self._corrections: list[tuple[Path, int, Correction]] = []
 
     def observe(self, path: Path, block: list[Numbered]) -> None:
@@ -101,30 +70,27 @@ class ReferenceCheck:
             if cls in _NOTED:
                 self._note(path, number, event)
 
-    def finish(self, folder: Path, sid: str | None, siblings: Siblings, later: Callable[[], Kinds]) -> None:
-        """Report what never resolved. `later` gives the events that were appended while the check ran."""
-        abroad: dict[str, list[tuple[str, str, str]]] = {}
+    def finish(self, sid: str, citable: Citable, later: Callable[[], dict[str, type[Event]]]) -> None:
+        """Report what never resolved. `later` gives the classes of the events that were appended during the check."""
+        in_other_sessions: dict[str, list[tuple[str, str, str]]] = {}
         for field, awaited in self._awaited.items():
             for target in awaited:
-                session, slash, id = target.partition("/")
-                if target in self._kinds or not slash or "/" in id or not is_session_id(session):
-                    session, id = "", target
-                if session in ("", sid):
+                session, id = (None, target) if target in self._kinds else split_reference(target)
+                if session is None or session == sid:
                     self._settle(field, target, self._kinds.get(id) or later().get(id))
                 else:
-                    abroad.setdefault(session, []).append((field, target, id))
-        for session, citations in abroad.items():
-            kinds = siblings.kinds(root_of(folder) / session, (id for _, _, id in citations))
-            self._settle_abroad(session, citations, kinds)
+                    in_other_sessions.setdefault(session, []).append((field, target, id))
+        for session, citations in in_other_sessions.items():
+            self._settle_cited(session, citations, citable(session, [id for _, _, id in citations]))
         for path, number, correction in self._corrections:
-            if reason := self._objections.get(correction.id, f"no event has the id {brief(correction.target_id)}"):
+            if reason := self._invalid.get(correction.id, f"no event has the id {brief(correction.target_id)}"):
                 self._findings.problem("correction", path, number, f"the correction does not apply: {reason}")
 
     def _correct(self, event: Event) -> Event:
         corrections = self._aimed[event.id]
         corrected = apply_to(event, corrections)
         for correction, step in zip(corrections, corrected.corrections, strict=True):
-            self._objections[correction.id] = None if step["applied"] else objection(event, step["field"], step["to"])
+            self._invalid[correction.id] = None if step["applied"] else why_invalid(event, step["field"], step["to"])
         return corrected
 
     def _note(self, path: Path, number: int, event: Event) -> None:
@@ -157,10 +123,10 @@ class ReferenceCheck:
         others = f" (cited {times:,} times)" if times > 1 else ""
         self._findings.problem("reference", path, number, f"{field} cites {brief(target)}, which {fault}{others}")
 
-    def _settle_abroad(self, session: str, citations: list[tuple[str, str, str]], kinds: Kinds | None) -> None:
-        if kinds is not None:
+    def _settle_cited(self, session: str, citations: list[tuple[str, str, str]], causes: Container[str] | None) -> None:
+        if causes is not None:
             for field, target, id in citations:
-                self._settle(field, target, kinds.get(id))
+                self._settle(field, target, events.Message if id in causes else None)
             return
         places = [self._awaited[field][target] for field, target, _ in citations]
         times = sum(place[2] for place in places)

@@ -1,67 +1,63 @@
 """Decides whether one session may be pruned, and removes it."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
-from hansard._integrity.fingerprints import SessionPrint, session_print
-from hansard._integrity.keys import key_objection, opened_with
-from hansard._integrity.references import Siblings
-from hansard._integrity.verify import check_session
+from hansard._integrity.digests import SessionDigest, session_digest
+from hansard._integrity.keys import own_key
 from hansard._model import platform
-from hansard._model.errors import CorruptLogError, UsageError
+from hansard._model.damage import Damage
+from hansard._model.errors import CorruptLogError
 from hansard._model.events import Event, WriterEnd, WriterStart
-from hansard._store.layout import segments
-from hansard._store.log import first_event, last_event
-from hansard._store.reader import Damage, SegmentReader
+from hansard._store.layout import StoredSession
+from hansard._store.log import Log, first_event, last_event
+from hansard._store.reader import SegmentReader
 from hansard._store.segment import has_live_writer
 
 Listing = dict[str, tuple[int, int]]
 """The size and modification time of everything in a folder, by name."""
 
 
-class Survey(NamedTuple):
-    """A session's age. If it may be pruned, `held` and `listing` say what it holds; if not, `obstacle` may say why."""
+@dataclass(frozen=True)
+class PruneCheck:
+    """A session's age. `digest` and `listings` are set if it may be pruned. If not, `obstacle` may say why."""
 
-    sid: str
     last_at: float
     obstacle: str | None = None
-    held: SessionPrint | None = None
-    listing: Listing | None = None
+    digest: SessionDigest | None = None
+    listings: tuple[Listing, ...] = ()
+    """One for each of its folders."""
 
 
-def survey(folder: Path, cutoff: float, key: bytes | None) -> Survey | None:
-    """Whether a session's last event was before `cutoff`, and nothing speaks against removing it.
+def check_for_pruning(session: StoredSession, cutoff: float, key: bytes | None) -> PruneCheck:
+    """Whether a session's last event was before `cutoff`, and nothing in it speaks against removing it.
 
-    None for a symbolic link. Raises if the session's age cannot be trusted, or if it needs another key.
+    Raises if the session's age cannot be trusted, or if it needs another key.
     """
-    if folder.is_symlink():
-        return None
-    listing = _list(folder)
-    paths = [path for path in segments(folder) if not path.is_symlink()]
+    listings = tuple(map(_list, session.folders))
+    paths = [path for path in session.segments() if not path.is_symlink()]
     ends = {path: last_event(path) for path in paths}
     last = max(filter(None, ends.values()), key=lambda event: event.at, default=None)
     if last is None:
         raise CorruptLogError("it holds no event that can be read, so its age is not known")
     if last.at >= cutoff:
-        return Survey(last.sid, last.at)
+        return PruneCheck(last.at)
     if any(_is_open(path, end) for path, end in ends.items()):
-        return Survey(last.sid, last.at, "a writer still has it open")
-    if others := sorted(listing.keys() - {path.name for path in paths if _belongs(path, last.sid)}):
-        return Survey(last.sid, last.at, f"it holds {others[0]}, which is not one of its segments")
+        return PruneCheck(last.at, "a writer still has it open")
+    listed = {folder / name for folder, names in zip(session.folders, listings, strict=True) for name in names}
+    if others := sorted(listed - {path for path in paths if _belongs(path, session.sid)}):
+        return PruneCheck(last.at, f"it holds {others[0].name}, which is not one of its segments")
     latest = max(map(_latest, paths))
     if latest >= cutoff:
-        return Survey(last.sid, latest)
-    if objection := key_objection(paths, key):
-        raise UsageError(objection)
-    checked = check_session(folder, key if any(opened_with(path, key) for path in paths) else None, Siblings())
-    if broken := [problem for problem in checked.problems if problem.kind in ("chain", "key")]:
+        return PruneCheck(latest)
+    if broken := Log(session, own_key(paths, key)).problems():
         raise CorruptLogError(f"it was tampered with, which deleting it would hide: {broken[0]}")
-    return Survey(last.sid, latest, None, session_print(folder)._replace(last_at=latest), listing)
+    return PruneCheck(latest, None, session_digest(session)._replace(last_at=latest), listings)
 
 
 def remove(folder: Path, listing: Listing) -> None:
-    """Delete a session, unless it has changed since it was surveyed. No symbolic link is followed."""
+    """Delete a folder of a session, unless it has changed since it was checked. No symbolic link is followed."""
     with platform.open_folder(folder) as fd:
         if _list(fd) != listing:
             raise OSError("it changed while prune was running")

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+from hansard._model.damage import Damage
+
 FORMAT = 3
 ENVELOPE = ("v", "sid", "w", "seq", "id", "ts", "mono", "type")
 
@@ -26,13 +28,17 @@ _NO_MEMBERS: Any = _Empty(dict)
 class Event:
     """One line of a log. Its fields are attributes, and `vars(event)` is the line as it was stored."""
 
-    # Slots outrank the instance dictionary, so a line cannot supply these two.
-    __slots__ = ("__dict__", "at", "corrections")
+    # Slots outrank the instance dictionary, so a line cannot supply these.
+    __slots__ = ("__dict__", "altered", "at", "corrections", "log_damage")
 
     at: float
     """`ts` in seconds since the epoch."""
     corrections: Sequence[dict[str, Any]]
     """The corrections aimed at this event, oldest first, once `apply_corrections` has seen it."""
+    altered: bool
+    """Whether its line, or that of a correction aimed at it, fails the hash chain."""
+    log_damage: Sequence[Damage]
+    """The damage that was found in reading its session, which lets `attribute` count lines that held no event."""
 
     v: int
     sid: str

@@ -86,7 +86,8 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     event = cls()
     event.__dict__ = record
     event.at = at
-    event.corrections = ()
+    event.corrections = event.log_damage = ()
+    event.altered = False
     return event
 
 

@@ -1,35 +1,33 @@
-"""Follows sessions while they are being written."""
-
-from __future__ import annotations
+"""Follows sessions while they are being written: it refreshes their views, and compares what they say."""
 
 import time
-from collections import Counter, OrderedDict
-from collections.abc import Generator, Iterator
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from sys import intern
 from typing import NamedTuple
 
-from hansard._attribution import wording
-from hansard._attribution.ledger import Cause
 from hansard._attribution.verdict import Attribution
-from hansard._model import events as ev
+from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
-from hansard._model.events import Event
-from hansard._model.ids import is_session_id
-from hansard._queries.playback import TRACED_BYTES
+from hansard._model.events import Event, Review
 from hansard._queries.scan import Unreadable
-from hansard._queries.tail import Changes, LiveSiblings, Sizes, Tail
-from hansard._store.layout import PathLike, root_of, sessions, subfolders
-from hansard._store.reader import Damage
+from hansard._queries.view import CitedSessions, View
+from hansard._store.chain import Key, find_key
+from hansard._store.layout import PathLike, SessionFinder, StoredSession, change_stamp
+from hansard._store.storage import FileState, plain_name
 
-_AWAKE_SESSIONS = 256
-_AWAITED_CAUSES = 256
+_LOADED_SESSIONS = 256
 _IDLE_SHARE = 0.1
 """The most of one core to spend on looking for news, in a root so large that looking takes a while."""
 
+_verdict_fields = attrgetter(*(field.name for field in fields(Attribution)), "lead")
+
 
 class Arrival(NamedTuple):
-    """A new event, with its verdict as it now stands. Past the first MiB of a session, `sources` is left empty."""
+    """A new event, with its verdict as it now stands."""
 
     folder: Path
     event: Event
@@ -37,7 +35,7 @@ class Arrival(NamedTuple):
 
 
 class Revision(NamedTuple):
-    """A verdict that has changed since it was given, after an edit, a correction or an event that came late."""
+    """A verdict that has changed in any way since it was given, after a review, a correction or a late event."""
 
     folder: Path
     verdict: Attribution
@@ -51,180 +49,127 @@ News = Arrival | Revision | Damage | Unreadable
 class Follower:
     """Watches a session or a root, which may still be empty, for new events, segments and sessions.
 
-    The first `poll` gives all that is there, and each later one what is new. With `raw`, corrections are not applied.
+    The first `poll` gives all that is there, and each later one what is new. `raw` and `key` are as for `load`.
     """
 
-    def __init__(self, path: PathLike, *, raw: bool = False) -> None:
-        self._root, self._raw = Path(path).expanduser(), raw
-        if not self._root.is_dir():
-            next(sessions(path))  # which says what is wrong with it
-        self._relisted = Changes(self._root)
-        self._siblings = LiveSiblings(raw=raw)
-        self._watches: dict[str, _Watch] = {}
-        self._awake: OrderedDict[_Watch, None] = OrderedDict()
+    def __init__(self, path: PathLike, *, raw: bool = False, key: Key = None) -> None:
+        self._finder, self._raw = SessionFinder(path), raw
+        self._cited = CitedSessions(self._finder.root, find_key(key))
+        self._followed: dict[str, _FollowedSession] = {}
+        self._loaded: OrderedDict[_FollowedSession, None] = OrderedDict()
         self._looking_s = 0.0
 
     def poll(self) -> Iterator[News]:
         """What has happened since the last call. Read it to its end before calling again."""
         began, quiet = time.process_time(), True
-        self._list()
-        self._siblings.catch_up_all()
-        for watch in self._watches.values():
-            if watch.has_news():
+        sessions = self._finder.sessions()
+        self._cited.trim()
+        self._cited.know(sessions)
+        self._cited.refresh()
+        known = self._followed
+        self._followed = {each.sid: known.get(each.sid) or _FollowedSession(self._cited) for each in sessions}
+        for session, followed in zip(sessions, self._followed.values(), strict=True):
+            if followed.may_have_news(session):
                 quiet = False
-                yield from watch.poll()
-                self._awake[watch] = None
-                self._awake.move_to_end(watch)
-                if len(self._awake) > _AWAKE_SESSIONS:
-                    self._awake.popitem(last=False)[0].forget()
+                yield from followed.poll(session, raw=self._raw)
+                self._loaded[followed] = None
+                self._loaded.move_to_end(followed)
+                if len(self._loaded) > _LOADED_SESSIONS:
+                    self._loaded.popitem(last=False)[0].view = None
         self._looking_s = time.process_time() - began if quiet else self._looking_s
 
     def wait(self, seconds: float = 0.2) -> None:
         """Sleep until it is time to poll again."""
         time.sleep(max(seconds, self._looking_s / _IDLE_SHARE))
 
-    def _list(self) -> None:
-        if self._relisted():
-            self._watches = {
-                name: self._watches.get(name) or _Watch(self._root / name, self._raw, self._siblings)
-                for name in ("", *subfolders(self._root))
-            }
+    def expected_bytes(self, sid: str) -> int:
+        """Roughly how large a session was at the last poll."""
+        return self._followed[sid].expected_bytes if sid in self._followed else 0
 
 
-class _Reading:
-    """One reading of a session from its first line."""
+class _FollowedSession:
+    """What has been given of one session. That outlasts its view, so that a new view can be compared with it."""
 
-    def __init__(self, tail: Tail, era: int) -> None:
-        from hansard._queries.live_tracer import LiveTracer  # a program that only records need not load tracing
-
-        self.tail, self.era = tail, era
-        self.verdicts: dict[str, Attribution] = {}
-        self.tracer = LiveTracer(self.verdicts)
-        self.seen: Counter[str] = Counter()
-
-    def judge(self, id: str) -> Attribution:
-        tracer = self.tracer
-        self.verdicts[id] = verdict = Attribution(self.tail.ledger.steps[id], lambda: tracer)
-        return verdict
-
-
-class _Watch:
-    """What has been told of one session. That outlives a reading, so that a new reading can be compared with it."""
-
-    def __init__(self, folder: Path, raw: bool, siblings: LiveSiblings) -> None:
-        self._folder, self._raw, self._siblings = folder, raw, siblings
-        self._sizes = Sizes(folder)
-        self._reading: _Reading | None = None
-        self._era = siblings.era
-        self._holding = False
-        self._cited: set[Path] = set()
-        self._told: Counter[str] = Counter()
-        self._said: dict[str, tuple[str, str]] = {}
-        self._awaited: OrderedDict[str, str] = OrderedDict()
-        self._problems: list[Damage | Unreadable] = []
+    def __init__(self, cited: CitedSessions) -> None:
+        self.view: View | None = None
+        self.expected_bytes = 0
+        self._cited = cited
+        self._files: dict[Path, FileState] = {}
+        self._stamps: list[int | None] = [None]
+        self._torn: set[Path] = set()
+        self._cites: list[str] = []
+        self._compared_at = (-1, -1)
+        """The attributor's revision and the cited sessions' generation, when the verdicts were last compared."""
+        self._given: dict[str, int] = {}
+        """The highest `seq` given of each writer."""
+        self._verdicts: dict[str, tuple[str, int]] = {}
+        """The statement of each verdict that was given, and a hash of all of it."""
         self._reported: set[Damage | Unreadable] = set()
 
-    def has_news(self) -> bool:
-        before = self._sizes.now
+    def may_have_news(self, session: StoredSession) -> bool:
+        """Whether its files or the sessions that it cites may have changed. It costs a `stat` for each file."""
         try:
-            changed = self._sizes.refresh()
-        except FileNotFoundError:  # removed while we looked; the next listing settles it
-            return False
-        except OSError as error:
-            self._report(Unreadable(self._folder, str(error)))
-            return bool(self._problems)
-        for path, size in before.items() if changed else ():
-            if self._sizes.now.get(path, -1) < size and not self._lost_only_a_fragment(path):
-                self._report(Damage(path, 0, "it was cut short or removed while it was being followed"))
-        if changed or self._holding:
+            stamps, self._stamps = self._stamps, [change_stamp(folder) for folder in session.folders]
+            if None in stamps or stamps != self._stamps or any(FileState.of(p) != s for p, s in self._files.items()):
+                return True
+        except OSError:
             return True
-        return bool(self._cited) and (self._era != self._siblings.era or bool(self._arrived()))
+        return bool(self._cites) and self._compared_at[1] != self._cited.generation
 
-    def poll(self) -> Iterator[News]:
+    def poll(self, session: StoredSession, *, raw: bool) -> Iterator[News]:
+        problems: list[Damage | Unreadable] = []
         try:
-            while self._sizes.now and not (yield from self._read()):
-                self.forget()
+            news = self.view.refresh(session) if self.view else None
+            view = self.view = self.view or View(session, self._cited, raw=raw)
+            problems += self._shortened(view._log.files)
+            self._files, self.expected_bytes = view._log.files, view._log.expected_bytes
+            yield from self._news(view, news)
+            found = view.damage
+            problems += [damage for damage in found if damage.is_problem]
+            self._torn = {damage.path for damage in found if damage.torn}
+        except FileNotFoundError:  # removed while it was being listed; the next poll settles it
+            self.view, self._stamps = None, [None]
         except (HansardError, OSError) as error:
-            self.forget()
-            self._report(Unreadable(self._folder, str(error)))
-        self._era = self._siblings.era
-        self._holding = self._reading is not None and bool(self._reading.tail.held)
-        problems, self._problems = self._problems, []
-        yield from problems
+            self.view = None
+            problems.append(Unreadable(session.folder, str(error)))
+        yield from (problem for problem in problems if problem not in self._reported)
+        self._reported.update(problems)
 
-    def forget(self) -> None:
-        """Free the reading. The next news starts another."""
-        self._reading = None
-
-    def _read(self) -> Generator[News, None, bool]:
-        """Returns whether the reading held to the end."""
-        if self._reading is None:
-            tail = Tail(self._folder, raw=self._raw, siblings=self._sibling, on_damage=self._report)
-            self._reading = _Reading(tail, self._siblings.era)
-        reading, tail = self._reading, self._reading.tail
-        for batch in tail.read(self._sizes.now):
-            for folder in self._cited:
-                self._siblings.catch_up(folder)
-            if self._is_outdated(reading):
-                return False
-            yield from self._tell(batch, reading)
-        if tail.stale or self._is_outdated(reading):
-            return False
-        for id in self._arrived():
-            tail.reopen(self._awaited.pop(id))
-        reopened, tail.reopened = tail.reopened, []
-        for id in dict.fromkeys(reopened):
-            was, verdict = self._said.get(id), reading.judge(id)
-            if was and was != self._note(verdict):
-                yield Revision(self._folder, verdict, was[0])
-        return True
-
-    def _tell(self, batch: list[Event], reading: _Reading) -> Iterator[Arrival]:
-        traced = sum(self._sizes.now.values()) <= TRACED_BYTES
-        for event in batch:
-            verdict = reading.judge(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
-            reading.tracer.take(event, sources=traced)
-            reading.seen[event.w] += 1
-            if reading.seen[event.w] > self._told[event.w]:
-                self._told[event.w] += 1
-                if verdict and event.id not in self._said:
+    def _news(self, view: View, news: Iterable[tuple[Event, Attribution | None]] | None) -> Iterator[News]:
+        self._cites = view._cited_sids()
+        self._cited.refresh(self._cites, raw=view.raw)
+        if self._cites and news is not None and self._compared_at[1] != self._cited.generation:
+            view._reconsider()
+        now = (view._attributor.revision, self._cited.generation if self._cites else -1)
+        whole = news is None or now != self._compared_at
+        self._compared_at = now
+        given, reviewed = dict(self._given), []
+        for event, verdict in view.walk() if whole or news is None else news:
+            if not whole or event.seq > given.get(event.w, 0) or (verdict and event.id not in self._verdicts):
+                self._given[event.w] = max(event.seq, self._given.get(event.w, 0))
+                if verdict:
                     self._note(verdict)
-                yield Arrival(self._folder, event, verdict)
+                yield Arrival(view.folder, event, verdict)
+                reviewed += [event.action_id] if isinstance(event, Review) else []
             elif verdict:
-                reading.tail.reopened.append(event.id)
+                yield from self._revision(view, verdict)
+        for verdict in filter(None, map(view.verdict, reviewed)):
+            yield from self._revision(view, verdict)
 
-    def _note(self, verdict: Attribution) -> tuple[str, str]:
-        if verdict.missing and self._reading:
-            for id in verdict.cited or ():
-                if not self._reading.tail.ledger.find(id):
-                    self._awaited.setdefault(id, verdict.event_id)
-            while len(self._awaited) > _AWAITED_CAUSES:
-                self._awaited.popitem(last=False)
-        said = (intern(verdict.statement()), intern(f"{wording.how(verdict)} {verdict.confidence}"))
-        self._said[verdict.event_id] = said
-        return said
+    def _revision(self, view: View, verdict: Attribution) -> Iterator[Revision]:
+        was = self._verdicts[verdict.event_id]
+        if was != self._note(verdict):
+            yield Revision(view.folder, verdict, was[0])
 
-    def _arrived(self) -> list[str]:
-        """The causes that were missing when they were cited, and are there now."""
-        return [id for id in self._awaited if self._reading and self._reading.tail.ledger.find(id)]
+    def _note(self, verdict: Attribution) -> tuple[str, int]:
+        values = [tuple(value) if isinstance(value, list) else value for value in _verdict_fields(verdict)]
+        noted = self._verdicts[verdict.event_id] = intern(verdict.statement()), hash(tuple(values))
+        return noted
 
-    def _is_outdated(self, reading: _Reading) -> bool:
-        if not self._cited:
-            reading.era = self._siblings.era
-        return reading.era != self._siblings.era
-
-    def _lost_only_a_fragment(self, path: Path) -> bool:
-        """A writer takes back a line that it could not finish, which was never read."""
-        return self._reading is not None and self._sizes.now.get(path, -1) >= self._reading.tail.offset(path)
-
-    def _sibling(self, sid: str, id: str) -> Cause | None:
-        if not is_session_id(sid):
-            return None
-        root = root_of(self._folder)
-        self._cited.add(root / sid)
-        return self._siblings.find(root, sid, id)
-
-    def _report(self, problem: Damage | Unreadable) -> None:
-        if problem not in self._reported:
-            self._reported.add(problem)
-            self._problems.append(problem)
+    def _shortened(self, files: dict[Path, FileState]) -> Iterator[Damage]:
+        """The segments that have lost lines since the last poll."""
+        names = {plain_name(path.name) for path in files}  # one that was moved or compressed has lost none
+        for path, then in self._files.items():
+            taken_back = path in self._torn  # a writer removes a line that it could not finish
+            if plain_name(path.name) not in names or (files.get(path, then).size < then.size and not taken_back):
+                yield Damage(path, 0, "it was cut short or removed while it was being followed")

@@ -1,24 +1,33 @@
 """Does the same work on every session under a root, here or on any executor."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
+from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
-from hansard._queries.view import SiblingCache, View
-from hansard._store.layout import PathLike, folder_bytes, sessions
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+from hansard._model.ids import new_id
+from hansard._queries.view import CitedSessions, View
+from hansard._store.chain import Key, find_key
+from hansard._store.layout import PathLike, StoredSession, find_sessions
 
 T = TypeVar("T")
+
+Progress = Callable[[int], object] | None
+"""A function that is told how many sessions are done."""
 
 # A task is large enough to hide its dispatch, and few are in flight, so memory does not grow with the root.
 _TASK_SESSIONS = 128
 _TASK_BYTES = 4 * 2**20
 TASKS_IN_FLIGHT = 32
+
+_worker = threading.local()
+"""In a worker, the latest scan and its cited sessions, so that its tasks read each of those once."""
 
 
 class Unreadable(NamedTuple):
@@ -29,7 +38,7 @@ class Unreadable(NamedTuple):
 
     @property
     def is_problem(self) -> bool:
-        """Always, unlike `Damage`, beside which it is reported."""
+        """Whether something is wrong, which is always so. `Damage`, beside which it is reported, may say no."""
         return True
 
     def to_json_dict(self) -> dict[str, str]:
@@ -46,67 +55,92 @@ class Scanned(NamedTuple, Generic[T]):
     value: T
 
 
+@dataclass(frozen=True)
+class _Job(Generic[T]):
+    """What every task of one scan shares."""
+
+    id: str
+    root: Path
+    key: bytes | None
+    raw: bool
+    work: Callable[[View], T]
+
+
 def scan(
     path: PathLike,
     work: Callable[[View], T],
     *,
-    executor: "Executor | None" = None,
-    progress: Callable[[int], object] | None = None,
+    key: Key = None,
+    raw: bool = False,
+    executor: Executor | None = None,
+    progress: Progress = None,
     in_flight: int = TASKS_IN_FLIGHT,
 ) -> Iterator[Scanned[T] | Unreadable]:
-    """Call `work` on each session at `path`, and yield the outcomes in the order of the folders' names.
+    """Call `work` on each session at `path`, and yield the outcomes in the order of the folders' paths.
 
     `work` sees an absolute path wherever it runs. For a process or cluster executor, it and its results must pickle.
-    At most `in_flight` tasks are submitted ahead of the consumer. `progress` is told how many sessions are done.
+    At most `in_flight` tasks are submitted ahead of the consumer. `key` and `raw` are as for `load`.
     """
-    folders = sessions(path)
-    outcomes = _each(folders, work) if executor is None else _spread(folders, work, executor, in_flight)
-    for done, outcome in enumerate(outcomes, 1):
+    sessions = find_sessions(path)
+    job = _Job(new_id("scan"), Path(path).expanduser().absolute(), find_key(key), raw, work)
+    absolute = [session.absolute() for session in sessions]  # a worker may have another working directory
+    if executor is None:
+        outcomes = _each(absolute, job, CitedSessions(job.root, job.key, absolute))
+    else:
+        outcomes = _spread(absolute, job, executor, in_flight)
+    for done, (session, outcome) in enumerate(zip(sessions, outcomes, strict=True), 1):
         if progress:
             progress(done)
-        yield outcome
+        yield outcome._replace(folder=session.folder)
 
 
-def _each(folders: Iterable[Path], work: Callable[[View], T]) -> Iterator[Scanned[T] | Unreadable]:
-    siblings = SiblingCache()
-    for folder in folders:
+def as_given(found: Path, given: PathLike) -> Path:
+    """A path that a scan made absolute, spelled from the path that the caller gave."""
+    root = Path(given).expanduser()
+    return root / found.relative_to(root.absolute()) if found.is_relative_to(root.absolute()) else found
+
+
+def damage_as_given(damage: Damage, given: PathLike) -> Damage:
+    return replace(damage, path=as_given(damage.path, given))
+
+
+def _each(sessions: Iterable[StoredSession], job: _Job[T], cited: CitedSessions) -> Iterator[Scanned[T] | Unreadable]:
+    for session in sessions:
+        cited.trim()
         try:
-            value = work(View(folder.absolute(), siblings=siblings))
+            value = job.work(View(session, cited, raw=job.raw))
         except (HansardError, OSError) as error:
-            yield Unreadable(folder, str(error))
+            yield Unreadable(session.folder, str(error))
         else:
-            yield Scanned(folder, value)
+            yield Scanned(session.folder, value)
 
 
-def _task(folders: list[Path], work: Callable[[View], T]) -> list[Scanned[T] | Unreadable]:
-    return list(_each(folders, work))
+def _task(sessions: list[StoredSession], job: _Job[T]) -> list[Scanned[T] | Unreadable]:
+    if getattr(_worker, "job_id", None) != job.id:
+        _worker.job_id, _worker.cited = job.id, CitedSessions(job.root, job.key)
+    return list(_each(sessions, job, _worker.cited))
 
 
 def _spread(
-    folders: Iterator[Path], work: Callable[[View], T], executor: "Executor", in_flight: int
+    sessions: list[StoredSession], job: _Job[T], executor: Executor, in_flight: int
 ) -> Iterator[Scanned[T] | Unreadable]:
-    # A worker may have another working directory, so it gets absolute paths, and outcomes get theirs back.
-    tasks = (
-        (batch, executor.submit(_task, [folder.absolute() for folder in batch], work)) for batch in _batches(folders)
-    )
-    pending: deque[tuple[list[Path], Future[list[Scanned[T] | Unreadable]]]] = deque(islice(tasks, in_flight))
+    tasks = (executor.submit(_task, batch, job) for batch in _batches(sessions))
+    pending: deque[Future[list[Scanned[T] | Unreadable]]] = deque(islice(tasks, in_flight))
     try:
         while pending:
-            batch, future = pending.popleft()
-            for folder, outcome in zip(batch, future.result(), strict=True):
-                yield outcome._replace(folder=folder)
+            yield from pending.popleft().result()
             pending.extend(islice(tasks, 1))
     finally:
-        for _, future in pending:
+        for future in pending:
             future.cancel()
 
 
-def _batches(folders: Iterator[Path]) -> Iterator[list[Path]]:
-    batch: list[Path] = []
+def _batches(sessions: list[StoredSession]) -> Iterator[list[StoredSession]]:
+    batch: list[StoredSession] = []
     size = 0
-    for folder in folders:
-        batch.append(folder)
-        size += folder_bytes(folder)
+    for session in sessions:
+        batch.append(session)
+        size += session.expected_bytes()
         if len(batch) == _TASK_SESSIONS or size >= _TASK_BYTES:
             yield batch
             batch, size = [], 0

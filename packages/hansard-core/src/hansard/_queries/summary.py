@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Executor
 from math import inf
+from operator import attrgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hansard._attribution import wording
+from hansard._attribution.advice import advice, doubts
 from hansard._attribution.verdict import Attribution
-from hansard._queries.census import Census, by_name
-from hansard._queries.scan import Unreadable, scan
-from hansard._queries.view import View
+from hansard._model.damage import Damage
+from hansard._queries.counts import SessionCounts, by_name
+from hansard._queries.scan import Progress, Unreadable, damage_as_given, scan
+from hansard._queries.view import View, load
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
-from hansard._store.reader import Damage
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+_counted_alike = attrgetter("method", "confidence", "people", "relation", "missing", "guessed", "altered_at")
 
 
 class Summary:
@@ -35,10 +37,10 @@ class Summary:
         self.people: dict[str, Counter[str]] = {}
         """For each person, their `messages`, and the verdicts in which they are `certain` or only `possible`."""
         self.doubts: Counter[str] = Counter()
-        """How many verdicts leave each kind of doubt: `guessed`, `several`, `unknown` and `missing`."""
+        """How many verdicts leave each kind of doubt: `altered`, `guessed`, `several`, `unknown` and `missing`."""
         self.counts: Counter[str] = Counter()
         """`sessions`, `writers`, `uncertain`, `lost_events`, `unfinished_actions`, `unfinished_turns`,
-        `damaged_sessions` and `unreadable_sessions`."""
+        `damaged_sessions`, `unreadable_sessions` and `sessions_needing_a_key`."""
         self._confidence_percent = 0  # whole numbers add up to the same total in any order
 
     @property
@@ -58,15 +60,15 @@ class Summary:
     def advice(self) -> list[str]:
         """What to wire up so that more verdicts are certain, the most useful first."""
         total = self.verdicts
-        return [wording.advice(doubt, count, total) for doubt, count in self.doubts.most_common()]
+        return [advice(doubt, count, total) for doubt, count in self.doubts.most_common()]
 
     @property
     def has_problems(self) -> bool:
-        """Whether anything could not be read. A torn last line does not count."""
+        """Whether anything could not be read or fails the chain. A torn last line does not count."""
         return self.counts["damaged_sessions"] + self.counts["unreadable_sessions"] > 0
 
     def to_json_dict(self) -> dict[str, Any]:
-        total, guessed, advice = self.verdicts, self.guessed, self.advice
+        total, guessed, hints = self.verdicts, self.guessed, self.advice
         people = by_name(self.people)
         session = {
             "session_dir": str(self.path),
@@ -79,6 +81,8 @@ class Summary:
         totals = ("sessions", "damaged_sessions", "unreadable_sessions")
         return {
             **({name: self.counts[name] for name in totals} if self.sid is None else session),
+            "altered": self.doubts["altered"],
+            "needs_key": self.counts["sessions_needing_a_key"] > 0,
             "participants": people,
             "event_counts": dict(self.event_counts),
             "total_events": self.event_counts.total(),
@@ -91,8 +95,8 @@ class Summary:
             "recorded_share": (total - guessed) / total if total else None,
             **{name: self.counts[name] for name in counts},
             "people": {user: {n: self.people[user][n] for n in ("messages", "certain", "possible")} for user in people},
-            "nudge": advice[0] if advice else None,
-            "advice": advice,
+            "nudge": hints[0] if hints else None,
+            "advice": hints,
         }
 
     def _add_session(self, other: Summary) -> None:
@@ -109,7 +113,7 @@ class Summary:
         self.method_counts[like.method.value] += count
         self._confidence_percent += round(100 * like.confidence) * count
         self.counts["uncertain"] += like.uncertain * count
-        for doubt in wording.doubts(like):
+        for doubt in doubts(like):
             self.doubts[doubt] += count
         role = "possible" if like.uncertain else "certain"
         for user in like.people:
@@ -124,9 +128,10 @@ class Summary:
 def summarize(
     path: PathLike,
     *,
+    key: Key = None,
     each: Callable[[Summary | Unreadable], object] | None = None,
     executor: Executor | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress = None,
 ) -> Summary:
     """The summary of a session, or the totals of a root.
 
@@ -134,14 +139,14 @@ def summarize(
     as for `scan`.
     """
     if is_session(path):
-        return _of_session(View(path))
+        return _of_session(load(path, key=key))
     totals = Summary(Path(path))
-    for outcome in scan(path, _of_session, executor=executor, progress=progress):
+    for outcome in scan(path, _of_session, key=key, executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
             totals.counts["unreadable_sessions"] += 1
         else:
             outcome.value.path = outcome.folder  # a worker saw it as an absolute path
-            outcome.value.damage = [d._replace(path=outcome.folder / d.path.name) for d in outcome.value.damage]
+            outcome.value.damage = [damage_as_given(damage, path) for damage in outcome.value.damage]
             totals._add_session(outcome.value)
         if each:
             each(outcome if isinstance(outcome, Unreadable) else outcome.value)
@@ -149,22 +154,25 @@ def summarize(
 
 
 def _of_session(view: View) -> Summary:
-    census, summary = Census(view.stream()), Summary(view.folder)
-    summary.sid, summary.writers, summary.damage = view.sid, sorted(census.writers), view.damage
-    summary.first, summary.last = census.first, census.last
-    summary.event_counts.update(census.types)
-    summary.people = {user: Counter(messages=count) for user, count in census.messages.items()}
+    counted, summary = SessionCounts(view.stream()), Summary(view.folder)
+    summary.sid, summary.writers, summary.damage = view.sid, sorted(counted.writers), view.damage
+    summary.first, summary.last = counted.first, counted.last
+    summary.event_counts.update(counted.types)
+    summary.people = {user: Counter(messages=count) for user, count in counted.messages.items()}
     summary.counts.update(
         sessions=1,
-        writers=len(census.writers),
-        lost_events=census.lost,
-        unfinished_actions=len(census.unfinished_actions),
-        unfinished_turns=len(census.unfinished_turns),
-        damaged_sessions=int(any(damage.is_problem for damage in view.damage)),
+        writers=len(counted.writers),
+        lost_events=counted.lost,
+        unfinished_actions=len(counted.unfinished_actions),
+        unfinished_turns=len(counted.unfinished_turns),
+        damaged_sessions=int(any(damage.is_problem for damage in summary.damage)),
+        sessions_needing_a_key=int(view.needs_key),
     )
-    kinds: dict[object, list[Attribution]] = {}
-    for verdict in view.verdicts.values():
-        kinds.setdefault(wording.gist(verdict), []).append(verdict)
-    for alike in kinds.values():
-        summary._add_verdicts(alike[0], len(alike))
+    examples: dict[object, Attribution] = {}
+    counts: Counter[object] = Counter()
+    for verdict in view._attributor.verdicts():
+        examples[kind := _counted_alike(verdict)] = verdict
+        counts[kind] += 1
+    for alike, count in counts.items():
+        summary._add_verdicts(examples[alike], count)
     return summary

@@ -1,182 +1,358 @@
-"""The corrected and attributed view of one session."""
+"""The checked, corrected and attributed view of one session, and the cache of the sessions that it cites."""
 
 from __future__ import annotations
 
 from collections import OrderedDict, deque
-from collections.abc import Iterator
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from hansard._attribution.engine import Verdicts
-from hansard._attribution.facts import Step
-from hansard._attribution.judge import judge
-from hansard._attribution.ledger import Cause, Ledger
+from hansard._attribution.attributor import Attributor
+from hansard._attribution.facts import FindCited, SessionFacts
 from hansard._attribution.verdict import Attribution
+from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
-from hansard._model.events import Correction, Event
-from hansard._model.ids import is_session_id
+from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review
+from hansard._model.ids import is_session_id, split_reference
+from hansard._model.phrases import counted
 from hansard._store.chain import Key, find_key
 from hansard._store.corrections import corrected
-from hansard._store.layout import PathLike, root_of
-from hansard._store.log import Log, ignore
-from hansard._store.reader import Damage
+from hansard._store.layout import PathLike, SessionFinder, StoredSession, find_session, is_session, root_of, session_in
+from hansard._store.log import Log, LogReader, with_damage
 
+MAX_CITED_EVENTS = 2_000_000
+MAX_SEARCHED_FOLDERS = 20_000
 _HELD_BYTES = 2**20
-_CACHED_SIBLINGS = 32
-_CACHED_CAUSES = 20_000
+_REFRESHED_BYTES = 16 * 2**20
+_WITH_A_VERDICT = (AgentAction.type, AgentOutput.type)
+
+
+@dataclass(frozen=True)
+class ActionRecord:
+    """An action with all that the log says about it."""
+
+    event: AgentAction
+    thread: str | None
+    results: list[AgentActionResult]
+    reviews: list[Review]
+    status: str | None
+    """The last result's, or None if there is no result."""
+    args: dict[str, Any]
+    """The arguments that ran: a result's, or else the last edit's, or else those in `event`."""
+    verdict: Attribution
+
+    @property
+    def id(self) -> str:
+        return self.event.id
+
+    @property
+    def name(self) -> str:
+        return self.event.name
 
 
 class View:
-    """A session as it stood when it was loaded. Nothing is read until it is asked for.
+    """A session as it stood when it was loaded, or last refreshed. Nothing is read until it is asked for.
 
-    `stream` and `walk` hold no text in memory, so they suit a log of any size.
+    `stream`, `walk` and `stream_actions` hold little text in memory, so they suit a log of any size.
     """
 
-    def __init__(self, folder: PathLike, *, raw: bool = False, siblings: SiblingCache | None = None) -> None:
-        self.folder = Path(folder).expanduser()
-        self.raw = raw
-        self._log = Log(folder)
-        self._siblings = SiblingCache() if siblings is None else siblings
-        self._ledger: Ledger | None = None
-        self._damage: list[Damage] = []
-        self._held: list[Event] | None = None
-
-    @cached_property
-    def sid(self) -> str:
-        """The id that the events carry, which is the folder's name unless that was changed."""
-        if self._ledger and self._ledger.sid:
-            return self._ledger.sid
-        return next((event.sid for event in self._log.events(ignore)), self.folder.absolute().name)
+    def __init__(self, session: StoredSession, cited: CitedSessions, *, raw: bool = False) -> None:
+        self.folder, self.folders, self.sid, self.raw = session.folder, session.folders, session.sid, raw
+        self._cited = cited
+        self._state = _ViewState(Log(session, cited.key), raw, self._facts_of)
 
     @property
     def events(self) -> list[Event]:
         """Every event, in memory."""
-        if self._held is None:
-            self._held = list(self.stream())
-        return self._held
+        state = self._state
+        if state.held is None:
+            state.held = list(state.stream())
+        return state.held
 
     @property
     def verdicts(self) -> dict[str, Attribution]:
         """The verdict on each action and output, by id, in the order of the log."""
-        return self._verdicts.by_id
+        if self._state.verdicts is None:
+            self._state.verdicts = {verdict.event_id: verdict for verdict in self._attributor.verdicts()}
+        return self._state.verdicts
+
+    @cached_property
+    def actions(self) -> dict[str, ActionRecord]:
+        """The record of each action, by id, in the order of the log."""
+        return {action.id: action for action in self.stream_actions()}
 
     @property
     def damage(self) -> list[Damage]:
-        """What could not be read."""
-        self._read_ledger()
-        return self._damage
+        """What could not be read or fails the chain, here or in a cited session that a verdict rests on."""
+        return [*self._state.read().damage, *self._cited_damage()]
+
+    @property
+    def has_problems(self) -> bool:
+        """Whether there is any damage besides a torn last line."""
+        return any(damage.is_problem for damage in self.damage)
+
+    @property
+    def needs_key(self) -> bool:
+        """Whether it is chained with a key that was not given, so that an edit would not be seen."""
+        return self._state.read().reader.needs_key
+
+    def verdict(self, id: str) -> Attribution | None:
+        """The verdict on one action or output, without reaching the others. None for any other id."""
+        return self._attributor.verdict(id)
 
     def stream(self) -> Iterator[Event]:
         """One pass over the events. The first whole pass also gathers all that `verdicts` and `damage` need."""
-        if self._held is not None:
-            return iter(self._held)
-        if self._ledger is None:
-            return self._first_pass()
-        return corrected(self._log.events(ignore), self._corrections)
+        return self._state.stream()
 
     def walk(self) -> Iterator[tuple[Event, Attribution | None]]:
         """Each event with its verdict, if it has one. Leads and sources are traced along the way."""
-        verdicts = self.verdicts
-        for event in self._verdicts.tracer.follow():
-            yield event, verdicts.get(event.id) if event.type in ("agent.action", "agent.output") else None
+        return self._with_verdicts(self._state.read().stream(), 0)
+
+    def stream_actions(self) -> Iterator[ActionRecord]:
+        """The record of each action, in the order of the log, given as soon as its last result has been read."""
+        steps = self._facts.steps
+        waiting: deque[AgentAction] = deque()
+        results: dict[str, list[AgentActionResult]] = {}
+        for event in self._attributor.tracer.follow(self.stream()):
+            if type(event) is AgentAction:
+                waiting.append(event)
+            elif type(event) is AgentActionResult and event.action_id in steps:
+                results.setdefault(event.action_id, []).append(event)
+            while waiting and len(results.get(waiting[0].id, ())) >= steps[waiting[0].id].results:
+                yield self._record(waiting[0], results.pop(waiting.popleft().id, []))
+        yield from (self._record(action, []) for action in waiting)
 
     def sibling(self, sid: str) -> View | None:
         """The session `sid` under the same root, if it is there and can be read."""
-        return self._siblings.open(self.folder, sid, raw=self.raw)
+        return self._cited.view(sid, self)
+
+    def refresh(self, session: StoredSession | None = None) -> Iterator[tuple[Event, Attribution | None]] | None:
+        """Take in what has been written since, and give it as `walk` would. `session` is its folders, if they changed.
+
+        None means that what was read before no longer holds as it was, and the session will be read again.
+        """
+        session = session or self._log.session
+        self.folder, self.folders, log = session.folder, session.folders, Log(session, self._cited.key)
+        if log.files == self._log.files and log.unread == self._log.unread:
+            return iter(())
+        vars(self).pop("actions", None)
+        if (news := self._state.continue_with(log)) is None:
+            self._state = _ViewState(log, self.raw, self._facts_of)
+            return None
+        return self._with_verdicts(news, self._facts.timeline.index - len(news))
+
+    @property
+    def _log(self) -> Log:
+        return self._state.log
+
+    @property
+    def _attributor(self) -> Attributor:
+        return self._state.read().attributor
+
+    @property
+    def _facts(self) -> SessionFacts:
+        return self._attributor.facts
+
+    def _as_written(self) -> View:
+        """The same session with no correction applied."""
+        return View(self._log.session, self._cited, raw=True)
+
+    def _cited_sids(self) -> list[str]:
+        """The ids of the other sessions that its hints cite."""
+        return sorted({sid for sid, _ in map(split_reference, self._facts.cited_early) if sid and sid != self.sid})
+
+    def _reconsider(self) -> None:
+        """Drop the verdicts, because a session that they rest on has changed."""
+        self._facts.reconsider()
+        self._state.verdicts = None
+        vars(self).pop("actions", None)
+
+    def _record(self, action: AgentAction, results: list[AgentActionResult]) -> ActionRecord:
+        step = self._facts.steps[action.id]
+        thread, args = step.turn.thread, action.args if (changed := step.changed_args) is None else changed
+        reviews, verdict = [review for review, _ in step.reviews], self._attributor.verdict_on(step)
+        return ActionRecord(action, thread.name if thread else None, results, reviews, step.status, args, verdict)
+
+    def _with_verdicts(self, events: Iterable[Event], start: int) -> Iterator[tuple[Event, Attribution | None]]:
+        verdict = self._attributor.verdict
+        for event in self._attributor.tracer.follow(events, start):
+            yield event, verdict(event.id) if event.type in _WITH_A_VERDICT else None
+
+    def _facts_of(self, sid: str) -> SessionFacts | None:
+        return sibling._facts if (sibling := self.sibling(sid)) else None
+
+    def _cited_damage(self) -> list[Damage]:
+        if not any(map(self.sibling, self._cited_sids())):
+            return []
+        places: dict[str, list[str]] = {}
+        for verdict in self.verdicts.values():
+            for sid in {sid for sid, _ in map(split_reference, verdict.altered_at) if sid}:
+                places.setdefault(sid, []).append(verdict.event_id)
+        reason = "an altered part of session {} lies behind {}"
+        return [
+            Damage(self.folder, 0, reason.format(sid, counted(len(ids), "verdict")), "cited", ids[0])
+            for sid, ids in sorted(places.items())
+        ]
+
+
+class _ViewState:
+    """What a view has read. It goes on through lines that are appended, and is replaced after any other change."""
+
+    def __init__(self, log: Log, raw: bool, find_cited: FindCited) -> None:
+        self.log = log
+        self.held: list[Event] | None = None
+        """The events, if the log is small or someone asked for them all."""
+        self.verdicts: dict[str, Attribution] | None = None
+        self._raw, self._find_cited = raw, find_cited
+        self._complete = False
+        self.damage: list[Damage] = []
+        self.reader = LogReader(self.damage.append)
+        self.attributor = Attributor(self.stream)
+
+    @cached_property
+    def corrections(self) -> list[Correction]:
+        return [] if self._raw else self.log.corrections()
+
+    def read(self) -> _ViewState:
+        """This state, once its first pass is complete."""
+        while not self._complete:
+            deque(self._first_pass(), maxlen=0)
+        return self
+
+    def stream(self) -> Iterator[Event]:
+        if self.held is not None:
+            return iter(self.held)
+        if not self._complete:
+            return self._first_pass()
+        return corrected(with_damage(self.log.events(), self.damage), self.corrections)
+
+    def continue_with(self, log: Log) -> list[Event] | None:
+        """The new events in `log`, once they are taken in. None if they change how earlier lines are read."""
+        grown = {path for path, state in log.files.items() if self.log.files.get(path) != state}
+        if not (self._complete and log.extends(self.log)) or any(
+            each.path in grown for each in self.damage if each.is_problem
+        ):
+            return None
+        if log.expected_bytes - self.log.expected_bytes > _REFRESHED_BYTES:
+            return None
+        self.damage[:] = [each for each in self.damage if each.path not in grown]  # a torn line has been finished
+        known = len(self.damage)
+        news = list(corrected(with_damage(self.reader.read(log), self.damage), self.corrections))
+        late = len(log.files) > 1 and any(event.at <= self.attributor.facts.timeline.highest for event in news)
+        correcting = not self._raw and any(type(event) is Correction for event in news)
+        if late or correcting or any(each.is_problem for each in self.damage[known:]):
+            return None
+        for event in news:
+            self.attributor.add(event)
+        self.log, self.verdicts = log, None
+        self.held = [*self.held, *news] if self.held is not None and log.expected_bytes <= _HELD_BYTES else None
+        return news
 
     def _first_pass(self) -> Iterator[Event]:
+        """A pass that feeds an attributor. One that is abandoned leaves nothing behind."""
         damage: list[Damage] = []
-        ledger = Ledger(siblings=partial(self._siblings.find, self.folder, raw=self.raw))
-        events = corrected(self._log.events(damage.append), self._corrections)
-        held = list(events) if sum(self._log.sizes.values()) <= _HELD_BYTES else None
-        observe = ledger.observe
+        reader, attributor = LogReader(damage.append), Attributor(self.stream, find_cited=self._find_cited)
+        events = corrected(reader.read(self.log), self.corrections)
+        held = list(events) if self.log.expected_bytes <= _HELD_BYTES else None
+        add = attributor.add
         for event in events if held is None else held:
-            observe(event)
+            event.log_damage = damage
+            add(event)
             yield event
-        for flaw in damage:
-            ledger.timeline.note_damage(flaw.path.stem, flaw.line, torn=flaw.torn)
-        if self._ledger is None:
-            self._ledger, self._damage, self._held = ledger, damage, held
-
-    def _read_ledger(self) -> Ledger:
-        while self._ledger is None:
-            deque(self._first_pass(), maxlen=0)
-        return self._ledger
-
-    @cached_property
-    def _corrections(self) -> list[Correction]:
-        return [] if self.raw else self._log.corrections()
-
-    @cached_property
-    def _verdicts(self) -> Verdicts:
-        verdicts = Verdicts(self._read_ledger(), self.stream)
-        self._siblings.trim()
-        return verdicts
+        for each in damage:
+            attributor.add_damage(each)
+        if not self._complete:
+            self.damage, self.reader, self.attributor, self.held = damage, reader, attributor, held
+            self._complete = True
 
 
-class SiblingCache:
-    """Sessions that others cite, so that a scan reads each of them once. It lives no longer than one query."""
+class CitedSessions:
+    """The one cache of the sessions that others cite, and the key with which all are read. It lives for one query.
 
-    def __init__(self) -> None:
-        self._views: OrderedDict[tuple[Path, bool], View | None] = OrderedDict()
-        self._cited: OrderedDict[tuple[Path, str, str, bool], Cause | None] = OrderedDict()
-        self._unsettled: list[tuple[Path, str, str, bool]] = []
+    `root` is the path that the query was given. A session that is not under it is looked for beside the citing one.
+    """
 
-    def open(self, beside: Path, sid: str, *, raw: bool) -> View | None:
-        if not is_session_id(sid):
-            return None
-        key = (root_of(beside) / sid, raw)
-        if key not in self._views:
-            try:
-                view = View(key[0], raw=raw, siblings=self)
-                view._read_ledger()
-                self._views[key] = view
-            except (HansardError, OSError):  # whatever cites it then reads as citing a missing message
-                self._views[key] = None
-        self._views.move_to_end(key)
-        return self._views[key]
+    def __init__(self, root: Path, key: bytes | None, sessions: Iterable[StoredSession] | None = None) -> None:
+        self.key = key
+        self.generation = 0
+        """A number that goes up when `refresh` finds that verdicts drawn from these sessions may no longer hold."""
+        self._root = root
+        self._under_root = None if sessions is None else {session.sid: session for session in sessions}
+        self._views: OrderedDict[tuple[str, bool], View] = OrderedDict()
+        self._absent: dict[tuple[str, bool], Path] = {}
+        """The sessions that were not found, each with the folder of the one that cited it."""
+        self._events = 0
 
-    def find(self, beside: Path, sid: str, id: str, *, raw: bool) -> Cause | None:
-        key = (root_of(beside), sid, id, raw)
-        if key not in self._cited:
-            view = self.open(beside, sid, raw=raw)
-            self._cited[key] = view._read_ledger().find(id) if view else None
-            self._unsettled.append(key)
-        return self._cited[key]
+    def view(self, sid: str, citing: View) -> View | None:
+        """The session `sid`, read as `citing` is, or None if it is absent or unreadable."""
+        name = (sid, citing.raw)
+        if name in self._views:
+            self._views.move_to_end(name)
+        elif name not in self._absent and is_session_id(sid):
+            self._open(name, citing.folder)
+        return self._views.get(name)
+
+    def know(self, sessions: Iterable[StoredSession]) -> None:
+        """Take a new listing of the sessions under the root."""
+        self._under_root = {session.sid: session for session in sessions}
+
+    def refresh(self, sids: Iterable[str] | None = None, *, raw: bool = False) -> None:
+        """Take in what has been written to these sessions, or to all that have been asked for."""
+        names = [*self._views, *self._absent] if sids is None else [(sid, raw) for sid in sids]
+        if sum(map(self._has_changed, names)):
+            self.generation += 1
+            for view in self._views.values():
+                view._reconsider()
 
     def trim(self) -> None:
-        """Not while verdicts are being reached: a circle of causes must meet the same objects when it comes round."""
-        for key in self._unsettled:  # a finding is small, and spares reading a long chain of sessions again
-            if isinstance(step := self._cited[key], Step):
-                self._cited[key] = judge(step)
-        self._unsettled.clear()
-        while len(self._cited) > _CACHED_CAUSES:
-            self._cited.popitem(last=False)
-        while len(self._views) > _CACHED_SIBLINGS:
-            self._views.popitem(last=False)
+        """Forget the least used sessions past the limit. Call it only between verdicts, which may cite in a circle."""
+        while self._events > MAX_CITED_EVENTS and len(self._views) > 1:
+            self._events -= self._views.popitem(last=False)[1]._facts.timeline.index
+
+    def _open(self, name: tuple[str, bool], citing: Path) -> bool:
+        with suppress(HansardError, OSError):  # whatever cites it then reads as citing a missing message
+            if session := self._find(name[0], citing):
+                view = View(session, self, raw=name[1])
+                self._events += view._facts.timeline.index
+                view._state.held = None
+                self._views[name] = view
+                return True
+        self._absent[name] = citing
+        return False
+
+    def _find(self, sid: str, citing: Path) -> StoredSession | None:
+        if self._under_root is None:
+            self.know(SessionFinder(self._root).sessions())
+        under_root = self._under_root or {}
+        return under_root.get(sid) or session_in(root_of(citing) / sid) or self._around_root.get(sid)
+
+    @cached_property
+    def _around_root(self) -> dict[str, StoredSession]:
+        """Where the query is of one session: the sessions at any depth in the folder that holds it."""
+        around = SessionFinder(root_of(self._root), most_folders=MAX_SEARCHED_FOLDERS)
+        return {session.sid: session for session in (around.sessions() if is_session(self._root) else ())}
+
+    def _has_changed(self, name: tuple[str, bool]) -> bool:
+        if name in self._absent:
+            return self._open(name, self._absent.pop(name))
+        if (view := self._views.get(name)) is None:
+            return False
+        revision = view._attributor.revision
+        try:
+            started_again = view.refresh((self._under_root or {}).get(name[0])) is None
+            return view._attributor.revision != revision or started_again
+        except (HansardError, OSError):
+            self._absent[name] = self._views.pop(name).folder
+            return True
 
 
-def load(folder: PathLike, *, raw: bool = False) -> View:
-    """The view of a session that the commands use. It follows references into sibling sessions.
+def load(folder: PathLike, *, raw: bool = False, key: Key = None, session_id: str | None = None) -> View:
+    """The view of a session that the commands use. It checks the chain, and follows references into other sessions.
 
-    With `raw`, corrections are not applied.
+    `folder` is the session's, or a root under which `session_id` picks it out from all of its folders. `key` defaults
+    to the environment's. With `raw`, corrections are not applied.
     """
-    return View(folder, raw=raw)
-
-
-def unkeyed(folder: Path, key: Key) -> set[str]:
-    """The corrections that are not chained with `key` or `HANSARD_KEY`. Without a key there are none."""
-    if (secret := find_key(key)) is None:
-        return set()
-    from hansard._integrity.keys import unkeyed_corrections
-
-    return unkeyed_corrections(folder, secret)
-
-
-def flaws(view: View, key: bytes | None) -> list[Damage]:
-    """What could not be read and, given a key, what was added without it."""
-    if key is None:
-        return view.damage
-    from hansard._integrity.keys import forgeries
-
-    return view.damage + forgeries(view.folder, key)
+    return View(find_session(folder, session_id), CitedSessions(Path(folder).expanduser(), find_key(key)), raw=raw)

@@ -5,16 +5,16 @@ from heapq import merge
 from itertools import takewhile
 from typing import NamedTuple
 
-from hansard._attribution import wording
-from hansard._attribution.terms import Marker
-from hansard._attribution.verdict import Attribution
+from hansard._attribution.advice import REMEDIES, doubts
+from hansard._attribution.verdict import Attribution, Marker
 from hansard._model import events as ev
+from hansard._model.damage import Damage
 from hansard._model.events import Event
+from hansard._model.ids import split_reference
 from hansard._queries.lookup import locate
-from hansard._queries.view import View, unkeyed
+from hansard._queries.view import View
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike
-from hansard._store.reader import Damage
 
 
 class ChainEntry(NamedTuple):
@@ -42,22 +42,22 @@ class Explanation(NamedTuple):
     remedies: list[str]
     """What would have made the verdict certain."""
     damage: list[Damage]
-    unkeyed_corrections: set[str]
+    needs_key: bool
+    """Whether part of the chain is in a keyed session whose key was not given."""
 
     @property
     def has_problems(self) -> bool:
-        return bool(self.unkeyed_corrections) or any(damage.is_problem for damage in self.damage)
+        return any(damage.is_problem for damage in self.damage)
 
 
 def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:
     """Trace the event that `event_id` names, as `locate` finds it, through delegations, retries and reviews.
 
-    For a message or a turn, the chain runs forward to what it may have caused. Corrections made without `key` (by
-    default `HANSARD_KEY`) are listed in `unkeyed_corrections`.
+    For a message or a turn, the chain runs forward to what it may have caused. `key` is as for `load`.
     """
-    view, asked = locate(path, event_id)
+    view, asked = locate(path, event_id, key=key)
     event = _subject(view, asked)
-    verdict = view.verdicts.get(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
+    verdict = view.verdict(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
     search = _Search(view, event.id)
     if verdict:
         search.look_back(verdict)
@@ -67,11 +67,10 @@ def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:
         search.look_forward(event)
     parts = [list(search.entries(each)) for each in search.roles]
     chain = list(merge(*parts, key=lambda entry: entry.event.at))
-    corrections = {entry.event.id for entry in chain if isinstance(entry.event, ev.Correction)}
-    suspect = {id for each in search.roles for id in unkeyed(each.folder, key)} if corrections else set()
-    remedies = [wording.REMEDIES[doubt] for doubt in wording.doubts(verdict)] if verdict else []
+    remedies = [REMEDIES[doubt] for doubt in doubts(verdict)] if verdict else []
     damage = [damage for each in search.roles for damage in each.damage]
-    return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, suspect & corrections)
+    needs_key = any(each.needs_key for each in search.roles)
+    return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, needs_key)
 
 
 def _subject(view: View, event: Event) -> Event:
@@ -105,13 +104,13 @@ class _Search:
                 home, local = self._resolve(view, id)
                 if home is None:
                     self.missing[id] = None
-                elif (cause := home.verdicts.get(local)) is None:
+                elif (cause := home.verdict(local)) is None:
                     self._add(home, local, "cause")
                 elif self._add(home, local, "attempt" if step.retry_of else "delegation"):
                     pending.append((home, cause))
             for _, id in step.candidates:
                 home, local = self._resolve(view, id)
-                if home and local not in home.verdicts:
+                if home and home.verdict(local) is None:
                     self._add(home, local, "cause")
         for source in verdict.sources:
             for id in filter(None, (*(link.action_id for link in source.chain), source.message_id)):
@@ -135,7 +134,7 @@ class _Search:
 
     def entries(self, view: View) -> Iterator[ChainEntry]:
         """The chosen events of one session, with their results, reviews and corrections."""
-        roles, verdicts = self.roles[view], view.verdicts
+        roles = self.roles[view]
         unseen = dict.fromkeys(roles)
         threads: dict[str | None, str | None] = {}
         for event in view.stream():
@@ -148,7 +147,7 @@ class _Search:
                 continue
             unseen.pop(event.id, None)
             if isinstance(event, ev.AgentAction | ev.AgentOutput):
-                thread, verdict = threads.get(event.turn_id), verdicts[event.id]
+                thread, verdict = threads.get(event.turn_id), view.verdict(event.id)
             else:
                 thread, verdict = (
                     event.thread if isinstance(event, ev.Message | ev.TurnStart) else threads.get(about),
@@ -165,8 +164,8 @@ class _Search:
         return new
 
     def _resolve(self, view: View, id: str) -> tuple[View | None, str]:
-        sid, slash, local = id.partition("/")
-        if not slash or id in view.verdicts:
+        sid, local = split_reference(id)
+        if sid is None or view.verdict(id):
             return view, id
         if sid not in self._views:
             self._views[sid] = view.sibling(sid)

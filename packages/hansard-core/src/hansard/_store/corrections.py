@@ -36,7 +36,7 @@ def by_target(corrections: Iterable[Correction]) -> dict[str, list[Correction]]:
     return aimed
 
 
-def objection(target: Event, field: str, value: object) -> str | None:
+def why_invalid(target: Event, field: str, value: object) -> str | None:
     """Why a correction cannot apply to `target`, or None if it can."""
     cls = type(target)
     if cls is Correction:
@@ -57,13 +57,13 @@ def apply_to(original: Event, corrections: list[Correction]) -> Event:
         return original
     event = type(original)()
     event.__dict__ = fields = dict(vars(original))
-    event.at = original.at
+    event.at, event.altered, event.log_damage = original.at, original.altered, original.log_damage
     event.corrections = trail = []
     for correction in corrections:
         field, value = correction.field, correction.value
         if field == "user_id" and type(value) is int:
             value = str(value)
-        applied = objection(event, field, value) is None
+        applied = why_invalid(event, field, value) is None
         trail.append(
             {
                 "field": field,
@@ -74,8 +74,10 @@ def apply_to(original: Event, corrections: list[Correction]) -> Event:
                 "by": correction.w,
                 "by_user": correction.user_id,
                 "correction_id": correction.id,
+                "altered": correction.altered,
             }
         )
+        event.altered |= correction.altered
         if applied:
             fields[field] = value
     return event

@@ -1,61 +1,179 @@
-"""Reads a whole session: its segments merged into one stream."""
+"""Reads a whole session: its segments, checked and merged into one stream."""
 
+import heapq
+import json
+import logging
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 
+from hansard._model.damage import Damage, OnDamage, ignore
 from hansard._model.events import Correction, Event
-from hansard._store.layout import PathLike, session_segments
-from hansard._store.reader import BLOCK_BYTES, Damage, OnDamage, SegmentReader
+from hansard._model.ids import split_reference
+from hansard._model.phrases import brief
+from hansard._store.chain import Key, find_key
+from hansard._store.chain_check import ChainCheck
+from hansard._store.layout import SUFFIX, PathLike, StoredSession, claimed, find_session, lookalikes
+from hansard._store.reader import BLOCK_BYTES, SegmentReader
+from hansard._store.storage import FileState, expected_bytes, is_compressed
 
 CORRECTION_NEEDLES = (b'"correction"', rb"\u006", rb"\u007")
 """A correction's line holds one of these, since JSON may spell any letter as an escape."""
 
+_HINT = re.compile(
+    rb'(?:_by|_ids|"value(?="\s*:\s*\[))"\s*:\s*(\[(?:\s*%(text)b\s*,?)*+\s*\]|%(text)b)'
+    % {b"text": rb'"(?:[^"\\\n]|\\.)*+"'}
+)
+"""Finds the value of a hint, or of a correction, which may be one."""
+
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
 _SEARCHED_BLOCK = 2**17
-_ORDER = attrgetter("at", "w", "seq")
 
 
 class Log:
-    """A session's segments as long as they were when this was made, so that every pass sees the same events."""
+    """A session's files as they were when this was made, so that every pass over them sees the same events."""
 
-    def __init__(self, folder: PathLike) -> None:
-        self.sizes = {path: path.stat().st_size for path in session_segments(folder)}
+    def __init__(self, session: StoredSession, key: bytes | None) -> None:
+        self.session, self.key = session, key
+        self.files = {path: FileState.of(path) for path in session.segments()}
+        self.unread = _unread_files(session, self.files)
+        """The damage of each file that looks like a segment and is not read."""
 
-    def events(self, on_damage: OnDamage) -> Iterator[Event]:
-        """Every event as it was written."""
-        block = max(_SMALLEST_BLOCK, min(BLOCK_BYTES, _BUFFERED_BYTES // len(self.sizes)))
-        readers = (SegmentReader(path, on_damage, size=size, block=block) for path, size in self.sizes.items())
-        return merged([reader.events() for reader in readers])
+    @property
+    def expected_bytes(self) -> int:
+        return sum(expected_bytes(path, state.size) for path, state in self.files.items())
+
+    def events(self) -> Iterator[Event]:
+        """Every event as it was written, for a pass whose damage another pass reports."""
+        return LogReader(ignore).read(self)
+
+    def reader(self, path: Path, on_damage: OnDamage, block: int = BLOCK_BYTES) -> SegmentReader:
+        """A reader of one of the segments that checks its lines."""
+        check, size = ChainCheck(self.key), self.files[path].size
+        return SegmentReader(path, on_damage, check=check, sid=self.session.sid, size=size, block=block)
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""
         found = []
-        for path, size in self.sizes.items():
-            reader = SegmentReader(path, ignore, size=size, block=min(size, _SEARCHED_BLOCK))
-            found.append([event for event in reader.search(*CORRECTION_NEEDLES) if event.type == "correction"])
+        for path, state in self.files.items():
+            blocks = SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
+            if any(needle in data for data in blocks for needle in CORRECTION_NEEDLES):
+                events = self.reader(path, ignore).search(*CORRECTION_NEEDLES)
+                found.append([event for event in events if event.type == Correction.type])
         return [event for event in merged(found) if isinstance(event, Correction)]
+
+    def blocks(self) -> Iterator[bytes]:
+        """The bytes of all its lines, unchecked and in no order of time."""
+        for path, state in self.files.items():
+            yield from SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
+
+    def problems(self) -> list[Damage]:
+        """The damage that any reader would report, but for torn lines. A log that the chain covers is not parsed."""
+        damage: list[Damage] = []
+        if self.unread or not all(map(self._is_covered, self.files)):
+            deque(LogReader(damage.append).read(self), maxlen=0)
+        return [each for each in damage if each.is_problem]
+
+    def extends(self, earlier: "Log") -> bool:
+        """Whether all that has happened since `earlier` is that files were added or have grown."""
+        return self.unread == earlier.unread and all(
+            now == then or (now and now.size > then.size and now.inode == then.inode and not is_compressed(path))
+            for path, then in earlier.files.items()
+            for now in [self.files.get(path)]
+        )
+
+    def _is_covered(self, path: Path) -> bool:
+        """Whether a segment is this session's, and every one of its lines passes a chain that can be checked."""
+        damage: list[Damage] = []
+        check, reader = ChainCheck(self.key), SegmentReader(path, damage.append, size=self.files[path].size, live=True)
+        if any(map(check.failures, reader.lines())) or damage or check.kind is None:
+            return False
+        first = first_event(path)
+        return first is not None and first.sid == self.session.sid
+
+
+class LogReader:
+    """A position in each segment of a session. Given a later `Log` that extends the last, it reads what is new."""
+
+    def __init__(self, on_damage: OnDamage) -> None:
+        self._on_damage = on_damage
+        self._readers: dict[Path, SegmentReader] = {}
+        self._states: dict[Path, FileState] = {}
+        self._begun = False
+
+    @property
+    def needs_key(self) -> bool:
+        """Whether any segment is chained with a key that was not given."""
+        return any(reader.check and reader.check.needs_key for reader in self._readers.values())
+
+    def read(self, log: Log) -> Iterator[Event]:
+        """The events that have not been read yet, in the order of time."""
+        for damage in () if self._begun else log.unread:
+            self._on_damage(damage)
+        self._begun = True
+        block = max(_SMALLEST_BLOCK, min(BLOCK_BYTES, _BUFFERED_BYTES // max(len(log.files), 1)))
+        grown = [path for path, state in log.files.items() if self._states.get(path) != state]
+        for path in grown:
+            if path not in self._readers:
+                self._readers[path] = log.reader(path, self._on_damage, block)
+            self._readers[path].size = log.files[path].size
+        self._states = log.files
+        return merged([self._readers[path].events() for path in grown])
 
 
 def read_session(
-    directory: PathLike, *, on_damage: OnDamage | None = None, on_truncated: Callable[[str], object] | None = None
+    directory: PathLike,
+    *,
+    key: Key = None,
+    on_damage: OnDamage | None = None,
+    on_truncated: Callable[[str], object] | None = None,
 ) -> Iterator[Event]:
     """Stream a session's events as they were written, ordered by `(ts, w, seq)` and within a writer by `seq`.
 
-    A line that cannot be read hides no other. It goes to `on_damage`, or else to the `hansard` logger; a torn last
-    line goes to `on_truncated` as text, if that is given.
+    The chain is checked on the way, with `key` or the environment's. A line that fails it, or cannot be read, hides no
+    other. It goes to `on_damage`, or else to the `hansard` logger; a torn last line goes to `on_truncated` as text,
+    if that is given.
     """
-    return Log(directory).events(partial(_report, on_damage, on_truncated))
+    log = Log(find_session(directory), find_key(key))
+    found: list[Damage] = []
+    return with_damage(LogReader(partial(_report, found, on_damage, on_truncated)).read(log), found)
 
 
 def read_events(
-    path: PathLike, on_truncated: Callable[[str], object] | None = None, *, on_damage: OnDamage | None = None
+    path: PathLike,
+    on_truncated: Callable[[str], object] | None = None,
+    *,
+    key: Key = None,
+    on_damage: OnDamage | None = None,
 ) -> Iterator[Event]:
     """`read_session` for one segment."""
-    return SegmentReader(Path(path), partial(_report, on_damage, on_truncated), size=Path(path).stat().st_size).events()
+    found: list[Damage] = []
+    report, size = partial(_report, found, on_damage, on_truncated), Path(path).stat().st_size
+    return with_damage(SegmentReader(Path(path), report, check=ChainCheck(find_key(key)), size=size).events(), found)
+
+
+def with_damage(events: Iterable[Event], damage: list[Damage]) -> Iterator[Event]:
+    """The same events, each holding the list that the damage of their log goes into."""
+    for event in events:
+        event.log_damage = damage
+        yield event
+
+
+def cited_session_ids(data: bytes) -> set[str]:
+    """The other sessions that the hints in some lines cite, found without parsing the lines. It may give too many."""
+    found: set[str | None] = set()
+    for hint in _HINT.findall(data):
+        if b"/" in hint or b"\\u" in hint:
+            with suppress(ValueError):
+                ids = json.loads(hint)
+                found.update(split_reference(id)[0] for id in (ids if isinstance(ids, list) else [ids]))
+    return set(filter(None, found))
 
 
 def first_event(path: Path) -> Event | None:
@@ -64,8 +182,9 @@ def first_event(path: Path) -> Event | None:
 
 
 def last_event(path: Path) -> Event | None:
-    """The last event of a segment that can be read, found without reading the rest."""
-    size, tail = path.stat().st_size, _SMALLEST_BLOCK
+    """The last event of a segment that can be read. In a plain file it is found without reading the rest."""
+    size = path.stat().st_size
+    tail = size if is_compressed(path) else _SMALLEST_BLOCK
     while True:
         reader = SegmentReader(path, ignore, size=size)
         reader.offset = max(size - tail, 0)
@@ -74,34 +193,43 @@ def last_event(path: Path) -> Event | None:
         tail *= 16
 
 
-def merged(streams: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
-    """Interleave segments by time, leaving each one's own order alone."""
-    if len(streams) == 1:
-        return iter(streams[0])
-    from heapq import merge
-
-    return _without_copies(merge(*streams, key=_ORDER))
-
-
-def ignore(damage: Damage) -> None:
-    """For a pass over a log whose damage another pass reports."""
-
-
-def _without_copies(events: Iterable[Event]) -> Iterator[Event]:
-    """A segment that was also saved under a second name is read once."""
-    previous = None
-    for event in events:
-        if previous is None or event.id != previous.id or event != previous:
-            yield event
-        previous = event
+def merged(segments: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
+    """Interleave segments by time, leaving each one's own order alone. Copies of a segment are read as one."""
+    if len(segments) == 1:
+        yield from segments[0]
+        return
+    by_writer: dict[str, list[Iterator[Event]]] = {}
+    for segment in segments:
+        events = iter(segment)
+        if first := next(events, None):
+            by_writer.setdefault(first.w, []).append(chain([first], events))
+    streams = [copies[0] if len(copies) == 1 else _as_one(copies) for copies in by_writer.values()]
+    yield from heapq.merge(*streams, key=attrgetter("at", "w", "seq"))
 
 
-def _report(on_damage: OnDamage | None, on_truncated: Callable[[str], object] | None, damage: Damage) -> None:
+def _as_one(copies: list[Iterator[Event]]) -> Iterator[Event]:
+    """The events of several files from one writer, with those that are the same given once."""
+    return (event for event, _ in groupby(heapq.merge(*copies, key=attrgetter("seq", "altered"))))
+
+
+def _unread_files(session: StoredSession, segments: Iterable[Path]) -> list[Damage]:
+    others = {path: writer for folder in session.folders for path, writer in lookalikes(folder).items()}
+    writers = {claimed(path, "w") for path in segments} if others else set()
+    advice = "holds events that are not read under this name: it must be plain, gzip or xz, and named"
+    return [
+        Damage(path, 0, f"{advice} {brief(writer)}{SUFFIX}", "hidden")
+        for path, writer in others.items()
+        if writer not in writers
+    ]
+
+
+def _report(
+    found: list[Damage], on_damage: OnDamage | None, on_truncated: Callable[[str], object] | None, damage: Damage
+) -> None:
+    found.append(damage)
     if damage.torn and on_truncated:
         on_truncated(str(damage))
     elif on_damage:
         on_damage(damage)
     else:
-        import logging
-
         logging.getLogger("hansard").warning("%s", damage)

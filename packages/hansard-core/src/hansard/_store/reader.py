@@ -1,225 +1,246 @@
-"""Reads one segment, a block at a time, holding no file open between blocks."""
+"""Reads one segment a block at a time, and checks its lines on the way."""
 
 import json
-import os
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from io import DEFAULT_BUFFER_SIZE
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from io import BufferedReader
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
 
+from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
 from hansard._model.events import Event
+from hansard._model.phrases import brief
 from hansard._model.schema import event_from_json
+from hansard._store.chain_check import Break, ChainCheck
+from hansard._store.storage import SegmentFile, is_compressed
 
 MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 32 * 2**10  # with more, what a block holds outlives young garbage collections, which is slower
-_MAX_REPORTS = 100
+MAX_REPORTS = 100
 
 _decoder = json.JSONDecoder(parse_constant=str)
-
-# Parsing a block in one call is about twice as fast. With a number between the lines that no file can foresee, the
-# values line up only if each line holds exactly one.
-_MARK = int.from_bytes(os.urandom(7))
-_BETWEEN_LINES = b"\n,%d," % _MARK
-
-
-class Damage(NamedTuple):
-    """Something in a segment that could not be read as it should. `line` is 0 if it concerns the whole file."""
-
-    path: Path
-    line: int
-    reason: str
-    torn: bool = False
-    """The file ends in part of a line, as it does when its writer is stopped in the middle of one."""
-
-    @property
-    def is_problem(self) -> bool:
-        """A torn last line is none: any writer that is stopped may leave one."""
-        return not self.torn
-
-    def to_json_dict(self) -> dict[str, Any]:
-        return {"file": str(self.path), "line": self.line, "reason": self.reason, "torn": self.torn}
-
-    def __str__(self) -> str:
-        return f"{self.path}:{self.line}: {self.reason}" if self.line else f"{self.path}: {self.reason}"
-
-
-OnDamage = Callable[[Damage], object]
-Record = tuple[int, bytes, Any]
-"""A line's number, its bytes before the line feed, and its JSON value."""
-_Parsed = tuple[Sequence[int], list[Any]]
-"""The numbers of some lines, and their JSON values."""
 
 
 class SegmentReader:
     """A position in a segment. Reading again continues from there.
 
-    It stops at `size` bytes if that is given. With `live`, a last line that has no line end is left for next time.
+    With `check`, an event on a line that fails the chain is marked `altered`, and so is one from a session other than
+    `sid`. A plain file is read up to `size` bytes, if that is given. A torn last line is left for next time, and is
+    reported unless the segment is `live`.
     """
 
     def __init__(
-        self, path: Path, on_damage: OnDamage, *, size: int | None = None, block: int = BLOCK_BYTES, live: bool = False
+        self,
+        path: Path,
+        on_damage: OnDamage,
+        *,
+        check: ChainCheck | None = None,
+        sid: str | None = None,
+        size: int | None = None,
+        block: int = BLOCK_BYTES,
+        live: bool = False,
     ) -> None:
-        self.path = path
+        self.path, self.check, self.size = path, check, size
         self.offset = 0
-        self._on_damage, self._size, self._block, self._live = on_damage, size, block, live
-        self._lines = 0
-        self._seq = 0
-        self._reports = 0
-        self._explained = False
+        self._file = SegmentFile(path)
+        self._on_damage, self._sid, self._block, self._live = on_damage, sid, block, live
+        self._line_ends = self._reports = self._seq = 0
+        self._writer: str | None = None
+        self._out_of_order = self._foreign = False
+        self._unplaced: list[Damage] = []
+        """Lines that held no event. They are reported once it is known which event comes next."""
 
     def events(self) -> Iterator[Event]:
-        """The events in `seq` order."""
-        return chain.from_iterable(self._in_sequence(*self._parse(data, _decoder)) for data in self.blocks())
+        """The events, in `seq` order."""
+        return chain.from_iterable(self._in_order(events) for _, events in self.numbered_events())
+
+    def numbered_events(self) -> Iterator[tuple[Sequence[int], list[Event]]]:
+        """Each block's line numbers and events, in the order of the file."""
+        for data in self.blocks():
+            yield self._decode(*self._split(data))
 
     def search(self, *needles: bytes) -> Iterator[Event]:
-        """The events whose lines hold any of `needles`, without parsing or numbering the other lines."""
+        """The events whose lines hold any of `needles`. The other lines are not parsed."""
         for data in self.blocks():
-            if present := [needle for needle in needles if needle in data]:
-                wanted = [line for line in data.split(b"\n") if any(map(line.__contains__, present))]
-                yield from self.decode_lines(wanted)
+            present = [needle for needle in needles if needle in data]
+            if not (present or self.check):
+                continue
+            _, lines = self._split(data)
+            failures = self.check.failures(lines) if self.check else {}
+            for index, line in enumerate(lines if present else ()):
+                for event in self.decode_lines([line]) if any(map(line.__contains__, present)) else ():
+                    event.altered = index in failures or self._sid not in (None, event.sid)
+                    yield event
 
     def lines(self) -> Iterator[list[bytes]]:
         """Each block's lines, unparsed and without their line ends. Blank lines and a torn last one are left out."""
         for data in self.blocks():
-            lines = data.split(b"\n")
-            if lines[-1] and _is_torn(lines[-1]):
-                lines.pop()
-            yield [line.rstrip(b"\r") for line in lines if line.strip()]
+            lines = self._split(data)[1]
+            yield [line.rstrip(b"\r") for line in lines] if b"\r" in data else lines
 
     def decode_lines(self, lines: list[bytes]) -> list[Event]:
-        """The events in lines whose numbers are not known."""
-        return self._decode((0, value) for value in self._parse_each(0, lines, ended=True)[1])
+        """The events in some lines whose numbers are not known. A line that holds none is reported."""
+        events = []
+        for line in filter(bytes.strip, lines):
+            try:
+                events.append(self.parse(line, 0))
+            except (ValueError, RecursionError):
+                self._report(Damage(self.path, 0, "a line holds no event"))
+        return events
 
-    def decode(self, records: list[Record]) -> list[Event]:
-        """The events among `records`. The rest are reported, unless the whole segment is in another format."""
-        return self._decode((number, value) for number, _, value in records)
-
-    def records(self, decoder: json.JSONDecoder = _decoder) -> Iterator[list[Record]]:
-        """Each block's lines that hold JSON. Blank lines are skipped and the others reported."""
-        for data in self.blocks():
-            first, lines = self._lines + 1, data.split(b"\n")
-            numbers, values = self._parse(data, decoder)
-            yield [(number, lines[number - first], value) for number, value in zip(numbers, values, strict=True)]
+    def parse(self, line: bytes, number: int) -> Event:
+        """The event on one line. Raises ValueError or RecursionError if there is none."""
+        text = line.decode().strip()
+        record, end = _decoder.raw_decode(text)
+        if end < len(text):
+            raise ValueError("more follows the value")
+        return event_from_json(record)
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
-        while self._size is None or self.offset < self._size:
-            start = self.offset
+        size = None if is_compressed(self.path) else self.size
+        more = True
+        while more and (size is None or self.offset < size):
+            start, data, failure = self.offset, b"", None
             try:
-                with open(self.path, "rb", DEFAULT_BUFFER_SIZE) as file:  # with a size, it asks for no terminal
-                    data = self._read_block(file)
+                with self._file.at(start) as file:
+                    data = file.read1(self._block)
+                    data = self._with_last_line(data, file)
             except OSError as error:
-                self._report(0, f"cannot be read: {error.strerror}")
-                return
-            if self.offset == start:
-                return
-            yield data if start else data.removeprefix(BOM_UTF8)
+                data, failure = data[: data.rfind(b"\n") + 1], f"cannot be read: {error.strerror or error}"
+            if size is not None and self.offset == start:
+                data = data[: size - start]
+            self.offset += len(data)
+            data = data if start else data.removeprefix(BOM_UTF8)
+            torn = b"" if data.endswith(b"\n") else _torn_part(data)
+            self.offset -= len(torn)
+            more = bool(data) and not (torn or failure)
+            if whole := data.removesuffix(torn):
+                yield whole
+            if failure:
+                self._hold(0, "unreadable", failure)
+            elif torn and not self._live:
+                self._hold(self._line_ends + 1, "torn", "the last line is incomplete")
+        self._report_unplaced(None)
 
-    def _read_block(self, file: BinaryIO) -> bytes:
-        file.seek(self.offset)
-        data = file.read(self._block)
-        if not data.endswith(b"\n"):
-            whole = data.rfind(b"\n") + 1
-            data = data[:whole] if whole else data + file.readline(MAX_LINE_BYTES + 1 - len(data))
-        if len(data) > MAX_LINE_BYTES:
-            while data and b"\n" not in data:
-                data = file.read(2**20)
-            self.offset = file.tell() - len(data.partition(b"\n")[2])
-            self._report(self._lines + 1, f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB")
-            return b"\n"
-        if self._size is not None:
-            data = data[: self._size - self.offset]
-        if self._live and not data.endswith(b"\n"):
-            return b""
-        self.offset += len(data)
-        return data
+    def _with_last_line(self, data: bytes, file: BufferedReader) -> bytes:
+        """`data` with the rest of its last line. If that line is too long, `offset` skips it but for its line end."""
+        if not data or data.endswith(b"\n"):
+            return data
+        whole = data.rfind(b"\n") + 1
+        rest = file.readline(MAX_LINE_BYTES + 1 - (len(data) - whole))
+        if len(data) - whole + len(rest) <= MAX_LINE_BYTES:
+            return data + rest
+        if whole:
+            return data[:whole]
+        while rest and not rest.endswith(b"\n"):
+            rest = file.readline(2**20)
+        self.offset = file.tell() - 1
+        reason = f"the line is longer than the limit of {MAX_LINE_BYTES >> 20} MiB"
+        self._hold(self._line_ends + 1, "unreadable", reason)
+        return b"\n"
 
-    def _parse(self, data: bytes, decoder: json.JSONDecoder) -> _Parsed:
-        first, ended = self._lines + 1, data.endswith(b"\n")
-        if ended and (values := _parse_block(data, decoder)):
-            self._lines += len(values)
-            return range(first, self._lines + 1), values
-        lines = data.removesuffix(b"\n").split(b"\n") if data else []
-        self._lines += len(lines)
-        return self._parse_each(first, lines, ended=ended, decoder=decoder)
+    def _split(self, data: bytes) -> tuple[Sequence[int], list[bytes]]:
+        """The numbers and bytes of a block's lines that are not blank."""
+        first, lines = self._line_ends + 1, data.split(b"\n")
+        self._line_ends += len(lines) - 1
+        if not lines[-1]:
+            lines.pop()
+        if all(map(bytes.strip, lines)):
+            return range(first, first + len(lines)), lines
+        numbers = [number for number, line in enumerate(lines, first) if line.strip()]
+        return numbers, [lines[number - first] for number in numbers]
 
-    def _parse_each(
-        self, first: int, lines: list[bytes], *, ended: bool, decoder: json.JSONDecoder = _decoder
-    ) -> _Parsed:
-        numbers, values = [], []
-        for number, line in enumerate(lines, first):
+    def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
+        failures = self.check.failures(lines) if self.check else {}
+        parse, events, refused = self.parse, [], set()
+        for index, line in enumerate(lines):
             try:
-                if line.strip():
-                    values.append(decoder.decode(line.decode()))
-                    numbers.append(number)
+                event = parse(line, numbers[index])
             except (ValueError, RecursionError) as error:
-                if not ended and number == first + len(lines) - 1 and _is_torn(line):
-                    self._report(number, "the last line is incomplete", torn=True)
-                else:
-                    self._report(number, _UNREADABLE.get(type(error), "not valid JSON"))
-        return numbers, values
+                self._refuse(numbers[index], error)
+                refused.add(numbers[index])
+                continue
+            in_place = event.seq == self._seq + 1 and event.w == self._writer and event.sid == self._sid
+            if not in_place or self._unplaced or index in failures:
+                self._examine(event, numbers[index], index in failures, failures.get(index))
+            self._seq = event.seq
+            events.append(event)
+        if (
+            self._writer is None
+            and self._unplaced
+            and (first := self._unplaced[0]).kind == "version"
+            and first.line == 1
+        ):
+            raise SchemaVersionError(f"{self.path}: {first.reason}")  # the whole segment is in another format
+        return [number for number in numbers if number not in refused] if refused else numbers, events
 
-    def _decode(self, numbered: Iterable[tuple[int, Any]]) -> list[Event]:
-        events = []
-        refused = []
-        for number, value in numbered:
-            try:
-                events.append(event_from_json(value))
-            except (CorruptLogError, SchemaVersionError) as error:
-                refused.append((number, type(error), str(error)))
-        for number, kind, reason in refused:
-            if number == 1 and not events and kind is SchemaVersionError:
-                raise SchemaVersionError(f"{self.path}: {reason}")
-            self._report(number, reason)
-        return events
+    def _refuse(self, number: int, error: Exception) -> None:
+        if isinstance(error, SchemaVersionError):
+            self._hold(number, "version", str(error))
+        elif isinstance(error, CorruptLogError):
+            self._hold(number, "envelope", str(error))
+        else:
+            self._hold(number, "unreadable", _UNREADABLE.get(type(error), "not valid JSON"))
 
-    def _in_sequence(self, numbers: Sequence[int], values: list[Any]) -> list[Event]:
-        events = self._decode(zip(numbers, values, strict=True))
-        if [event.seq for event in events] != list(range(self._seq + 1, self._seq + 1 + len(events))):
-            for event in events:
-                if event.seq != self._seq + 1 and not self._explained:
-                    line = next(number for number, value in zip(numbers, values, strict=True) if value is vars(event))
-                    self._report(line, f"seq {event.seq} follows {self._seq}: lines were removed, added or moved")
-                self._seq = event.seq
-            runs = (sorted(run, key=attrgetter("seq")) for _, run in groupby(events, attrgetter("w")))
-            events = [event for run in runs for event, _ in groupby(run)]
-        if events:
-            self._seq = events[-1].seq
-            self._explained = self._explained and vars(events[-1]) is not values[-1]
-        return events
+    def _examine(self, event: Event, number: int, fails: bool, failure: Break | None) -> None:
+        """Mark and report an event that is the segment's first, is out of place, fails the chain or follows damage."""
+        first, explained = self._writer is None, bool(self._unplaced)
+        self._writer, self._sid = self._writer or event.w, self._sid or event.sid
+        self._report_unplaced(event.id)
+        stranger = event.w != self._writer or event.sid != self._sid
+        event.altered = fails or stranger
+        self._out_of_order |= event.seq <= self._seq
+        self._foreign |= stranger and first
+        found = []
+        if stranger and first:
+            found.append(("foreign", f"the segment is from another session, {brief(event.sid)}"))
+        elif stranger and not self._foreign:
+            found.append(("envelope", f"the line is from writer {brief(event.w)} of session {brief(event.sid)}"))
+        elif event.seq != self._seq + 1 and not explained and not (first and self.check is None):
+            found.append(("sequence", f"seq {event.seq} follows {self._seq}: lines were removed, added or moved"))
+        if failure and not explained:
+            found.append((failure.kind, failure.reason))
+        for kind, reason in found:
+            self._report(Damage(self.path, number, reason, kind, event.id, self._writer))
 
-    def _report(self, line: int, reason: str, *, torn: bool = False) -> None:
-        self._explained = True
+    def _in_order(self, events: list[Event]) -> list[Event]:
+        """A block's events with moved lines put back, and repeated ones read once."""
+        if not self._out_of_order:
+            return events
+        runs = (sorted(run, key=attrgetter("seq")) for _, run in groupby(events, attrgetter("w")))
+        return [event for run in runs for event, _ in groupby(run)]
+
+    def _hold(self, number: int, kind: str, reason: str) -> None:
+        if len(self._unplaced) <= MAX_REPORTS:
+            self._unplaced.append(Damage(self.path, number, reason, kind))
+
+    def _report_unplaced(self, next_event: str | None) -> None:
+        unplaced, self._unplaced = self._unplaced, []
+        if unplaced and next_event is None:  # damage at the end bears on verdicts, so the limit must not hide it
+            self._reports = min(self._reports, MAX_REPORTS - 1)
+        for damage in unplaced:
+            self._report(replace(damage, event_id=next_event, writer=self._writer))
+
+    def _report(self, damage: Damage) -> None:
         self._reports += 1
-        if self._reports <= _MAX_REPORTS:
-            self._on_damage(Damage(self.path, line, reason, torn))
-        elif self._reports == _MAX_REPORTS + 1:
-            self._on_damage(Damage(self.path, line, "further damage, from here on, is not listed"))
+        if self._reports <= MAX_REPORTS:
+            self._on_damage(damage)
+        elif self._reports == MAX_REPORTS + 1:
+            self._on_damage(replace(damage, reason="further damage, from here on, is not listed"))
 
 
-def _parse_block(data: bytes, decoder: json.JSONDecoder) -> list[Any] | None:
-    marked = data.replace(b"\n", _BETWEEN_LINES)
-    lines = (len(marked) - len(data)) // (len(_BETWEEN_LINES) - 1)
-    if lines == 1:  # it may be very long, and is parsed with fewer copies alone
-        return None
-    try:
-        values: list[Any] = decoder.decode(b"".join((b"[", marked, b"0]")).decode())
-    except (ValueError, RecursionError):
-        return None
-    return values[:-1:2] if len(values) == 2 * lines + 1 and values[1::2].count(_MARK) == lines else None
-
-
-def _is_torn(line: bytes) -> bool:
-    """Whether a line with no line end stops short. One that goes on after a whole value was not left by a crash."""
+def _torn_part(data: bytes) -> bytes:
+    """A last line with no line end, if it is the start of an object and stops short, as a stopped writer leaves it."""
+    line = data[data.rfind(b"\n") + 1 :]
     try:
         _decoder.raw_decode(line.decode(errors="replace").lstrip())
     except (ValueError, RecursionError):
-        return True
-    return False
+        return line if line.lstrip().startswith(b"{") else b""
+    return b""
 
 
 _UNREADABLE: dict[type, str] = {UnicodeDecodeError: "not UTF-8 text", RecursionError: "nested too deeply"}

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from hansard._attribution.wording import quoted
-from hansard._model.phrases import counted
-from hansard._queries.hits import Hit
+from hansard._model.damage import Damage
+from hansard._model.phrases import counted, quoted
+from hansard._queries.find import Hit
 from hansard._queries.scan import Unreadable
-from hansard._store.reader import Damage
-from hansard._views.spelling import arguments, moment, to_json, word
+from hansard._views.spelling import arguments, moment, review_phrase, to_json, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _VALUE_CHARS = 60
@@ -61,9 +60,11 @@ def _paragraph(hit: Hit, style: Style, user: str | None) -> str:
         _row("call", f"{word(hit.name)}({arguments(hit.args, _VALUE_CHARS)})", style, "bold", _CALL_LINES),
         _row("status", status, style, _STATUS_COLOURS.get(status, "yellow")),
         _row("who", hit.statement + how, style, "yellow" if hit.uncertain else "green"),
-        *(_row("review", f"{word(decision)} by {quoted(by)}", style, "") for by, decision, _ in hit.reviews),
+        *(_row("review", review_phrase(review, "altered" in hit.markers), style, "") for review in hit.reviews),
         *(_row("note", caution, style, "yellow") for caution in hit.cautions),
     ]
+    if hit.corrected:
+        rows.append(_row("note", "corrected: this matches only as it was first written", style, "magenta"))
     if user is not None:
         rows.append(_row("role", f"{quoted(user)}: {', '.join(hit.roles)}", style, "cyan"))
     return f"{style.paint(when, 'dim')}{gap}{ref}\n{''.join(rows)}\n"

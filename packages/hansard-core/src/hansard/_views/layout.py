@@ -5,12 +5,15 @@ in a log can start a line, however it is wrapped.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from hansard._attribution.wording import quoted
-from hansard._store.reader import Damage
+from hansard._model.damage import Damage
+from hansard._model.phrases import quoted
 from hansard._views.spelling import moment
 from hansard._views.terminal import Style, cells, safe, wrap
+
+NEEDS_KEY = "chained with a key that was not given, so edits cannot be seen"
 
 _MARGIN = len("10:00:00.000")
 _THREE_DIGITS = [str(number)[1:] for number in range(1000, 2000)]
@@ -120,7 +123,7 @@ class Layout:
         return "".join([self.heading(title), *[self.heading(f"  {bullet} {x}", "") for x in items]]) if items else ""
 
     def damage(self, damage: Damage) -> str:
-        where = damage._replace(path=Path(damage.path.name))
+        where = replace(damage, path=Path(damage.path.name))
         return self.heading(
             f"! {'cut short' if damage.torn else 'damage'}: {where}", "yellow" if damage.torn else "red"
         )

@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from hansard._model.events import Correction, Event
+from hansard._attribution.verdict import Attribution
 from hansard._queries.follow import Arrival, Follower, News, Revision
 from hansard._queries.lookup import short_length
-from hansard._queries.playback import Concern
+from hansard._queries.replay import TRACED_BYTES, UserFilter
 from hansard._queries.scan import Unreadable
-from hansard._queries.view import unkeyed
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike
 from hansard._views.layout import Layout
@@ -34,41 +33,37 @@ def live_transcript(
 
     A verdict that changes is given again. With `json`, each line is one JSON object.
     """
-    follower, teller = Follower(path, raw=raw), _Teller(user, key, style, json)
+    follower = Follower(path, raw=raw, key=key)
+    printer = _LivePrinter(follower, user, style, json)
     while True:
-        told = map(teller.tell, follower.poll())
+        told = map(printer.text, follower.poll())
         while pieces := list(islice(told, EVENTS_A_PIECE)):
             yield "".join(pieces)
         follower.wait()
 
 
-class _Session:
-    def __init__(self, folder: Path, first: Event, user: str | None, key: Key, style: Style) -> None:
-        self.sid = first.sid
-        self.concern = None if user is None else Concern(user)
-        self.unkeyed: set[str] = set()
-        id_chars = short_length([first.id])
-        layout = Layout(style, margin=id_chars, speakers=_SPEAKER_COLUMNS)
-        self.narrator = Narrator(layout, id_chars, unkeyed=self.unkeyed)
-        self._folder, self._key = folder, key
-        self._checked: set[str] = set()
+class _LiveSession:
+    """What is needed to print one session's further events."""
 
-    def check(self, event: Event) -> None:
-        """Look for corrections made without the key, if the event brings one that may not have been looked at."""
-        ids = {event.id} if isinstance(event, Correction) else {change["correction_id"] for change in event.corrections}
-        if not ids <= self._checked:
-            self.unkeyed |= unkeyed(self._folder, self._key)
-            self._checked |= ids
+    def __init__(self, sid: str, some_id: str, user: str | None, style: Style) -> None:
+        self.sid = sid
+        self.wanted = None if user is None else UserFilter(user)
+        id_chars = short_length([some_id])
+        self.narrator = Narrator(Layout(style, margin=id_chars, speakers=_SPEAKER_COLUMNS), id_chars)
+        self.printed: dict[str, int] = {}
+        """A hash of how each verdict read when it was last printed."""
 
 
-class _Teller:
-    def __init__(self, user: str | None, key: Key, style: Style, json: bool) -> None:
-        self._user, self._key, self._json = user, key, json
+class _LivePrinter:
+    """Turns a follower's news into text."""
+
+    def __init__(self, follower: Follower, user: str | None, style: Style, json: bool) -> None:
+        self._follower, self._user, self._json = follower, user, json
         self._layout = Layout(style)
-        self._sessions: dict[Path, _Session] = {}
-        self._latest: _Session | None = None
+        self._sessions: dict[Path, _LiveSession] = {}
+        self._latest: _LiveSession | None = None
 
-    def tell(self, news: News) -> str:
+    def text(self, news: News) -> str:
         if isinstance(news, Arrival):
             return self._arrival(news)
         if isinstance(news, Revision):
@@ -81,28 +76,41 @@ class _Teller:
     def _arrival(self, news: Arrival) -> str:
         folder, event, verdict = news
         if folder not in self._sessions:
-            self._sessions[folder] = _Session(folder, event, self._user, self._key, self._layout.style)
+            self._sessions[folder] = _LiveSession(event.sid, event.id, self._user, self._layout.style)
         session = self._sessions[folder]
-        if session.concern and not session.concern.admits(event, verdict):
+        if session.wanted and not session.wanted.admits(event, verdict):
             session.narrator.pass_over(event)
             return ""
-        session.check(event)
+        session.narrator.sources = self._follower.expected_bytes(session.sid) <= TRACED_BYTES
+        if verdict:
+            session.printed[verdict.event_id] = _wording(verdict)
         if self._json:
-            return to_json(event_json(event, verdict, session.unkeyed) | {"hansard": "event"}) + "\n"
+            return to_json(event_json(event, verdict) | {"hansard": "event"}) + "\n"
         return self._in(session, lambda: session.narrator.tell(event, verdict))
 
     def _revision(self, news: Revision) -> str:
-        session, verdict = self._sessions[news.folder], news.verdict
-        if session.concern and not session.concern.admits_revised(verdict):
+        session, verdict = self._sessions.get(news.folder), news.verdict
+        if session is None:  # its folder has moved
+            session = self._sessions[news.folder] = _LiveSession(
+                news.folder.name, verdict.event_id, self._user, self._layout.style
+            )
+        if session.wanted and not session.wanted.admits_revised(verdict):
             return ""
         if self._json:
             record = {"hansard": "revision", "sid": session.sid, "id": verdict.event_id, "was": news.was}
             return to_json(record | {"attribution": verdict.to_json_dict()}) + "\n"
+        if session.printed.get(verdict.event_id) == _wording(verdict):  # a review is printed where it comes
+            return ""
+        session.printed[verdict.event_id] = _wording(verdict)
         return self._in(session, lambda: session.narrator.revise(verdict, news.was))
 
-    def _in(self, session: _Session, tell: Callable[[], str]) -> str:
+    def _in(self, session: _LiveSession, tell: Callable[[], str]) -> str:
         if session is not self._latest:
             session.narrator.announce(f"session {word(session.sid)}")
         if text := tell():
             self._latest = session
         return text
+
+
+def _wording(verdict: Attribution) -> int:
+    return hash((verdict.statement(), verdict.how, verdict.confidence, *verdict.cautions))

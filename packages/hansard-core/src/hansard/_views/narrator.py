@@ -4,32 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 from sys import intern
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from hansard._attribution import wording
+from hansard._attribution.tracing.records import Source
 from hansard._attribution.verdict import Attribution
-from hansard._attribution.wording import quoted
 from hansard._model import events as ev
 from hansard._model.events import ENVELOPE, Event
-from hansard._model.phrases import counted
+from hansard._model.phrases import counted, quoted, series
 from hansard._views.layout import Layout
-from hansard._views.spelling import arguments, duration, shortened, word
-
-if TYPE_CHECKING:
-    from hansard._attribution.tracing import Source
+from hansard._views.spelling import arguments, duration, review_phrase, shortened, word
 
 _ARGUMENT_CHARS = 100
 _RESULT_CHARS = 70
 _ERROR_CHARS = 200
 _SOURCE_CHARS = 30
 _REMEMBERED_VERDICTS = 512
-_NOT_KEYED = "was not made with the key, so anyone may have added it"
+_ALTERED = "fails the hash chain, so anyone may have written it"
 
 
 class Narrator:
     """Remembers only what ties an event to earlier ones: names of actions, and threads.
 
-    `unfinished` holds the actions that get no result, and `unkeyed` the corrections that were made without the key.
+    `unfinished` holds the actions that get no result.
     Values are cut at `limit` characters if that is given, and otherwise to what suits a glance. With `sources`, values
     that no person wrote are pointed out.
     """
@@ -40,12 +36,11 @@ class Narrator:
         id_chars: int,
         *,
         unfinished: Container[str] = (),
-        unkeyed: Container[str] = (),
         limit: int | None = None,
         sources: bool = True,
     ) -> None:
-        self.layout, self.id_chars, self.unfinished, self.unkeyed = layout, id_chars, unfinished, unkeyed
-        self._limit, self._sources = limit, sources
+        self.layout, self.id_chars, self.unfinished = layout, id_chars, unfinished
+        self._limit, self.sources = limit, sources
         self._entry = layout.entry
         self._actions: dict[str, str] = {}
         self._threads: dict[str, str] = {}
@@ -61,6 +56,10 @@ class Narrator:
         """The lines for an event, which may be none."""
         kind, thread, time = type(event), self._thread, self.layout.clock(event.at)
         text = _TELLERS[kind](self, event, time)
+        if event.altered and not any(change["altered"] for change in event.corrections):
+            text = (text or self._unknown(event, time)) + self._entry(
+                "", "warning", f"altered: this line {_ALTERED}", "red"
+            )
         if verdict:
             text += self.verdict(verdict)
         if event.corrections:
@@ -83,7 +82,7 @@ class Narrator:
         text = self._statement(verdict)
         if lead := verdict.lead:
             text += self._entry("", "detail", f"lead (a hint): {quoted(lead.user_id)}. {lead.evidence}", "cyan")
-        if self._sources and (returned := [source for source in verdict.sources if source.tool_only]):
+        if self.sources and (returned := [source for source in verdict.sources if source.tool_only]):
             text += self._entry("", "detail", self._from_a_tool(returned), "dim")
         return text + self._qualifications(verdict)
 
@@ -115,28 +114,28 @@ class Narrator:
         return short if short.isidentifier() else word(short)
 
     def _statement(self, verdict: Attribution) -> str:
-        key = wording.gist(verdict)
+        key = (verdict.people, verdict.relation, verdict.missing, verdict.guessed, verdict.how, verdict.confidence)
         if (lines := self._verdicts.get(key)) is None:
             if len(self._verdicts) > _REMEMBERED_VERDICTS:
                 self._verdicts.clear()
-            colour = "yellow" if verdict.uncertain else "green"
-            tail = f"{wording.how(verdict)}{self.layout.dot}{verdict.confidence}"
+            colour = "red" if verdict.altered else "yellow" if verdict.uncertain else "green"
+            tail = f"{verdict.how}{self.layout.dot}{verdict.confidence}"
             lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
         return self.layout.tagged(lines, self.short(verdict.event_id))
 
     def _qualifications(self, verdict: Attribution) -> str:
         text = ""
         for review in verdict.reviews:
-            text += self._entry("", "detail", f"{word(review.decision)} by {quoted(review.user_id)}")
-        for caution in wording.cautions(verdict):
+            text += self._entry("", "detail", review_phrase(review, verdict.altered))
+        for caution in verdict.cautions if verdict.markers else ():
             text += self._entry("", "warning", caution, "yellow")
         return text
 
     def _from_a_tool(self, sources: list[Source]) -> str:
         values = [*{shortened(source.value, _SOURCE_CHARS): None for source in sources}]
-        named = wording.series(values if len(values) <= 2 else [values[0], f"{len(values) - 1} more values"])
+        named = series(values if len(values) <= 2 else [values[0], f"{len(values) - 1} more values"])
         tools = [*{word(link.name): None for source in sources for link in source.chain[:1]}]
-        return f"no person wrote {named}: from the result of {wording.series(tools or ['a tool'])}"
+        return f"no person wrote {named}: from the result of {series(tools or ['a tool'])}"
 
     def _divider(self, thread: str | None) -> str:
         parts = [*self._title, f"{self.layout.day} UTC"] if self._day != self.layout.day else []
@@ -152,8 +151,8 @@ class Narrator:
             verb = "corrected" if change["applied"] else "tried, to no effect, to correct"
             line = f"{quoted(change['by_user'])} {verb} {word(change['field'])} from {old} to {new}"
             text += self._entry("", "detail", line + _because(change["reason"]), "magenta")
-            if change["correction_id"] in self.unkeyed:
-                text += self._entry("", "warning", f"that correction {_NOT_KEYED}", "red")
+            if change["altered"]:
+                text += self._entry("", "warning", f"that correction {_ALTERED}", "red")
         return text
 
     def _value(self, value: object, limit: int) -> str:
@@ -235,10 +234,7 @@ class Narrator:
     def _correction(self, event: ev.Correction, time: str) -> str:
         change = f"{word(event.field)} of {self.short(event.target_id)} to {self._value(event.value, _ERROR_CHARS)}"
         line = f"correction by {quoted(event.user_id)}: set {change}{_because(event.reason)}"
-        text = self._entry(time, "decision", line, "magenta")
-        if event.id in self.unkeyed:
-            text += self._entry("", "warning", f"this correction {_NOT_KEYED}", "red")
-        return text
+        return self._entry(time, "decision", line, "magenta")
 
     def _join(self, event: ev.ParticipantJoin, time: str) -> str:
         known_as = f" as {self._value(event.display_name, _ARGUMENT_CHARS)}" if event.display_name else ""

@@ -13,6 +13,7 @@ from hansard._model.errors import UsageError
 from hansard._store.chain import split_line
 from hansard._store.layout import SUFFIX, PathLike, segments
 from hansard._store.reader import BLOCK_BYTES
+from hansard._store.storage import plain_name
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def _check(path: PathLike, given: Path, target: Path) -> None:
     if _is_segment(given) or _is_segment(target):
         raise UsageError(f"{path} is part of a session's log, and is never overwritten: choose another file")
     for file in (given, target):
-        if file.suffix == SUFFIX and any(map(_is_segment, segments(file.parent))):
+        if plain_name(file.name).endswith(SUFFIX) and any(map(_is_segment, segments(file.parent))):
             raise UsageError(f"{path} would be read as part of the session in {file.parent}: choose another folder")
 
 
@@ -76,7 +77,7 @@ def _is_segment(file: Path) -> bool:
     """Whether a writer made the file. An earlier JSONL export holds events too, but may be replaced."""
     if not file.is_file():
         return False
-    if file.match(f"w_*{SUFFIX}"):
+    if Path(plain_name(file.name)).match(f"w_*{SUFFIX}"):
         return True
     try:
         with open(file, "rb") as opened:

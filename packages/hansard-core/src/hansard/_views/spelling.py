@@ -1,30 +1,26 @@
 """Spells any value that a log can hold, as strict JSON or as a short piece of text."""
 
 import time
-from collections.abc import Callable
 from functools import lru_cache
-from json.encoder import c_make_encoder, encode_basestring, encode_basestring_ascii  # type: ignore[attr-defined]
+from json import JSONEncoder
 from math import isfinite
 from typing import Any
 
+from hansard._attribution.verdict import ReviewNote
+from hansard._model.phrases import quoted
+
 _MAX_DEPTH = 200
-
-
-def _encoder(quote: Callable[[str], str]) -> Callable[[object, int], list[str]]:
-    """`json.dumps` builds this anew on every call, which takes longer than encoding a small value."""
-    return c_make_encoder(None, str, quote, None, ": ", ", ", False, False, False)  # type: ignore[no-any-return]
-
-
-_escaped, _readable = _encoder(encode_basestring_ascii), _encoder(encode_basestring)
+_escaped = JSONEncoder(default=str, allow_nan=False, check_circular=False).encode
+_readable = JSONEncoder(default=str, allow_nan=False, check_circular=False, ensure_ascii=False).encode
 
 
 def to_json(value: object, *, readable: bool = False) -> str:
     """JSON on one line that any parser accepts. It is ASCII unless `readable`."""
     encode = _readable if readable else _escaped
     try:
-        return "".join(encode(value, 0))
+        return encode(value)
     except (ValueError, RecursionError):
-        return "".join(encode(tamed(value), 0))
+        return encode(tamed(value))
 
 
 def tamed(value: Any, depth: int = _MAX_DEPTH) -> Any:
@@ -42,8 +38,8 @@ def shortened(value: object, limit: int) -> str:
     """`value` as JSON. Past `limit` characters it is cut, and a mark says how many are left out."""
     if isinstance(value, str):
         if len(value) <= limit + 20:
-            return encode_basestring(value)
-        return f"{encode_basestring(value[:limit])}... (+{len(value) - limit:,} chars)"
+            return _readable(value)
+        return f"{_readable(value[:limit])}... (+{len(value) - limit:,} chars)"
     text = str(value) if type(value) is int else to_json(value, readable=True)
     return text if len(text) <= limit + 20 else f"{text[:limit]}... (+{len(text) - limit:,} chars)"
 
@@ -58,7 +54,12 @@ def word(text: str) -> str:
     """A name from the log, in quotation marks if it could pass for more than a name."""
     if text.isidentifier() or text.replace("-", "").replace(".", "").replace("_", "").replace("/", "").isalnum():
         return text
-    return encode_basestring(text)
+    return _readable(text)
+
+
+def review_phrase(review: ReviewNote, altered: bool) -> str:
+    """A decision and who made it, which an altered log only claims."""
+    return f"{word(review.decision)} by {quoted(review.user_id)}{', as the altered log has it' * altered}"
 
 
 def moment(at: float) -> str:

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from hansard._attribution.terms import Method
-from hansard._attribution.wording import HOW, quoted
-from hansard._model.phrases import counted
+from hansard._attribution.verdict import HOW, Method
+from hansard._model.phrases import counted, quoted
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary
-from hansard._views.layout import Layout
+from hansard._views.layout import NEEDS_KEY, Layout
 from hansard._views.spelling import duration, moment, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
@@ -91,6 +90,7 @@ def _problems(summary: Summary, layout: Layout) -> str:
         ("lost_events", "event", "that could not be written", "red"),
         *([("damaged_sessions", "session", "with damage", "red")] if summary.sid is None else []),
         ("unreadable_sessions", "session", "that could not be read", "red"),
+        ("sessions_needing_a_key", "session", NEEDS_KEY, "yellow"),
     )
     lines = [
         layout.heading(f"! {counted(count, noun)} {what}", colour)

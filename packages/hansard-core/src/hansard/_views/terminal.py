@@ -1,17 +1,16 @@
 """Shows text from a log on a terminal, as text and nothing else."""
 
+import re
 from typing import NamedTuple
 from unicodedata import bidirectional, category, east_asian_width
 
-from hansard._model.patterns import lazy
-
 # Controls, line separators, bidirectional controls, annotations, lone surrogates and invisible tags. The first
 # alternative is the flag of a region such as Wales, which is the one ordinary use of tags.
-_UNSAFE = lazy(
+_UNSAFE = re.compile(
     "(\U0001f3f4[\U000e0061-\U000e007a]{5}\U000e007f)|"
     "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u206f\ufff9-\ufffb\ud800-\udfff\U000e0000-\U000e007f]"
 )
-_NOT_ONE_CELL = lazy("[^ -\u02ff\u0370-\u0482\u2010-\u2027\u2190-\u21ff\u2500-\u25fc\u2713-\u2727]")
+_NOT_ONE_CELL = re.compile("[^ -\u02ff\u0370-\u0482\u2010-\u2027\u2190-\u21ff\u2500-\u25fc\u2713-\u2727]")
 _LEFT_TO_RIGHT_MARK = "\u200e"
 _JOINER = "\u200d"
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34, "magenta": 35, "cyan": 36}

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from hansard._attribution import wording
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.phrases import counted
 from hansard._queries.lookup import short_length
 from hansard._queries.why import ChainEntry, Explanation
-from hansard._views.layout import Layout, speaker_columns
+from hansard._views.layout import NEEDS_KEY, Layout, speaker_columns
 from hansard._views.narrator import Narrator
 from hansard._views.spelling import word
 from hansard._views.terminal import Style
@@ -26,7 +25,7 @@ def explanation_text(found: Explanation, style: Style) -> str:
     layout = Layout(style, margin=id_chars, speakers=speakers)
     answered = {event.action_id for event in events if isinstance(event, ev.AgentActionResult)}
     unfinished = {event.id for event in events} - answered
-    narrator = Narrator(layout, id_chars, unfinished=unfinished, unkeyed=found.unkeyed_corrections, limit=_VALUE_CHARS)
+    narrator = Narrator(layout, id_chars, unfinished=unfinished, limit=_VALUE_CHARS)
     sources = [source.describe() for source in found.verdict.sources] if found.verdict else []
     sections = [
         _answer(found, layout) + _chain(found, narrator),
@@ -34,26 +33,26 @@ def explanation_text(found: Explanation, style: Style) -> str:
         layout.section("where its values came from", sources),
         layout.section("what would have made it certain", found.remedies),
         "".join(map(layout.damage, found.damage)),
+        layout.heading(f"! {NEEDS_KEY}", "yellow") * found.needs_key,
     ]
     return "\n".join(filter(None, sections))
 
 
 def explanation_json(found: Explanation) -> dict[str, Any]:
-    unkeyed = found.unkeyed_corrections
     return {
         "hansard_why_version": 1,
         "sid": found.sid,
-        "event": event_json(found.event, None, unkeyed),
+        "event": event_json(found.event, None),
         "attribution": found.verdict and verdict_json(found.verdict),
         "chain": [
-            {"sid": sid, "thread": thread, "role": role, "event": event_json(event, verdict, unkeyed)}
+            {"sid": sid, "thread": thread, "role": role, "event": event_json(event, verdict)}
             for sid, thread, event, verdict, role in found.chain
         ],
         "sources": [source.to_json_dict() for source in found.verdict.sources] if found.verdict else [],
         "missing": found.missing,
         "remedies": found.remedies,
         "damage": [damage.to_json_dict() for damage in found.damage],
-        "unkeyed_corrections": sorted(unkeyed),
+        "needs_key": found.needs_key,
     }
 
 
@@ -75,7 +74,7 @@ def _answer(found: Explanation, layout: Layout) -> str:
 
 
 def _verdict(verdict: Attribution, layout: Layout) -> str:
-    how = layout.dot.join((f"{wording.how(verdict)} ({verdict.method})", f"confidence {verdict.confidence}"))
+    how = layout.dot.join((f"{verdict.how} ({verdict.method})", f"confidence {verdict.confidence}"))
     lines = [how, verdict.evidence, *([f"markers: {', '.join(verdict.markers)}"] if verdict.markers else [])]
     statement = layout.heading(f"  {verdict.statement()}", "yellow" if verdict.uncertain else "green")
     return statement + "".join(layout.heading(f"  {line}", "") for line in lines)

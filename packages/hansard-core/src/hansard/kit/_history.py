@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hansard._model import events
+from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.forks import watch_forks
 from hansard._model.ids import UNKNOWN
 from hansard._recorder.session import Session
-from hansard._store.reader import Damage
 from hansard.kit._causes import OLDER_MESSAGES
 from hansard.kit._index import Cursor, ThreadIndex
 from hansard.kit._recent import Recent

@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
 
+from hansard._model.damage import OnDamage, ignore
 from hansard._model.events import Correction, Event, Gap, Message, TurnEnd, TurnStart
 from hansard._store.corrections import apply_to
 from hansard._store.layout import segments
-from hansard._store.log import ignore, merged
-from hansard._store.reader import OnDamage, SegmentReader
+from hansard._store.log import merged
+from hansard._store.reader import SegmentReader
 
 _THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
 """How each thread's name begins. A false match costs only the parsing of one more block."""

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 from math import fsum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.calls import Call, Calls
+from hansard._attribution.tracing.records import Lead
 from hansard._attribution.tracing.text import IDENTIFIER, WORD, size, spellings, terms_in, weight_of
 from hansard._attribution.tracing.threads import PersonText, RecentResults, ThreadVisitor, ThreadWords, ToolText
-from hansard._attribution.wording import quoted, series
+from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.ids import UNKNOWN
-
-if TYPE_CHECKING:
-    from hansard._attribution.verdict import Attribution
+from hansard._model.phrases import quoted, series
 
 MARGIN = 3
 FLOOR = 0.1
@@ -31,16 +30,6 @@ _OPEN_TURNS = 64
 _SHORT_VALUE = 40
 _SHOWN_VALUES = 3
 _NUMBERED_WORD = re.compile(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
-
-
-class Lead(NamedTuple):
-    """The person whom an event's content points to, and a sentence on why. It is a hint, and no verdict."""
-
-    user_id: str
-    evidence: str
-
-    def to_json_dict(self) -> dict[str, Any]:
-        return self._asdict()
 
 
 class _Vote(NamedTuple):
@@ -78,9 +67,9 @@ class _Candidates:
 class Leads(ThreadVisitor[ThreadWords, Lead]):
     """Finds leads in the order of the log. It holds every message, and the latest results."""
 
-    def __init__(self, calls: Calls, verdicts: Mapping[str, Attribution]) -> None:
+    def __init__(self, calls: Calls, verdict_on: Callable[[str], Attribution | None]) -> None:
         super().__init__(calls)
-        self._verdicts = verdicts
+        self._verdict_on = verdict_on
         self._results = RecentResults()
         self._candidates: dict[tuple[int, ThreadWords], tuple[object, _Candidates | None]] = {}
 
@@ -91,7 +80,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         thread.add(PersonText(event.id, event.user_id, event.text, self.position))
 
     def result(self, thread: ThreadWords, event: ev.AgentActionResult, name: str) -> None:
-        verdict, lead = self._verdicts.get(event.action_id), self.found[event.action_id]
+        verdict, lead = self._verdict_on(event.action_id), self.found[event.action_id]
         people = verdict.people if verdict else ()
         if lead:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
@@ -110,7 +99,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         return self._lead(thread, event.id, None, event.text) if len(thread.people) > 1 else None
 
     def _lead(self, thread: ThreadWords, id: str, args: dict[str, Any] | None, name_or_text: str) -> Lead | None:
-        verdict = self._verdicts.get(id)
+        verdict = self._verdict_on(id)
         if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
         if len(people) > 1:

@@ -1,81 +1,88 @@
 """Answers for the leads and sources of one session."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from hansard._attribution.facts import SessionFacts
 from hansard._attribution.tracing.calls import Calls
-from hansard._attribution.tracing.leads import Lead, Leads
-from hansard._attribution.tracing.sources import Source, Sources
+from hansard._attribution.tracing.leads import Leads
+from hansard._attribution.tracing.records import Lead, Source
+from hansard._attribution.tracing.sources import Sources
 from hansard._attribution.tracing.threads import ThreadVisitor
+from hansard._attribution.verdict import Attribution
 from hansard._model.events import Event
-
-if TYPE_CHECKING:
-    from hansard._attribution.verdict import Attribution
 
 K = TypeVar("K")
 
 
+@dataclass
 class _Cursor(Generic[K]):
-    """Takes a reading as far as a question needs, with a pass of its own if `follow` has not brought it there."""
+    """Takes a visitor as far as a question needs, with a pass of its own if `Tracer.follow` has not."""
 
-    def __init__(self, reading: ThreadVisitor[Any, K], calls: Calls) -> None:
-        self.reading = reading
-        self._events = calls.events()
-        self._passed = 0
+    visitor: ThreadVisitor[Any, K]
+    replay: Callable[[], Iterable[Event]]
+    _events: Iterator[Event] = field(default_factory=lambda: iter(()))
+    _passed: int = 0
 
     def at(self, id: str) -> K | None:
-        reading = self.reading
-        if id not in reading.found:
-            try:
-                for event in islice(self._events, reading.position - self._passed, None):
-                    reading.take(event)
-                    if id in reading.found:
-                        break
-            finally:
-                self._passed = reading.position
-        return reading.found.get(id)
+        if id not in self.visitor.found and not self._advance_to(id):
+            self._events, self._passed = iter(self.replay()), 0  # the log has grown since the last pass began
+            self._advance_to(id)
+        return self.visitor.found.get(id)
+
+    def _advance_to(self, id: str) -> bool:
+        visitor = self.visitor
+        try:
+            for event in islice(self._events, visitor.position - self._passed, None):
+                visitor.take(event)
+                if id in visitor.found:
+                    return True
+        finally:
+            self._passed = visitor.position
+        return False
 
 
 class Tracer:
-    """`events` reads the session's events, from the start each time that it is called.
+    """Finds leads and sources. `replay` reads the events behind `facts`, from the start each time that it is called.
 
-    Questions may come in any order, and take linear time in all. Nothing is traced until its kind is first asked for.
+    Questions may come in any order, and take linear time in all. Nothing is traced until its kind is first asked for,
+    and tracing starts again when the facts are revised.
     """
 
-    def __init__(self, events: Callable[[], Iterable[Event]], verdicts: Mapping[str, Attribution]) -> None:
-        self._verdicts = verdicts
-        self._calls = Calls(events, verdicts)
-        self._readings: list[ThreadVisitor[Any, Any]] = []
+    def __init__(
+        self,
+        replay: Callable[[], Iterable[Event]],
+        facts: SessionFacts,
+        verdict_on: Callable[[str], Attribution | None],
+    ) -> None:
+        self._replay, self._facts, self._verdict_on = replay, facts, verdict_on
+        self._revision = facts.timeline.revision
+        self._leads: _Cursor[Lead] | None = None
+        self._sources: _Cursor[list[Source]] | None = None
 
-    def follow(self) -> Iterator[Event]:
-        """A pass over the events, during which the one just yielded can be asked about with no second pass."""
-        readings = self._readings
-        for position, event in enumerate(self._calls.events()):
-            for reading in readings:
-                if reading.position == position:
-                    reading.take(event)
+    def follow(self, events: Iterable[Event], start: int = 0) -> Iterator[Event]:
+        """A pass over the events after the first `start`, in which asking about the latest needs no second pass."""
+        self._drop_if_outdated()
+        for position, event in enumerate(events, start):
+            for cursor in (self._leads, self._sources):
+                if cursor and cursor.visitor.position == position:
+                    cursor.visitor.take(event)
             yield event
 
     def lead(self, id: str) -> Lead | None:
         """The person whom the content of an action or output points to."""
-        return self._leads.at(id) if id in self._verdicts else None
+        self._drop_if_outdated()
+        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._verdict_on), self._replay)
+        return self._leads.at(id)
 
     def sources(self, id: str) -> list[Source]:
         """Where each distinctive value of an action's arguments first appeared. An output has none."""
-        return list(self._sources.at(id) or ()) if id in self._verdicts else []
+        self._drop_if_outdated()
+        self._sources = self._sources or _Cursor(Sources(Calls(self._facts)), self._replay)
+        return list(self._sources.at(id) or ())
 
-    @cached_property
-    def _leads(self) -> _Cursor[Lead]:
-        return self._start(Leads(self._calls, self._verdicts))
-
-    @cached_property
-    def _sources(self) -> _Cursor[list[Source]]:
-        return self._start(Sources(self._calls))
-
-    def _start(self, reading: ThreadVisitor[Any, K]) -> _Cursor[K]:
-        self._readings.append(reading)
-        return _Cursor(reading, self._calls)
+    def _drop_if_outdated(self) -> None:
+        if self._revision != self._facts.timeline.revision:
+            self._revision, self._leads, self._sources = self._facts.timeline.revision, None, None

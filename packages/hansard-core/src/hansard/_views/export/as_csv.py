@@ -8,12 +8,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from hansard._attribution.terms import Candidate
-from hansard._attribution.verdict import Attribution
+from hansard._attribution.verdict import Attribution, Candidate
 from hansard._model import events as ev
-from hansard._queries.outcomes import Outcomes
-from hansard._queries.view import View
-from hansard._views.export.text import batched, write_text
+from hansard._queries.view import ActionRecord, View
+from hansard._views.export.text import batched, with_actions, write_text
 from hansard._views.spelling import to_json
 from hansard._views.terminal import safe
 
@@ -23,7 +21,7 @@ _EVENT = ("sid", "event_id", "ts", "type", "thread", "turn_id", "about", "author
 _DATA = ("args", "args_ran", "corrected")
 _VERDICT = ("statement", "relation", "method", "confidence", "basis", "uncertain", "people", "missing")
 _NOTES = ("markers", "reviews", "lead", "evidence")
-COLUMNS = (*_EVENT, *_DATA, *_VERDICT, *_NOTES, "candidate_user_id", "candidate_message_id")
+COLUMNS = (*_EVENT, *_DATA, *_VERDICT, *_NOTES, "candidate_user_id", "candidate_message_id", "altered")
 
 # A formula, or a number that a spreadsheet would round or strip of its zeros, such as a Discord id.
 _NOT_KEPT_AS_TYPED = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]|(?:0\d+|[\d.]{12,}|\d+[eE]\d+)$").match
@@ -31,9 +29,8 @@ _TEXT_FIELDS = ("text", "error", "output", "reason", "display_name")
 
 
 def pieces(view: View) -> Iterator[str]:
-    ended, threads = Outcomes(view.stream()), dict[str, str | None]()
-    rows = (row for event, verdict in view.walk() for row in _rows(event, verdict, ended, threads))
-    return map(_spelled, batched(rows))
+    threads: dict[str, str | None] = {}
+    return map(_spelled, batched(row for entry in with_actions(view) for row in _rows(*entry, threads)))
 
 
 def write(pieces: Iterable[str], output: Path | None) -> None:
@@ -43,16 +40,19 @@ def write(pieces: Iterable[str], output: Path | None) -> None:
 
 
 def _rows(
-    event: ev.Event, verdict: Attribution | None, ended: Outcomes, threads: dict[str, str | None]
+    event: ev.Event, verdict: Attribution | None, action: ActionRecord | None, threads: dict[str, str | None]
 ) -> list[list[str]]:
-    cells = [*map(_cell, _event_values(event, ended, threads))]
+    cells = [*map(_cell, _event_values(event, action, threads))]
+    altered = _cell(event.altered or (verdict is not None and verdict.altered) or None)
     if verdict is None:
-        return [cells + [""] * (len(COLUMNS) - len(cells))]
+        return [[*cells, *[""] * (len(COLUMNS) - len(cells) - 1), altered]]
     cells += map(_cell, _verdict_values(verdict))
-    return [[*cells, _cell(user), _cell(message)] for user, message in verdict.candidates or [Candidate("", "")]]
+    return [
+        [*cells, _cell(user), _cell(message), altered] for user, message in verdict.candidates or [Candidate("", "")]
+    ]
 
 
-def _event_values(event: ev.Event, ended: Outcomes, threads: dict[str, str | None]) -> tuple[object, ...]:
+def _event_values(event: ev.Event, action: ActionRecord | None, threads: dict[str, str | None]) -> tuple[object, ...]:
     field = vars(event).get
     if isinstance(event, ev.TurnStart):
         threads[event.turn_id] = event.thread
@@ -67,10 +67,10 @@ def _event_values(event: ev.Event, ended: Outcomes, threads: dict[str, str | Non
         field("action_id") or field("target_id"),
         field("user_id"),
         field("name"),
-        ended.statuses.get(event.id) or field("status") or field("decision"),
+        (action and action.status) or field("status") or field("decision"),
         "\n".join(map(_text, words)),
         field("args"),
-        ended.changed_args(event.id),
+        action.args if action and action.args is not action.event.args else None,
         ev.was_corrected(event) or None,
     )
 

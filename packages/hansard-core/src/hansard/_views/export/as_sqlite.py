@@ -10,9 +10,8 @@ from pathlib import Path
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import ExportError, UsageError
-from hansard._queries.outcomes import Outcomes
 from hansard._queries.view import View
-from hansard._views.export.text import batched, storable
+from hansard._views.export.text import Entry, batched, storable, with_actions
 from hansard._views.spelling import to_json
 
 Rows = dict[str, list[tuple[object, ...]]]
@@ -22,9 +21,8 @@ _IN_COLUMNS = frozenset((*ev.ENVELOPE, "h", "mono"))
 
 
 def pieces(view: View) -> Iterator[Rows]:
-    ended = Outcomes(view.stream())
     heading: Rows = {"sessions": [(storable(view.sid), storable(str(view.folder.absolute())))]}
-    return chain([heading], (_rows(batch, ended) for batch in batched(enumerate(view.walk(), 1))))
+    return chain([heading], (_rows(batch) for batch in batched(enumerate(with_actions(view), 1))))
 
 
 def write(pieces: Iterable[Rows], output: Path | None) -> None:
@@ -46,19 +44,18 @@ def write(pieces: Iterable[Rows], output: Path | None) -> None:
         raise ExportError(f"cannot write the database: {error}") from error
 
 
-def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: Outcomes) -> Rows:
+def _rows(batch: list[tuple[int, Entry]]) -> Rows:
     rows: Rows = defaultdict(list)
-    for position, (event, verdict) in batch:
+    for position, (event, verdict, action) in batch:
         stored = vars(event)
         user, turn = (storable(id) if type(id) is str else None for id in map(stored.get, ("user_id", "turn_id")))
         fields = _json({name: value for name, value in stored.items() if name not in _IN_COLUMNS})
         corrected = ev.was_corrected(event)
         envelope = map(storable, (event.id, event.ts, event.type, event.w))
-        rows["events"].append((position, *envelope, user, turn, corrected, fields))
-        if isinstance(event, ev.AgentAction):
-            status, ran = ended.statuses.get(event.id), ended.changed_args(event.id)
-            names = storable(event.kind), storable(event.name), status and storable(status)
-            rows["actions"].append((position, *names, _json(event.args if ran is None else ran)))
+        rows["events"].append((position, *envelope, user, turn, corrected, fields, event.altered))
+        if action:
+            names = storable(action.event.kind), storable(action.name), action.status and storable(action.status)
+            rows["actions"].append((position, *names, _json(action.args)))
         if verdict:
             _add_verdict(rows, position, verdict)
     return rows
@@ -67,7 +64,7 @@ def _rows(batch: list[tuple[int, tuple[ev.Event, Attribution | None]]], ended: O
 def _add_verdict(rows: Rows, position: int, verdict: Attribution) -> None:
     relation, basis = verdict.relation, verdict.basis
     how = relation and relation.value, verdict.method.value, verdict.confidence, basis and storable(basis)
-    lead = map(storable, found) if (found := verdict.lead) else (None, None)
+    lead = map(storable, (found.user_id, found.evidence)) if (found := verdict.lead) else (None, None)
     doubt = verdict.uncertain, verdict.missing, storable(verdict.evidence)
     rows["verdicts"].append((position, storable(verdict.statement()), *how, *doubt, *lead))
     for table, items in (

@@ -7,13 +7,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from hansard._model.damage import Damage
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
 from hansard._plugins import exporters
 from hansard._queries.scan import Scanned, Unreadable, scan
-from hansard._queries.view import View, flaws
-from hansard._store.chain import find_key
+from hansard._queries.view import View, load
 from hansard._store.layout import PathLike, is_session
-from hansard._store.reader import Damage
+from hansard._views.outfile import replacing
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -33,7 +33,7 @@ class Exported(NamedTuple):
     problems: list[Unreadable | Damage]
 
 
-class _Reading:
+class _Tally:
     """Hands on what each session gave, and keeps the tally."""
 
     def __init__(self) -> None:
@@ -64,45 +64,39 @@ def export(
     """Write the corrected events of a session or a root, with their verdicts, to `output` or standard output.
 
     `format` is `jsonl`, `csv`, `sqlite` or a plugin's, and `options` are for the plugin. `executor` and `progress` are
-    as for `scan`; a plugin's format always runs in this process. What was added without `key`, or else
-    `HANSARD_KEY`, is exported too, and is among the problems.
+    as for `scan`; a plugin's format always runs in this process. What fails the chain is exported too,
+    marked as altered, and is among the problems.
     """
     format = format.strip().lower()
     plugin = None if format in BUILT_IN else _plugin(format)
     if options and not plugin:
         raise UsageError(f"--format {format} takes no --option")
     if is_session(path):
-        View(path).sid  # noqa: B018  # a lone session in a newer format is refused, not exported as nothing
-    reading, secret = _Reading(), find_key(key)
+        next(load(path, key=key).stream(), None)  # a lone session in a newer format is refused, not exported as nothing
+    tally = _Tally()
     with _destination(output) as file:
         if plugin:
-            views = reading.values(scan(path, partial(_opened, secret), progress=progress))
+            views = tally.values(scan(path, _opened, key=key, progress=progress))
             _run_plugin(plugin, format, views, file, options or {})
         else:
             module = import_module(f"hansard._views.export.{BUILT_IN[format]}")
-            work = partial(_pieces, module.pieces, secret, held=executor is not None)
-            found = reading.values(scan(path, work, executor=executor, progress=progress))
+            work = partial(_pieces, module.pieces, held=executor is not None)
+            found = tally.values(scan(path, work, key=key, executor=executor, progress=progress))
             module.write((piece for pieces in found for piece in pieces), file)
-    return Exported(reading.sessions, reading.problems)
+    return Exported(tally.sessions, tally.problems)
 
 
 def _destination(output: PathLike | None) -> AbstractContextManager[Path | None]:
-    if output is None:
-        return nullcontext()
-    from hansard._views.outfile import replacing  # temporary files are slow to import
-
-    return replacing(output)
+    return nullcontext() if output is None else replacing(output)
 
 
-def _pieces(
-    pieces: Callable[[View], Iterator[Any]], key: bytes | None, view: View, *, held: bool
-) -> tuple[Iterable[Any], list[Damage]]:
+def _pieces(pieces: Callable[[View], Iterator[Any]], view: View, *, held: bool) -> tuple[Iterable[Any], list[Damage]]:
     stream = pieces(view)  # which makes the first pass, so that a session that cannot be read fails here
-    return list(stream) if held else stream, flaws(view, key)
+    return list(stream) if held else stream, view.damage
 
 
-def _opened(key: bytes | None, view: View) -> tuple[View, list[Damage]]:
-    return view, flaws(view, key)
+def _opened(view: View) -> tuple[View, list[Damage]]:
+    return view, view.damage
 
 
 def _plugin(format: str) -> "Exporter":

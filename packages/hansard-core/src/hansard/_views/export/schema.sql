@@ -15,6 +15,7 @@ CREATE TABLE events (
     turn_id TEXT,
     corrected INTEGER NOT NULL,
     fields TEXT NOT NULL,
+    altered INTEGER NOT NULL,
     PRIMARY KEY (session, position)
 );
 

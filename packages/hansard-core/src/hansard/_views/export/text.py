@@ -1,4 +1,4 @@
-"""What the text formats share."""
+"""What the formats share."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -6,9 +6,20 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from hansard._attribution.verdict import Attribution
+from hansard._model.events import AgentAction, Event
+from hansard._queries.view import ActionRecord, View
+
 T = TypeVar("T")
+Entry = tuple[Event, Attribution | None, ActionRecord | None]
 
 _A_PIECE = 500
+
+
+def with_actions(view: View) -> Iterator[Entry]:
+    """Each event with its verdict, and with its record if it is an action."""
+    actions = view.stream_actions()
+    return ((event, verdict, next(actions) if type(event) is AgentAction else None) for event, verdict in view.walk())
 
 
 def batched(items: Iterable[T]) -> Iterator[list[T]]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.keys import unkeyed_corrections
 from hansard._model.events import AgentActionResult, Event, Review
-from hansard._queries.census import Census
-from hansard._queries.outcomes import Outcomes
+from hansard._queries.counts import SessionCounts
 from hansard._queries.scan import Unreadable, scan
-from hansard._queries.view import SiblingCache, View
+from hansard._queries.view import View, load
 from hansard._store.layout import folder_name
 from hansard._views.report.records import Records
 
@@ -23,7 +20,7 @@ class Chapter(NamedTuple):
     name: str
     data: str
     """JSON for the page's script."""
-    census: Census
+    census: SessionCounts
     uncertain: int
     abroad: set[str]
     """What it cites in other sessions, as `sid/id`."""
@@ -33,40 +30,39 @@ def read_chapters(
     root: Path, key: bytes | None, executor: Executor | None, progress: Callable[[int], object] | None
 ) -> tuple[list[Chapter], list[Unreadable]]:
     """The sessions that can be read, in the order in which they began, and those that cannot."""
-    outcomes = list(scan(root, partial(_chapter, key), executor=executor, progress=progress))
+    outcomes = list(scan(root, _chapter, key=key, executor=executor, progress=progress))
     chapters = [outcome.value for outcome in outcomes if not isinstance(outcome, Unreadable)]
     chapters.sort(key=lambda chapter: chapter.census.first)
     return chapters, [outcome for outcome in outcomes if isinstance(outcome, Unreadable)]
 
 
-def _chapter(key: bytes | None, view: View) -> Chapter:
-    records = Records(Outcomes(view.stream()), unkeyed_corrections(view.folder, key) if key else ())
+def _chapter(view: View) -> Chapter:
+    records = Records(view.actions)
 
     def events() -> Iterator[Event]:
         for event, verdict in view.walk():
             records.add(event, verdict)
             yield event
 
-    census, name = Census(events()), folder_name(view.folder)
+    census, name = SessionCounts(events()), folder_name(view.folder)
     abroad = {id for id in records.cited if "/" in id}
     return Chapter(view.folder, name, records.to_json(name), census, records.uncertain, abroad)
 
 
-def excerpts(chapters: list[Chapter]) -> Iterator[str]:
+def excerpts(chapters: list[Chapter], key: bytes | None) -> Iterator[str]:
     """JSON for the events that `chapters` cite in sessions outside the report, so that their words can be read."""
     wanted: dict[str, set[str]] = {}
     for chapter in chapters:
         for reference in chapter.abroad:
             sid, _, id = reference.partition("/")
             wanted.setdefault(sid, set()).add(id)
-    siblings = SiblingCache()
     for sid in sorted(wanted.keys() - {chapter.name for chapter in chapters}):
-        if view := siblings.open(chapters[-1].folder, sid, raw=False):
+        if view := load(chapters[-1].folder, key=key).sibling(sid):
             yield _excerpt(view, wanted[sid]).to_json(sid, excerpt=True)
 
 
 def _excerpt(view: View, ids: Iterable[str]) -> Records:
-    records, wanted, pending = Records(Outcomes(view.stream())), set(), list(ids)
+    records, wanted, pending = Records(view.actions), set(), list(ids)
     while pending:  # the actions that delegated the cited ones belong to the story too
         if (id := pending.pop()) not in wanted:
             wanted.add(id)

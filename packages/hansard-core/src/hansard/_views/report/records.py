@@ -5,16 +5,15 @@ browser neither rounds a number nor gives meaning to a key.
 """
 
 import json
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from hansard._attribution.terms import Marker
-from hansard._attribution.tracing import Source
-from hansard._attribution.verdict import Attribution
-from hansard._attribution.wording import cautions, how, quoted
+from hansard._attribution.tracing.records import Source
+from hansard._attribution.verdict import Attribution, Marker
 from hansard._model import events as ev
 from hansard._model.events import Event
-from hansard._queries.outcomes import Outcomes
+from hansard._model.phrases import quoted
+from hansard._queries.view import ActionRecord
 from hansard._views.spelling import duration, tamed, to_json
 
 Record = dict[str, Any]
@@ -49,16 +48,15 @@ _UNLISTED = {
 
 
 class Records:
-    """One session's records. `unkeyed` holds the ids of the corrections that are not signed with the key."""
+    """One session's records."""
 
-    def __init__(self, outcomes: Outcomes, unkeyed: Container[str] = ()) -> None:
-        self._outcomes = outcomes
+    def __init__(self, actions: Mapping[str, ActionRecord]) -> None:
+        self._actions = actions
         self._events: list[str] = []
         self._verdicts: list[str] = []
         self.uncertain = 0
         self.cited: set[str] = set()
         """The ids that verdicts and sources refer to."""
-        self._unkeyed = unkeyed
         self._positions: dict[tuple[object, ...], int] = {}
 
     def add(self, event: Event, verdict: Attribution | None) -> None:
@@ -66,10 +64,11 @@ class Records:
         if event.corrections:
             record["corrections"] = [self._correction(correction) for correction in event.corrections]
         if isinstance(event, ev.AgentAction):
-            record["status"] = self._outcomes.statuses.get(event.id, "no result")
-            if (ran := self._outcomes.changed_args(event.id)) is not None:
+            action = self._actions[event.id]
+            record["status"] = action.status or "no result"
+            if (ran := action.args) is not action.event.args:
                 record["ran"] = _pairs(ran)
-        if event.id in self._unkeyed:
+        if event.altered and isinstance(event, ev.Correction):
             record["unkeyed"] = True
         if verdict:
             self.uncertain += verdict.uncertain
@@ -96,7 +95,7 @@ class Records:
             verdict.statement(),
             evidence,
             via,
-            *cautions(verdict),
+            *verdict.cautions,
         )
         position = self._positions.setdefault((*key, *markers, *candidates), len(self._verdicts))
         if position == len(self._verdicts):
@@ -124,7 +123,7 @@ class Records:
             "to": to_json(correction["to"], readable=True),
             "reason": correction["reason"],
             "applied": correction["applied"],
-            "unkeyed": correction["correction_id"] in self._unkeyed,
+            "unkeyed": correction["altered"],
         }
 
 
@@ -156,8 +155,8 @@ def _verdict(verdict: Attribution) -> Record:
         "people": [quoted(user) for user in verdict.people],
         "causes": [(quoted(user), id) for user, id in verdict.candidates],
         "method": verdict.method,
-        "how": how(verdict),
-        "cautions": cautions(verdict),
+        "how": verdict.how,
+        "cautions": verdict.cautions,
         "uncertain": verdict.uncertain,
         "guessed": verdict.guessed,
     }

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hansard._model.damage import ignore
 from hansard._model.errors import UsageError
-from hansard._store.layout import PathLike, folder_bytes, segments, sessions
-from hansard._store.log import ignore
+from hansard._store.layout import PathLike, find_sessions
 from hansard._store.reader import SegmentReader
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def write_report(
         verification = verify(root, key=secret, executor=executor)
         if unreadable and verification.ok:
             verification = verification.noting(Finding("unreadable", at, 0, reason) for at, reason in unreadable)
-        html = page(chapters, excerpts(chapters), unreadable, verification)
+        html = page(chapters, excerpts(chapters, secret), unreadable, verification)
         if len(html) > MAX_PAGE_CHARACTERS:
             raise _too_large(root, f"{MAX_PAGE_CHARACTERS >> 20} MiB of HTML")
         temporary.write_bytes(html.encode())
@@ -60,12 +60,12 @@ def write_report(
 
 def _check_size(root: Path) -> None:
     size = lines = 0
-    for folder in sessions(root):
-        size += folder_bytes(folder)
+    for session in find_sessions(root):
+        size += session.expected_bytes()
         if size > MAX_LOG_BYTES:
             raise _too_large(root, f"{MAX_LOG_BYTES >> 20} MiB of log")
         with suppress(OSError):  # the scan reports it
-            lines += sum(len(block) for file in segments(folder) for block in SegmentReader(file, ignore).lines())
+            lines += sum(len(block) for file in session.segments() for block in SegmentReader(file, ignore).lines())
         if lines > MAX_EVENTS:
             raise _too_large(root, f"{MAX_EVENTS:,} events")
 

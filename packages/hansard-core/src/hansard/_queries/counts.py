@@ -1,4 +1,4 @@
-"""What one pass over a session shows, before any verdict is reached."""
+"""Counts what one pass over a session shows, before any verdict is reached."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from hansard._model.ids import UNKNOWN
 _WITH_A_PERSON = (ev.Message, ev.ParticipantJoin, ev.ParticipantLeave, ev.Review)
 
 
-class Census:
+class SessionCounts:
     """Who and what is in a session, and what it leaves unfinished."""
 
     def __init__(self, events: Iterable[Event]) -> None:

@@ -1,57 +1,47 @@
 """A session made ready to be replayed, whole or for one person."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 
-from hansard._attribution.verdict import Attribution
+from hansard._attribution.verdict import Attribution, CorrectionNote
 from hansard._model import events as ev
 from hansard._model.events import Event
-from hansard._queries.census import Census
+from hansard._queries.counts import SessionCounts
 from hansard._queries.lookup import short_length
 from hansard._queries.scan import Unreadable, scan
-from hansard._queries.view import View, unkeyed
+from hansard._queries.view import View, load
 from hansard._store.chain import Key
-from hansard._store.layout import PathLike, folder_bytes, is_session
+from hansard._store.layout import PathLike, is_session
 
 TRACED_BYTES = 2**20
 """Tracing values to their sources holds all of a session's text, so a replay does it only up to this size."""
 
 
-class Playback:
-    """Making one reads the session once, and `entries` reads it again."""
+class Replay:
+    """A session to be replayed. Making one reads the session once, and `entries` reads it again."""
 
-    def __init__(self, view: View, *, user: str | None = None, raw: bool = False, key: Key = None) -> None:
-        self.view = View(view.folder, raw=True) if raw else view
-        self.user = user
+    def __init__(self, view: View, *, user: str | None = None) -> None:
+        self.view, self.user = view, user
         ids: list[str] = []
-        self.census = Census(_noting_ids(self.view.stream(), ids))
+        self.counts = SessionCounts(_noting_ids(view.stream(), ids))
         self.id_chars = short_length(ids)
-        self.unkeyed = unkeyed(view.folder, key) if "correction" in self.census.types else set()
-        """The ids of corrections that were not made with the key."""
-
-    @property
-    def has_problems(self) -> bool:
-        return bool(self.unkeyed) or any(damage.is_problem for damage in self.view.damage)
-
-    @cached_property
-    def traced(self) -> bool:
-        return folder_bytes(self.view.folder) <= TRACED_BYTES
+        self.traced = view._log.expected_bytes <= TRACED_BYTES
 
     def entries(self) -> Iterator[tuple[Event, Attribution | None]]:
         """Each event with its verdict. For one person, only the events that concern them."""
         if self.user is None:
             return self.view.walk()
-        concern = Concern(self.user)
+        wanted = UserFilter(self.user)
         for event, verdict in self.view.walk():  # a turn's start comes before what shows that it concerns them
-            concern.admits(event, verdict)
-        return (entry for entry in self.view.walk() if concern.admits(*entry))
+            wanted.admits(event, verdict)
+        return (entry for entry in self.view.walk() if wanted.admits(*entry))
 
 
-class Concern:
+class UserFilter:
     """Picks out what one person said, reviewed, corrected or may have caused. Show it the events in order."""
 
     def __init__(self, user: str) -> None:
-        self._user = user
+        self._user, self._spelled = user, CorrectionNote.spell(user)
         self._ids: set[str] = set()
 
     def admits(self, event: Event, verdict: Attribution | None) -> bool:
@@ -63,13 +53,15 @@ class Concern:
         return True
 
     def admits_revised(self, verdict: Attribution) -> bool:
-        """For a verdict that has changed: whether it concerned them before, or does now."""
+        """Whether a verdict that has changed concerned them before, or does now."""
         if self._involved_in(verdict):
             self._ids.add(verdict.event_id)
         return verdict.event_id in self._ids
 
     def _involved_in(self, verdict: Attribution) -> bool:
-        """Whether they are a candidate, a reviewer or the lead."""
+        """Whether they are a candidate, a reviewer or the lead, or were named until a correction."""
+        if any(note.field == "user_id" and note.previous == self._spelled for note in verdict.corrections):
+            return True
         if self._user in verdict.people or any(review.user_id == self._user for review in verdict.reviews):
             return True
         return (lead := verdict.lead) is not None and lead.user_id == self._user
@@ -90,12 +82,12 @@ class Concern:
         return any(change["field"] == "user_id" and change["from"] == self._user for change in event.corrections)
 
 
-def playbacks(path: PathLike, *, user: str | None, raw: bool, key: Key) -> Iterator[Playback | Unreadable]:
+def replays(path: PathLike, *, user: str | None, raw: bool, key: Key) -> Iterator[Replay | Unreadable]:
     """The sessions at `path`, one at a time. A lone session that cannot be read raises."""
-    prepare = partial(Playback, user=user, raw=raw, key=key)
     if is_session(path):
-        return iter([prepare(View(path))])
-    return (outcome if isinstance(outcome, Unreadable) else outcome.value for outcome in scan(path, prepare))
+        return iter([Replay(load(path, raw=raw, key=key), user=user)])
+    outcomes = scan(path, partial(Replay, user=user), raw=raw, key=key)
+    return (outcome if isinstance(outcome, Unreadable) else outcome.value for outcome in outcomes)
 
 
 def _noting_ids(events: Iterator[Event], ids: list[str]) -> Iterator[Event]:

@@ -1,0 +1,146 @@
+"""The attributor, which takes a session's events and damage, and gives verdicts. Every reader uses it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from hansard._attribution.conclude import conclude
+from hansard._attribution.facts import AMBIGUITY_WINDOW_S, Conclusion, FindCited, SessionFacts, Step
+from hansard._attribution.tracing.tracer import Tracer
+from hansard._attribution.verdict import Attribution, Candidate, Marker, Method, ReviewNote
+from hansard._model.damage import Damage
+from hansard._model.errors import UsageError
+from hansard._model.events import Event
+from hansard._store.corrections import apply_corrections, held_events
+
+_MARKERS_IN_ORDER = tuple(Marker)
+
+
+class Attributor:
+    """Gives the verdicts of one session as its events arrive. A verdict may be asked for at any time.
+
+    Give it the corrected events in the order of the log, and damage after the events of its segment. `replay` must
+    give the same events again from the start, since leads and sources need their text and the attributor keeps none.
+    """
+
+    def __init__(
+        self,
+        replay: Callable[[], Iterable[Event]],
+        *,
+        ambiguity_window_s: float = AMBIGUITY_WINDOW_S,
+        find_cited: FindCited | None = None,
+    ) -> None:
+        self.facts = SessionFacts(ambiguity_window_s, find_cited)
+        self.add = self.facts.add
+        """Takes the next event."""
+        self.tracer = Tracer(replay, self.facts, self.verdict)
+        self._described: dict[object, dict[str, Any]] = {}
+
+    @property
+    def revision(self) -> int:
+        """A number that goes up whenever a verdict that was given may no longer hold, except for a new review."""
+        return self.facts.timeline.revision
+
+    def add_damage(self, damage: Damage) -> None:
+        self.facts.timeline.note_damage(damage, self.facts.sid)
+
+    def verdict(self, id: str) -> Attribution | None:
+        """The verdict on an action or output, as the log now stands. None for any other id."""
+        step = self.facts.steps.get(id)
+        return self.verdict_on(step) if step else None
+
+    def verdicts(self) -> Iterator[Attribution]:
+        """The verdict on every action and output, in the order of the log."""
+        return map(self.verdict_on, self.facts.steps.values())
+
+    def verdict_on(self, step: Step) -> Attribution:
+        """The verdict on a step of its facts."""
+        # The steps of a turn mostly differ in nothing but their ids. Sharing their fields spares going through a long
+        # context again for each.
+        conclusion = conclude(step)
+        key = (conclusion, step.turn, step.writer, step.basis, step.speakers, step.after_failure, step.reviews)
+        if (fields := self._described.get(key)) is None:
+            if len(self._described) > 256:
+                self._described.clear()
+            fields = self._described[key] = _fields(step, conclusion)
+        return Attribution(step.id, cited=step.cited, traces=self.tracer, **fields)
+
+
+def attribute(
+    events: Iterable[Event], *, ambiguity_window_s: float = AMBIGUITY_WINDOW_S, use_corrections: bool = True
+) -> dict[str, Attribution]:
+    """Map the id of each action and output in one session's events to its verdict, in the order of the log.
+
+    A message that came within `ambiguity_window_s` before a turn stays a candidate, even if an earlier turn was
+    inferred to have taken it.
+    """
+    if not (isinstance(ambiguity_window_s, int | float) and ambiguity_window_s >= 0):
+        raise UsageError("ambiguity_window_s must be a number of seconds, 0 or more")
+    held = list(apply_corrections(events)) if use_corrections else held_events(events)
+    attributor = Attributor(lambda: held, ambiguity_window_s=ambiguity_window_s)
+    for event in held:
+        attributor.add(event)
+    for found in {id(event.log_damage): event.log_damage for event in held}.values():
+        for damage in found:
+            attributor.add_damage(damage)
+    return {verdict.event_id: verdict for verdict in attributor.verdicts()}
+
+
+def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
+    """The fields of a step's `Attribution` that other steps of its turn may share."""
+    sid, people = step.session.sid, conclusion.people
+    causes = [(each.user, each.id if each.sid == sid else f"{each.sid}/{each.id}") for each in conclusion.causes]
+    corrections = [replace(note, event_id=note.event_id.removeprefix(f"{sid}/")) for note in conclusion.corrections]
+    interrupted_by = _interrupters(step, conclusion)
+    earlier = next((each.user for each in step.turn.speakers if each.user not in people), None) if people else None
+    return {
+        "method": conclusion.method,
+        "confidence": conclusion.confidence,
+        "relation": conclusion.relation,
+        "people": people,
+        "candidates": list(map(Candidate._make, causes)),
+        "missing": conclusion.missing,
+        "guessed": conclusion.guessed,
+        "markers": _markers(step, conclusion, conflict=bool(interrupted_by), shared_history=earlier is not None),
+        "basis": step.basis,
+        "retry_of": step.retry.attempt.id if step.retry and conclusion.method is Method.CASCADE else None,
+        "reviews": [ReviewNote(review.user_id, review.decision, review.id) for review, _ in step.reviews],
+        "corrections": tuple(corrections),
+        "altered_at": tuple([name.removeprefix(f"{sid}/") for name in conclusion.altered_at]),
+        "interrupted_by": interrupted_by,
+        "earlier_speaker": earlier,
+        "continues_turn": step.turn.continues,
+    }
+
+
+def _markers(step: Step, conclusion: Conclusion, *, conflict: bool, shared_history: bool) -> list[Marker]:
+    found = set(conclusion.markers)
+    if shared_history:
+        found.add(Marker.SHARED_HISTORY)
+    if any(message.writer != step.writer for message in conclusion.causes):
+        found.add(Marker.CROSS_SEGMENT)
+    if step.speakers and step.speakers[0].index > step.turn.first:
+        found.add(Marker.ARRIVED_MID_TURN)
+    if conflict:
+        found.add(Marker.POSSIBLE_CONFLICT)
+    if step.after_failure:
+        found.add(Marker.AFTER_FAILED_ACTION)
+    if conclusion.missing:
+        found.add(Marker.UNRESOLVED_REFERENCE)
+    if conclusion.corrections:
+        found.add(Marker.VIA_CORRECTION)
+    if conclusion.altered_at:
+        found.add(Marker.ALTERED)
+    if step.turn.thread is None:
+        found.add(Marker.MISSING_TURN)
+    return sorted(found, key=_MARKERS_IN_ORDER.index)
+
+
+def _interrupters(step: Step, conclusion: Conclusion) -> tuple[str, ...]:
+    """The people who spoke during the turn, before this step, and whose instruction was not in flight."""
+    start = step.turn.first
+    if not step.speakers or step.speakers[0].index <= start:
+        return ()
+    in_flight = {each.user for each in conclusion.causes if each.index < start or each.sid != step.session.sid}
+    late = [each.user for each in reversed(step.speakers) if each.index > start and each.user not in in_flight]
+    return tuple(late) if in_flight else ()

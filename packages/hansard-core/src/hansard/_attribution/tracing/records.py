@@ -1,0 +1,76 @@
+"""What tracing finds: a lead, and the sources of an action's values."""
+
+from enum import StrEnum, auto
+from typing import Any, NamedTuple
+
+from hansard._attribution.tracing import text
+from hansard._model.phrases import quoted
+
+
+class Lead(NamedTuple):
+    """The person whom an event's content points to, and a sentence on why. It is a hint, and no verdict."""
+
+    user_id: str
+    evidence: str
+
+    def to_json_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Origin(StrEnum):
+    """Where a value first appeared."""
+
+    MESSAGE = auto()
+    REVIEW = auto()
+    RESULT = auto()
+    NOWHERE = auto()
+    NOT_TRACED = auto()
+
+
+class Link(NamedTuple):
+    """A tool call, and its result that held a value."""
+
+    name: str
+    action_id: str
+    result_id: str
+
+
+class Source(NamedTuple):
+    """Where one value of an action's arguments first appeared in the thread."""
+
+    path: str
+    """Its place in the arguments, such as `flights[0].date`."""
+    value: str
+    """The whole argument, or the part of it that was traced."""
+    origin: Origin
+    event_id: str | None = None
+    """The message, review or result that first held it."""
+    chain: tuple[Link, ...] = ()
+    """For a result: its call, then the call whose result supplied that call's arguments, and so on back."""
+    user_id: str | None = None
+    """Who wrote the value. For a result, whose message the chain ends at: they did not write the value."""
+    message_id: str | None = None
+    """That person's message, or their review if they edited the value in."""
+    tool_only: bool = False
+    """Whether a tool returned it and no person had written it, as with an instruction planted in a page."""
+
+    def describe(self) -> str:
+        """One line, which is not yet safe for a terminal."""
+        return f"{self.path} = {text.shown(self.value)}: {self.provenance()}"
+
+    def provenance(self) -> str:
+        """The part of `describe` that says where the value came from."""
+        if self.origin is Origin.NOWHERE:
+            return "found in no earlier message or result"
+        if self.origin is Origin.NOT_TRACED:
+            return "not traced"
+        whose = "" if self.user_id is None else f"{quoted(self.user_id)}'s"
+        if self.origin is not Origin.RESULT:
+            return f"from {whose} {'edit' if self.origin is Origin.REVIEW else 'message'} {self.event_id}"
+        calls = [f"{link.name} ({link.action_id})" for link in self.chain]
+        steps = [*calls, f"{whose} message {self.message_id}"] if whose else calls
+        return f"from the result of {', which drew on '.join(steps)}{'; no person wrote it' * self.tool_only}"
+
+    def to_json_dict(self) -> dict[str, Any]:
+        chain = [link._asdict() for link in self.chain]
+        return self._asdict() | {"origin": self.origin.value, "chain": chain, "description": self.describe()}

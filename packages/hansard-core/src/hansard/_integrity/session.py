@@ -1,0 +1,122 @@
+"""Verifies one session."""
+
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from hansard._integrity.digests import segment_digest
+from hansard._integrity.findings import Findings, Verification
+from hansard._integrity.references import Citable, ReferenceCheck
+from hansard._integrity.segments import SegmentCheck
+from hansard._model.events import Event
+from hansard._model.phrases import counted
+from hansard._store.layout import SUFFIX, claimed, lookalikes
+from hansard._store.log import Log
+from hansard._store.segment import has_live_writer
+from hansard._store.storage import plain_name
+
+
+def check_session(log: Log, citable: Citable) -> Verification:
+    """Check a session's chains, sequences, envelopes, references and corrections.
+
+    If the log was given a key, every segment must be chained with it. Nothing in the log makes this raise.
+    """
+    session, findings = log.session, Findings()
+    references = ReferenceCheck(log.corrections(), findings)
+    paths = _originals(log, findings)
+    segments = [SegmentCheck(path, log.files[path].size, log.key, session.sid, findings) for path in paths]
+    for segment in segments:
+        for block in segment.checked_blocks():
+            references.observe(segment.path, block)
+
+    @cache
+    def later() -> dict[str, type[Event]]:
+        # Segments are measured one by one, so a live writer can cite a line that came just too late to be read.
+        now = Log(session, log.key)
+        return {} if now.files == log.files else {event.id: type(event) for event in now.events()}
+
+    references.finish(session.sid, citable, later)
+    _check_endings(segments, references.unfinished, findings)
+    _check_other_files(log, _by_writer(segments, findings), findings)
+    if unchained := sum(segment.unchained for segment in segments):
+        text = f"no hash chain in {counted(unchained, 'segment')}, so edits would not show"
+        findings.caveat("no_chain", session.folder, 0, text)
+    result = Verification(
+        session.folder,
+        session.sid,
+        sessions=1,
+        segments=len(segments),
+        closed_segments=sum(segment.closed for segment in segments),
+        events=sum(segment.event_count for segment in segments),
+        resolved_references=references.resolved,
+        unresolved_references=references.unresolved,
+        chain=next(filter(None, (segment.chain.kind for segment in segments)), None),
+        sessions_needing_a_key=int(any(segment.chain.needs_key for segment in segments)),
+    )
+    return findings.added_to(result)
+
+
+def _originals(log: Log, findings: Findings) -> list[Path]:
+    """The segments, without any that only repeats another under a second name."""
+    if len(log.files) == 1:
+        return list(log.files)
+    by_writer: dict[object, list[Path]] = {}
+    for path in log.files:
+        by_writer.setdefault(claimed(path, "w") or path, []).append(path)
+    originals = []
+    for paths in by_writer.values():
+        longest = min(paths, key=lambda path: (-segment_digest(path).lines, len(path.name))) if paths[1:] else paths[0]
+        for path in paths:
+            if path != longest and _repeats(path, longest):
+                findings.caveat("copy", path, 0, f"repeats {longest.name}, so it is read once")
+            else:
+                originals.append(path)
+    return sorted(originals)
+
+
+def _by_writer(segments: list[SegmentCheck], findings: Findings) -> dict[str, Path]:
+    """Each writer's segment. A second one from the same writer is reported."""
+    writers: dict[str, Path] = {}
+    for segment in segments:
+        if segment.first and (other := writers.setdefault(segment.first.w, segment.path)) != segment.path:
+            findings.problem("foreign", segment.path, 1, f"{other.name} is a different segment from the same writer")
+    return writers
+
+
+def _check_endings(segments: list[SegmentCheck], unfinished: dict[str, Path], findings: Findings) -> None:
+    actions = Counter(unfinished.values())
+    for segment in segments:
+        if segment.closed:
+            continue
+        try:
+            live = has_live_writer(segment.path)
+        except OSError:
+            live = False
+        if live:
+            text = "its writer is still recording"
+        elif segment.event_count:
+            text = "no writer.end: its writer crashed or is still open, or the last lines were cut off"
+        else:
+            text = "no events: its writer stopped before the first line, or the file was emptied"
+        if segment.torn and not live:
+            text += "; the last line is incomplete"
+        if actions[segment.path]:
+            text += f"; {counted(actions[segment.path], 'action')} unfinished"
+        findings.caveat("open" if live else "unclosed", segment.path, segment.torn, text)
+
+
+def _check_other_files(log: Log, writers: dict[str, Path], findings: Findings) -> None:
+    """Report files that hold events but are named so that no command reads them."""
+    for damage in log.unread:
+        findings.problem(damage.kind, damage.path, damage.line, damage.reason)
+    for folder in log.session.folders:
+        for path, writer in lookalikes(folder).items():
+            if writer in writers and plain_name(path.name).endswith(SUFFIX) and not _repeats(path, writers[writer]):
+                report = findings.caveat if log.key is None else findings.problem
+                text = f"is not read, and differs from {writers[writer].name}, the same writer's segment"
+                report("hidden", path, 0, text)
+
+
+def _repeats(path: Path, original: Path) -> bool:
+    copy = segment_digest(path)
+    return copy.lines > 0 and copy == segment_digest(original, copy.lines)
