@@ -117,7 +117,7 @@ def test_a_correction_hides_no_action(root, field, value, filters):
     hansard.correct(root / "s1", "ship", field, value, user_id="bo", reason="tidying up")
     (hit,) = (hit for hit in hansard.find(root, **filters) if hit.id == "ship")
     assert hit.corrected
-    assert any(caution.startswith(f"bo corrected {field} of action ship from") for caution in hit.cautions)
+    assert any(caution.startswith(f"bo corrected {field} of action ship") for caution in hit.cautions)
 
 
 def test_ages(sess):

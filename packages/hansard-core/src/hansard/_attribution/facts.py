@@ -297,12 +297,13 @@ class SessionFacts:
         fact.corrections += self._correction_notes(event)
 
     def _correction_notes(self, event: Event) -> tuple[CorrectionNote, ...]:
-        spell, name = CorrectionNote.spell, f"{self.sid}/{event.id}"
-        return tuple(
-            CorrectionNote(name, event.type, each["field"], spell(each["from"]), spell(each["to"]), each["by_user"])
-            for each in event.corrections
-            if each["applied"]
-        )
+        notes = []
+        for change in event.corrections:
+            if change["applied"]:
+                previous, value = (CorrectionNote.spell(change["field"], change[side]) for side in ("from", "to"))
+                name = f"{self.sid}/{event.id}"
+                notes.append(CorrectionNote(name, event.type, change["field"], previous, value, change["by_user"]))
+        return tuple(notes)
 
     def _enqueue_loss(self, thread: ThreadTiming) -> None:
         """Put the latest loss in a thread's backlog, since it may have been anyone's message, in any thread."""

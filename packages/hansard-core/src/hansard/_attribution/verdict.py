@@ -69,6 +69,18 @@ _CAUTIONS = {
     Marker.MISSING_TURN: "the start of its turn is not in the log",
     Marker.DUPLICATE_ID: "two events have this id, so neither can be attributed",
 }
+_FIELDS_WITHOUT_CONTENT = {
+    *HINTS,
+    "user_id",
+    "action_id",
+    "turn_id",
+    "thread",
+    "name",
+    "kind",
+    "status",
+    "decision",
+    "basis",
+}
 _NOBODY = {
     Method.RECORDED_NO_CAUSE: "The agent recorded that no message caused this.",
     Method.RECORDED_EMPTY_CONTEXT: "The agent recorded that it was acting on no message.",
@@ -102,24 +114,20 @@ class CorrectionNote:
     """The corrected event: `sid/id` if it is in another session."""
     event_type: str
     field: str
-    previous: str
-    """The value before, as JSON that is cut short if it is long."""
-    value: str
+    previous: str | None
+    """The value before, as JSON. A verdict holds no content, so this is None for a field such as `text` or `args`."""
+    value: str | None
     user_id: str
 
     @staticmethod
-    def spell(value: object) -> str:
-        """A value as `previous` and `value` hold it."""
-        try:
-            return brief(json.dumps(value, ensure_ascii=False))
-        except RecursionError:
-            return "a deeply nested value"
+    def spell(field: str, value: object) -> str | None:
+        """A field's value as `previous` and `value` hold it."""
+        return brief(json.dumps(value, ensure_ascii=False)) if field in _FIELDS_WITHOUT_CONTENT else None
 
     def __str__(self) -> str:
         subject = f"{self.event_type.removeprefix('agent.').replace('action_', '')} {quoted(self.event_id)}"
-        return (
-            f"{quoted(self.user_id)} corrected {quoted(self.field)} of {subject} from {self.previous} to {self.value}"
-        )
+        change = "" if self.previous is None else f" from {self.previous} to {self.value}"
+        return f"{quoted(self.user_id)} corrected {quoted(self.field)} of {subject}{change}"
 
 
 class Traces(Protocol):

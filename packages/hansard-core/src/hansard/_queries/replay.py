@@ -41,7 +41,7 @@ class UserFilter:
     """Picks out what one person said, reviewed, corrected or may have caused. Show it the events in order."""
 
     def __init__(self, user: str) -> None:
-        self._user, self._spelled = user, CorrectionNote.spell(user)
+        self._user, self._spelled = user, CorrectionNote.spell("user_id", user)
         self._ids: set[str] = set()
 
     def admits(self, event: Event, verdict: Attribution | None) -> bool:
