@@ -1,9 +1,12 @@
 """What a kit reads from the log, and what it leaves unread."""
 
+import errno
+
 import pytest
 
 from hansard import UNKNOWN
 from hansard._store.reader import SegmentReader
+from hansard._store.segment import Segment
 from hansard.kit import Kit, _index, _kit
 from tests.kit.support import begin, logged, next_people, people, reply
 
@@ -198,3 +201,28 @@ def test_damage_casts_doubt_only_near_the_thread_s_own_lines(new_kit, distance, 
     with kit.session.path.open("a") as file:
         file.write("not json\n")
     assert {voice.user_id for voice in new_kit().conversation("ops").resume().causes} == expected
+
+
+@pytest.mark.parametrize("type", ["message", "turn.start", "turn.end"])
+def test_a_damaged_line_may_hide_an_unanswered_message_until_the_next_reply(new_kit, type):
+    kit = new_kit()
+    begin(kit, "priya").end("error")
+    kit.session.close()
+    kit.session.path.write_text(kit.session.path.read_text().replace(f'"{type}"', ""))
+    assert UNKNOWN in next_people(new_kit(), "sam")
+    assert [voice.user_id for voice in begin(new_kit(), "lee").causes] == ["lee"]
+
+
+@pytest.mark.parametrize("recovers", [Kit.close, lambda kit: traffic(kit, 1)])
+def test_a_run_that_failed_on_a_full_disk_is_still_unanswered_after_a_restart(new_kit, monkeypatch, recovers):
+    def full(*args):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    kit = new_kit()
+    with monkeypatch.context() as patch:
+        patch.setattr(Segment, "append", full)
+        begin(kit, "priya").end("error")
+        kit.conversation("ops")
+    recovers(kit)
+    assert next_people(new_kit(), "sam") == {"sam", UNKNOWN}
+    assert next_people(new_kit(), "lee", "another") == {"lee"}

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from hansard.kit._kit import Kit
 
 _PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
-_LOST = "events were lost while this run was unfinished"
+_LOST = "events of this thread may have been lost"
 _UNREADABLE = "the thread's history could not be read"
 
 
@@ -151,7 +151,20 @@ class Conversation:
         with self.kit.fence:
             if answered := [voice for voice in voices if voice.answered]:
                 self._set_answered(answered, False)
-                self.session.turn(hints_for(answered, self).context, thread=self.thread).end(REOPENED)
+                self._record_unanswered(answered)
+
+    def _record_unanswered(self, voices: list[Voice]) -> None:
+        """Write that `voices` are unanswered. If that fails, the kit tries again once the log can be written."""
+        self.kit._unrecorded.put(self, self)
+        self.session.turn(hints_for(voices, self).context, thread=self.thread).end(REOPENED)
+        self.kit._unrecorded.pop(self)
+
+    def _record_late(self) -> None:
+        """Write what stayed unanswered while the log could not be written, for the next process to find."""
+        self.session._event_writer.writer.flush()
+        self.kit._unrecorded.pop(self)
+        if voices := [voice for voice in self._unanswered if not voice.answered]:
+            self._record_unanswered(voices)
 
     def _new_run(self, causes: tuple[Cause, ...], history: bool) -> Run:
         run = Run(self, causes, history=history)
@@ -188,11 +201,10 @@ class Conversation:
             held = [voice for voice in self._unanswered if not voice.answered]
             logged = [self._voice(self._message(id, history), history) for id in history.unanswered]
             self._unanswered = dict.fromkeys(capped([*logged, *held]))
-            turns = history.unfinished.values()
-            if logged and self._lost_events(turns):
+            if self._lost_events(history) and (logged or history.damaged_at is not None):
                 self._doubt(_LOST)
             # The steps of a turn that is still open elsewhere do not name the thread, so they change no version.
-            self._version = None if any(turn.status is None for turn in turns) else version
+            self._version = None if any(turn.status is None for turn in history.unfinished.values()) else version
 
     def _read_unfinished(self) -> tuple[list[StoredTurn], list[Cause]]:
         with self.kit.fence:
@@ -202,11 +214,12 @@ class Conversation:
                 launched = {call.request.id for turn in turns for call in turn.calls}  # their people are cited already
                 cited = dict.fromkeys(id for turn in turns for id in turn.causes if id not in launched)
                 causes = [self._cause(id, history) for id in cited]
-                return turns, [*causes, Voice.unknown(_LOST)] if self._lost_events(turns) else causes
+                return turns, [*causes, Voice.unknown(_LOST)] if turns and self._lost_events(history) else causes
         return [], []
 
-    def _lost_events(self, turns: Iterable[StoredTurn]) -> bool:
-        return any(turn.damaged or turn.began < self._histories.last_gap for turn in turns)
+    def _lost_events(self, history: ThreadHistory) -> bool:
+        after_gap = any(turn.began < self._histories.last_gap for turn in history.unfinished.values())
+        return after_gap or history.damaged_at is not None
 
     def _cause(self, id: str, history: ThreadHistory) -> Cause:
         if message := self._find_message(id, history):

@@ -54,7 +54,6 @@ class StoredTurn:
     first: int
     last: int
     status: str | None = None
-    damaged: bool = False
     causes: dict[str, None] = field(default_factory=dict)
     calls: list[StoredCall] = field(default_factory=list)
 
@@ -71,6 +70,8 @@ class ThreadHistory:
         """The turns that did not end `ok`, and that no `ok` turn began after."""
         self.places: dict[str, int] = {}
         """Where each of the thread's events falls among them, by its id."""
+        self.damaged_at: int | None = None
+        """The place of an unreadable line that no `ok` turn began after."""
         self._by_key_or_words: dict[str | int | None, list[StoredMessage]] = {}
         self._uncited: dict[str, None] = {}
         self._calls: dict[str, StoredCall] = {}
@@ -80,6 +81,8 @@ class ThreadHistory:
         """Take in an event. Steps of turns that are not this thread's are passed over."""
         place = len(self.places)
         match event:
+            case _ if event.id in self.places:  # a segment may have been saved under a second name
+                return
             case events.Message():
                 self._add_message(event)
             case events.TurnStart():
@@ -100,6 +103,10 @@ class ThreadHistory:
             case _:
                 return
         self.places[event.id] = place
+
+    def add_damage(self, damage: Damage) -> None:
+        """Take in a line that could not be read, which may have been this thread's."""
+        self.damaged_at = len(self.places)
 
     def find(self, key: str | None, user: str | None, words: int | None) -> StoredMessage | None:
         """Return the newest message that matches whatever is given."""
@@ -155,6 +162,8 @@ class ThreadHistory:
             yield id
 
     def _answer(self, turn: StoredTurn) -> None:
+        if self.damaged_at is not None and self.damaged_at <= turn.first:
+            self.damaged_at = None
         answered = list(turn.causes)
         cited = filter(None, map(self.messages.get, answered))
         if any(message.user_id == UNKNOWN and message.words == self._older_messages for message in cited):
@@ -222,11 +231,8 @@ class Histories:
             if loaded is None or self._was_corrected(loaded):
                 loaded = _Loaded(ThreadHistory(), Cursor(thread and self._events.label(thread)), 0)
             loaded.corrections_applied = len(self._index.corrections)
-            damage: list[Damage] = []
-            for event in self._index.read(loaded.cursor, damage.append):
+            for event in self._index.read(loaded.cursor, loaded.history.add_damage):
                 loaded.history.add(event)
-            for turn in loaded.history.unfinished.values() if damage else ():
-                turn.damaged = True
             yield self._loaded.put(thread, loaded).history
 
     def after_fork(self) -> None:

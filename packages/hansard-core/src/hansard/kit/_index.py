@@ -154,7 +154,9 @@ class ThreadIndex:
         for block in [_Block(path, 0, 0), *blocks]:
             reader.offset = max(reader.offset, block.start)
             while (open_turns or reader.offset < block.stop) and (data := next(reader.blocks(), None)) is not None:
-                for event in map(self._corrected, reader.decode_lines(data.split(b"\n"))):
+                # One line at a time, so that damage is reported in its place among the events.
+                decoded = (event for line in data.split(b"\n") if line for event in reader.decode_lines([line]))
+                for event in map(self._corrected, decoded):
                     if isinstance(event, Message | TurnStart) and event.thread != cursor.thread:
                         continue
                     if isinstance(event, TurnStart):

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from uuid import UUID
 from weakref import WeakKeyDictionary, WeakSet
 
-from hansard._model.errors import RecordingError
+from hansard._model.errors import RecordingError, WriterError
 from hansard._model.ids import UNKNOWN
 from hansard._plugins import resolve_user
 from hansard._recorder import arguments
@@ -40,6 +41,8 @@ class Kit:
         self.session, self.strict = session, strict
         self.fence = Fence(session._event_writer.writer)
         self._open_runs: Recent[Run, Run] = Recent(MAX_OPEN_RUNS)
+        self._unrecorded: Recent[Conversation, Conversation] = Recent(MAX_CONVERSATIONS)
+        """The conversations with unanswered messages that a failed write kept out of the log."""
         self._forget_threads()
         _kits.add(self)
 
@@ -52,6 +55,8 @@ class Kit:
         """Return the conversation with a framework's thread id, of any type. None is the session's own."""
         name = None if thread is None else usable_id(str(thread))
         with self.fence:
+            if self._unrecorded:
+                self._record_late()
             return self._conversations.get(name) or self._conversations.put(name, self._new_conversation(name))
         return self._new_conversation(name)
 
@@ -81,7 +86,13 @@ class Kit:
         with self.fence:
             for run in self._open_runs.values():
                 run.end("cancelled")
+            self._record_late()
             self.session._event_writer.writer.flush()
+
+    def _record_late(self) -> None:
+        with suppress(WriterError):  # the failure has been reported, and this is tried again
+            for conversation in self._unrecorded.values():
+                conversation._record_late()
 
     def _forget_threads(self) -> None:
         self._voices = VoiceCache(MAX_VOICES)

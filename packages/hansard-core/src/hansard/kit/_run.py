@@ -163,7 +163,11 @@ class Run:
         with self.kit.fence:
             self.status = status
             self.conversation._set_answered(self.causes, status == "ok")
-            self.open_turn().end(status)
+            try:
+                self.open_turn().end(status)
+            finally:
+                if self._turn is None and status != "ok":
+                    self.kit._unrecorded.put(self.conversation, self.conversation)
 
     def forget(self, call: Call) -> None:
         """Stop counting `call` as open, so that the end of the run gives it no result."""
