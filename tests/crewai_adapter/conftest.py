@@ -50,29 +50,46 @@ def on():
         unregister_hook(point, hook)
 
 
-class ChatCompletions(BaseHTTPRequestHandler):
+class Provider(BaseHTTPRequestHandler):
+    """Sends the server's `replies` in order. With none left, it is OpenAI's chat API around the scripted model."""
+
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        calls = tool_calls(support.Model().next_step([{"content": None, **each} for each in request["messages"]]))
-        message = {"role": "assistant", "content": None if calls else "done", "tool_calls": calls or None}
-        choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}
-        reply = {"id": "1", "object": "chat.completion", "created": 0, "model": request["model"], "choices": [choice]}
-        self.send_response(200)
-        self.send_header("content-type", "application/json")
+        if "count_tokens" in self.path or "input_tokens" in self.path:
+            reply = {"input_tokens": 1}
+        else:
+            reply = self.server.replies.pop(0) if self.server.replies else self.scripted(request)
+        body, kind = json.dumps(reply), "application/json"
+        if request.get("stream"):
+            event = {"type": "response.completed", "sequence_number": 0, "response": reply}
+            text = {"type": "response.output_text.delta", "delta": "done"}
+            body, kind = f"data: {json.dumps(text)}\n\ndata: {json.dumps(event)}\n\n", "text/event-stream"
+        self.send_response(400 if reply.get("error") else 200)
+        self.send_header("content-type", kind)
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write(body.encode())
+
+    def scripted(self, request):
+        calls = tool_calls(support.Model().next_step([{"content": None, **each} for each in request["messages"]]))
+        return support.completion(None if calls else "done", "tool_calls" if calls else "stop", calls or None)
 
     def log_message(self, *args):
         pass
 
 
 @pytest.fixture
-def openai_model(monkeypatch):
-    """CrewAI's own OpenAI provider, talking to the scripted model over loopback."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), ChatCompletions) as server:
+def provider(monkeypatch):
+    """A model provider on loopback, at `address`."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        address = f"http://127.0.0.1:{server.server_port}/v1"
+        server.address, server.replies = f"http://127.0.0.1:{server.server_port}/v1", []
         monkeypatch.setenv("OPENAI_API_KEY", "not-a-key")
-        monkeypatch.setenv("OPENAI_BASE_URL", address)
-        yield LLM(model="openai/gpt-4o-mini", base_url=address)
+        monkeypatch.setenv("OPENAI_BASE_URL", server.address)
+        yield server
         server.shutdown()
+
+
+@pytest.fixture
+def openai_model(provider):
+    """CrewAI's own OpenAI provider, talking to the scripted model over loopback."""
+    return LLM(model="openai/gpt-4o-mini", base_url=provider.address)

@@ -47,6 +47,13 @@ class Model(ScriptedCrewModel):
         return steps
 
 
+def completion(text, finish_reason="stop", calls=None):
+    """A reply of OpenAI's chat API."""
+    choice = {"index": 0, "message": {"role": "assistant", "content": text, "tool_calls": calls}}
+    reply = {"id": "1", "object": "chat.completion", "created": 0, "model": "gpt-4o-mini"}
+    return {**reply, "choices": [{**choice, "finish_reason": finish_reason}]}
+
+
 def agent(**fields):
     defaults = {"role": "operator", "goal": "Help", "backstory": "On call", "tools": [work], "max_retry_limit": 0}
     return Agent(**{"llm": Model(), **defaults, **fields})

@@ -54,6 +54,8 @@ class CrewScope(Scope):
         self._restored = replayed or getattr(crew, "checkpoint_kickoff_event_id", None) is not None
         self._input_authors = InputAuthors(self, inputs)
         self._always: list[Cause] = [Voice.unknown(RESTORED)] if self._restored else []
+        if crew is not None and not replayed:
+            self._always += self._input_authors.hear_files(crew)
         templated = _is_templated(crew, tasks, inputs)
         if replayed:
             inputs = {name: value for name, value in inputs.items() if isinstance(value, TaggedText)}
@@ -74,7 +76,7 @@ class CrewScope(Scope):
             elif isinstance(value, TaggedText):
                 settled[name] = [self.recording.mark_used(value)]
             else:
-                used = map(self.recording.mark_used, tagged_in(value))
+                used = [*map(self.recording.mark_used, tagged_in(value)), *self.recording.outputs.causes_in(str(value))]
                 settled[name] = [*self.authors(), *self.recording.quoted_in(str(value)), *used]
         for task, description in zip(self.tasks, self._descriptions, strict=True):
             if task.description != description:
@@ -121,13 +123,17 @@ class CrewScope(Scope):
         if copied or (self._was_used(task) and not (templated and has_placeholders(task, TASK_FIELDS))):
             causes = left_over(self.kit, task, "description")
         elif templated:
-            causes = [*self.recording.quoted_in(task.description)]
+            causes = self._quoted_by(task)
         elif self._restored or self._input_authors.carries_others_words:
-            causes = self.starter()
+            causes = [*self.starter(), *self.recording.outputs.causes_in(task.description)]
         else:
-            causes = self._input_authors.untagged(task.description, {"task": task.name})
+            causes = [*self._input_authors.untagged(task.description, {"task": task.name}), *self._quoted_by(task)]
         _task_authors.put(task, SavedCauses.of(self.kit, causes))
         return causes
+
+    def _quoted_by(self, task: Any) -> list[Cause]:
+        """Return the causes behind tagged words and earlier outputs that the host wrote into the task's own text."""
+        return [*self.recording.quoted_in(task.description), *self.recording.outputs.causes_in(task.description)]
 
     def _is_used_copy(self, task: Any) -> bool:
         """Return whether `task` copies one that has had inputs. Such a copy keeps the old text and ignores new ones."""
@@ -193,7 +199,8 @@ class TaskTurn(AgentTurn):
     def __init__(self, crew: CrewScope, task: Any, agent: Any, context: str | None) -> None:
         super().__init__(crew.recording, task)
         self.unprompted = crew.unprompted
-        self._crew, self._crew_task, self._description = crew, task, task.description
+        self._crew, self._crew_task = crew, task
+        self.prompt = task.description
         self._concurrent_seen = self._rounds = 0
         self._named_feedback = False
         fed = [*crew.causes_of(task, agent, context), *self._new_concurrent_causes()]
@@ -203,7 +210,7 @@ class TaskTurn(AgentTurn):
 
     def refresh_causes(self) -> None:
         self.add_causes(self._new_concurrent_causes())
-        if self._crew_task.description != self._description:
+        if self._crew_task.description != self.prompt:
             self.doubt("the task was rewritten while it ran")
 
     def add_feedback(self, said: TaggedText) -> None:

@@ -10,20 +10,22 @@ from typing import Any
 from crewai import BaseLLM
 from crewai.agents.agent_builder.base_agent_executor import BaseAgentExecutor
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, unregister
-from crewai.utilities.string_utils import sanitize_tool_name
 
-from hansard.kit import RecordingError, Voice
-from hansard_crewai import _private, _scopes
+from hansard_crewai import _private, _scopes, _tool_calls
 from hansard_crewai._crews import CrewScope, start_task
 from hansard_crewai._flows import FlowScope, last_recording, resumed_run, resuming_words
+from hansard_crewai._provider_calls import record_provider_calls
 from hansard_crewai._recording import Recording
-from hansard_crewai._saved import RECALLED, UNSEEN
+from hansard_crewai._saved import RECALLED
 from hansard_crewai._scopes import Scope, open_recordings, owner_of
-from hansard_crewai._tool_calls import ToolCallScope, ToolRequest, record_refusal
+from hansard_crewai._tool_calls import ToolCallScope
 from hansard_crewai._turns import AgentTurn, KickoffTurn
 
 _logger = logging.getLogger("hansard")
 _lock = threading.Lock()
+
+_FINISHED = ("stop", "end_turn", "stop_sequence", "completed", "tool_calls", "tool_use")
+"""The providers' reasons for a reply that the model itself ended. Any other, such as `length`, cut it short."""
 
 
 def attach(recording: Recording) -> None:
@@ -116,7 +118,8 @@ def _step_started(context: Any) -> None:
         _begin(owner_of(None, agent.crew, agent), task, start)
     elif not context.flow.is_crewai_internal and isinstance(run := _flow_run(context.flow), FlowScope):
         with run.kit.fence:
-            run.step()
+            run.step(context.step_name)
+            _tool_calls.watch_step_tools(context.flow, context.step_name, run.recording)
 
 
 def _flow_run(flow: Any) -> Scope | None:
@@ -150,65 +153,6 @@ def _execution_ended(context: Any) -> None:
         scope.close(status, getattr(flow.state.current_answer, "output", None))
 
 
-def _before_tool(context: Any) -> None:
-    arguments = context.tool_input  # all that the two hooks of a call have in common
-    _tool_requested(ToolRequest(arguments, context.tool_name, arguments, context.tool, context.agent, context.crew))
-
-
-def _after_tool(context: Any) -> None:
-    _tool_returned(context.tool_input, context.raw_tool_result)
-
-
-def _model_ran_tool(model: object, event: Any) -> None:
-    """`llm.call(available_functions=...)` runs tools by itself, with events and no hooks."""
-    if event.type == "tool_usage_started":
-        _tool_requested(ToolRequest(model, event.tool_name, event.tool_args, tool=model))
-        return
-    if event.type == "tool_usage_error" and isinstance(use := _scopes.about(model), ToolCallScope):
-        use.attempt_failed(event)
-    _tool_returned(model, getattr(event, "output", None))
-
-
-def _tool_requested(request: ToolRequest) -> None:
-    recording = owner_of(None, request.crew, request.agent)
-    if recording is None or recording.closed:
-        return
-    use = None
-    with recording.kit.fence:
-        caller = _scopes.current()
-        if not isinstance(caller, AgentTurn | ToolCallScope):
-            caller = _turn_for_one_call(recording, request)
-        use = ToolCallScope(caller.turn if isinstance(caller, ToolCallScope) else caller, caller, request)
-        use.enter()
-    try:
-        if use:
-            use.call.start()
-        elif recording.kit.strict:
-            raise RecordingError(f"{request.name} was not run, because Hansard could not record it (strict=True)")
-    except RecordingError as error:
-        if use:
-            use.refused = True
-        raise HookAborted(str(error)) from error
-
-
-def _turn_for_one_call(recording: Recording, request: ToolRequest) -> AgentTurn:
-    """A turn for a call that belongs to no task or kickoff that was seen to start."""
-    turn = AgentTurn(recording, request.key)
-    if isinstance(turn.parent, FlowScope):
-        turn.begin(turn.parent.authors())
-    else:
-        turn.begin([*(turn.parent.base_causes() if turn.parent else ()), Voice.unknown(UNSEEN)])
-    turn.enter()
-    return turn
-
-
-def _tool_returned(key: object, result: object) -> None:
-    if isinstance(use := _scopes.about(key), ToolCallScope):
-        use.close("ok", result)
-        if use.turn.subject is key:
-            use.turn.close("ok")
-
-
 def _ends(status: str) -> Callable[[Any, Any], None]:
     def end(source: Any, event: Any) -> None:
         if scope := _scopes.about(source):
@@ -222,24 +166,48 @@ def _flow_paused(flow: object, event: object) -> None:
         scope.close("paused", event)
 
 
-def _hooks_ran(scope: Scope, source: Any, event: Any) -> None:
-    if isinstance(scope, ToolCallScope) and event.interception_point == "pre_tool_call":
-        scope.hooks_ran(event)
+def _hooks_ran(source: Any, event: Any) -> None:
+    """Pass on the end of a round of tool hooks. A result is recorded outside the fence, since it may be large."""
+    aborted = event.outcome == "aborted"
+    if event.interception_point == "post_tool_call":
+        _tool_calls.after_hooks_ran(aborted=aborted)
+    elif event.interception_point == "pre_tool_call" and isinstance(scope := _scopes.current(), ToolCallScope):
+        with scope.kit.fence:
+            scope.before_hooks_ran(aborted=aborted, reason=event.abort_reason)
 
 
-def _of_the_call(method: Callable[[ToolCallScope, Any], None]) -> Callable[[Scope, Any, Any], None]:
-    """Events about other tools arrive here too: a coworker's, or those that the tool runs by itself."""
-
-    def handle(scope: Scope, source: Any, event: Any) -> None:
-        if isinstance(scope, ToolCallScope) and sanitize_tool_name(event.tool_name) == scope.call.name:
-            method(scope, event)
-
-    return handle
+def _for_the_call(scope: Scope, source: Any, event: Any) -> None:
+    if isinstance(scope, ToolCallScope):
+        scope.on_event(event)
 
 
 def _tool_failed(scope: Scope, source: Any, event: Any) -> None:
-    if isinstance(scope, AgentTurn | ToolCallScope):
-        record_refusal(scope.turn if isinstance(scope, ToolCallScope) else scope, scope, event)
+    _tool_calls.record_refusal(scope, event)
+
+
+def _model_called(scope: Scope, source: Any, event: Any) -> None:
+    """Add doubt if the provider is to continue a stored conversation, which may hold anyone's words."""
+    chained = getattr(source, "auto_chain", False) and getattr(source, "last_response_id", None)
+    earlier = getattr(source, "previous_response_id", None) or chained
+    if earlier and earlier not in scope.response_ids:
+        scope.doubt("a conversation that the provider has stored")
+
+
+def _model_replied(scope: Scope, source: Any, event: Any) -> None:
+    record_provider_calls(scope.recording, source)
+    completed = event.type == "llm_call_completed"
+    if completed and event.response_id:
+        scope.response_ids.add(event.response_id)
+    if event.agent_id or not isinstance(scope, AgentTurn):  # a converter's or a memory's reply is not the agent's
+        scope.note_reply(finished=completed and (event.finish_reason or "stop").lower() in _FINISHED)
+
+
+def _route_selected(scope: Scope, source: Any, event: Any) -> None:
+    scope.note_reply(finished=False)  # the model that chose the route has answered nobody
+
+
+def _remote_agent_called(scope: Scope, source: Any, event: Any) -> None:
+    _tool_calls.record_unseen_calls(scope.recording, event.a2a_agent_name or event.endpoint)
 
 
 def _agent_started(scope: Scope, source: Any, event: Any) -> None:
@@ -256,12 +224,12 @@ def _executor_started(scope: Scope, source: Any, event: Any) -> None:
 
 def _recalled_for_prompt(scope: Scope, source: Any, event: Any) -> None:
     if event.memory_content:
-        scope.add_causes([Voice.unknown(RECALLED)])
+        scope.doubt(RECALLED)
 
 
 def _recalled_by_code(scope: Scope, source: Any, event: Any) -> None:
     if event.results and isinstance(scope, ToolCallScope | FlowScope):
-        scope.add_causes([Voice.unknown(RECALLED)])
+        scope.doubt(RECALLED)
 
 
 def _question_answered(scope: Scope, source: Any, event: Any) -> None:
@@ -270,15 +238,22 @@ def _question_answered(scope: Scope, source: Any, event: Any) -> None:
 
 
 def _message_added(scope: Scope, source: Any, event: Any) -> None:
-    if event.role == "user" and isinstance(run := _scopes.about(source), FlowScope):
-        run.message_added(event.content, event.message_index)
+    if isinstance(run := _scopes.about(source), FlowScope):
+        run.message_added(event.role, event.content, event.message_index)
 
 
 _IN_SCOPE: dict[str, Callable[[Scope, Any, Any], None]] = {
-    "hook_dispatched": _hooks_ran,
-    "tool_usage_started": _of_the_call(ToolCallScope.attempt_started),
-    "tool_usage_finished": _of_the_call(ToolCallScope.attempt_finished),
-    "tool_usage_error": _of_the_call(ToolCallScope.attempt_failed),
+    "tool_usage_started": _for_the_call,
+    "tool_usage_finished": _for_the_call,
+    "tool_usage_error": _for_the_call,
+    "mcp_tool_execution_started": _for_the_call,
+    "mcp_tool_execution_completed": _for_the_call,
+    "agent_execution_completed": _for_the_call,
+    "conversation_route_selected": _route_selected,
+    "a2a_delegation_started": _remote_agent_called,
+    "llm_call_started": _model_called,
+    "llm_call_completed": _model_replied,
+    "llm_call_failed": _model_replied,
     "tool_failure_detected": _tool_failed,
     "agent_execution_started": _agent_started,
     "flow_started": _executor_started,
@@ -308,12 +283,13 @@ def _logging_errors(listener: Callable[..., None]) -> Callable[..., None]:
 _HOOKS = {
     InterceptionPoint.EXECUTION_START: _logging_errors(_execution_started),
     InterceptionPoint.PRE_STEP: _logging_errors(_step_started),
-    InterceptionPoint.PRE_TOOL_CALL: _logging_errors(_before_tool),
-    InterceptionPoint.POST_TOOL_CALL: _logging_errors(_after_tool),
+    InterceptionPoint.PRE_TOOL_CALL: _logging_errors(_tool_calls.before_tool),
+    InterceptionPoint.POST_TOOL_CALL: _logging_errors(_tool_calls.after_tool),
     InterceptionPoint.EXECUTION_END: _logging_errors(_execution_ended),
 }
 
 _BOUNDARIES: dict[str, Callable[[Any, Any], None]] = {
+    "hook_dispatched": _hooks_ran,
     "crew_kickoff_started": _crew_announced,
     "crew_kickoff_completed": _ends("ok"),
     "crew_kickoff_failed": _ends("error"),
@@ -331,7 +307,7 @@ def _on_event(source: Any, event: Any) -> None:
     if boundary := _BOUNDARIES.get(event.type):
         boundary(source, event)
     elif event.type.startswith("tool_usage_") and isinstance(source, BaseLLM):
-        _model_ran_tool(source, event)
+        _tool_calls.model_ran_tool(source, event)
     elif event.type in _IN_SCOPE and (scope := _scopes.current()) and not scope.recording.closed:
         with scope.kit.fence:
             _IN_SCOPE[event.type](scope, source, event)

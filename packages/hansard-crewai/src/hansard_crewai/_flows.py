@@ -17,7 +17,7 @@ from hansard_crewai._inputs import InputAuthors
 from hansard_crewai._recording import Recording, TaggedText
 from hansard_crewai._saved import RESTORED, IdentityMap, SavedCauses
 from hansard_crewai._scopes import Scope, current
-from hansard_crewai._turns import text_of
+from hansard_crewai._turns import is_final_reply, text_of
 
 MAX_RESUMED = 1000
 _LEFT_IN_STATE = "state that an earlier run may have left"
@@ -74,6 +74,8 @@ def _memory_of(flow: object) -> FlowMemory:
 class FlowScope(Scope):
     """The scope of one kickoff or resume of a flow. Call `start` or `resume` before entering it."""
 
+    passes_on_inputs = True
+
     def __init__(self, recording: Recording, flow: Any, given: object) -> None:
         super().__init__(recording, flow)
         self._flow, self._memory = flow, _memory_of(flow)
@@ -84,7 +86,8 @@ class FlowScope(Scope):
         self._named: list[str] = []
         self._feedback_seen = len(flow.human_feedback_history)
         self._id: object = None
-        self.under_way = False
+        self.under_way = self._model_replied = self._reply_added = False
+        self.history = self.history or self._conversational
         if self._conversational:  # earlier turns are history, and count only while they are unanswered
             self._memory = FlowMemory()
         _memory_of(flow).recording = weakref.ref(recording)
@@ -100,6 +103,7 @@ class FlowScope(Scope):
             self._added.append(Voice.unknown(RESTORED))
         heard = self._input_authors.hear_inputs({name: value for name, value in inputs.items() if name != "id"})
         self._asked = [cause for causes in heard.values() for cause in causes]
+        self._added += self._input_authors.hear_files(flow)
         self._remember(self._asked)
 
     def resume(self, words: object) -> None:
@@ -109,28 +113,51 @@ class FlowScope(Scope):
             self.conversation = thread
         if isinstance(words, str) and words.strip():
             self._added = self._input_authors.hear(words)
-        run = thread.resume()
+        run = thread.resume(history=self._conversational)
         self._asked = list(run.causes)
         self._review(run, words)
-        run.end(answered=True)
+        run.end(answered=True)  # the question is settled, and the flow's end cites these people again
         with _resumed_lock:
             _resumed.put(id(self._flow), self)
 
-    def step(self) -> None:
+    def step(self, name: str) -> None:
+        """Note that a method of the flow is about to run."""
+        if name == "converse_turn":  # CrewAI's own step, which raises unless its model replies
+            self._model_replied = True
         if not self.under_way and self._flow.flow_id != self._id:
             self.add_causes([Voice.unknown(_LEFT_IN_STATE)])
         self.under_way = True
 
-    def message_added(self, content: object, index: int) -> None:
-        """Record a person's message in a conversational flow."""
-        if self.under_way:
+    def note_reply(self, *, finished: bool) -> None:
+        self._model_replied = finished
+
+    def message_added(self, role: str, content: object, index: int) -> None:
+        """Take in a message that a conversational flow has added to its history."""
+        if role == "assistant":
+            self._reply_added = bool(str(content or "").strip())
+        elif role == "user" and self.under_way:
             self.answered(content)
-            return
+        elif role == "user":
+            self._asked += [*self._left_waiting(index), *self._input_authors.hear(content)]
+
+    def _left_waiting(self, index: int) -> list[Cause]:
+        """Return the unanswered messages of the thread, and any others that have no reply in the flow's own history.
+
+        The history differs from the log when it was rolled back, or added to between turns.
+        """
         thread = self._thread()
         waiting: list[Cause] = [*thread.unanswered]
-        if index and not waiting and self._flow.state.messages[index - 1].role == "user":
-            waiting = thread.unfinished() or [Voice.unknown("an earlier message that got no reply")]
-        self._asked += [*waiting, *self._input_authors.hear(content)]
+        for position in reversed(range(index)):
+            message = vars(self._flow.state.messages[position])
+            if is_final_reply(message):
+                break
+            if message["role"] == "user":
+                text = str(message["content"])
+                voice = thread.recognise(text=text) or self.kit.conversation().recognise(text=text)
+                waiting += [voice] if voice else []
+                if voice is None or voice.answered:
+                    waiting.append(Voice.unknown("an earlier message that has no reply in the history"))
+        return waiting
 
     def add_feedback(self, said: TaggedText) -> None:
         self._named.append(said.strip())
@@ -172,17 +199,18 @@ class FlowScope(Scope):
         with _resumed_lock:
             _resumed.pop(id(self._flow))
         causes = self.authors()
-        if status != "ok":  # a step that went well has not answered for the whole
-            for cause in causes:
-                if isinstance(cause, Voice):
-                    cause.answered = False
-        run = self._thread().begin(causes, unprompted=self.unprompted, carry=False)
+        run = self._thread().begin(causes, unprompted=self.unprompted, history=self._conversational, carry=False)
+        text = "" if status == "paused" else text_of(output)
         if status == "paused":
             run.call(output.method_name, {"message": output.message}, key=_QUESTION, kind=_QUESTION)
-        elif text := text_of(output):
+        elif text:
             run.say(text)
-        run.end(status, answered=True)
+            self.recording.outputs.add(text, causes, prompt="")
+        # A reply that no model gave may be an apology for an outage, and then the request still stands.
+        replied = self._model_replied and (self._reply_added or bool(text.strip()))
+        run.end(status, answered=replied or not self._conversational)
         super().add_causes(causes)
+        super().note_reply(finished=replied and status == "ok")
 
     def _review(self, run: Run, words: object) -> None:
         """Record who resumed the flow, and how, on the question that paused it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from hansard import UNKNOWN, Redactor
 from hansard.kit import Cause, Voice
+from hansard_crewai import _private
 from hansard_crewai._recording import TaggedText, leaves, tagged_in
 from hansard_crewai._scopes import HostBlock, Scope
 
@@ -32,18 +33,46 @@ class InputAuthors:
         """Record the untagged inputs, and return the causes behind each input."""
         heard = {name: self._untagged_part(value, name) for name, value in inputs.items()}
         for name, value in inputs.items():  # second, since words that are marked as used are no longer looked for
-            heard[name] += map(self._recording.mark_used, tagged_in(value))
+            heard[name] += self._tagged_part(value)
         return heard
 
     def hear(self, value: object) -> list[Cause]:
         """Record one message unless it is tagged, and return the causes behind it."""
-        return [*self._untagged_part(value, None), *map(self._recording.mark_used, tagged_in(value))]
+        return [*self._untagged_part(value, None), *self._tagged_part(value)]
 
-    def hear_earlier(self, value: object) -> list[Cause]:
-        """Return the causes behind an unanswered message before the request, which a speaker does not cover."""
+    def hear_files(self, subject: object) -> list[Cause]:
+        """Record the names of the `input_files` of the kickoff of `subject`, and return who gave them."""
+        names = _private.kickoff_files(subject)
+        if names is None:
+            return [Voice.unknown("the kickoff may have been given files")]
+        return self.untagged(f"[gave the files: {', '.join(names)}]", {"input_files": names}) if names else []
+
+    def hear_unanswered(self, value: object) -> list[Cause]:
+        """Return the causes behind a message between the last reply and the request, which a speaker does not cover."""
         if self._launcher or isinstance(value, TaggedText):
             return self.hear(value)
-        return [self._scope.conversation.hear(None, self._as_text(value, None))]
+        conversation, text = self._scope.conversation, self._as_text(value, None)
+        known = conversation.recognise(text=text)
+        if known and not known.answered:
+            return [known, Voice.unknown("an untagged message that someone else may have repeated")]
+        return [conversation.hear(None, text), *self._recording.quoted_in(text)]
+
+    def hear_history(self, values: list[object]) -> list[Cause]:
+        """Return the messages before the last reply that no run has answered. The reply may only be an apology.
+
+        One that the log lacks is recorded, once, so that a later "yes" can be traced to it.
+        """
+        if self._launcher:
+            return []
+        conversation, voices = self._scope.conversation, []
+        for value in values:
+            if tagged := tagged_in(value):
+                voices += [said.voice for said in tagged]
+            else:
+                text = self._as_text(value, None)
+                voices.append(conversation.recognise(text=text) or conversation.hear(None, text, answered=True))
+        waiting = {voice.ref: voice for voice in conversation.unanswered if voice.ref}
+        return [waiting[voice.ref] for voice in voices if voice.ref in waiting]
 
     def untagged(self, text: str, meta: Mapping[str, Any] | None = None) -> list[Cause]:
         """Record text that carries no tag, if it is a person's, and return who may be behind it."""
@@ -78,6 +107,12 @@ class InputAuthors:
             return []
         text = "[was the speaker where this run began, but may not have started it]"
         return [self._scope.conversation.hear(self._block.user, text, meta={"kickoff": True})]
+
+    def _tagged_part(self, value: object) -> list[Cause]:
+        """Return the authors of the tagged text in `value`, and of any earlier output in it."""
+        texts = [leaf for leaf in leaves(value) if isinstance(leaf, str)]
+        reused = [cause for text in texts for cause in self._recording.outputs.causes_in(text)]
+        return [*map(self._recording.mark_used, tagged_in(value)), *reused]
 
     def _untagged_part(self, value: object, name: str | None) -> list[Cause]:
         if all(

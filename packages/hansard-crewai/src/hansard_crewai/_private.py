@@ -1,14 +1,20 @@
 """This module holds every use of CrewAI's private parts. Losing one gives a warning, and doubt in the log."""
 
 import inspect
+import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from traceback import walk_tb
+from types import CodeType
 from typing import Any
 
 from crewai.events import LLMStreamChunkEvent, crewai_event_bus, stream_context
 from crewai.hooks.dispatch import InterceptionPoint, get_global_hook_list
+from crewai.tools import BaseTool
+from crewai.tools.structured_tool import CrewStructuredTool
 from crewai.utilities import streaming
+from pydantic import BaseModel
 
 Handlers = frozenset[Callable[..., Any]]
 Sink = Callable[[Any, Any], None]
@@ -72,14 +78,91 @@ def was_used(task: Any, *, starting: bool) -> bool:
 
 def kickoff_messages(agent: object) -> object:
     """Return the argument of the running `Agent.kickoff`, or None. Its events hold only copies, without the tags."""
-    frame = inspect.currentframe()
-    while frame := frame and frame.f_back:
-        if frame.f_code.co_name in ("kickoff", "kickoff_async"):
-            names = frame.f_locals
-            if names.get("self") is agent and "messages" in names:
-                return names["messages"]
+    for names in _locals_of(agent, _is_a_kickoff):
+        if "messages" in names:
+            return names["messages"]
     _lost("the messages of Agent.kickoff")
     return None
+
+
+def kickoff_files(subject: object) -> list[str] | None:
+    """Return the names of the `input_files` of the running kickoff of `subject`, or None if they are out of reach."""
+    for names in _locals_of(subject, _is_a_kickoff):
+        if "input_files" in names:
+            return [str(name) for name in names["input_files"] or ()]
+    _lost("the input_files of a kickoff")
+    return None
+
+
+def _is_a_kickoff(code: CodeType) -> bool:
+    return code.co_name in ("kickoff", "kickoff_async", "akickoff")
+
+
+def provider_replies(model: object) -> list[Any]:
+    """Return the OpenAI or Anthropic replies that `model` is handling in the calling code. Events hold only their text.
+
+    A model of another kind has none. The caller says so in the log if it may have held calls.
+    """
+    # A failure is announced once the method that held the reply has raised.
+    raised = [frame.f_locals for frame, _ in walk_tb(sys.exc_info()[2]) if _is_a_models_method(frame.f_code)]
+    methods = [*_locals_of(model, _is_a_models_method), *(names for names in raised if names.get("self") is model)]
+    return list({id(value): value for names in methods for value in names.values() if _is_a_reply(value)}.values())
+
+
+def _is_a_models_method(code: CodeType) -> bool:
+    return "handle" in code.co_name and code.co_filename.endswith("completion.py")
+
+
+def _is_a_reply(value: object) -> bool:
+    fields = vars(value) if isinstance(value, BaseModel) else {}
+    return "usage" in fields and (fields.get("object") == "response" or fields.get("type") == "message")
+
+
+def _locals_of(owner: object, wanted: Callable[[CodeType], bool]) -> Iterator[Mapping[str, Any]]:
+    """Yield the local variables of each `wanted` method of `owner` that the calling code is inside."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if wanted(frame.f_code) and (names := frame.f_locals).get("self") is owner:
+            yield names
+
+
+def original_tool(tool: object) -> object:
+    """Return the host's tool behind the wrapper that hooks are given, or `tool` itself."""
+    if not isinstance(tool, CrewStructuredTool):
+        return tool
+    private = tool.__pydantic_private__ or {}
+    if "_original_tool" not in private:
+        _lost("CrewStructuredTool._original_tool")
+    return private.get("_original_tool") or tool
+
+
+def step_tools(flow: Any, step: str) -> list[BaseTool] | None:
+    """Return the tools that CrewAI made for a step of a declarative flow, or None if it no longer shows them."""
+    try:
+        action = flow._definition.methods[step].do
+        nested = [each.action for each in action.do] if action.call == "each" else [action]
+        if not (count := sum(each.call == "tool" for each in nested)):
+            return []
+        tools = list(_tools_of(flow._methods[step]))
+    except (AttributeError, LookupError, TypeError):
+        tools, count = [], 1
+    if len(tools) == count:
+        return tools
+    _lost("the tools of a flow's steps")
+    return None
+
+
+def _tools_of(method: Callable[..., Any]) -> Iterator[BaseTool]:
+    action = inspect.getclosurevars(method).nonlocals["action"]
+    if hasattr(action, "tool"):
+        yield action.tool
+    for _, _, run_step in getattr(action, "steps", ()):
+        yield from _tools_of(inspect.getclosurevars(run_step).nonlocals["run_action"])
+
+
+def replace_run(tool: BaseTool, run: Callable[..., object]) -> None:
+    """Make `run` the method of this one tool. Use it only on `step_tools`, which nothing but their flow holds."""
+    object.__setattr__(tool, "run", run)
 
 
 def pending_message(flow: Any) -> object:
@@ -117,5 +200,5 @@ def stream_of(handler: Callable[..., Any]) -> object:
 
 
 def _lost(what: str) -> None:
-    message = f"Hansard cannot read {what} in this CrewAI, so more runs will list UNKNOWN: upgrade hansard-crewai"
+    message = f"Hansard cannot read {what} in this CrewAI, so the log will hold more doubt: upgrade hansard-crewai"
     warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from hansard import Session
 from hansard.kit import Kit, Recent, Voice
+from hansard_crewai._saved import EarlierOutputs
 
 MAX_UNUSED = 256
 
@@ -51,6 +52,7 @@ class Recording:
         self.kit = Kit(session, strict=strict)
         self.target: object = None
         self.closed = False
+        self.outputs = EarlierOutputs()
         self._unused: Recent[Voice, TaggedText] = Recent(MAX_UNUSED)
 
     def record(self, user_id: object, text: str, meta: Mapping[str, Any] | None = None) -> TaggedText:

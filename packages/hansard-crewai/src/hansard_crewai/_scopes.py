@@ -9,14 +9,13 @@ from __future__ import annotations
 import asyncio
 import warnings
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any, ClassVar
 from weakref import WeakSet
 
 from crewai.execution import get_execution_uuid
 
-from hansard.kit import Cause, Conversation
+from hansard.kit import Cause, Conversation, Voice
 from hansard_crewai import _private
 from hansard_crewai._recording import Recording, TaggedText, tagged_in
 
@@ -27,6 +26,8 @@ class Scope:
     """A stretch of work that one recording follows. It ends when its `subject`, one of CrewAI's objects, does."""
 
     sink: ClassVar[Callable[[Any, Any], None]]
+    passes_on_inputs = False
+    """Whether `authors` accounts for a call that the scope's own code makes."""
 
     def __init__(self, recording: Recording, subject: object = None) -> None:
         self.recording, self.kit, self.subject = recording, recording.kit, subject
@@ -34,6 +35,10 @@ class Scope:
         self.parent = self.outer if self.outer and self.outer.recording is recording else None
         self.conversation: Conversation = self.parent.conversation if self.parent else self.kit.conversation()
         self.unprompted: bool = bool(self.parent and self.parent.unprompted)
+        self.history: bool = bool(self.parent and self.parent.history)
+        """Whether a model in here may see what was said earlier in the thread."""
+        self.response_ids: set[str] = set()
+        """The provider's ids for the model's replies in this scope."""
         self.execution = get_execution_uuid()
         self.ended = False
         self._task: asyncio.Task[Any] | None = None
@@ -51,6 +56,15 @@ class Scope:
         if self.parent:
             self.parent.add_causes(causes)
 
+    def doubt(self, why: str) -> None:
+        """Add UNKNOWN to the causes of what comes next."""
+        self.add_causes([Voice.unknown(why)])
+
+    def note_reply(self, *, finished: bool) -> None:
+        """Note that a model or an agent in this scope has come back, and whether with a `finished` reply."""
+        if self.parent:
+            self.parent.note_reply(finished=finished)
+
     def add_feedback(self, said: TaggedText) -> None:
         """Take on feedback whose author the host has named."""
 
@@ -60,11 +74,9 @@ class Scope:
     def enter(self, *, ends_with_task: bool = False) -> None:
         """Make this the current scope. With `ends_with_task` it ends with its asyncio task, which may be cancelled."""
         _move_to(self)
-        if ends_with_task:
-            with suppress(RuntimeError):
-                self._task = asyncio.current_task()
-            if self._task:
-                self._task.add_done_callback(self._task_done)
+        if ends_with_task and (task := running_task()):
+            self._task = task
+            task.add_done_callback(self._task_done)
 
     def close(self, status: str, output: object = None) -> None:
         """End the scope, and step out of it. Whatever is still open inside it, in this context, was broken off."""
@@ -85,6 +97,14 @@ class Scope:
                     self._task.remove_done_callback(self._task_done)
                 if not self.recording.closed:
                     self.finish(status, output)
+
+
+def running_task() -> asyncio.Task[Any] | None:
+    """Return the asyncio task that the calling code is in, if any."""
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return None
 
 
 def current() -> Scope | None:

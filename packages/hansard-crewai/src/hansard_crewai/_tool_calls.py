@@ -1,52 +1,61 @@
-"""This module records tool calls. CrewAI's hooks give a string however a call went, so events supply the outcome."""
+"""This module records each tool call that runs in this process as an action and its result."""
 
 import json
 from collections.abc import Iterable, Mapping
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from crewai.tools.tool_failure import ToolFailure
+from crewai.hooks.dispatch import HookAborted
+from crewai.utilities.string_utils import sanitize_tool_name
 
-from hansard.kit import Call, Cause, Voice
-from hansard_crewai._recording import TaggedText
-from hansard_crewai._scopes import Scope
-from hansard_crewai._turns import AgentTurn
+from hansard.kit import Call, Cause, RecordingError, Voice
+from hansard_crewai import _private, _scopes
+from hansard_crewai._outcomes import Evidence, Outcome
+from hansard_crewai._recording import Recording, TaggedText
+from hansard_crewai._scopes import Scope, owner_of
+from hansard_crewai._turns import AgentTurn, CallsTurn
 
-_NEVER_RAN = ("unknown_tool", "invalid_input", "usage_limit")
-_REPEATED = "I tried reusing the same input"
+_PLAIN = (type(None), str, dict, list, tuple, bytes, int, float)
 
 
 @dataclass(frozen=True)
 class ToolRequest:
-    """A model's request for a tool. `key` is the one object that its start and its end have in common."""
+    """Holds a request for a tool. `key` is the one object that its start and its end have in common."""
 
     key: object
     name: str
     arguments: object
     tool: object
-    """None if there is no such tool."""
+    """What CrewAI will call, or None if there is no such tool."""
     agent: object = None
     crew: object = None
 
 
 class ToolCallScope(Scope):
-    """From the before-tool hook to the after-tool hook. What starts in between is delegated work."""
+    """The scope of one call, from its first before-tool hook to its last after-tool hook.
+
+    What starts inside it is delegated work.
+    """
 
     def __init__(self, turn: AgentTurn, caller: Scope, request: ToolRequest) -> None:
         super().__init__(turn.recording, request.key)
         self.turn, self._request = turn, request
-        self.arguments = _as_arguments(request.arguments)
-        self.refused = False
-        self._requested = deepcopy(self.arguments)
-        self._ran: Mapping[str, Any] | None = None
+        self.arguments = as_arguments(request.arguments)
+        self.evidence: Evidence | None = None
+        """What has been seen since the hooks let the call through."""
+        self.stopped: Outcome | None = None
+        """The outcome of a call that was stopped before it could run."""
         self._joined: list[Cause] = []
-        self._blocked = self._cached = False
-        self._cache_entry: object = None
-        self._error: object = None
-        self._attempts = 0
-        self.call = _record(turn, caller, request.name, self._requested)
+        self.after_hook: Any = None
+        """The context that the after-tool hooks share, once the tool has returned."""
+        self._unhooked_text = ""
+        self.withheld = False
+        self._writing: Future[object] | None = None
+        self.call = record_request(turn, caller, request.name, deepcopy(self.arguments))
 
     def base_causes(self) -> list[Cause]:
         return [self.call, *self._joined]
@@ -59,78 +68,216 @@ class ToolCallScope(Scope):
     def add_feedback(self, said: TaggedText) -> None:
         self.add_causes([said.voice])
 
-    def hooks_ran(self, event: Any) -> None:
-        """Every before-tool hook has had its say."""
-        if event.outcome == "aborted":
-            self._blocked, self._error = True, event.abort_reason
+    def note_reply(self, *, finished: bool) -> None:
+        """Ignore a reply inside a tool, which answers nobody."""
+
+    def watch(self) -> Evidence:
+        """Start collecting evidence, unless that has begun. The arguments are final from here on."""
+        if self.evidence is None:
+            self.evidence = Evidence(self.call.name, self._request.tool, self.arguments, self._request.agent)
+        return self.evidence
+
+    def before_hooks_ran(self, *, aborted: bool, reason: str | None) -> None:
+        """Note whether the before-tool hooks let the call through."""
+        if self.evidence or self.stopped:
             return
-        if self.arguments != self._requested:
-            self._ran = deepcopy(self.arguments)
-        # A native call that is served from the cache is reported like any other.
-        if cache := getattr(getattr(self._request.agent, "tools_handler", None), "cache", None):
-            key = json.dumps(self.arguments, default=str) if self.arguments else ""
-            self._cache_entry = cache.read(tool=self.call.name, input=key)
+        if aborted:
+            self.stopped = Outcome("denied", reason)
+        else:
+            self.watch()
 
-    def attempt_started(self, event: Any) -> None:
-        """Only a ReAct call is announced between its hooks, once for each try."""
-        self._attempts += 1
-        self._error = None
-        if not self._requested:  # the hooks were given a dict that the tool is not
-            self._ran = None
+    def on_event(self, event: Any) -> None:
+        """Take in an event. Those about other tools arrive here too: a coworker's, or those that the tool runs."""
+        if event.type == "agent_execution_completed":
+            self.watch().coworker_finished()
+        elif event.type.startswith("mcp_"):
+            self.watch().mcp_event(event)
+        elif sanitize_tool_name(event.tool_name) != self.call.name:
+            return
+        elif event.type == "tool_usage_started":
+            self.watch().try_started(had_arguments=bool(self.call.args))
+        elif event.type == "tool_usage_finished":
+            self.watch().try_finished(from_cache=event.from_cache)
+        else:
+            self.watch().try_failed(event.error)
 
-    def attempt_failed(self, event: Any) -> None:
-        self._error = event.error
+    def returned(self, context: Any) -> None:
+        """Hold the result until the host's after-tool hooks, which come next, have had their say."""
+        self.after_hook, self._unhooked_text = context, str(context.tool_result)
 
-    def attempt_finished(self, event: Any) -> None:
-        self._cached = event.from_cache
+    def end(self, result: object) -> None:
+        """Close the scope with the tool's `result`, and the turn if it was begun for this call. Call it unfenced."""
+        self.close("ok", result)
+        if self._writing and _scopes.running_task() is None:  # an event loop goes on while a large result is written
+            wait([self._writing])
+        if self.turn.subject is self.subject:
+            self.turn.close("ok")
 
     def finish(self, status: str, output: object) -> None:
-        """`status` says only whether the call came back or was broken off."""
+        """Record the result. `status` says only whether the call came back or was broken off."""
         if status == "cancelled":
             self.call.finish(status)
             return
-        status, error = self._outcome(output)
-        meta: dict[str, object] = {"attempts": self._attempts} if self._attempts > 1 else {}
-        if self._cached or (self._cache_entry is not None and output is self._cache_entry):
-            meta["cached"] = True
-        if status != "ok" and not self._blocked:
+        outcome = self.stopped or self.watch().outcome(output)
+        if outcome.error is not None and not self.stopped and self.after_hook:
             self.turn.failed_tools[self.call.name] += 1
-        output = output if status == "ok" else None
-        self.call.finish(status, output=output, error=error, args=self._ran, meta=meta or None)
+        output, error = (output, None) if outcome.error is None and outcome.status == "ok" else (None, outcome.error)
+        if self.withheld:
+            output, error, outcome.meta["withheld"] = None, None, True
+        elif self.after_hook and not self.stopped:
+            output, error = self._as_the_model_saw(output, error)
+        self._writing = self.call.finish_in_background(
+            outcome.status,
+            output=output,
+            error=error,
+            args=outcome.args,
+            meta=outcome.meta or None,
+            attempts=outcome.attempts,
+            reported=outcome.reported,
+            answered_by="cache" if outcome.cached else None,
+        )
 
-    def _outcome(self, result: object) -> tuple[str, object]:
-        tool = self._request.tool
-        if self._blocked or self.refused:
-            return "not_run" if self.refused else "denied", self._error
-        if self._error is not None:
-            return "error", self._error
-        if isinstance(result, ToolFailure):
-            return "not_run" if result.reason in _NEVER_RAN else "error", result.message
-        if tool is None:
-            return "not_run", result
-        if isinstance(result, str):
-            used = getattr(tool, "max_usage_count", None) and result.startswith(f"Tool '{self.call.name}' has reached")
-            if used or (self._attempts == 0 and result.startswith(_REPEATED)):
-                return "not_run", result
-        return "ok", None
+    def _as_the_model_saw(self, output: object, error: object) -> tuple[object, object]:
+        """Return the output and the error without what a hook, or the tool's `result_schema`, kept from the model."""
+        text = self.after_hook.tool_result
+        changed = text is not None and str(text) != self._unhooked_text
+        if error is not None:
+            return None, text if changed else error
+        if changed:
+            return text, None
+        # Plain values keep their structure, on which redaction acts. ReAct may append a reminder to their text.
+        whole = isinstance(output, _PLAIN) and self._unhooked_text.startswith(str(output))
+        return output if whole else self._unhooked_text, None
 
 
-def record_refusal(turn: AgentTurn, caller: Scope, event: Any) -> None:
+def begin_call(request: ToolRequest) -> ToolCallScope | None:
+    """Record a request and enter its scope. Under `strict`, raises HookAborted if it could not be recorded."""
+    recording = owner_of(None, request.crew, request.agent)
+    if recording is None or recording.closed:
+        return None
+    scope = None
+    with recording.kit.fence:
+        turn, caller = calling_turn(recording, request.key)
+        scope = ToolCallScope(turn, caller, request)
+        scope.enter()
+    try:
+        recording.kit.start(scope.call if scope else None, request.name)
+    except RecordingError as error:
+        if scope:
+            scope.stopped = Outcome("not_run", str(error))
+        raise HookAborted(str(error)) from error
+    return scope
+
+
+def calling_turn(recording: Recording, key: object) -> tuple[AgentTurn, Scope]:
+    """Return the turn that a call made here belongs in, and the scope that made it. A new turn has `key` as subject."""
+    caller = _scopes.current()
+    if isinstance(caller, ToolCallScope):
+        return caller.turn, caller
+    if isinstance(caller, AgentTurn):
+        return caller, caller
+    turn = CallsTurn(recording, key)
+    turn.enter()
+    return turn, turn
+
+
+def before_tool(context: Any) -> None:
+    begin_call(_request_of(context))
+
+
+def after_tool(context: Any) -> None:
+    scope = _scopes.about(context.tool_input)
+    if scope is None:  # the hooks were opened while the tool ran, or a hook ahead of them blocked it
+        with suppress(HookAborted):
+            scope = begin_call(_request_of(context))
+        if isinstance(scope, ToolCallScope) and str(context.tool_result).startswith("Tool execution blocked by hook"):
+            scope.stopped = Outcome("denied")
+    if isinstance(scope, ToolCallScope):
+        scope.returned(context)
+
+
+def after_hooks_ran(*, aborted: bool) -> None:
+    """End the call whose result is being held. If a hook `aborted`, the model sees none of it."""
+    scope = _scopes.find(lambda scope: isinstance(scope, ToolCallScope) and scope.after_hook is not None)
+    if isinstance(scope, ToolCallScope):
+        scope.withheld = aborted
+        scope.end(scope.after_hook.raw_tool_result)
+
+
+def _request_of(context: Any) -> ToolRequest:
+    arguments = context.tool_input  # all that the two hooks of a call have in common
+    return ToolRequest(arguments, context.tool_name, arguments, context.tool, context.agent, context.crew)
+
+
+def model_ran_tool(model: object, event: Any) -> None:
+    """Follow a function that `llm.call(available_functions=...)` runs by itself, with events and no hooks."""
+    if event.type == "tool_usage_started":
+        begin_call(ToolRequest(model, event.tool_name, event.tool_args, tool=model))
+    elif isinstance(scope := _scopes.about(model), ToolCallScope):
+        if event.type == "tool_usage_error":
+            scope.watch().try_failed(event.error)
+        else:
+            scope.watch().seen_to_finish()
+        scope.end(getattr(event, "output", None))
+
+
+def watch_step_tools(flow: object, step: str, recording: Recording) -> None:
+    """Have the tools of a declarative flow's step record their runs, for which CrewAI has no hook and no event."""
+    tools = _private.step_tools(flow, step)
+    if tools is None:
+        record_unseen_calls(recording, step)
+    for tool in tools or ():
+        _private.replace_run(tool, partial(_run_step_tool, tool))
+
+
+def _run_step_tool(tool: Any, /, **arguments: Any) -> object:
+    scope = begin_call(ToolRequest(arguments, sanitize_tool_name(tool.name), arguments, tool))
+    evidence = None
+    if scope:
+        with scope.kit.fence:
+            evidence = scope.watch()
+    if scope is None or evidence is None:
+        return type(tool).run(tool, **arguments)
+    try:
+        result = type(tool).run(tool, **arguments)
+    except Exception as error:
+        evidence.try_failed(error)
+        scope.end(None)
+        raise
+    evidence.seen_to_finish()
+    scope.end(result)
+    return result
+
+
+def record_refusal(caller: Scope, event: Any) -> None:
     """Record a request that CrewAI turned down before any hook, such as one whose arguments it could not parse."""
-    name = event.tool_name
+    turn, name = caller.turn if isinstance(caller, ToolCallScope) else caller, event.tool_name
+    if not isinstance(turn, AgentTurn):
+        return
     if turn.failed_tools[name]:
         turn.failed_tools[name] -= 1
     elif event.failure.reason in ("unknown_tool", "invalid_input"):
-        _record(turn, caller, name, _as_arguments(event.tool_args)).finish("not_run", error=event.failure.message)
+        record_request(turn, caller, name, as_arguments(event.tool_args)).finish("not_run", error=event.failure.message)
 
 
-def _record(turn: AgentTurn, caller: Scope, name: str, arguments: Mapping[str, Any]) -> Call:
+def record_unseen_calls(recording: Recording, where: str) -> None:
+    """Record that `where` may call tools out of the adapter's sight."""
+    key = object()
+    turn, caller = calling_turn(recording, key)
+    turn.run.unseen_calls(where, causes=caller.base_causes())
+    if turn.subject is key:
+        turn.close("ok")
+
+
+def record_request(turn: AgentTurn, caller: Scope, name: str, arguments: Mapping[str, Any]) -> Call:
+    """Record the action of a call that `caller` made in `turn`."""
     turn.refresh_causes()
     return turn.run.call(name, arguments, causes=None if caller is turn else caller.base_causes())
 
 
-def _as_arguments(value: object) -> dict[str, Any]:
-    if isinstance(value, str):  # a ReAct request that was turned down is reported as the model wrote it
+def as_arguments(value: object) -> dict[str, Any]:
+    """Return a call's arguments as a dict. Some are reported as the text that the model wrote."""
+    if isinstance(value, str):
         with suppress(ValueError):
             value = json.loads(value)
     return value if isinstance(value, dict) else {"input": value}

@@ -1,7 +1,7 @@
 """This module records an agent's work on one task or one `Agent.kickoff` as a turn."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
@@ -22,10 +22,14 @@ class AgentTurn(Scope):
         super().__init__(recording, subject)
         self.failed_tools: Counter[str] = Counter()
         """Failures that are on record already, and that CrewAI has yet to announce."""
+        self.prompt = ""
+        """The text that the agent was given, as far as it is known."""
+        self._reply_finished = True
 
     def begin(self, causes: Iterable[Cause]) -> None:
+        """Start the turn. `causes` include any unanswered messages, since only a scope knows what its model sees."""
         once = {_reason(cause) or cause: cause for cause in causes}  # one placeholder for each kind of doubt
-        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted, carry=False)
+        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted, history=self.history, carry=False)
 
     def refresh_causes(self) -> None:
         """Add whoever has come to bear on the work without an event to say so."""
@@ -43,9 +47,10 @@ class AgentTurn(Scope):
         self.add_causes([said.voice])
 
     def doubt(self, why: str) -> None:
-        """Add UNKNOWN to the causes of what comes next, once for each reason."""
-        if why not in map(_reason, self.run.causes):
-            self.run.add(Voice.unknown(why))
+        self.run.doubt(why)
+
+    def note_reply(self, *, finished: bool) -> None:
+        self._reply_finished = finished
 
     def agent_started(self, agent: object, *, delegated: bool) -> list[Cause]:
         """Return the causes behind the text of an agent that has been handed this turn, or part of it."""
@@ -58,6 +63,26 @@ class AgentTurn(Scope):
         self.refresh_causes()
         if text := text_of(output):
             self.run.say(text)
+            self.recording.outputs.add(text, self.run.causes, prompt=self.prompt)
+        answered = status == "ok" and self._reply_finished and bool(text.strip())
+        self.run.end(status, answered=answered)
+        if self.parent:
+            self.parent.add_causes(self.run.causes)
+            self.parent.note_reply(finished=answered)
+
+
+class CallsTurn(AgentTurn):
+    """The turn of calls that belong to no task or `Agent.kickoff` that was seen to start. It owes nobody a reply."""
+
+    def __init__(self, recording: Recording, subject: object) -> None:
+        super().__init__(recording, subject)
+        parent = self.parent
+        if parent and parent.passes_on_inputs:
+            self.begin(parent.authors())
+        else:
+            self.begin([*(parent.base_causes() if parent else ()), Voice.unknown(UNSEEN)])
+
+    def finish(self, status: str, output: object) -> None:
         self.run.end(status, answered=True)
         if self.parent:
             self.parent.add_causes(self.run.causes)
@@ -78,27 +103,40 @@ class KickoffTurn(AgentTurn):
     def __init__(self, recording: Recording, subject: object, agent: Any, messages: object) -> None:
         super().__init__(recording, subject)
         input_authors = InputAuthors(self, messages)
+        self._left_waiting: list[Cause] = []
         causes = [*self._new_voices(input_authors, messages)] or input_authors.starter
+        if messages is not None:
+            causes = [*causes, *input_authors.hear_files(agent)]
         left_by_a_crew = TemplateAuthors(self.kit, {}, {}).of_agent(agent)
-        causes = [*input_authors.base_causes(), *causes, *left_by_a_crew]
+        causes = [*input_authors.base_causes(), *self._left_waiting, *causes, *left_by_a_crew]
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
             causes.append(Voice.unknown(RECALLED))
         self.begin(causes)
 
     def _new_voices(self, input_authors: InputAuthors, messages: object) -> Iterator[Cause]:
         if isinstance(messages, str):
+            self.prompt = messages
             yield from input_authors.hear(messages)
         elif isinstance(messages, list):
-            unanswered = list(takewhile(lambda message: not _is_final_reply(message), reversed(messages)))
-            contents = [message.get("content") for message in reversed(unanswered) if message.get("role") == "user"]
-            for position, content in enumerate(contents, 1):
-                yield from (
-                    input_authors.hear(content) if position == len(contents) else input_authors.hear_earlier(content)
-                )
-            yield from map(self.recording.mark_used, tagged_in(unanswered))
+            new = [*takewhile(lambda message: not is_final_reply(message), reversed(messages))][::-1]
+            if earlier := messages[: len(messages) - len(new)]:
+                self.history = True
+                self._left_waiting = input_authors.hear_history(_user_contents(earlier))
+            contents = _user_contents(new)
+            self.prompt = "\n".join(content for content in contents if isinstance(content, str))
+            for content in contents[:-1]:
+                yield from input_authors.hear_unanswered(content)
+            yield from input_authors.hear(contents[-1]) if contents else ()
+            yield from map(self.recording.mark_used, tagged_in(new))
         else:
             yield Voice.unknown(UNSEEN)
 
 
-def _is_final_reply(message: dict[str, Any]) -> bool:
-    return message.get("role") == "assistant" and not message.get("tool_calls")
+def _user_contents(messages: list[dict[str, Any]]) -> list[object]:
+    return [message.get("content") for message in messages if message.get("role") == "user"]
+
+
+def is_final_reply(message: Mapping[str, Any]) -> bool:
+    """Return whether a message of a chat history is a reply that has words and asks for no tool."""
+    has_words = bool(str(message.get("content") or "").strip())
+    return message.get("role") == "assistant" and has_words and not message.get("tool_calls")

@@ -115,19 +115,25 @@ class Call(Step):
 
     async def afinish(self, status: str = "ok", **result: Unpack[Result]) -> None:
         """Do as `finish` does, but write a large result in another thread. Await this outside the fence."""
-        if not (_under_asyncio() and is_large([result.get("output"), result.get("args"), str(result.get("error"))])):
+        if not _under_asyncio():
             self.finish(status, **result)
-            return
-        writing = None
+        elif writing := self.finish_in_background(status, **result):
+            with suppress(Exception):  # `_report_failure` has it
+                await asyncio.shield(asyncio.wrap_future(writing))
+
+    def finish_in_background(self, status: str = "ok", **result: Unpack[Result]) -> Future[object] | None:
+        """Do as `afinish` does, for a callback that cannot await. Return the write if it is left to another thread."""
+        if not is_large([result.get("output"), result.get("args"), str(result.get("error"))]):
+            self.finish(status, **result)
+            return None
         with self.run.kit.fence:
             # A pool of its own starts the write at once, so whoever waits for it cannot be holding it up.
             pool = ThreadPoolExecutor(1, "hansard")
             writing = self.run._writing[self] = pool.submit(self._settle(status, result))
             writing.add_done_callback(self._report_failure)
             pool.shutdown(wait=False)
-        if writing:
-            with suppress(Exception):  # `_report_failure` has it
-                await asyncio.shield(asyncio.wrap_future(writing))
+            return writing
+        return None
 
     def review(self, user_id: object, decision: Decision, args: Mapping[str, Any] | None = None) -> None:
         """Record a decision that has taken effect. A reviewer whom nobody identified is UNKNOWN."""
