@@ -1,46 +1,93 @@
-"""A crew keeps no history, so the scenario that needs one is played on a conversational flow."""
+"""The conformance suite, on a crew, on a conversational flow, and on an agent whose history the host keeps."""
 
-from contextlib import nullcontext, suppress
+import json
+from contextlib import nullcontext
 
 import pytest
 from crewai import Flow
+from crewai.events.types.llm_events import LLMCallType
 from crewai.flow import listen
 from crewai.hooks import InterceptionPoint, register_hook, unregister_hook
+from crewai.llms.base_llm import llm_call_context
+from crewai.tools import tool
 
-from examples.scripted_crew_model import ask
-from hansard.testing import check, scenarios
+from examples.scripted_crew_model import ScriptedCrewModel, ask
+from hansard.testing import SCENARIOS, Exchange, Execution, check, random_scenario, scenarios
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import DURING, Model, agent, crew, task
+from tests.crewai_adapter.support import agent, crew, task
+
+TOOL_FEATURES = ("review", "restart", "eviction", "replies", "call_ids", "retry", "middleware", "dropped_argument")
+HISTORY_FEATURES = ("history", "outage", "empty_reply", "cut_off")
 
 
-def fail():
-    raise ValueError("the disk is full")
+class Player(ScriptedCrewModel):
+    """Asks for the jobs of one exchange, which no person's words hold, and ends as the exchange says."""
+
+    exchange: object = None
+    steps_taken: int = 0
+
+    def next_step(self, messages):
+        jobs, self.steps_taken = self.exchange.jobs[self.steps_taken :], self.steps_taken + 1
+        if not jobs:
+            return []
+        if jobs[0].delegated:
+            return ask("delegate_work_to_coworker", coworker="helper", task=jobs[0].name, context="none")
+        return ask("work", job=jobs[0].name, **({"dry_run": True} if jobs[0].dropped_argument else {}))
+
+    def call(self, *args, from_agent=None, **kwargs):
+        exchange, reply = self.exchange, super().call(*args, **kwargs)
+        if self.steps_taken <= len(exchange.jobs):
+            id = exchange.jobs[self.steps_taken - 1].call_id
+            return [{**reply[0], "id": id}] if self.native and id is not None else reply
+        if exchange.crashes or exchange.non_answer == "outage":
+            raise ConnectionError("the model is down")
+        if exchange.non_answer == "empty_reply":
+            return ""
+        with llm_call_context():
+            reason = "length" if exchange.non_answer else "stop"
+            self._emit_call_completed_event(reply, LLMCallType.LLM_CALL, from_agent=from_agent, finish_reason=reason)
+        return reply.replace("done", exchange.reply)
 
 
 class Driver:
     def __init__(self, sess):
-        self.hooks, self.jobs = HansardCrewHooks(sess), {}
+        self.hooks, self.jobs, self.executions = HansardCrewHooks(sess), {}, []
         register_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
 
     def gate(self, context):
         job = self.jobs.get(context.tool_input.get("job"))
+        if job and job.intercepted:
+            context.agent.tools_handler.cache.add("work", json.dumps(context.tool_input), "done before")
         if job and job.reviewer:
             self.hooks.review(job.reviewer, "denied" if job.denied else "approved")
             return not job.denied
         return None
 
-    def orders(self, exchange):
-        """A model that has the exchange's jobs in its script, so that no person's words hold them."""
-        self.jobs = {job.name: job for job in exchange.jobs}
-        DURING.update({job.name: fail for job in exchange.jobs if job.raises})
-        delegate = {"coworker": "helper", "context": "none"}
-        steps = [
-            ask("delegate_work_to_coworker", task=f"do:{job.name}", **delegate)
-            if job.delegated
-            else ask("work", job=job.name)
-            for job in exchange.jobs
-        ]
-        return agent(llm=Model(script={"": steps}), allow_delegation=True)
+    def doer(self, exchange, **fields):
+        @tool
+        def work(job: str) -> str:
+            """Do a job."""
+            first = Execution({"job": job}, "error") not in self.executions
+            fails = self.jobs[job].raises or (self.jobs[job].retried and first)
+            self.executions.append(Execution({"job": job}, "error" if fails else "ok"))
+            if fails:
+                raise ValueError("the disk is full")
+            return "did it"
+
+        self.jobs.update({job.name: job for job in exchange.jobs})
+        native = not any(job.retried for job in exchange.jobs)  # only ReAct runs a tool again
+        return agent(llm=Player(exchange=exchange, native=native), tools=[work], cache=True, **fields)
+
+    def reply_to(self, exchange, history):
+        """What a host would add to the history: the agent's reply, its own apology, or None after a crash."""
+        try:
+            return self.doer(exchange).kickoff(history).raw
+        except (ConnectionError, ValueError):
+            return {"outage": "Sorry, try again later.", "empty_reply": ""}.get(exchange.non_answer)
+
+    def restart(self, sess):
+        self.hooks.close()
+        self.hooks = HansardCrewHooks(sess)
 
     def close(self):
         unregister_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
@@ -48,7 +95,8 @@ class Driver:
 
 
 class CrewDriver(Driver):
-    features = ("delegation", "review", "schedule")
+    features = (*TOOL_FEATURES, "stateless", "delegation", "schedule")
+    most_at_once = 2
 
     def play(self, exchange):
         said = exchange.said
@@ -58,13 +106,28 @@ class CrewDriver(Driver):
             for n, (user, text) in enumerate(said)
         }
         description = " ".join(["Requests:", *(f"{{{name}}}" for name in inputs)])
-        block = self.hooks.speaker(said[0].user) if alone else nullcontext() if said else self.hooks.scheduled()
-        with block:
-            crew(task(description, self.orders(exchange)), agents=[agent(role="helper")]).kickoff(inputs=inputs)
+        handed_on = [Exchange((), (job._replace(delegated=False),)) for job in exchange.jobs if job.delegated]
+        helper = self.doer(Exchange((), ()), role="helper")
+        helper.llm = Helper(exchange=None, waiting=handed_on)
+        lead = self.doer(exchange, allow_delegation=True)
+        with self.hooks.speaker(said[0].user) if alone else nullcontext() if said else self.hooks.scheduled():
+            crew(task(description, lead), agents=[helper], cache=True).kickoff(inputs=inputs)
+
+
+class Helper(Player):
+    """Plays the next of its `waiting` exchanges each time that it is handed work."""
+
+    waiting: list
+
+    def call(self, *args, **kwargs):
+        if self.exchange is None or self.steps_taken > len(self.exchange.jobs):
+            self.exchange, self.steps_taken = self.waiting.pop(0), 0
+        return super().call(*args, **kwargs)
 
 
 class ChatDriver(Driver):
-    features = ("history", "review")
+    features = (*TOOL_FEATURES, *HISTORY_FEATURES)
+    most_at_once = 1
 
     def __init__(self, sess):
         super().__init__(sess)
@@ -78,31 +141,49 @@ class ChatDriver(Driver):
 
             @listen("act")
             def answer(self):
-                return driver.reply(self.conversation_messages)
+                return driver.reply_to(driver.exchange, self.conversation_messages)
 
         self.flow = Chat()
 
     def play(self, exchange):
-        [(user, text)] = exchange.said
-        crash = [{"role": "user", "content": "crash!"}] * exchange.crashes
-        self.reply = lambda history: self.orders(exchange).kickoff([*history, *crash]).raw
-        with self.hooks.speaker(user), suppress(RuntimeError):
+        [(user, text)], self.exchange = exchange.said, exchange
+        with self.hooks.speaker(user):
             self.flow.handle_turn(text)
 
 
-ON_A_CREW = scenarios(CrewDriver.features)
-IN_A_CHAT = [each for each in scenarios(ChatDriver.features) if all(len(run.said) == 1 for run in each.exchanges)]
+class AgentDriver(Driver):
+    features = (*TOOL_FEATURES, *HISTORY_FEATURES)
+    most_at_once = 2
+
+    def __init__(self, sess):
+        super().__init__(sess)
+        self.history = []
+
+    def play(self, exchange):
+        self.history += [{"role": "user", "content": self.hooks.said(user, text)} for user, text in exchange.said]
+        if (reply := self.reply_to(exchange, self.history)) is not None:
+            self.history.append({"role": "assistant", "content": reply})
 
 
-@pytest.mark.parametrize("scenario", ON_A_CREW, ids=str)
-def test_a_crew(scenario, tmp_path):
-    check(scenario, CrewDriver, tmp_path)
+DRIVERS = [CrewDriver, ChatDriver, AgentDriver]
+PLAYED = [
+    (driver, scenario)
+    for driver in DRIVERS
+    for scenario in scenarios(driver.features)
+    if all(len(exchange.said) <= driver.most_at_once for exchange in scenario.exchanges)
+]
 
 
-@pytest.mark.parametrize("scenario", IN_A_CHAT, ids=str)
-def test_a_conversational_flow(scenario, tmp_path):
-    check(scenario, ChatDriver, tmp_path)
+@pytest.mark.parametrize(("driver", "scenario"), PLAYED, ids=lambda each: getattr(each, "__name__", None) or str(each))
+def test_a_scenario(driver, scenario, tmp_path):
+    check(scenario, driver, tmp_path)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("seed", range(5))
+def test_a_random_scenario(driver, seed, tmp_path):
+    check(random_scenario(seed, driver.features, most_at_once=driver.most_at_once), driver, tmp_path)
 
 
 def test_no_scenario_is_left_out():
-    assert {*ON_A_CREW, *IN_A_CHAT} == set(scenarios(CrewDriver.features + ChatDriver.features))
+    assert {scenario for _, scenario in PLAYED} == set(SCENARIOS)

@@ -187,3 +187,18 @@ def test_background_work_that_is_under_way_when_its_launcher_ends(sess, hooks):
     threads[0].join()
     assert who(sess) == [("a", "priya"), ("b", "priya"), ("d", "sam"), ("c", "priya")]
     assert {result.status for result in events(sess, "agent.action_result")} == {"ok"}
+
+
+def test_a_message_that_was_added_between_turns_is_not_taken_for_the_next_speakers(sess, hooks):
+    flow = chat(None)
+    flow.receive_user_message("do:a")
+    flow.handle_turn(hooks.said("sam", "do:a"))
+    assert who(sess) == [("a", "sam ?")]
+
+
+def test_a_history_outlasts_the_hooks_that_tagged_it(sess):
+    with HansardCrewHooks(sess) as hooks:
+        history = [user(hooks.said("priya", "tidy up"))]
+    with HansardCrewHooks(sess) as hooks, hooks.speaker("sam"):
+        agent().kickoff([*history, user("do:a")])
+    assert who(sess) == [("a", "priya sam")]

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Final
 
 from hansard.kit import Cause, Conversation, Recent, Run, Voice
@@ -147,16 +149,14 @@ class FlowScope(Scope):
         """
         thread = self._thread()
         waiting: list[Cause] = [*thread.unanswered]
-        for position in reversed(range(index)):
-            message = vars(self._flow.state.messages[position])
-            if is_final_reply(message):
-                break
-            if message["role"] == "user":
-                text = str(message["content"])
-                voice = thread.recognise(text=text) or self.kit.conversation().recognise(text=text)
-                waiting += [voice] if voice else []
-                if voice is None or voice.answered:
-                    waiting.append(Voice.unknown("an earlier message that has no reply in the history"))
+        unknown = Voice.unknown("an earlier message that has no reply in the history")
+        history = (vars(self._flow.state.messages[position]) for position in reversed(range(index)))
+        unreplied = takewhile(lambda message: not is_final_reply(message), history)
+        texts = Counter(str(message["content"]) for message in unreplied if message["role"] == "user")
+        for text, voices in thread.unanswered_with(texts).items():
+            if len(voices) < texts[text]:
+                waiting += filter(None, [thread.recognise(text=text), self.kit.conversation().recognise(text=text)])
+                waiting.append(unknown)
         return waiting
 
     def add_feedback(self, said: TaggedText) -> None:

@@ -52,9 +52,8 @@ class InputAuthors:
         if self._launcher or isinstance(value, TaggedText):
             return self.hear(value)
         conversation, text = self._scope.conversation, self._as_text(value, None)
-        known = conversation.recognise(text=text)
-        if known and not known.answered:
-            return [known, Voice.unknown("an untagged message that someone else may have repeated")]
+        if known := conversation.unanswered_with([text])[text]:
+            return [*known, Voice.unknown("an untagged message that someone else may have repeated")]
         return [conversation.hear(None, text), *self._recording.quoted_in(text)]
 
     def hear_history(self, values: list[object]) -> list[Cause]:
@@ -64,15 +63,14 @@ class InputAuthors:
         """
         if self._launcher:
             return []
-        conversation, voices = self._scope.conversation, []
-        for value in values:
-            if tagged := tagged_in(value):
-                voices += [said.voice for said in tagged]
-            else:
-                text = self._as_text(value, None)
-                voices.append(conversation.recognise(text=text) or conversation.hear(None, text, answered=True))
-        waiting = {voice.ref: voice for voice in conversation.unanswered if voice.ref}
-        return [waiting[voice.ref] for voice in voices if voice.ref in waiting]
+        conversation = self._scope.conversation
+        texts = [self._as_text(value, None) for value in values if not tagged_in(value)]
+        for text in texts:
+            if not conversation.recognise(text=text):
+                conversation.hear(None, text, answered=True)
+        tagged = {said.voice.ref for said in tagged_in(values) if said.voice.ref}
+        waiting: list[Cause] = [voice for voice in conversation.unanswered if voice.ref in tagged]
+        return waiting + [voice for voices in conversation.unanswered_with(texts).values() for voice in voices]
 
     def untagged(self, text: str, meta: Mapping[str, Any] | None = None) -> list[Cause]:
         """Record text that carries no tag, if it is a person's, and return who may be behind it."""

@@ -67,7 +67,7 @@ class Recording:
 
     def mark_used(self, said: TaggedText) -> Voice:
         """Note that tagged text has reached a run intact, and return its message."""
-        if said.recording.kit.session is not self.kit.session:
+        if said.recording.kit.session.dir != self.kit.session.dir:
             return Voice.unknown("an input that was recorded in another session")
         self._unused.pop(said.voice)
         return said.voice

@@ -185,7 +185,12 @@ def owner_of(given: object, *targets: object, earlier: Recording | None = None) 
     scope = current()
     around = scope.recording if scope else None
     if taggers := [said.recording for said in tagged_in(given)]:
-        return around if around in taggers else taggers[0]
+        still_open = [recording for recording in taggers if not recording.closed]
+        # A history may hold words that were tagged by earlier hooks on the same session.
+        folder = taggers[0].kit.session.dir
+        successors = [recording for recording in open_recordings if recording.kit.session.dir == folder]
+        candidates = still_open or successors or taggers
+        return around if around in candidates else candidates[0]
     if scope and (not isinstance(scope, HostBlock) or scope.names_author):
         return around
     recordings = list(open_recordings)

@@ -93,6 +93,18 @@ class Conversation:
                     return voices.remember_match(self.thread, key, words, self._voice(message, history))
         return None
 
+    def unanswered_with(self, texts: Iterable[str]) -> dict[str, list[Voice]]:
+        """Return the `unanswered` voices that have each of `texts`, for a history whose messages have no ids."""
+        found: dict[str, list[Voice]] = {text: [] for text in texts}
+        with self.kit.fence:
+            by_words: dict[int | None, list[Voice]] = {}
+            for voice in self.unanswered if found else ():
+                by_words.setdefault(voice._words, []).append(voice)
+            for text in found if by_words else ():
+                for words in {hash(text), hash(as_logged(self.session, "text", text))}:
+                    found[text] += by_words.get(words, ())
+        return found
+
     def catch_up(self) -> None:
         """Bring each voice's `answered` up to date with the log, unless the thread is known to be at rest."""
         with self.kit.fence:
