@@ -127,7 +127,7 @@ def test_values_of_both_or_from_both_give_no_lead(chat, verdict):
 def test_a_date_is_accounted_for_by_whoever_spelled_it_another_way(chat, verdict):
     chat.says("ana", "I flew on 2024-05-20")
     both = [chat.says("ana", "thanks"), chat.says("bo", "find one for May 20th")]
-    assert verdict(chat.calls(both, date="2024-05-20")).lead is None
+    assert lead_of(verdict(chat.calls(both, date="2024-05-20"))) == "bo"
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 from math import fsum
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.calls import Call, Calls
 from hansard._attribution.tracing.records import Lead
-from hansard._attribution.tracing.text import IDENTIFIER, WORD, size, spellings, terms_in, weight_of
+from hansard._attribution.tracing.text import IDENTIFIER, NUMBER, WORD, size, spellings, terms_in, weight_of
 from hansard._attribution.tracing.threads import PersonText, RecentResults, ThreadVisitor, ThreadWords, ToolText
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
@@ -22,6 +22,8 @@ from hansard._model.phrases import quoted, series
 
 MARGIN = 3
 FLOOR = 0.1
+TIE_MARGIN, TIE_FLOOR = 6, 0.005
+"""The margin and the floor for votes among candidates who all account for an action's values."""
 MAX_PEOPLE = 32
 MAX_MESSAGES, MAX_CHARS = 64, 20_000
 """Past these limits, waiting messages are not weighed word by word, since any number of events may cite them."""
@@ -64,6 +66,18 @@ class _Candidates:
         return weighed
 
 
+@dataclass
+class _Progress:
+    """How far a turn with several candidates has got. An agent mostly finishes with one before it turns to the next."""
+
+    last_call: tuple[str, str] | None = None
+    """The id and the lead of the last action, until a reply follows it."""
+    terms: set[str] = field(default_factory=set)
+    """The values of the calls that have run since the last reply."""
+    answered: set[str] = field(default_factory=set)
+    """The people to whom a reply pointed, or whose calls it followed."""
+
+
 class Leads(ThreadVisitor[ThreadWords, Lead]):
     """Finds leads in the order of the log. It holds every message, and the latest results."""
 
@@ -71,6 +85,10 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         super().__init__(calls)
         self._verdict_on = verdict_on
         self._results = RecentResults()
+        self._progress: dict[str, _Progress] = {}
+        self._last_replies: dict[tuple[ThreadWords, str], ev.AgentOutput] = {}
+        self._tied: set[str] = set()
+        """The actions whose lead broke a tie. Their results earn that person no votes."""
         self._candidates: dict[tuple[int, ThreadWords], tuple[object, _Candidates | None]] = {}
 
     def new_thread(self) -> ThreadWords:
@@ -82,7 +100,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
     def result(self, thread: ThreadWords, event: ev.AgentActionResult, name: str) -> None:
         verdict, lead = self._verdict_on(event.action_id), self.found[event.action_id]
         people = verdict.people if verdict else ()
-        if lead:
+        if lead and event.action_id not in self._tied:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
         self._results.add(thread, event, name, people, self.position)
         if len(people) > MAX_PEOPLE:
@@ -93,25 +111,90 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
             return None
         for edit, written in call.edits:
             thread.add(PersonText(edit.id, edit.user_id, written, self.position))
-        return self._lead(thread, event.id, call.args, event.name) if len(thread.people) > 1 else None
+        return self._lead(thread, event, call.args) if len(thread.people) > 1 else None
 
     def output(self, thread: ThreadWords, event: ev.AgentOutput) -> Lead | None:
-        return self._lead(thread, event.id, None, event.text) if len(thread.people) > 1 else None
+        return self._lead(thread, event, {}) if len(thread.people) > 1 else None
 
-    def _lead(self, thread: ThreadWords, id: str, args: dict[str, Any] | None, name_or_text: str) -> Lead | None:
-        verdict = self._verdict_on(id)
+    def _lead(self, thread: ThreadWords, event: ev.AgentAction | ev.AgentOutput, args: dict[str, Any]) -> Lead | None:
+        verdict = self._verdict_on(event.id)
         if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
         if len(people) > 1:
             candidates = self._candidates_of(thread, verdict)
-            lead = _lead_among_candidates(candidates, args, name_or_text) if candidates else None
-        elif args is None:
+            if candidates is None:
+                return None
+            if isinstance(event, ev.AgentAction):
+                lead = self._lead_of_action(candidates, event, args)
+            else:
+                lead = self._lead_of_output(candidates, event)
+        elif isinstance(event, ev.AgentOutput):
             return None  # a reply repeats what others said all the time
         else:
             lead = _lead_from_earlier_message(people[0], thread, args)
             if lead and not self._candidates_of(thread, verdict):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None
+
+    def _lead_of_output(self, candidates: _Candidates, event: ev.AgentOutput) -> Lead | None:
+        found = terms_in(event.text)
+        values = dict.fromkeys(filter(text.is_identifier, filterfalse(str.isalpha, found)), WORD)
+        votes, _ = _votes(candidates, found, values)
+        lead = _winner(votes, candidates.people, MARGIN, FLOOR)
+        progress = self._progress_of(event.turn_id)
+        if user := progress.last_call[1] if progress.last_call else lead and lead.user_id:
+            progress.answered.add(user)
+            self._last_replies[candidates.thread, user] = event
+        progress.last_call = None
+        return lead
+
+    def _lead_of_action(self, candidates: _Candidates, event: ev.AgentAction, args: dict[str, Any]) -> Lead | None:
+        found, values = _weigh(args)
+        votes, held = _votes(candidates, found | terms_in(event.name), values)
+        progress, most = self._progress_of(event.turn_id), max(held.values())
+        continued = _continued_call(progress, candidates.thread, values)
+        lead = _winner(votes, candidates.people, MARGIN, FLOOR)
+        if lead:
+            user = lead.user_id
+            is_out_of_order = user in progress.answered or (continued is not None and continued[1] != user)
+            is_strong = fsum(vote.weight for vote in votes if vote.user == user) >= IDENTIFIER
+            lead = lead if held[user] == most and (is_strong or not is_out_of_order) else None
+        if lead is None:
+            tied = [user for user, weight in held.items() if weight >= min(most * 0.6, most - NUMBER)]
+            if continued and continued[1] in tied:
+                lead = Lead(continued[1], f"It carries on from {continued[0]}, which points to {quoted(continued[1])}.")
+            else:
+                lead = self._break_tie(candidates, event.turn_id, tied, values, votes)
+            self._tied.add(event.id)
+        progress.last_call = (event.id, lead.user_id) if lead else None
+        return lead
+
+    def _break_tie(
+        self, candidates: _Candidates, turn_id: str, tied: list[str], values: dict[str, float], votes: list[_Vote]
+    ) -> Lead | None:
+        """Of those who account for the values, the one still unanswered, or else the one who spoke of them last."""
+        waiting = [user for user in tied if user not in self._progress_of(turn_id).answered] or tied
+        if len(waiting) == 1:
+            evidence = f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
+            return Lead(waiting[0], evidence) if len(tied) > 1 else None
+        lately = []
+        for user in waiting:
+            asked = {term for message, terms, _ in candidates.weighed if message.user == user for term in terms}
+            reply = self._last_replies.get((candidates.thread, user))
+            told = terms_in(reply.text) if reply and reply.turn_id != turn_id else set()
+            held = [term for place in (asked, told) for term in values if not place.isdisjoint(spellings(term))]
+            lately.append((fsum(values[term] for term in held), user, sorted(set(held))))
+        (second, _, _), (most, user, held) = sorted(lately)[-2:]
+        if most - second > WORD / 2:
+            return Lead(user, f"The latest exchange with {quoted(user)} holds {_listed(held)}.")
+        return _winner(votes, waiting, TIE_MARGIN, TIE_FLOOR)
+
+    def _progress_of(self, turn_id: str) -> _Progress:
+        if turn_id not in self._progress:
+            if len(self._progress) == _OPEN_TURNS:
+                del self._progress[next(iter(self._progress))]
+            self._progress[turn_id] = _Progress()
+        return self._progress[turn_id]
 
     def _candidates_of(self, thread: ThreadWords, verdict: Attribution) -> _Candidates | None:
         """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
@@ -127,32 +210,42 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         return self._candidates[key][1]
 
 
-def _lead_among_candidates(candidates: _Candidates, args: dict[str, Any] | None, name_or_text: str) -> Lead | None:
-    """The candidate with `MARGIN` times the votes of the next, unless another accounts for more of the values."""
-    thread, people = candidates.thread, candidates.people
-    found, values = _weigh(args, name_or_text)
+def _votes(candidates: _Candidates, found: set[str], values: dict[str, float]) -> tuple[list[_Vote], dict[str, float]]:
+    """The votes of an event's terms, and for each candidate the weight of the values that they account for."""
+    thread = candidates.thread
     votes = _votes_for_repeated_words(candidates, found)
-    accounted: dict[str, list[float]] = {user: [] for user in people}
-    for term, holders in _holders(people, thread, values).items():
+    held: dict[str, list[float]] = {user: [] for user in candidates.people}
+    for term, holders in _holders(candidates.people, thread, values).items():
         for user, (spelling, place) in holders.items():
-            accounted[user].append(values[term])
+            held[user].append(values[term])
             if len(holders) == 1 and place.position > thread.forgotten:
                 votes.append(_Vote(user, values[term], spelling, place))
+    return votes, {user: fsum(weights) for user, weights in held.items()}
+
+
+def _winner(votes: list[_Vote], people: list[str], margin: float, floor: float) -> Lead | None:
+    """The one of `people` whose votes reach `floor`, and `margin` times those of the next."""
     # `fsum` is exact, so the order in which a set gives its terms cannot tip a close vote.
     totals = sorted((fsum([vote.weight for vote in votes if vote.user == user]), user) for user in people)
     (second, _), (most, user) = totals[-2:]
-    if most < FLOOR or most < MARGIN * second:
-        return None
-    if args is not None and fsum(accounted[user]) < max(map(fsum, accounted.values())):
+    if most < floor or most < margin * second:
         return None
     return Lead(user, _evidence([vote for vote in votes if vote.user == user]))
 
 
-def _weigh(args: dict[str, Any] | None, name_or_text: str) -> tuple[set[str], dict[str, float]]:
-    """All of an event's terms, and the weights of those that are values. An output's count as plain words do."""
-    if args is None:
-        found = terms_in(name_or_text)
-        return found, dict.fromkeys(filter(text.is_identifier, filterfalse(str.isalpha, found)), WORD)
+def _continued_call(progress: _Progress, thread: ThreadWords, values: dict[str, float]) -> tuple[str, str] | None:
+    """The turn's last call, if an action takes a value from it or from the calls before it. Notes the new values."""
+    if (last := progress.last_call) is None:
+        progress.terms = set(values)
+        return None
+    progress.terms.update(*(result.terms for result in thread.results if result.action_id == last[0]))
+    is_continued = not progress.terms.isdisjoint(values)
+    progress.terms.update(values)
+    return last if is_continued else None
+
+
+def _weigh(args: dict[str, Any]) -> tuple[set[str], dict[str, float]]:
+    """All the terms in some arguments, and the weights of those that are values."""
     written = text.texts(args)
     found = terms_in("\n".join(written))
     short = [each for each in written if len(each) <= _SHORT_VALUE and each.count(" ") < 2]
@@ -161,7 +254,7 @@ def _weigh(args: dict[str, Any] | None, name_or_text: str) -> tuple[set[str], di
     for term in filterfalse(str.isalpha, found):
         if len(term) > 2 and (weight := weight_of(term)) > WORD:
             values[term] = weight
-    return found | terms_in(name_or_text), values
+    return found, values
 
 
 @lru_cache(maxsize=2 * MAX_MESSAGES)  # a message may wait through many turns

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Generic, TypeVar
 
 from hansard._attribution.tracing.calls import Call, Calls
-from hansard._attribution.tracing.text import LONGEST_TEXT, result_text, terms_in
+from hansard._attribution.tracing.text import LONGEST_TEXT, plain, terms_in
 from hansard._model import events as ev
 
 RECENT_RESULTS = 64
@@ -27,6 +27,8 @@ class PersonText:
     user: str
     text: str
     position: int
+    tools_run: tuple[str, ...] = ()
+    """The tools that ran in direct answer to it. Only the test for earlier requests fills this in."""
 
 
 @dataclass(eq=False)
@@ -36,13 +38,16 @@ class ToolText:
     id: str
     action_id: str
     name: str
-    text: str
+    output: object
+    error: object
     people: tuple[str, ...]
     position: int
+    requests: tuple[PersonText, ...] = ()
+    """The messages of `people` that the call answered. Only the test for earlier requests fills this in."""
 
     @cached_property
     def terms(self) -> set[str]:
-        return terms_in(self.text)
+        return terms_in(plain(self.output) if self.error is None else f"{plain(self.error)}\n{plain(self.output)}")
 
 
 @dataclass(eq=False)
@@ -102,18 +107,21 @@ class RecentResults:
 
     def add(
         self, thread: ThreadWords, event: ev.AgentActionResult, name: str, people: tuple[str, ...], position: int
-    ) -> None:
-        text = result_text(event)[:LONGEST_TEXT]
-        thread.results.append(ToolText(event.id, event.action_id, name, text, people, position))
+    ) -> ToolText:
+        output, pages = event.output, 1
+        if type(output) is str:
+            output = output[:LONGEST_TEXT]
+            pages += len(output) // _PAGE
+        thread.results.append(result := ToolText(event.id, event.action_id, name, output, event.error, people, position))
         if len(thread.results) > RECENT_RESULTS:
             thread.forget_results(thread.results[0].position)
-        pages = 1 + len(text) // _PAGE
         self._kept.append((thread, position, pages))
         self._pages += pages
         while self._pages > KEPT_PAGES:
             thread, position, pages = self._kept.popleft()
             thread.forget_results(position)
             self._pages -= pages
+        return result
 
 
 class ThreadVisitor(Generic[T, K]):

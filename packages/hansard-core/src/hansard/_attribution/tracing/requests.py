@@ -1,0 +1,175 @@
+"""Follows each thread's conversation, to tell whether an action also answers someone's earlier request."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from hansard._attribution.tracing.text import LONGEST_TEXT, shown
+from hansard._attribution.tracing.threads import PersonText, RecentResults, ThreadWords
+from hansard._attribution.tracing.weighing import MAX_REQUESTS, Exchange, Grounds, find_requests
+from hansard._model import events as ev
+
+SOLE_NEW_VOICE = "sole_new_voice"
+KEPT_CHARS = 2_000_000
+"""How much of a thread's messages is kept. Each counts as `_MESSAGE_OVERHEAD` more than its length."""
+RECENT_EXCHANGES = 8
+_MESSAGE_OVERHEAD = 100
+_LONGEST_REPLY = 4000
+_HELD_EVENTS = 512
+_KEPT_RECORDS = 4096
+_QUOTED_CHARS = 120
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierRequest:
+    """The decision that an action also answers earlier messages. All of it but `quote` is ids."""
+
+    message_ids: tuple[str, ...]
+    """The earlier messages. The lead's comes first."""
+    reply_id: str | None = None
+    """The reply in which the agent proposed the action, or asked a question."""
+    result_id: str | None = None
+    """The result that supplied the action's values, of a call made for the lead."""
+    quote: str = ""
+    """The start of the first message, in quotes."""
+
+
+@dataclass(eq=False, slots=True)
+class _Conversation:
+    """The words and the latest exchanges of one thread."""
+
+    words: ThreadWords = field(default_factory=ThreadWords)
+    exchanges: list[Exchange] = field(default_factory=list)
+    in_order: deque[PersonText] = field(default_factory=deque)
+    chars: int = 0
+
+
+@dataclass(eq=False, slots=True)
+class _Turn:
+    """A turn's start, and the exchange that its latest action or output belonged to."""
+
+    conversation: _Conversation
+    start: ev.TurnStart
+    cited: list[str] | None = None
+    exchange: Exchange | None = None
+
+
+class EarlierRequests:
+    """Takes a session's corrected events in order, and decides each action from the events before it alone.
+
+    No text is cut into terms until an adapter has inferred a cause on a thread where several people spoke. Until an
+    adapter has inferred any, the latest events are merely held.
+    """
+
+    def __init__(self) -> None:
+        self._held: deque[ev.Event] | None = deque(maxlen=_HELD_EVENTS)
+        self._position = 0
+        self._conversations: dict[str | None, _Conversation] = {}
+        self._turns: dict[str, _Turn] = {}
+        self._ended: deque[str] = deque()
+        self._running: dict[str, tuple[_Conversation, Exchange, ev.AgentAction]] = {}
+        self._results = RecentResults()
+
+    def add(self, event: ev.Event) -> EarlierRequest | None:
+        """Take the next event. If it is an action that also answers earlier messages, say which."""
+        if (held := self._held) is not None:
+            if vars(event).get("basis") != SOLE_NEW_VOICE:
+                held.append(event)
+                return None
+            self._held = None
+            for earlier in held:
+                self.add(earlier)
+        self._position += 1
+        if type(event) is ev.AgentAction:
+            return self._action(event)
+        if type(event) is ev.AgentActionResult:
+            self._result(event)
+        elif type(event) is ev.AgentOutput:
+            self._output(event)
+        elif type(event) is ev.Message:
+            self._message(event)
+        elif type(event) is ev.TurnStart:
+            self._turns[event.turn_id] = _Turn(self._conversation(event.thread), event)
+        elif type(event) is ev.TurnEnd:
+            self._ended.append(event.turn_id)  # work may outlive its turn, so the turn is kept for a while
+            if len(self._ended) > _KEPT_RECORDS:
+                self._turns.pop(self._ended.popleft(), None)
+        return None
+
+    def _message(self, event: ev.Message) -> None:
+        conversation = self._conversation(event.thread)
+        message = PersonText(event.id, event.user_id, event.text[:LONGEST_TEXT], self._position)
+        conversation.words.add(message)
+        conversation.in_order.append(message)
+        conversation.chars += len(message.text) + _MESSAGE_OVERHEAD
+        while conversation.chars > KEPT_CHARS:
+            conversation.words.remove(oldest := conversation.in_order.popleft())
+            conversation.chars -= len(oldest.text) + _MESSAGE_OVERHEAD
+
+    def _output(self, event: ev.AgentOutput) -> None:
+        turn = self._turns.get(event.turn_id)
+        if turn and event.basis != "delegation" and event.text and (exchange := self._exchange(turn, event)):
+            half, reply = _LONGEST_REPLY // 2, event.text
+            exchange.reply_id = event.id
+            exchange.reply = reply if len(reply) <= _LONGEST_REPLY else f"{reply[:half]}\n{reply[-half:]}"
+            if (recent := turn.conversation.exchanges)[-1] is not exchange:  # turns may overlap
+                recent[:] = [*(each for each in recent[-RECENT_EXCHANGES:] if each is not exchange), exchange]
+
+    def _action(self, event: ev.AgentAction) -> EarlierRequest | None:
+        turn = self._turns.get(event.turn_id)
+        if turn is None or (exchange := self._exchange(turn, event)) is None:
+            return None
+        conversation = turn.conversation
+        self._running[event.id] = (conversation, exchange, event)
+        if len(self._running) > _KEPT_RECORDS:
+            del self._running[next(iter(self._running))]
+        if event.basis != SOLE_NEW_VOICE or turn.start.history is False or len(conversation.words.people) < 2:
+            return None
+        if found := find_requests(event, exchange, conversation.exchanges, conversation.words):
+            exchange.grounds = _joined(exchange.grounds, found)
+        if (grounds := exchange.grounds) is None:
+            return None
+        quote = shown(grounds.messages[0].text, _QUOTED_CHARS)
+        return EarlierRequest(tuple(each.id for each in grounds.messages), grounds.reply_id, grounds.result_id, quote)
+
+    def _result(self, event: ev.AgentActionResult) -> None:
+        if event.status == "paused" or (running := self._running.pop(event.action_id, None)) is None:
+            return
+        conversation, exchange, action = running
+        if event.status == "ok":
+            exchange.ran(action)
+        requests = exchange.requests
+        people = tuple({each.user: None for each in requests})
+        self._results.add(conversation.words, event, action.name, people, self._position).requests = requests
+
+    def _exchange(self, turn: _Turn, event: ev.AgentAction | ev.AgentOutput) -> Exchange | None:
+        """The exchange that an action or output belongs to. None if it cites nothing that is known in its thread."""
+        hints = (event.caused_by, event.context_message_ids, turn.start.context_message_ids)
+        if not (cited := next((hint for hint in hints if hint is not None), None)):
+            return None
+        if cited is turn.cited or cited == turn.cited:
+            return turn.exchange
+        conversation = turn.conversation
+        messages = tuple(filter(None, map(conversation.words.messages.get, cited)))
+        if not messages:  # delegated work belongs to the exchange of the action that launched it
+            launcher = self._running.get(cited[0])
+            return launcher[1] if launcher and launcher[0] is conversation else None
+        exchange = next((each for each in conversation.exchanges if each.messages == messages), None)
+        if exchange is None:
+            exchange = Exchange(messages, grounds=turn.exchange.grounds if turn.exchange else None)
+            conversation.exchanges = [*conversation.exchanges[-RECENT_EXCHANGES:], exchange]
+        turn.cited, turn.exchange = cited, exchange
+        return exchange
+
+    def _conversation(self, thread: str | None) -> _Conversation:
+        if thread not in self._conversations:
+            self._conversations[thread] = _Conversation()
+        return self._conversations[thread]
+
+
+def _joined(known: Grounds | None, found: Grounds) -> Grounds:
+    """The grounds that a turn already had, with the message of anyone whom a later action adds."""
+    if known is None:
+        return found
+    people = {each.user for each in known.messages}
+    added = [each for each in found.messages if each.user not in people]
+    return known._replace(messages=(*known.messages, *added)[:MAX_REQUESTS])

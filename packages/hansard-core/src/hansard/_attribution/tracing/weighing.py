@@ -1,0 +1,366 @@
+"""The test for an earlier request: it weighs an action against the words of its speaker and of everyone else."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from itertools import islice
+from math import fsum
+from typing import NamedTuple
+
+from hansard._attribution.tracing import text
+from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, terms_in
+from hansard._attribution.tracing.threads import PersonText, ThreadWords, ToolText
+from hansard._model.events import AgentAction
+
+MAX_REQUESTS = 8
+_LATEST_WRITERS = 8
+_WEIGHED_CHARS = 4000
+_WEIGHED_MESSAGES = 16
+_REMEMBERED_CALLS = 32
+_SHORT_VALUE = 8
+_STEM = 6
+_BRIEF = 6
+# The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
+_QUESTION = re.compile(r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n\u3002]")
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+_Rank = tuple[float, bool, float]
+"""How well someone fits an action: by its specific terms, by being left with a question, then by all of its terms."""
+
+
+class Grounds(NamedTuple):
+    """The earlier messages that an action answers, the lead's first, and the reply or result that ties it to them."""
+
+    messages: tuple[PersonText, ...]
+    reply_id: str | None = None
+    result_id: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Exchange:
+    """Some new messages, and what the agent did and said about them."""
+
+    messages: tuple[PersonText, ...]
+    grounds: Grounds | None = None
+    """The earlier messages that its actions turned out to answer as well."""
+    stands_alone: bool = False
+    """Whether the messages' own words have accounted for one of its actions."""
+    reply_id: str | None = None
+    reply: str = ""
+    calls: list[tuple[str, int]] = field(default_factory=list)
+    """The name of each call that succeeded, with a hash of its values."""
+
+    @property
+    def question(self) -> str:
+        """The sentences of the reply that are questions."""
+        return _questions(self.reply)
+
+    @property
+    def length(self) -> int:
+        """The number of distinct words in the last few messages."""
+        return sum(len(_stems(message.text)) for message in self.messages[-MAX_REQUESTS:])
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether the messages are a few words at most, as a bare yes is in any language."""
+        return self.length <= _BRIEF
+
+    @property
+    def requests(self) -> tuple[PersonText, ...]:
+        """The messages that its work was for. A brief one that only set off an earlier request is not among them."""
+        own = self.messages[-MAX_REQUESTS:]
+        return own if self.grounds is None else self.grounds.messages + (() if self.is_brief else own)
+
+    def ran(self, action: AgentAction) -> None:
+        self.calls = [*self.calls[-_REMEMBERED_CALLS:], _signature(action)]
+        for message in self.messages[-_WEIGHED_MESSAGES:] if self.grounds is None else ():
+            if action.name not in message.tools_run:
+                message.tools_run = (*message.tools_run[-_REMEMBERED_CALLS:], action.name)
+
+
+def find_requests(
+    action: AgentAction, exchange: Exchange, recent: Sequence[Exchange], thread: ThreadWords
+) -> Grounds | None:
+    """The other people's earlier messages that an action answers. None if the new messages stand by themselves."""
+    weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
+    exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
+    found = weighing.suppliers() or weighing.proposals() or weighing.standing_orders()
+    if not found:
+        return weighing.open_question()
+    asked = weighing.last_proposal()
+    found.sort(key=lambda each: (each[0], -each[1].messages[0].position), reverse=True)
+    rank, best = found[0]
+    also = [each.messages for other, each in found if other == rank or weighing.adds_to(best, each)]
+    messages = _one_each(message for each in (*also, asked.messages if asked else ()) for message in each)
+    replies = (each.reply_id for each in reversed(weighing.recent) if messages[0] in each.requests and each.reply_id)
+    reply_id = best.reply_id or (asked.reply_id if asked else next(replies, None))
+    return Grounds(messages, reply_id, best.result_id)
+
+
+class _Weighing:
+    """One action, with who accounts for each of its terms. A piece of it is its name, or one argument value."""
+
+    def __init__(self, action: AgentAction, exchange: Exchange, recent: list[Exchange], thread: ThreadWords) -> None:
+        self.action, self.exchange, self.recent, self.thread = action, exchange, recent, thread
+        self.speakers = {message.user for message in exchange.messages}
+        self.name = _words(_CAMEL_CASE.sub(" ", action.name[:200]).replace("_", " ").replace("-", " "))
+        self.values, self.weights = _values(action)
+        self.value_terms = set(self.weights)
+        self.weights = dict.fromkeys(self.name, WORD) | self.weights
+        self.specific = {term for term, weight in self.weights.items() if weight > WORD}
+        self.new = self._in(*(message.text for message in exchange.messages[-_WEIGHED_MESSAGES:]))
+        self.written: dict[str, dict[str, PersonText]] = {}
+        self.returned: dict[str, dict[str, ToolText]] = {}
+        self._find_holders()
+        self.own = self.new.union(*map(self._held_by, self.speakers))
+        self._own_specific = self._weight(self.own & self.specific)
+        self.others = sorted({*self.written, *self.returned} - self.speakers)
+
+    def is_accounted_for(self, found: set[str]) -> bool:
+        """Whether the speaker's terms say anything of the action: a specific term, half a piece, or a long word."""
+        short = [piece for piece in (self.name, *self.values) if len(piece) <= _SHORT_VALUE]
+        return self._covers(found) or any(size(term) > 3 for piece in short for term in piece & found)
+
+    def suppliers(self) -> list[tuple[_Rank, Grounds]]:
+        """Those whose words, or calls made for them, account for more of the values than the speaker's do."""
+        own, found = self._weight(self.own & self.value_terms), []
+        for user in self.others:
+            held = self._held_by(user) & self.value_terms
+            theirs = self._weight(held)
+            is_clear = theirs > 2 * own or self.exchange.is_brief or self._identifiers(held - self.own)
+            if theirs > own and is_clear and (grounds := self._supplied_by(user)):
+                found.append((self._rank(user, self._in(grounds.messages[0].text)), grounds))
+        return found
+
+    def proposals(self) -> list[tuple[_Rank, Grounds]]:
+        """Those with whom the agent lately spoke of this action, unless it is closer to the speaker's concerns."""
+        found = []
+        for each in self.recent:
+            others, spoken = self._others_in(each), self._spoken_in(each)
+            if others and spoken and self._is_proposed(each, spoken):
+                found.append((self._rank(others[0].user, spoken), Grounds(others, each.reply_id)))
+        return found
+
+    def standing_orders(self) -> list[tuple[_Rank, Grounds]]:
+        """Those with a message, however old, that describes the action and has not been carried out."""
+        found = []
+        for user in () if self.exchange.stands_alone else self.others:
+            for message in self._messages_of(user):
+                written = self._in(message.text)
+                if self.action.name not in message.tools_run and self._covers(written) and self._is_closer(written):
+                    found.append((self._rank(user, written), Grounds((message,))))
+        return found
+
+    def open_question(self) -> Grounds | None:
+        """Those whom the agent left with a question, unless the action is plainly about something else."""
+        messages = [message for each in self._asked for message in self._others_in(each)]
+        if self.exchange.stands_alone or not messages:
+            return None
+        spoken = set[str]().union(*map(self._spoken_in, self._asked))
+        theirs = spoken.union(*(self._held_by(message.user) for message in messages))
+        is_brief, own = self.exchange.is_brief, self._own_specific
+        is_routine = not spoken and self.exchange.length > 2 and _signature(self.action) in self._asked[0].calls
+        has_own_values = own > self._weight(theirs & self.specific) or (own > 0 and not is_brief)
+        was_asked_too = self._covers(self._asked_of_speaker) and not self._covers(spoken)
+        said_more = not is_brief and _letters(self.new | self._asked_of_speaker) > _letters(spoken) + FULL_WORD
+        if is_routine or has_own_values or was_asked_too or said_more:
+            return None
+        return Grounds(_one_each(messages), self._asked[-1].reply_id)
+
+    def last_proposal(self) -> Grounds | None:
+        """Those to whom the agent's last question went, if that exchange held every one of the action's values."""
+        if self.exchange.stands_alone or not self._asked or not (others := self._others_in(last := self._asked[-1])):
+            return None
+        is_about_it = self.value_terms <= self._spoken_in(last) and self._covers(self._in(last.reply))
+        return Grounds(others, last.reply_id) if is_about_it else None
+
+    def adds_to(self, best: Grounds, other: Grounds) -> bool:
+        """Whether another message supplied a value that neither the speaker nor the lead accounts for."""
+        known = self.own | self._held_by(best.messages[0].user)
+        written = self._in(other.messages[0].text) - known
+        return other.result_id is None and any(piece <= written for piece in self.values)
+
+    @cached_property
+    def _asked_of_speaker(self) -> set[str]:
+        """The action's terms in the speaker's last exchange, if the agent left them with a question."""
+        last = [each for each in self.recent if each.messages[-1].user in self.speakers][-1:]
+        return self._spoken_in(last[0]) if last and last[0].question else set()
+
+    @cached_property
+    def _last(self) -> Exchange | None:
+        """The exchange with the agent's last reply."""
+        return next((each for each in reversed(self.recent) if each.reply_id), None)
+
+    def _is_proposed(self, earlier: Exchange, spoken: set[str]) -> bool:
+        """Whether an earlier exchange, which holds the terms `spoken`, is what the speaker is answering."""
+        is_last = earlier is self._last
+        if self.exchange.stands_alone:  # only a question that says more of the action than they did
+            if not self.values:
+                return is_last and bool(earlier.question) and spoken > self.new
+            own = self._weight(self.own & (self.specific | self.new) & self.value_terms)
+            return bool(earlier.question) and self._weight(spoken & self.value_terms) > own and self._covers(spoken - self.name)
+        is_brief = self.exchange.is_brief
+        if not (self._covers(spoken) or (is_brief and is_last and _letters(spoken) > 4 * FULL_WORD)):
+            return False
+        if not self._own_specific:
+            return is_last or self._is_closer(spoken)
+        # A few words may be a yes to anyone, so then a tie is doubt.
+        return self._weight(spoken & self.specific) >= self._own_specific if is_brief else self._is_closer(spoken)
+
+    def _is_closer(self, found: set[str]) -> bool:
+        """Whether some terms say more of the action than the speaker's do. Plain words of long ago do not count."""
+        if not self.exchange.is_brief and self._own_specific >= self._weight(found & self.specific) and self._own_specific:
+            return False
+        return self._weight(found) > self._weight(self.new | self._asked_of_speaker | (self.own & self.specific))
+
+    def _rank(self, user: str, found: set[str]) -> _Rank:
+        """How well someone fits, given the terms in one place and the values that they have had anywhere."""
+        held = found | (self._held_by(user) & self.value_terms)
+        waiting = [*self._asked, *filter(None, [self._last])]
+        is_waiting = any(message.user == user for each in waiting for message in each.requests)
+        return self._weight(held & self.specific), is_waiting and self._covers(held), self._weight(held)
+
+    @cached_property
+    def _asked(self) -> list[Exchange]:
+        """The exchanges that ended in a question since the agent last did anything, oldest first."""
+        asked: list[Exchange] = []
+        replied = [each for each in self.recent if each.reply_id]
+        for each in reversed(replied):
+            if each.question and (not each.calls or each is replied[-1] or (asked and self._others_in(asked[0]))):
+                asked.insert(0, each)
+            if each.calls:
+                break
+        return asked
+
+    def _supplied_by(self, user: str) -> Grounds | None:
+        """Where someone had a value that the speaker did not. A short, plain one may have recurred by chance."""
+        for message in self._messages_of(user):
+            written = self._in(message.text)
+            theirs = (written - self.own) & self.value_terms
+            is_spent = self.action.name in message.tools_run and not self._is_specific(theirs)
+            if not is_spent and any(piece & theirs and self._holds(written, piece) for piece in self.values):
+                return Grounds((message,))
+        # A value that the speaker named in part is theirs, whoever's call first listed it.
+        unnamed = [piece for piece in self.values if not any(size(term) > 3 for term in piece & self.new)]
+        for result in sorted({*self.returned.get(user, {}).values()}, key=lambda each: -each.position):
+            whole = [piece for piece in unnamed if piece <= result.terms]
+            theirs = set[str]().union(*whole, *(self._identifiers(piece & result.terms) for piece in unnamed)) - self.own
+            if self._identifiers(theirs) or (self._is_specific(theirs) and not self.exchange.stands_alone):
+                return Grounds(tuple(each for each in result.requests if each.user == user)[-1:], None, result.id)
+        return None
+
+    def _find_holders(self) -> None:
+        writers = self.thread.writers()
+        for term in self.weights:
+            for spelling in text.spellings(term)[::-1]:
+                if users := writers.get(spelling):
+                    for user in (*islice(reversed(users), _LATEST_WRITERS), *(users.keys() & self.speakers)):
+                        if spelling == term or user in self.speakers:
+                            self.written.setdefault(user, {})[term] = users[user]
+        for result in self.thread.results if self.value_terms else ():
+            if common := self.value_terms & result.terms:
+                for user in result.people[:MAX_REQUESTS]:
+                    self.returned.setdefault(user, {}).update(dict.fromkeys(common, result))
+
+    def _held_by(self, user: str) -> set[str]:
+        return {*self.written.get(user, ()), *self.returned.get(user, ())}
+
+    def _messages_of(self, user: str) -> list[PersonText]:
+        """Someone's messages that hold the most of the action, best first."""
+        held: dict[PersonText, list[str]] = {}
+        for term, message in self.written.get(user, {}).items():
+            held.setdefault(message, []).append(term)
+        return sorted(held, key=lambda each: (-self._weight(held[each]), -each.position))[:_WEIGHED_MESSAGES]
+
+    def _others_in(self, exchange: Exchange) -> tuple[PersonText, ...]:
+        """The messages behind an exchange that are not the speaker's."""
+        return tuple(message for message in exchange.requests if message.user not in self.speakers)
+
+    def _spoken_in(self, exchange: Exchange) -> set[str]:
+        """The action's terms in an exchange. If the tool has run there, what merely reports that does not count."""
+        if not any(name == self.action.name for name, _ in exchange.calls):
+            return self._in(exchange.reply, *(message.text for message in exchange.messages[-_WEIGHED_MESSAGES:]))
+        if not exchange.question or _signature(self.action) in exchange.calls:
+            return self._in(exchange.question)
+        return self._in(exchange.question) | (self._in(exchange.reply) - self.name)
+
+    def _in(self, *texts: str) -> set[str]:
+        """The action's terms that some texts hold, a plain word also with another ending."""
+        found: set[str] = set()
+        for stems in map(_stems, texts):
+            found.update(term for stem in stems & self._by_stem.keys() for term in self._by_stem[stem])
+        return found
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        terms: dict[str, list[str]] = {}
+        for term in self.weights:
+            terms.setdefault(_stem(term), []).append(term)
+        return terms
+
+    def _covers(self, found: set[str]) -> bool:
+        return bool(found) and any(self._holds(found, piece) for piece in (self.name, *self.values))
+
+    def _holds(self, found: set[str], piece: frozenset[str]) -> bool:
+        """Whether some terms include an identifier of a piece, or at least half of its letters."""
+        common = piece & found
+        return bool(common) and (bool(self._identifiers(common)) or 2 * _letters(common) >= _letters(piece))
+
+    def _identifiers(self, terms: Iterable[str]) -> set[str]:
+        return {term for term in terms if self.weights[term] == IDENTIFIER}
+
+    def _is_specific(self, terms: set[str]) -> bool:
+        return bool(terms & self.specific) or _letters(terms) >= FULL_WORD
+
+    def _weight(self, terms: Iterable[str]) -> float:
+        return fsum(map(self.weights.__getitem__, terms))
+
+
+def _values(action: AgentAction) -> tuple[list[frozenset[str]], dict[str, float]]:
+    """The terms of each argument value, and their weights. The plain words of a long text share one value's weight."""
+    values, weights = [], dict[str, float]()
+    for value in text.texts(action.args)[: text.MAX_VALUES]:
+        if len(value) > 1 and (piece := _words(value[:_WEIGHED_CHARS])):
+            values.append(piece)
+            is_code = len(value) > 4 and value.isalpha() and value.isupper()
+            plain = WORD * min(1, _SHORT_VALUE / 2 / len(piece))
+            for term in piece:
+                weight = max(text.weight_of(term), NUMBER * is_code) if len(term) > 2 else WORD
+                weights[term] = max(weights.get(term, 0), weight if weight > WORD else plain)
+    return values, weights
+
+
+def _words(written: str) -> frozenset[str]:
+    return frozenset(term for term in terms_in(written) if len(term) > 1)
+
+
+@lru_cache(maxsize=256)  # every action of a turn is weighed against the same few texts
+def _stems(written: str) -> frozenset[str]:
+    return frozenset(map(_stem, terms_in(written)))
+
+
+@lru_cache(maxsize=256)
+def _questions(reply: str) -> str:
+    return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
+
+
+def _stem(term: str) -> str:
+    return term[:_STEM].removesuffix("s") if len(term) > 3 and term.isalpha() else term
+
+
+def _letters(terms: Iterable[str]) -> int:
+    return sum(map(size, terms))
+
+
+def _signature(action: AgentAction) -> tuple[str, int]:
+    return action.name, hash(tuple(text.texts(action.args)))
+
+
+def _one_each(messages: Iterable[PersonText]) -> tuple[PersonText, ...]:
+    """The first message of each person."""
+    first: dict[str, PersonText] = {}
+    for message in messages:
+        first.setdefault(message.user, message)
+    return tuple(first.values())[:MAX_REQUESTS]

