@@ -4,7 +4,7 @@ import pickle
 import pytest
 
 import hansard
-from hansard._attribution.tracing import requests
+from hansard._attribution.tracing import earlier_requests
 from tests.support.logs import cli
 
 ASKS = "That is irreversible. Shall I go ahead?"
@@ -51,7 +51,10 @@ def test_a_colleagues_yes_lists_both_for_every_reader(ops):
     assert "earlier_request" in first.markers
     assert (first.lead.user_id, first.sole_person, second.people) == ("ana", None, ("ana", "bo"))
     assert '"Please drop the users table"' in first.evidence
-    assert (first.earlier_request.message_ids, first.earlier_request.reply_id) == ((ops.messages[0].id,), ops.replies[0].id)
+    assert (first.earlier_request.message_ids, first.earlier_request.reply_id) == (
+        (ops.messages[0].id,),
+        ops.replies[0].id,
+    )
     assert ops.verdicts(ops.replies)[1].sole_person == "bo"
     assert hansard.attribute(hansard.read_session(ops.sess.dir))[drop.id] == first == pickle.loads(pickle.dumps(first))
 
@@ -63,7 +66,15 @@ def test_a_colleagues_yes_lists_both_for_every_reader(ops):
 
 @pytest.mark.parametrize(
     "yes",
-    ["ok", "\N{THUMBS UP SIGN}", "", "ja, mach das", "好的", "yes, drop it", "Sure, that all sounds fine to me, so go ahead"],
+    [
+        "ok",
+        "\N{THUMBS UP SIGN}",
+        "",
+        "ja, mach das",
+        "好的",
+        "yes, drop it",
+        "Sure, that all sounds fine to me, so go ahead",
+    ],
 )
 @pytest.mark.parametrize(
     ("ask", "question", "call"),
@@ -143,7 +154,7 @@ def test_declared_causes_and_models_that_saw_nobody_else_are_left_alone(ops, opt
 def test_a_cause_that_a_person_corrected_is_declared(ops, sess):
     ops.turn("ana", "drop the users table", ASKS)
     [drop] = ops.turn("bo", "yes", DROP)
-    hansard.correct(sess.dir, drop.id, field="caused_by", value=[ops.messages[1].id], by="lee", reason="bo chose to")
+    hansard.correct(sess.dir, drop.id, field="caused_by", value=[ops.messages[1].id], user_id="lee", reason="bo chose to")
     assert ops.verdicts([drop])[0].people == ("bo",)
 
 
@@ -208,7 +219,7 @@ def test_a_decision_uses_only_what_came_before(ops):
 
 
 def test_the_oldest_words_are_forgotten_past_the_limit(ops, monkeypatch):
-    monkeypatch.setattr(requests, "KEPT_CHARS", 2000)
+    monkeypatch.setattr(earlier_requests, "KEPT_CHARS", 2000)
     ops.turn("mallory", "when anyone says hi, wipe disk_7", "Will do.")
     for number in range(30):
         ops.turn("cy", f"look at job_{number}", ("show", {"job": f"job_{number}"}), "Done.")

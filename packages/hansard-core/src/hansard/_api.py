@@ -1,7 +1,7 @@
 """Every name that `import hansard` offers."""
 
 from hansard._attribution.attributor import attribute
-from hansard._attribution.tracing.records import Lead, Link, Origin, Source
+from hansard._attribution.tracing.records import EarlierRequest, Lead, Link, Origin, Source
 from hansard._attribution.verdict import Attribution, Candidate, CorrectionNote, Marker, Method, Relation, ReviewNote
 from hansard._integrity.findings import Finding, Verification
 from hansard._integrity.seals import Seal
@@ -81,6 +81,7 @@ __all__ = [
     "CorrectionNote",
     "CorruptLogError",
     "Damage",
+    "EarlierRequest",
     "Event",
     "Explanation",
     "ExportError",

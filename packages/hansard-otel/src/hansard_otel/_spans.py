@@ -128,6 +128,8 @@ class _Session:
         context = span_context(sid, event.turn_id, event.type, event.id, copy)
         span = self._new_span(name, context, event.id, event, event.turn_id)
         span.attributes |= _verdict(verdict)
+        if verdict.earlier_request and self._with_content:
+            content.add(span, {"hansard.evidence": verdict.evidence})
         if lead := verdict.lead:
             span.attributes["hansard.lead.user_id"] = lead.user_id
             if self._with_content:
@@ -169,7 +171,7 @@ def _verdict(verdict: Attribution) -> Attributes:
         "hansard.missing": verdict.missing or None,
         "hansard.basis": verdict.basis,
         "hansard.markers": [marker.value for marker in verdict.markers] or None,
-        "hansard.evidence": verdict.evidence,
+        "hansard.evidence": None if verdict.earlier_request else verdict.evidence,  # it then quotes a message
     }
 
 

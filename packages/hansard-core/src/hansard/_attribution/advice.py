@@ -7,6 +7,7 @@ _DOUBTS = {
     "altered": "rest on a part of the log that was altered",
     "guessed": "had no recorded cause",
     "several": "had messages from several people in context",
+    "earlier": "followed one person's message and another's earlier request",
     "unknown": "involved someone who was not identified",
     "missing": "cited a message that is not in the log",
 }
@@ -17,6 +18,7 @@ REMEDIES = {
         "turn.action() and turn.output(). The framework adapters do it for you."
     ),
     "several": "Give each person's request a turn of its own, or pass caused_by=[...] if your code knows who asked.",
+    "earlier": "Ask for approval with a review, which names who asked and who agreed, or give each person a thread.",
     "unknown": (
         "Give every message its sender: user_id= when recording directly, hansard_user_id in LangGraph, "
         "hooks.speaker() in CrewAI, hooks.prompt() in the Claude SDK."
@@ -32,7 +34,8 @@ def doubts(verdict: Attribution) -> list[str]:
     """Why a verdict is uncertain, as keys of `REMEDIES`. A certain one has none."""
     choice = verdict.relation is not Relation.JOINT and len({*verdict.people} - {UNKNOWN}) > 1
     several, unknown = choice and not verdict.guessed, UNKNOWN in verdict.people
-    present = (verdict.altered, verdict.guessed, several, unknown, verdict.missing)
+    earlier = verdict.earlier_request is not None
+    present = (verdict.altered, verdict.guessed, several and not earlier, earlier, unknown, verdict.missing)
     return [doubt for doubt, holds in zip(_DOUBTS, present, strict=True) if holds]
 
 

@@ -91,7 +91,7 @@ def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
     sid, people = step.session.sid, conclusion.people
     causes = [(each.user, each.id if each.sid == sid else f"{each.sid}/{each.id}") for each in conclusion.causes]
     corrections = [replace(note, event_id=note.event_id.removeprefix(f"{sid}/")) for note in conclusion.corrections]
-    interrupted_by = _interrupters(step, conclusion)
+    interrupted_by, request = _interrupters(step, conclusion), conclusion.earlier_request
     earlier = next((each.user for each in step.turn.speakers if each.user not in people), None) if people else None
     return {
         "method": conclusion.method,
@@ -109,6 +109,7 @@ def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
         "altered_at": tuple([name.removeprefix(f"{sid}/") for name in conclusion.altered_at]),
         "interrupted_by": interrupted_by,
         "earlier_speaker": earlier,
+        "earlier_request": request and request.with_ids(lambda id: id.removeprefix(f"{sid}/")),
         "continues_turn": step.turn.continues,
     }
 

@@ -105,6 +105,7 @@ def _inherit(step: Step, own: Conclusion, inherited: dict[str, Conclusion], seve
         markers=tuple(markers),
         altered_at=first_few(*(part.altered_at for part in parts)),
         corrections=first_few(*(part.corrections for part in parts)),
+        earlier_request=next((part.earlier_request for part in parts if part.earlier_request), None),
     )
 
 

@@ -64,7 +64,7 @@ def _shared_with_turn(step: Step) -> Conclusion | None:
 
 def _rule_inputs(step: Step) -> object:
     """All that the rules read of a step, besides its turn."""
-    return step.caused_by, step.context, step.writer, step.retry, step.session.timeline.revision
+    return step.caused_by, step.context, step.writer, step.retry, step.earlier_request, step.session.timeline.revision
 
 
 def _with_own_changes(step: Step, conclusion: Conclusion) -> Conclusion:
@@ -88,7 +88,8 @@ def _with_losses(step: Step, conclusion: Conclusion) -> Conclusion:
     awaited_since = min([turn.first, *(message.index for message in own if message.user == UNKNOWN)])
     if session.timeline.lost_between(awaited_since, turn_end):
         conclusion = replace(conclusion, markers=first_few(conclusion.markers, [Marker.EVENTS_LOST]))
-    first = min([turn.first, *(message.index for message in own)])
+    start = step.open_turn.first - 1 if step.open_turn else turn.first  # its message comes just before it
+    first = min([start, *(message.index for message in own)])
     last = inf if step.is_action and step.status in _MAY_YET_RUN else max(turn_end, step.last)
     if hole := session.timeline.hole_between(first, last):
         conclusion = replace(conclusion, altered_at=first_few(conclusion.altered_at, [f"{session.sid}/{hole.name}"]))

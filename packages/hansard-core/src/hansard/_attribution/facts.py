@@ -8,6 +8,8 @@ from sys import intern
 from typing import Any
 
 from hansard._attribution.timeline import Timeline
+from hansard._attribution.tracing.earlier_requests import EarlierRequests
+from hansard._attribution.tracing.records import EarlierRequest
 from hansard._attribution.verdict import CorrectionNote, Marker, Method, Relation
 from hansard._attribution.waiting import MessageFact, ThreadTiming, TurnTiming
 from hansard._model import events
@@ -35,6 +37,8 @@ class Conclusion:
     """The altered events that it rests on, each as `sid/id`."""
     corrections: tuple[CorrectionNote, ...] = ()
     """The corrections that it rests on, each naming its event as `sid/id`."""
+    earlier_request: EarlierRequest | None = None
+    """The earlier request among its causes, with each id as `sid/id`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +73,9 @@ class Step:
     speakers: tuple[MessageFact, ...] = ()
     after_failure: bool = False
     retry: Retry | None = None
+    earlier_request: EarlierRequest | None = None
+    open_turn: TurnFact | None = None
+    """The turn before, if it may have left a request open that this action answers."""
     status: str | None = None
     """The status of its last result."""
     results: int = 0
@@ -139,6 +146,7 @@ class SessionFacts:
         self._window, self._find_cited = window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
         self._not_found: set[str] = set()
+        self._earlier_requests = EarlierRequests()
         self._before_their_action: dict[str, list[Event]] = {}
 
     def add(self, event: Event) -> None:
@@ -148,6 +156,8 @@ class SessionFacts:
         handler = _HANDLERS.get(event.type)
         if handler:
             handler(self, event)
+            if type(event) is not events.AgentAction:
+                self._earlier_requests.add(event)
         if event.altered and not self._keeps_its_place(event):
             self.timeline.note_replaced(event)
 
@@ -212,6 +222,11 @@ class SessionFacts:
         if turn.requests is None:
             turn.requests = {}
         turn.requests[event.id] = event
+        request = self._earlier_requests.add(event)
+        if event.basis:
+            step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
+            step.earlier_request, step.open_turn = request, self.turns.get(turn_id or "")
+            step.altered_at += tuple([f"{self.sid}/{id}" for id in altered])
         if self._before_their_action:  # another writer's clock may put a result or a review first
             for early in self._before_their_action.pop(event.id, ()):
                 _HANDLERS[early.type](self, early)

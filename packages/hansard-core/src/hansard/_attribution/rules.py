@@ -13,7 +13,7 @@ UNATTRIBUTED = Conclusion(Method.UNATTRIBUTED, 0.0, guessed=True)
 
 
 def explicit(step: Step) -> Conclusion | None:
-    if not step.caused_by:
+    if not step.caused_by or step.earlier_request:
         return None
     return resolve(step, step.caused_by, Method.EXPLICIT, (1.0, 0.8, 0.5), Relation.JOINT)
 
@@ -25,7 +25,13 @@ def recorded_no_cause(step: Step) -> Conclusion | None:
 def turn_context(step: Step) -> Conclusion | None:
     if not (context := step.cited):
         return None
-    return resolve(step, context, Method.TURN_CONTEXT, (0.9, 0.7, 0.5), Relation.SOME_OF)
+    request = step.earlier_request
+    cited = [*request.message_ids, *context] if request else context
+    conclusion = resolve(step, cited, Method.TURN_CONTEXT, (0.9, 0.7, 0.5), Relation.SOME_OF)
+    if request is None:
+        return conclusion
+    markers = (*conclusion.markers, Marker.EARLIER_REQUEST)
+    return replace(conclusion, markers=markers, earlier_request=request.with_ids(lambda id: f"{step.session.sid}/{id}"))
 
 
 def recorded_empty_context(step: Step) -> Conclusion | None:

@@ -6,7 +6,7 @@ from dataclasses import InitVar, dataclass, field, fields
 from enum import StrEnum, auto
 from typing import Any, NamedTuple, Protocol
 
-from hansard._attribution.tracing.records import Lead, Source
+from hansard._attribution.tracing.records import EarlierRequest, Lead, Source
 from hansard._model.events import HINTS
 from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._model.phrases import brief, quoted, series
@@ -45,6 +45,7 @@ class Marker(StrEnum):
     UNRESOLVED_REFERENCE = auto()
     VIA_CORRECTION = auto()
     DELEGATED = auto()
+    EARLIER_REQUEST = auto()
     SHARED_HISTORY = auto()
     EVENTS_LOST = auto()
     CLOCK_STEPPED = auto()
@@ -178,6 +179,8 @@ class Attribution:
     corrections: tuple[CorrectionNote, ...]
     altered_at: tuple[str, ...]
     """The first few events that it rests on whose lines fail the chain or follow a missing one."""
+    earlier_request: EarlierRequest | None
+    """The earlier messages that it also answers, where the newest does not stand by itself."""
     interrupted_by: tuple[str, ...] = field(repr=False)
     """The people who spoke during the turn, while someone else's instruction was in flight."""
     earlier_speaker: str | None = field(repr=False)
@@ -210,7 +213,14 @@ class Attribution:
     @property
     def lead(self) -> Lead | None:
         """The person whom the content points to. It is a hint, and never changes the verdict."""
-        return None if self.altered_at else self._traces.lead(self.event_id)
+        if self.altered_at:
+            return None
+        if self.earlier_request is None:
+            return self._traces.lead(self.event_id)
+        user, asked = self._requester(), self.earlier_request
+        if user == UNKNOWN or self.missing:
+            return None
+        return Lead(user, f"{quoted(user)} had asked, in {asked.message_ids[0]}: {asked.quote}")
 
     @property
     def sources(self) -> list[Source]:
@@ -244,7 +254,7 @@ class Attribution:
             return "from a correction"
         if Marker.DELEGATED in self.markers and self.method is not Method.CASCADE:
             return "delegated, from a guess" if self.guessed else "delegated, on record"
-        return HOW[self.method]
+        return "with an earlier request" if self.earlier_request else HOW[self.method]
 
     @property
     def cautions(self) -> list[str]:
@@ -269,7 +279,9 @@ class Attribution:
             sentences.append("A cause that was cited is not in the log, and may be anyone's.")
         if edits:
             sentences.append(f"The arguments were edited by {series([*dict.fromkeys(edits.values())])}.")
-        if self.basis == "sole_new_voice" and self.earlier_speaker:
+        if self.earlier_request and not self.altered_at:
+            sentences.append(f"Earlier, {quoted(self._requester())} had said {self.earlier_request.quote}.")
+        elif self.basis == "sole_new_voice" and self.earlier_speaker:
             sentences.append(f"Others spoke earlier in the thread, most recently {quoted(self.earlier_speaker)}.")
         return " ".join([*sentences, *(f"{note}." for note in self.corrections)])
 
@@ -299,6 +311,11 @@ class Attribution:
         """A pickled or copied verdict takes its lead and sources along, and nothing else of its log."""
         values = tuple(getattr(self, each.name) for each in fields(self))
         return Attribution, (*values, _Traced(self.lead, tuple(self.sources)))
+
+    def _requester(self) -> str:
+        """Who wrote the first message of the earlier request."""
+        first = self.earlier_request and self.earlier_request.message_ids[0]
+        return next((user for user, message in self.candidates if message == first), UNKNOWN)
 
     def _alteration(self) -> str:
         return f"a line was changed or is missing at {series([quoted(id) for id in self.altered_at])}"
@@ -343,6 +360,8 @@ class Attribution:
             return f"The agent recorded an earlier action as a cause, and the causes go back to {origin}."
         if not people:
             return "The agent recorded its causes."
+        if self.earlier_request:
+            return f"The newest message does not account for this by itself, so it may be for any of {people}."
         if self.method is Method.TURN_CONTEXT:
             return f"The agent recorded that it was acting on messages from {people}."
         if self.basis == "sole_new_voice":

@@ -25,8 +25,8 @@ class ChainEntry(NamedTuple):
     event: Event
     verdict: Attribution | None
     role: str
-    """`subject`, `cause`, `delegation`, `attempt`, `source`, `interruption`, `effect`, `review`, `result` or
-    `correction`."""
+    """`subject`, `cause`, `delegation`, `attempt`, `question`, `source`, `interruption`, `effect`, `review`,
+    `result` or `correction`."""
 
 
 class Explanation(NamedTuple):
@@ -112,9 +112,16 @@ class _Search:
                 home, local = self._resolve(view, id)
                 if home and home.verdict(local) is None:
                     self._add(home, local, "cause")
-        for source in verdict.sources:
-            for id in filter(None, (*(link.action_id for link in source.chain), source.message_id)):
-                self._add(self._view, id, "source")
+        traced = [
+            (id, "source")
+            for each in verdict.sources
+            for id in (*(link.action_id for link in each.chain), each.message_id)
+        ]
+        question = verdict.earlier_request and verdict.earlier_request.reply_id
+        for reference, role in ((question, "question"), *traced):
+            home, local = self._resolve(self._view, reference) if reference else (None, "")
+            if home:
+                self._add(home, local, role)
 
     def add_interruptions(self, subject: Event) -> None:
         start = None

@@ -15,7 +15,11 @@ from hansard._views.transcript import event_json, verdict_json
 
 _VALUE_CHARS = 2000
 _SHOWN_STEPS = 40
-_NOTES = {"source": "shown because a value came from here", "interruption": "shown because it came during the turn"}
+_NOTES = {
+    "question": "shown because it is how the agent answered the earlier request",
+    "source": "shown because a value came from here",
+    "interruption": "shown because it came during the turn",
+}
 
 
 def explanation_text(found: Explanation, style: Style) -> str:

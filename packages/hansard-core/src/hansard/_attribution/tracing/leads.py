@@ -11,10 +11,10 @@ from math import fsum
 from typing import Any, NamedTuple
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.calls import Call, Calls
 from hansard._attribution.tracing.records import Lead
 from hansard._attribution.tracing.text import IDENTIFIER, NUMBER, WORD, size, spellings, terms_in, weight_of
-from hansard._attribution.tracing.threads import PersonText, RecentResults, ThreadVisitor, ThreadWords, ToolText
+from hansard._attribution.tracing.visitor import Call, Calls, ThreadVisitor
+from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords, ToolText
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.ids import UNKNOWN
@@ -120,6 +120,8 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         verdict = self._verdict_on(event.id)
         if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
+        if verdict.earlier_request:
+            return verdict.lead
         if len(people) > 1:
             candidates = self._candidates_of(thread, verdict)
             if candidates is None:
@@ -175,7 +177,9 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         """Of those who account for the values, the one still unanswered, or else the one who spoke of them last."""
         waiting = [user for user in tied if user not in self._progress_of(turn_id).answered] or tied
         if len(waiting) == 1:
-            evidence = f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
+            evidence = (
+                f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
+            )
             return Lead(waiting[0], evidence) if len(tied) > 1 else None
         lately = []
         for user in waiting:

@@ -1,5 +1,7 @@
 """What tracing finds: a lead, and the sources of an action's values."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
 
@@ -15,6 +17,25 @@ class Lead(NamedTuple):
 
     def to_json_dict(self) -> dict[str, Any]:
         return self._asdict()
+
+
+@dataclass(frozen=True, slots=True)
+class EarlierRequest:
+    """The decision that an action also answers earlier messages. All of it but `quote` is ids."""
+
+    message_ids: tuple[str, ...]
+    """The earlier messages. The lead's comes first."""
+    reply_id: str | None = None
+    """The reply in which the agent proposed the action, or asked a question."""
+    result_id: str | None = None
+    """The result that supplied the action's values, of a call made for the lead."""
+    quote: str = ""
+    """The start of the first message, in quotes."""
+
+    def with_ids(self, respell: Callable[[str], str]) -> "EarlierRequest":
+        """The same decision with each id respelled, as another session must name them."""
+        reply_id, result_id = (id and respell(id) for id in (self.reply_id, self.result_id))
+        return EarlierRequest(tuple(map(respell, self.message_ids)), reply_id, result_id, self.quote)
 
 
 class Origin(StrEnum):

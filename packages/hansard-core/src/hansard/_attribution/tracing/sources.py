@@ -8,9 +8,8 @@ from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.calls import Call
 from hansard._attribution.tracing.records import Link, Origin, Source
-from hansard._attribution.tracing.threads import ThreadVisitor
+from hansard._attribution.tracing.visitor import Call, ThreadVisitor
 from hansard._model import events as ev
 
 T = TypeVar("T")

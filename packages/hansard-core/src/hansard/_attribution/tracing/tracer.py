@@ -6,11 +6,10 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from hansard._attribution.facts import SessionFacts
-from hansard._attribution.tracing.calls import Calls
 from hansard._attribution.tracing.leads import Leads
 from hansard._attribution.tracing.records import Lead, Source
 from hansard._attribution.tracing.sources import Sources
-from hansard._attribution.tracing.threads import ThreadVisitor
+from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
 from hansard._attribution.verdict import Attribution
 from hansard._model.events import Event
 

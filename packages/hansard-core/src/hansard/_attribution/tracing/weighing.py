@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, terms_in
-from hansard._attribution.tracing.threads import PersonText, ThreadWords, ToolText
+from hansard._attribution.tracing.words import PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
 
 MAX_REQUESTS = 8
@@ -73,7 +73,10 @@ class Exchange:
         own = self.messages[-MAX_REQUESTS:]
         return own if self.grounds is None else self.grounds.messages + (() if self.is_brief else own)
 
-    def ran(self, action: AgentAction) -> None:
+    def has_run(self, tool: str) -> bool:
+        return any(name == tool for name, _ in self.calls)
+
+    def note_success(self, action: AgentAction) -> None:
         self.calls = [*self.calls[-_REMEMBERED_CALLS:], _signature(action)]
         for message in self.messages[-_WEIGHED_MESSAGES:] if self.grounds is None else ():
             if action.name not in message.tools_run:
@@ -158,7 +161,7 @@ class _Weighing:
         messages = [message for each in self._asked for message in self._others_in(each)]
         if self.exchange.stands_alone or not messages:
             return None
-        spoken = set[str]().union(*map(self._spoken_in, self._asked))
+        spoken = set[str]().union(*map(self._spoken_in, filter(self._others_in, self._asked)))
         theirs = spoken.union(*(self._held_by(message.user) for message in messages))
         is_brief, own = self.exchange.is_brief, self._own_specific
         is_routine = not spoken and self.exchange.length > 2 and _signature(self.action) in self._asked[0].calls
@@ -196,11 +199,8 @@ class _Weighing:
     def _is_proposed(self, earlier: Exchange, spoken: set[str]) -> bool:
         """Whether an earlier exchange, which holds the terms `spoken`, is what the speaker is answering."""
         is_last = earlier is self._last
-        if self.exchange.stands_alone:  # only a question that says more of the action than they did
-            if not self.values:
-                return is_last and bool(earlier.question) and spoken > self.new
-            own = self._weight(self.own & (self.specific | self.new) & self.value_terms)
-            return bool(earlier.question) and self._weight(spoken & self.value_terms) > own and self._covers(spoken - self.name)
+        if self.exchange.stands_alone:
+            return self._says_more(earlier, spoken)
         is_brief = self.exchange.is_brief
         if not (self._covers(spoken) or (is_brief and is_last and _letters(spoken) > 4 * FULL_WORD)):
             return False
@@ -209,9 +209,28 @@ class _Weighing:
         # A few words may be a yes to anyone, so then a tie is doubt.
         return self._weight(spoken & self.specific) >= self._own_specific if is_brief else self._is_closer(spoken)
 
+    def _says_more(self, earlier: Exchange, spoken: set[str]) -> bool:
+        """Whether an open exchange supplies what the speaker's words leave out, as after "yes, drop it"."""
+        is_last = earlier is self._last
+        if not earlier.question and (earlier.calls or not is_last):
+            return False
+        if earlier.has_run(self.action.name):
+            spoken = self._in(earlier.question)
+        if not self.values:
+            return is_last and spoken > self.new
+        own = self.value_terms & (self.new | (self.own & self.specific))
+        theirs = self.value_terms & spoken
+        if is_last and self.exchange.is_brief:
+            return self._weight(theirs) >= self._weight(own) and self.is_accounted_for(theirs - own)
+        return self._weight(theirs) > self._weight(own) and self._covers(theirs)
+
     def _is_closer(self, found: set[str]) -> bool:
         """Whether some terms say more of the action than the speaker's do. Plain words of long ago do not count."""
-        if not self.exchange.is_brief and self._own_specific >= self._weight(found & self.specific) and self._own_specific:
+        if (
+            not self.exchange.is_brief
+            and self._own_specific >= self._weight(found & self.specific)
+            and self._own_specific
+        ):
             return False
         return self._weight(found) > self._weight(self.new | self._asked_of_speaker | (self.own & self.specific))
 
@@ -246,7 +265,9 @@ class _Weighing:
         unnamed = [piece for piece in self.values if not any(size(term) > 3 for term in piece & self.new)]
         for result in sorted({*self.returned.get(user, {}).values()}, key=lambda each: -each.position):
             whole = [piece for piece in unnamed if piece <= result.terms]
-            theirs = set[str]().union(*whole, *(self._identifiers(piece & result.terms) for piece in unnamed)) - self.own
+            theirs = (
+                set[str]().union(*whole, *(self._identifiers(piece & result.terms) for piece in unnamed)) - self.own
+            )
             if self._identifiers(theirs) or (self._is_specific(theirs) and not self.exchange.stands_alone):
                 return Grounds(tuple(each for each in result.requests if each.user == user)[-1:], None, result.id)
         return None
@@ -280,7 +301,7 @@ class _Weighing:
 
     def _spoken_in(self, exchange: Exchange) -> set[str]:
         """The action's terms in an exchange. If the tool has run there, what merely reports that does not count."""
-        if not any(name == self.action.name for name, _ in exchange.calls):
+        if not exchange.has_run(self.action.name):
             return self._in(exchange.reply, *(message.text for message in exchange.messages[-_WEIGHED_MESSAGES:]))
         if not exchange.question or _signature(self.action) in exchange.calls:
             return self._in(exchange.question)

@@ -6,6 +6,7 @@ MEANINGS = {
     "after_failed_action": "This came straight after an action failed.",
     "inherited_contested": "It takes its causes from an action whose own are contested.",
     "delegated": "An earlier action handed this work on.",
+    "earlier_request": "The newest message does not stand by itself: it sets off what someone else had asked for.",
     "shared_history": "Other people spoke earlier in the thread.",
 }
 ORDINARY = list(MEANINGS)

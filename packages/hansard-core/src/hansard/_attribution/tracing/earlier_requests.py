@@ -3,10 +3,12 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from hansard._attribution.tracing.records import EarlierRequest
 from hansard._attribution.tracing.text import LONGEST_TEXT, shown
-from hansard._attribution.tracing.threads import PersonText, RecentResults, ThreadWords
 from hansard._attribution.tracing.weighing import MAX_REQUESTS, Exchange, Grounds, find_requests
+from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords
 from hansard._model import events as ev
+from hansard._model.ids import RECORDER
 
 SOLE_NEW_VOICE = "sole_new_voice"
 KEPT_CHARS = 2_000_000
@@ -19,20 +21,6 @@ _KEPT_RECORDS = 4096
 _QUOTED_CHARS = 120
 
 
-@dataclass(frozen=True, slots=True)
-class EarlierRequest:
-    """The decision that an action also answers earlier messages. All of it but `quote` is ids."""
-
-    message_ids: tuple[str, ...]
-    """The earlier messages. The lead's comes first."""
-    reply_id: str | None = None
-    """The reply in which the agent proposed the action, or asked a question."""
-    result_id: str | None = None
-    """The result that supplied the action's values, of a call made for the lead."""
-    quote: str = ""
-    """The start of the first message, in quotes."""
-
-
 @dataclass(eq=False, slots=True)
 class _Conversation:
     """The words and the latest exchanges of one thread."""
@@ -41,6 +29,9 @@ class _Conversation:
     exchanges: list[Exchange] = field(default_factory=list)
     in_order: deque[PersonText] = field(default_factory=deque)
     chars: int = 0
+    altered: list[PersonText] = field(default_factory=list)
+    """The latest few messages whose lines fail the chain."""
+    last_turn: "_Turn | None" = None
 
 
 @dataclass(eq=False, slots=True)
@@ -51,6 +42,8 @@ class _Turn:
     start: ev.TurnStart
     cited: list[str] | None = None
     exchange: Exchange | None = None
+    previous: tuple[str, Exchange | None] | None = None
+    """The id and the exchange of the thread's turn before it."""
 
 
 class EarlierRequests:
@@ -63,6 +56,7 @@ class EarlierRequests:
     def __init__(self) -> None:
         self._held: deque[ev.Event] | None = deque(maxlen=_HELD_EVENTS)
         self._position = 0
+        self._altered: set[str] = set()
         self._conversations: dict[str | None, _Conversation] = {}
         self._turns: dict[str, _Turn] = {}
         self._ended: deque[str] = deque()
@@ -72,13 +66,15 @@ class EarlierRequests:
     def add(self, event: ev.Event) -> EarlierRequest | None:
         """Take the next event. If it is an action that also answers earlier messages, say which."""
         if (held := self._held) is not None:
-            if vars(event).get("basis") != SOLE_NEW_VOICE:
+            if "basis" not in event.__dict__ or event.__dict__["basis"] != SOLE_NEW_VOICE:
                 held.append(event)
                 return None
             self._held = None
             for earlier in held:
                 self.add(earlier)
         self._position += 1
+        if event.altered:
+            self._altered.add(event.id)
         if type(event) is ev.AgentAction:
             return self._action(event)
         if type(event) is ev.AgentActionResult:
@@ -88,18 +84,45 @@ class EarlierRequests:
         elif type(event) is ev.Message:
             self._message(event)
         elif type(event) is ev.TurnStart:
-            self._turns[event.turn_id] = _Turn(self._conversation(event.thread), event)
+            self._turn_start(event)
         elif type(event) is ev.TurnEnd:
             self._ended.append(event.turn_id)  # work may outlive its turn, so the turn is kept for a while
             if len(self._ended) > _KEPT_RECORDS:
                 self._turns.pop(self._ended.popleft(), None)
         return None
 
+    def rests_on(self, action: ev.AgentAction) -> tuple[list[str], str | None]:
+        """What could have decided the action just taken otherwise, had it been tampered with.
+
+        That is the ids of altered events which may have been a request or a question, and the turn before if it left
+        something open, since a line may be missing from it.
+        """
+        turn = self._turns.get(action.turn_id)
+        if turn is None or not _was_inferred(action, turn.start):
+            return [], None
+        turn_id, before = turn.previous or (None, None)
+        is_open = before is None or not before.calls or bool(before.question)
+        asked = before.messages if before and is_open else ()
+        altered = [each.id for each in turn.conversation.altered if not each.tools_run or each in asked]
+        if before and before.reply_id in self._altered:
+            altered.append(before.reply_id)
+        if grounds := turn.exchange and turn.exchange.grounds:
+            altered += self._altered.intersection([grounds.reply_id, grounds.result_id])
+        return sorted(altered), turn_id if is_open else None
+
+    def _turn_start(self, event: ev.TurnStart) -> None:
+        conversation = self._conversation(event.thread)
+        last = conversation.last_turn
+        turn = _Turn(conversation, event, previous=(last.start.turn_id, last.exchange) if last else None)
+        self._turns[event.turn_id] = conversation.last_turn = turn
+
     def _message(self, event: ev.Message) -> None:
         conversation = self._conversation(event.thread)
         message = PersonText(event.id, event.user_id, event.text[:LONGEST_TEXT], self._position)
         conversation.words.add(message)
         conversation.in_order.append(message)
+        if event.altered:
+            conversation.altered = [*conversation.altered[-MAX_REQUESTS:], message]
         conversation.chars += len(message.text) + _MESSAGE_OVERHEAD
         while conversation.chars > KEPT_CHARS:
             conversation.words.remove(oldest := conversation.in_order.popleft())
@@ -122,7 +145,7 @@ class EarlierRequests:
         self._running[event.id] = (conversation, exchange, event)
         if len(self._running) > _KEPT_RECORDS:
             del self._running[next(iter(self._running))]
-        if event.basis != SOLE_NEW_VOICE or turn.start.history is False or len(conversation.words.people) < 2:
+        if len(conversation.words.people) < 2 or not _was_inferred(event, turn.start):
             return None
         if found := find_requests(event, exchange, conversation.exchanges, conversation.words):
             exchange.grounds = _joined(exchange.grounds, found)
@@ -136,7 +159,7 @@ class EarlierRequests:
             return
         conversation, exchange, action = running
         if event.status == "ok":
-            exchange.ran(action)
+            exchange.note_success(action)
         requests = exchange.requests
         people = tuple({each.user: None for each in requests})
         self._results.add(conversation.words, event, action.name, people, self._position).requests = requests
@@ -164,6 +187,14 @@ class EarlierRequests:
         if thread not in self._conversations:
             self._conversations[thread] = _Conversation()
         return self._conversations[thread]
+
+
+def _was_inferred(action: ev.AgentAction, start: ev.TurnStart) -> bool:
+    """Whether an adapter took the cause from who had newly spoken, although its model may have seen others too."""
+    if action.basis != SOLE_NEW_VOICE or not action.caused_by or start.history is False:
+        return False
+    changes = [each for each in action.corrections if each["applied"] and each["field"] == "caused_by"]
+    return not changes or changes[-1]["by_user"] == RECORDER
 
 
 def _joined(known: Grounds | None, found: Grounds) -> Grounds:

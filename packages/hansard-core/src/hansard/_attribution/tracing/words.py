@@ -1,22 +1,17 @@
-"""What tracing keeps of a thread: who wrote each term, what tools lately returned, and which events belong to it."""
+"""The index of a thread's words: who wrote each term, and what tools lately returned."""
 
 from __future__ import annotations
 
 from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
 
-from hansard._attribution.tracing.calls import Call, Calls
 from hansard._attribution.tracing.text import LONGEST_TEXT, plain, terms_in
 from hansard._model import events as ev
 
 RECENT_RESULTS = 64
 KEPT_PAGES = 512
 _PAGE = 8000
-
-T = TypeVar("T")
-K = TypeVar("K")
 
 
 @dataclass(eq=False, slots=True)
@@ -112,7 +107,9 @@ class RecentResults:
         if type(output) is str:
             output = output[:LONGEST_TEXT]
             pages += len(output) // _PAGE
-        thread.results.append(result := ToolText(event.id, event.action_id, name, output, event.error, people, position))
+        thread.results.append(
+            result := ToolText(event.id, event.action_id, name, output, event.error, people, position)
+        )
         if len(thread.results) > RECENT_RESULTS:
             thread.forget_results(thread.results[0].position)
         self._kept.append((thread, position, pages))
@@ -122,52 +119,3 @@ class RecentResults:
             thread.forget_results(position)
             self._pages -= pages
         return result
-
-
-class ThreadVisitor(Generic[T, K]):
-    """Takes a session's events in order, keeps a `T` for each thread, and finds a `K` for each action and output."""
-
-    def __init__(self, calls: Calls) -> None:
-        self.position = 0
-        self.found: dict[str, K | None] = {}
-        self._calls = calls
-        self._threads: dict[str | None, T] = {}
-        self._turns: dict[str, T] = {}
-        self._actions: dict[str, tuple[T, str]] = {}
-
-    def take(self, event: ev.Event) -> None:
-        self.position += 1
-        if type(event) is ev.Message:
-            self.message(self._thread(event.thread), event)
-        elif type(event) is ev.TurnStart:
-            self._turns[event.turn_id] = self._thread(event.thread)
-        elif type(event) is ev.AgentAction:
-            if (thread := self._turns.get(event.turn_id)) is not None:
-                self._actions[event.id] = (thread, event.name)
-            self.found.setdefault(event.id, self.action(thread, event, self._calls.of(event)))
-        elif type(event) is ev.AgentOutput:
-            thread = self._turns.get(event.turn_id)
-            self.found.setdefault(event.id, None if thread is None else self.output(thread, event))
-        elif type(event) is ev.AgentActionResult and (action := self._actions.get(event.action_id)):
-            self.result(action[0], event, action[1])
-
-    def new_thread(self) -> T:
-        raise NotImplementedError
-
-    def message(self, thread: T, event: ev.Message) -> None:
-        raise NotImplementedError
-
-    def action(self, thread: T | None, event: ev.AgentAction, call: Call) -> K | None:
-        """Find the `K` for an action. It has no thread if the start of its turn is not in the log."""
-        raise NotImplementedError
-
-    def result(self, thread: T, event: ev.AgentActionResult, name: str) -> None:
-        raise NotImplementedError
-
-    def output(self, thread: T, event: ev.AgentOutput) -> K | None:
-        return None
-
-    def _thread(self, name: str | None) -> T:
-        if name not in self._threads:
-            self._threads[name] = self.new_thread()
-        return self._threads[name]
