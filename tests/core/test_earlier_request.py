@@ -154,7 +154,9 @@ def test_declared_causes_and_models_that_saw_nobody_else_are_left_alone(ops, opt
 def test_a_cause_that_a_person_corrected_is_declared(ops, sess):
     ops.turn("ana", "drop the users table", ASKS)
     [drop] = ops.turn("bo", "yes", DROP)
-    hansard.correct(sess.dir, drop.id, field="caused_by", value=[ops.messages[1].id], user_id="lee", reason="bo chose to")
+    hansard.correct(
+        sess.dir, drop.id, field="caused_by", value=[ops.messages[1].id], user_id="lee", reason="bo chose to"
+    )
     assert ops.verdicts([drop])[0].people == ("bo",)
 
 
