@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from functools import partial
 
 import pytest
 
@@ -40,8 +41,18 @@ def incident(tmp_path):
 
 
 @pytest.fixture
-def show(browser, tmp_path):
-    """`show(folder)` writes a report and opens it. Other keywords describe the browser's window."""
+def show(open_report):
+    return open_report
+
+
+@pytest.fixture(params=[(375, 667), (1366, 768)], ids=["phone", "laptop"])
+def show_at_each_width(open_report, request):
+    return partial(open_report, width=request.param[0], height=request.param[1])
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """`open_report(folder)` writes a report and opens it. Other keywords describe the browser's window."""
     complaints, contexts = [], []
 
     def show(folder, fragment="", *, key=None, width=1280, height=900, **options):

@@ -1,6 +1,5 @@
 """What an auditor does with a report, on a phone and on a laptop."""
 
-from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -11,9 +10,9 @@ from tests.support.logs import Script
 FILLER = "Some background first, which goes on for a while. " * 12
 
 
-@pytest.fixture(params=[(375, 667), (1366, 768)], ids=["phone", "laptop"])
-def show(show, request):
-    return partial(show, width=request.param[0], height=request.param[1])
+@pytest.fixture
+def show(show_at_each_width):
+    return show_at_each_width
 
 
 def status(page):

@@ -70,7 +70,7 @@ def test_causes_light_up_through_delegation_and_across_sessions(show, tmp_path, 
     assert section(page, "By way of").locator(".tool").all_inner_texts() == ["spawn", "plan"]
     assert ("something private" in page.content()) == whole_root
     follow(page, section(page, "Causes").get_by_role("link"))
-    assert ("integrity was not checked" in page.locator("#details").inner_text()) != whole_root
+    assert ("session outside the report" in page.locator("#details").inner_text()) != whole_root
 
 
 def test_a_retry_and_a_circle_of_causes(show, tmp_path):
@@ -169,7 +169,7 @@ def test_details_show_what_really_happened(show, tmp_path):
     log.result(7, action, args={"to": "acct-99812345", "cents": 7})
     log.add(8, "gap", lost=3, reason="disk full")
     log.add(9, "correction", target_id=ask, field="user_id", value="priya", user_id="root", reason="shared login")
-    page = show(log.save(tmp_path), f"#{action}", key="secret")
+    page = show(log.save(tmp_path), f"#{action}")
     assert page.locator(".finding .statement").inner_text() == "caused by priya and lee"
     assert section(page, "Arguments that really ran").locator("dd").all_inner_texts() == ["acct-99812345", "7"]
     assert str(2**63 + 1) in section(page, "Arguments as requested").inner_text()
@@ -186,7 +186,6 @@ def test_details_show_what_really_happened(show, tmp_path):
     rows(page).first.click()
     correction = section(page, "Corrections")
     assert correction.locator("dd").all_inner_texts() == ['"sam"', '"priya"', "shared login"]
-    assert "not signed with the key" in correction.inner_text()
 
 
 def test_a_long_log_with_sixty_people(show, tmp_path):

@@ -166,3 +166,33 @@ def test_wrong_usage(root, out):
         assert reason in done.stderr
     assert segment.read_bytes() == before
     assert not out.exists()
+
+
+def test_the_key_may_come_from_a_file(root, out, tmp_path):
+    (segment,) = record(root, key="secret").glob("*.jsonl")
+    (tmp_path / "key").write_text("secret\n")
+    assert "Intact" in cli("report", root, "-o", out, "--key-file", tmp_path / "key").stderr
+    segment.write_bytes(segment.read_bytes().replace(b"priya", b"jordi"))
+    assert cli("report", root, "-o", out, "--key-file", tmp_path / "key").returncode == 1
+    assert "caused by" not in json.dumps(data_of(out.read_text()))
+
+
+def test_an_edit_in_a_cited_session_outside_the_report_fails_it(root, out):
+    with hansard.session(root, agent="boss", session_id="parent") as parent:
+        ask = parent.message(user_id="priya", text="restart payments")
+    with hansard.session(root, agent="worker", session_id="child") as child, child.turn(context=[ask]) as turn:
+        turn.action(name="restart").result()
+    (segment,) = parent.dir.glob("*.jsonl")
+    segment.write_bytes(segment.read_bytes().replace(b"priya", b"jordi"))
+    assert not hansard.write_report(child.dir, out).ok
+    excerpt, own = data_of(out.read_text())
+    assert (excerpt["events"][0]["altered"], own["verdicts"][0]["markers"][0]) == (True, "altered")
+    assert '<a href="#child/' in banner(out.read_text())[1]
+
+
+def test_sessions_at_any_depth_keep_their_ids(root, out):
+    record(root / "pod-a", "ops")
+    record(root / "2026" / "pod-b", "ops")
+    assert hansard.write_report(root, out).intact
+    (session,) = data_of(out.read_text())
+    assert (session["name"], sum(event["type"] == "message" for event in session["events"])) == ("ops", 2)

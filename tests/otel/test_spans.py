@@ -7,6 +7,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes, sess
 from opentelemetry.semconv.attributes import error_attributes
 
 import hansard
+from tests.browser.incident import record
 from tests.support.logs import EPOCH, Script, cli
 
 SESSIONS = Path(__file__).parents[2] / "examples" / "sessions"
@@ -64,6 +65,7 @@ def test_a_turn_and_its_action_have_their_recorded_times_and_conventional_names(
         "hansard.message_ids": [ask],
         "hansard.relation": "joint",
         "hansard.method": "explicit",
+        "hansard.how": "recorded cause",
         "hansard.confidence": 1.0,
         "hansard.uncertain": False,
     }
@@ -214,6 +216,10 @@ def test_ids_survive_a_second_export_and_a_correction(log, export):
     assert all(after[id].address == span.address for id, span in before.items())
     assert (after[action]["user.id"], after[action]["hansard.corrected"]) == ("sam", ["name"])
     assert (after[fix]["hansard.correction.user_id"], after[fix].get("user.id")) == ("lee", None)
+    assert after[action]["hansard.cautions"] == [
+        f'lee corrected name of action {action} from "tool" to "deploy"',
+        f'lee corrected user_id of message {ask} from "priya" to "sam"',
+    ]
     assert after[rename].links == {after[action].address: "corrects"}
 
 
@@ -247,3 +253,38 @@ def test_lone_surrogates_cost_no_attribute(export):
 def test_a_time_beyond_the_protocol_is_sent_as_its_last(log, export):
     action = log.work(1, 6e10, [])
     assert export(log)[action].raw.start_time_unix_nano == 2**63 - 1
+
+
+@pytest.mark.parametrize("line", ["message", "agent.action", "review", "agent.action_result", "removed"])
+def test_an_altered_log_names_no_sole_person_and_says_why(receiver, tmp_path, line):
+    incident = record(tmp_path)
+    segment = incident.folder / "w_1.jsonl"
+    lines = segment.read_text().splitlines(keepends=True)
+    at = next(at for at, text in enumerate(lines) if f'"type": "{"review" if line == "removed" else line}"' in text)
+    lines[at] = (
+        "" if line == "removed" else lines[at].replace('"mono": ', '"note": "x", "mono": ').replace("priya", "eve")
+    )
+    segment.write_text("".join(lines))
+    assert cli("export", incident.folder, "--format", "otlp", "--option", "content=true").returncode == 1
+    spans = {span["hansard.event_id"]: span for span in receiver.spans}
+    action = spans[incident.restart]
+    (turn,) = (span for span in spans.values() if span.address == action.parent)
+    for span in (action, turn):
+        assert (span["hansard.altered"], span["hansard.uncertain"], span["hansard.markers"][0]) == (
+            True,
+            True,
+            "altered",
+        )
+        assert span["hansard.cautions"][0].startswith("altered: ")
+        assert not {"user.id", "hansard.lead.user_id"} & set(span)
+    assert action["hansard.statement"].startswith("not known")
+    assert "eve" not in turn["gen_ai.input.messages"]
+    assert spans[incident.rollback]["user.id"] == "priya"
+
+
+def test_a_span_says_when_its_tool_was_not_seen_to_run(log, export):
+    action = log.work(1, 2, [])
+    log.result(3, action, meta={"reported": True, "ran_at": "provider", "attempts": 2, "private": "zebra"})
+    span = export(log)[action]
+    assert [span[f"hansard.{name}"] for name in ("reported", "ran_at", "attempts")] == [True, "provider", 2]
+    assert "zebra" not in str(span)

@@ -34,7 +34,7 @@ from hansard._model.events import (
     WriterEnd,
     WriterStart,
 )
-from hansard._model.ids import RECORDER, UNKNOWN
+from hansard._model.ids import RECORDER, UNKNOWN, split_reference
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
@@ -151,6 +151,7 @@ __all__ = [
     "seal",
     "session",
     "sessions",
+    "split_reference",
     "summarize",
     "transcript",
     "transcript_json",

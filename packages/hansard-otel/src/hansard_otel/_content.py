@@ -31,7 +31,9 @@ def add_messages(span: SpanData, name: str, messages: Iterable[Message | AgentOu
         if room <= 0:
             _mark(span, name)
             break
-        who = {"role": "user", "name": message.user_id} if isinstance(message, Message) else {"role": "assistant"}
+        who = {"role": "user" if isinstance(message, Message) else "assistant"}
+        if isinstance(message, Message) and not message.altered:
+            who["name"] = message.user_id
         listed.append({**who, "parts": [{"type": "text", "content": fitted(span, name, message.text, room)}]})
         room -= len(_encoded(listed[-1]))
     if listed:

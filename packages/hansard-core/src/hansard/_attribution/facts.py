@@ -309,16 +309,7 @@ class SessionFacts:
 
     def _note_changes(self, fact: Step | TurnFact, event: Event) -> None:
         fact.altered_at += (f"{self.sid}/{event.id}",) if event.altered else ()
-        fact.corrections += self._correction_notes(event)
-
-    def _correction_notes(self, event: Event) -> tuple[CorrectionNote, ...]:
-        notes = []
-        for change in event.corrections:
-            if change["applied"]:
-                previous, value = (CorrectionNote.spell(change["field"], change[side]) for side in ("from", "to"))
-                name = f"{self.sid}/{event.id}"
-                notes.append(CorrectionNote(name, event.type, change["field"], previous, value, change["by_user"]))
-        return tuple(notes)
+        fact.corrections += CorrectionNote.all_of(event, self.sid)
 
     def _enqueue_loss(self, thread: ThreadTiming) -> None:
         """Put the latest loss in a thread's backlog, since it may have been anyone's message, in any thread."""
@@ -338,7 +329,7 @@ class SessionFacts:
                 self.cited_early.add(id)
 
     def _message_fact(self, event: Event, user: str) -> MessageFact:
-        notes = self._correction_notes(event) if event.corrections else ()
+        notes = CorrectionNote.all_of(event, self.sid) if event.corrections else ()
         place = self.sid, intern(event.w), self.timeline.now, self.timeline.index
         return MessageFact(intern(user), event.id, *place, event.altered, notes)
 

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from typing import Any, NamedTuple, Protocol
 
 from hansard._attribution.tracing.records import EarlierRequest, Lead, Source
-from hansard._model.events import HINTS
+from hansard._model.events import HINTS, Event
 from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._model.phrases import brief, quoted, series
 
@@ -70,6 +70,23 @@ _CAUTIONS = {
     Marker.MISSING_TURN: "the start of its turn is not in the log",
     Marker.DUPLICATE_ID: "two events have this id, so neither can be attributed",
 }
+ORDINARY_MARKERS = {
+    Marker.CROSS_SEGMENT: "a cause was recorded by another writer, whose clock may differ",
+    Marker.ARRIVED_MID_TURN: "a message arrived after the turn began and before this event",
+    Marker.AFTER_FAILED_ACTION: "this came straight after an action failed",
+    Marker.INHERITED_CONTESTED: "it takes its causes from an action whose own are contested",
+    Marker.DELEGATED: "an earlier action handed this work on",
+    Marker.SHARED_HISTORY: "other people spoke earlier in the thread",
+}
+"""What the markers that ordinary traffic sets mean. A report flags every other marker on the event's row."""
+MARKER_MEANINGS = {
+    Marker.ALTERED: "it rests on a part of the log that is not as it was written",
+    Marker.EARLIER_REQUEST: "the newest message does not stand by itself: it sets off what someone else had asked for",
+    Marker.POSSIBLE_CONFLICT: "someone else spoke while an earlier instruction was in flight",
+    Marker.VIA_CORRECTION: "this event, or one that the verdict rests on, was corrected",
+    **ORDINARY_MARKERS,
+    **_CAUTIONS,
+}
 _FIELDS_WITHOUT_CONTENT = {
     *HINTS,
     "user_id",
@@ -119,6 +136,16 @@ class CorrectionNote:
     """The value before, as JSON. A verdict holds no content, so this is None for a field such as `text` or `args`."""
     value: str | None
     user_id: str
+
+    @classmethod
+    def all_of(cls, event: Event, sid: str | None = None) -> tuple["CorrectionNote", ...]:
+        """Return a note for each correction that was applied to an event. Given `sid`, it is named `sid/id`."""
+        notes, name = [], f"{sid}/{event.id}" if sid else event.id
+        for change in event.corrections:
+            if change["applied"]:
+                previous, value = (cls.spell(change["field"], change[side]) for side in ("from", "to"))
+                notes.append(cls(name, event.type, change["field"], previous, value, change["by_user"]))
+        return tuple(notes)
 
     @staticmethod
     def spell(field: str, value: object) -> str | None:

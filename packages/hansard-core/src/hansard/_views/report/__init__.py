@@ -1,4 +1,4 @@
-"""One self-contained HTML file about a session, or about every session under a root."""
+"""This package writes one self-contained HTML file about a session, or about every session under a root."""
 
 from hansard._views.report.writing import write_report
 

@@ -1,4 +1,4 @@
-"""Turns events into the records that the page's script reads.
+"""This module turns events into the records that the page's script reads.
 
 Every value from a log becomes a string here, and every key from a log becomes the first of a pair, so that the
 browser neither rounds a number nor gives meaning to a key.
@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from hansard._attribution.tracing.records import Source
-from hansard._attribution.verdict import Attribution, Marker
+from hansard._attribution.verdict import Attribution, CorrectionNote, Marker
 from hansard._model import events as ev
 from hansard._model.events import Event
 from hansard._model.phrases import quoted
-from hansard._queries.view import ActionRecord
+from hansard._queries.view import View
 from hansard._views.spelling import duration, tamed, to_json
 
 Record = dict[str, Any]
@@ -45,63 +45,63 @@ _UNLISTED = {
     cls: {"v", "sid", "id", "type", "mono", "h", *_PLACED.get(cls, ()), *_OUTCOMES.get(cls, ())}
     for cls in (*ev.CLASSES.values(), ev.UnknownEvent)
 }
+_FILTERED = {"who", "name", "status", "decision", "thread"}
+"""The places that the page's filters match, before corrections as well as after."""
 
 
 class Records:
-    """One session's records."""
+    """Records gathers one session's events, as JSON."""
 
-    def __init__(self, actions: Mapping[str, ActionRecord]) -> None:
-        self._actions = actions
+    def __init__(self, view: View) -> None:
+        self._view, self._as_written = view, view._as_written()
         self._events: list[str] = []
-        self._verdicts: list[str] = []
+        self._verdicts: dict[str, int] = {}
+        """The position of each distinct verdict, by its JSON. The events of a turn mostly share one."""
+        self._damage: dict[str | None, list[str]] = {}
+        for damage in view.damage:
+            if damage.is_problem and damage.line:
+                self._damage.setdefault(damage.event_id, []).append(f"Line {damage.line:,}: {damage.reason}")
         self.uncertain = 0
         self.cited: set[str] = set()
         """The ids that verdicts and sources refer to."""
-        self._positions: dict[tuple[object, ...], int] = {}
 
     def add(self, event: Event, verdict: Attribution | None) -> None:
         record = _plain(event)
+        if event.altered:
+            record["altered"] = True
+        if event.id in self._damage:
+            record["warnings"] = self._damage[event.id]
         if event.corrections:
-            record["corrections"] = [self._correction(correction) for correction in event.corrections]
+            record["corrections"] = [_correction(correction) for correction in event.corrections]
+            record["corrected"] = [str(note) for note in CorrectionNote.all_of(event)]
+            record["was"] = _earlier_values(event)
         if isinstance(event, ev.AgentAction):
-            action = self._actions[event.id]
+            action = self._view.actions[event.id]
             record["status"] = action.status or "no result"
-            if (ran := action.args) is not action.event.args:
-                record["ran"] = _pairs(ran)
-        if event.altered and isinstance(event, ev.Correction):
-            record["unkeyed"] = True
+            if action.args is not action.event.args:
+                record["ran"] = _pairs(action.args)
         if verdict:
-            self.uncertain += verdict.uncertain
-            record["verdict"] = self._position(verdict)
-            if lead := verdict.lead:
-                record["lead"] = {"who": quoted(lead.user_id), "evidence": lead.evidence}
-            if sources := verdict.sources:
-                record["sources"] = [self._source(source) for source in sources]
+            record |= self._attribution(verdict)
         self._events.append(to_json(record))
 
-    def to_json(self, name: str, *, excerpt: bool = False) -> str:
-        """The session as the page's script reads it. An `excerpt` holds only what other sessions cite."""
-        head = to_json({"name": name, "excerpt": excerpt})[:-1]
+    def to_json(self, *, excerpt: bool = False) -> str:
+        """Return the session as the page's script reads it. An `excerpt` holds only what other sessions cite."""
+        head = to_json({"name": self._view.sid, "excerpt": excerpt})[:-1]
         return f'{head}, "verdicts": [{",".join(self._verdicts)}], "events": [{",".join(self._events)}]}}'
 
-    def _position(self, verdict: Attribution) -> int:
-        """The events of a turn mostly share a verdict, which is then written once."""
-        candidates, markers, evidence = verdict.candidates, verdict.markers, verdict.evidence
-        via = _via(verdict, {candidate.message_id for candidate in candidates}, markers)
-        key = (
-            verdict.method,
-            verdict.confidence,
-            verdict.guessed,
-            verdict.statement(),
-            evidence,
-            via,
-            *verdict.cautions,
-        )
-        position = self._positions.setdefault((*key, *markers, *candidates), len(self._verdicts))
-        if position == len(self._verdicts):
-            self.cited.update(via, (candidate.message_id for candidate in candidates))
-            self._verdicts.append(to_json(_verdict(verdict) | {"via": via, "evidence": evidence, "markers": markers}))
-        return position
+    def _attribution(self, verdict: Attribution) -> Record:
+        shared = _verdict(verdict)
+        self.uncertain += verdict.uncertain
+        self.cited.update(shared["via"], (candidate.message_id for candidate in verdict.candidates))
+        record: Record = {"verdict": self._verdicts.setdefault(to_json(shared), len(self._verdicts))}
+        if lead := verdict.lead:
+            record["lead"] = {"who": quoted(lead.user_id), "evidence": lead.evidence}
+        if sources := verdict.sources:
+            record["sources"] = [self._source(source) for source in sources]
+        before = self._as_written.verdict(verdict.event_id) if Marker.VIA_CORRECTION in verdict.markers else None
+        if before and before.statement() != verdict.statement():
+            record["uncorrected"] = _people(before)
+        return record
 
     def _source(self, source: Source) -> Record:
         record = {
@@ -114,17 +114,42 @@ class Records:
         self.cited.update(ids.values())
         return record | ids
 
-    def _correction(self, correction: Mapping[str, Any]) -> Record:
-        return {
-            "id": correction["correction_id"],
-            "who": quoted(correction["by_user"]),
-            "field": correction["field"],
-            "from": to_json(correction["from"], readable=True),
-            "to": to_json(correction["to"], readable=True),
-            "reason": correction["reason"],
-            "applied": correction["applied"],
-            "unkeyed": correction["altered"],
-        }
+
+def _correction(correction: Mapping[str, Any]) -> Record:
+    return {
+        "id": correction["correction_id"],
+        "who": quoted(correction["by_user"]),
+        "field": correction["field"],
+        "from": to_json(correction["from"], readable=True),
+        "to": to_json(correction["to"], readable=True),
+        "reason": correction["reason"],
+        "applied": correction["applied"],
+        "altered": correction["altered"],
+    }
+
+
+def _earlier_values(event: Event) -> dict[str, list[str]]:
+    """Return what each filtered place of an event held before it was corrected."""
+    earlier: dict[str, list[str]] = {}
+    for change in event.corrections:
+        place, value = _PLACED.get(type(event), {}).get(change["field"]), change["from"]
+        if change["applied"] and place in _FILTERED and isinstance(value, str):
+            earlier.setdefault(place, []).append(quoted(value) if place == "who" else value)
+    return earlier
+
+
+def _result_notes(meta: Mapping[str, Any]) -> list[str]:
+    """Return what a result's `meta` says of whether, where and how often the tool ran."""
+    source, place, attempts = meta.get("answered_by"), meta.get("ran_at"), meta.get("attempts")
+    notes = [
+        source and f"did not run: answered by {_text(source)}",
+        meta.get("cached") and not source and "did not run: answered by cache",  # as older logs have it
+        meta.get("reported") and "reported, not observed",
+        place and ("ran at the provider" if place == "provider" else f"ran elsewhere: {_text(place)}"),
+        type(attempts) is int and attempts > 1 and f"{attempts:,} attempts",
+        meta.get("guard") and f"refused by the guard {_text(meta['guard'])}",
+    ]
+    return [note for note in notes if note]
 
 
 def _plain(event: Event) -> Record:
@@ -139,6 +164,8 @@ def _plain(event: Event) -> Record:
         record["outcome"] = _pairs(outcome)
     if isinstance(event, ev.AgentActionResult) and event.duration_ms is not None:
         record["took"] = duration(event.duration_ms)
+    if isinstance(event, ev.AgentActionResult) and (notes := _result_notes(event.meta or {})):
+        record["notes"] = notes
     if _is_routine(event):
         record["routine"] = True
     unlisted = _UNLISTED[cls]
@@ -148,11 +175,19 @@ def _plain(event: Event) -> Record:
     return record
 
 
-def _verdict(verdict: Attribution) -> Record:
+def _people(verdict: Attribution) -> Record:
     return {
         # No quoted name holds a null, so the parts are words and names by turns.
         "statement": verdict.statement(lambda user: f"\0{quoted(user)}\0").split("\0"),
         "people": [quoted(user) for user in verdict.people],
+    }
+
+
+def _verdict(verdict: Attribution) -> Record:
+    return _people(verdict) | {
+        "via": _via(verdict),
+        "evidence": verdict.evidence,
+        "markers": verdict.markers,
         "causes": [(quoted(user), id) for user, id in verdict.candidates],
         "method": verdict.method,
         "how": verdict.how,
@@ -170,11 +205,12 @@ def _is_routine(event: Event) -> bool:
     return isinstance(event, ev.TurnStart | ev.WriterStart)
 
 
-def _via(verdict: Attribution, messages: set[str], markers: list[Marker]) -> tuple[str, ...]:
-    """What the verdict cites besides its candidates' messages: earlier actions, and ids that do not resolve."""
+def _via(verdict: Attribution) -> tuple[str, ...]:
+    """Return what a verdict cites besides its candidates' messages: earlier actions, and ids that do not resolve."""
     if verdict.retry_of:
         return (verdict.retry_of,)
-    if Marker.DELEGATED in markers or verdict.missing:
+    if Marker.DELEGATED in verdict.markers or verdict.missing:
+        messages = {candidate.message_id for candidate in verdict.candidates}
         return tuple(id for id in verdict.cited or () if id not in messages)
     return ()
 

@@ -1,21 +1,20 @@
-"""Writes a report."""
+"""This module writes a report."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from hansard._integrity.findings import Finding, Verification
 from hansard._model.damage import ignore
 from hansard._model.errors import UsageError
+from hansard._queries.scan import Progress
+from hansard._queries.verifying import verify
+from hansard._store.chain import find_key
 from hansard._store.layout import PathLike, find_sessions
 from hansard._store.reader import SegmentReader
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-    from hansard._integrity.findings import Verification
+from hansard._views.outfile import replacing
+from hansard._views.report.page import page
+from hansard._views.report.reading import excerpts, read_sessions
 
 # A browser holds the whole report in memory, and limits both the length of a string and the height of a page.
 MAX_EVENTS = 200_000
@@ -29,29 +28,24 @@ def write_report(
     *,
     key: str | bytes | None = None,
     executor: Executor | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress = None,
 ) -> Verification:
     """Write one self-contained HTML file about a session or a root, and return the integrity result that it shows.
 
     A session that cannot be read is named in the report, and counts as a problem. Raises `UsageError` for more than
     200,000 events or 128 MiB of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
     """
-    # Imported here, so that a program that only records does not load them.
-    from hansard._integrity.findings import Finding
-    from hansard._queries.verifying import verify
-    from hansard._store.chain import find_key
-    from hansard._views.outfile import replacing
-    from hansard._views.report.page import page
-    from hansard._views.report.reading import excerpts, read_chapters
-
     root, secret = Path(path).expanduser(), find_key(key)
     _check_size(root)
     with replacing(output) as temporary:
-        chapters, unreadable = read_chapters(root, secret, executor, progress)
+        sessions, unreadable = read_sessions(root, secret, executor, progress)
         verification = verify(root, key=secret, executor=executor)
-        if unreadable and verification.ok:
-            verification = verification.noting(Finding("unreadable", at, 0, reason) for at, reason in unreadable)
-        html = page(chapters, excerpts(chapters, secret), unreadable, verification)
+        if verification.ok:  # reading may have met more, such as an edit in a cited session outside the report
+            damage = [Finding(each.kind, each.path, each.line, each.reason) for one in sessions for each in one.damage]
+            verification = verification.noting(
+                [*damage, *(Finding("unreadable", at, 0, why) for at, why in unreadable)]
+            )
+        html = page(sessions, excerpts(sessions, root, secret), unreadable, verification)
         if len(html) > MAX_PAGE_CHARACTERS:
             raise _too_large(root, f"{MAX_PAGE_CHARACTERS >> 20} MiB of HTML")
         temporary.write_bytes(html.encode())

@@ -49,7 +49,7 @@ function card(event, from, { uncertain = false, terms = termsOf(from) } = {}) {
     el("span.byline", el("span", headline(event)), el("span.quiet", place, clock(event))),
     el("bdi.excerpt", printing && event.text ? event.text : excerpt(contentOf(event), terms)),
     event.altered && tag("altered", "error"),
-    correctionNotes(event).map((note) => el("span.remark.quiet", note)),
+    correctionNotes(event).map((note) => el("span.remark.doubt", note)),
   );
   return set(link, { href: linkTo(event) });
 }
@@ -149,7 +149,7 @@ const correctionEntry = (event) => (correction) => {
       el("bdi.code", correction.field),
     ),
     !correction.applied && el("p.caution", "This correction does not fit the event, and was not applied."),
-    correction.unkeyed && el("p.caution", "This correction is not signed with the key. Anyone could have added it."),
+    correction.altered && el("p.caution", "This correction's line fails the chain. Anyone could have added it."),
     table([
       ["from", correction.from],
       ["to", correction.to],
@@ -191,7 +191,7 @@ function describe(event, traced) {
     ),
     cautions(event),
     event.session.excerpt &&
-      el("p.caution", "This is from a session outside the report, whose integrity was not checked."),
+      el("p.caution", "This is from a session outside the report. Only its hash chain was checked."),
     event.text && passage(event.text, "blockquote"),
     event.type === "gap" && el("p.caution", "What was lost may have been anyone's message, or any action."),
     event.verdict && [verdictBox(event), causeSections(event, traced)],

@@ -101,7 +101,7 @@ function wordsOf(event) {
     fields.filter(([key]) => !BOOKKEEPING.has(key)).map(([, value]) => value),
     event.corrections?.map((correction) => ["corrected", correction.from, correction.reason]),
     Object.values(event.was ?? {}),
-    [event.altered && "altered", event.warnings, event.notes],
+    [event.altered && "altered", event.warnings, event.notes, event.corrected],
     verdict && [verdict.statement.join(""), verdict.how, verdict.markers, verdict.cautions],
   ];
 }

@@ -53,6 +53,8 @@ function indexSession(session) {
 function connect(event) {
   const subject = (event.subject = find(event.session, event.about));
   event.thread ??= find(event.session, subject?.turn ?? event.turn)?.thread ?? subject?.thread;
+  const earlier = find(event.session, subject?.turn ?? event.turn)?.was?.thread;
+  if (earlier) (event.was ??= {}).thread ??= earlier;
   if (subject?.type === ACTION && event.type === RESULT) (subject.results ??= []).push(event);
   if (subject && event.type === "review") (subject.reviews ??= []).push(event);
   event.routine ||= event.type === RESULT && subject?.type === ACTION;
@@ -85,7 +87,7 @@ function parseLink(fragment) {
   } catch {
     // Someone typed a percent sign as it is.
   }
-  let found = anchors.has(id) ? [anchors.get(id)] : sessions.flatMap((session) => session.byId.get(id) ?? NONE);
+  let found = anchors.has(visible(id)) ? [anchors.get(visible(id))] : sessions.flatMap((session) => session.byId.get(id) ?? NONE);
   if (!found.length && id.length >= SHORTEST_ID) found = events.filter((event) => idStartsWith(event, id));
   return { id, found, query: new URLSearchParams(query.join("?")) };
 }

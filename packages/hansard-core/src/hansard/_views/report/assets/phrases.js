@@ -6,7 +6,7 @@ const STATUS_MARKS = new Map([
   ["error", "✕ "],
 ]);
 const NAMES_PER_DECISION = 4;
-const NOTES_PER_ROW = 4;
+const NOTES_PER_ROW = 6;
 const PLAIN_KINDS = new Map([
   ["participant.join", "joined"],
   ["participant.leave", "left"],
@@ -84,15 +84,12 @@ function gist(event) {
 function flags(event) {
   const ending = event.results?.at(-1) ?? event;
   const markers = event.verdict?.markers.filter((marker) => !wording.ordinary.includes(marker)) ?? NONE;
-  const corrections = withOutcomes(event).flatMap((one) => one.corrections ?? NONE);
   return [
     event.altered && !markers.includes("altered") && tag("altered", "error"),
     markers.map((marker) => tag(marker.replaceAll("_", " "), marker === "altered" ? "error" : "uncertain")),
-    corrections.some((correction) => correction.applied) && tag("corrected"),
-    corrections.some((correction) => correction.unkeyed) && tag("unkeyed correction", "error"),
-    event.unkeyed && tag("not signed with the key", "error"),
+    correctionNotes(event).length > 0 && tag("corrected"),
     event.sources?.some((source) => source.toolOnly) && tag("value from a tool"),
-    ending.notes?.map((note) => tag(note, "uncertain")),
+    ending.notes?.map((note) => tag(brief(note, 80), "uncertain")),
     event.status !== undefined && statusTag(event.status, ending.altered),
   ];
 }
@@ -122,30 +119,17 @@ function verdictLine(event) {
   ];
 }
 
-/** Who corrected what, from what: on an event, on its results and reviews, and on what its verdict rests on. */
-function correctionNotes(event) {
-  const turn = event.verdict && find(event.session, event.turn);
-  const causes = event.verdict ? causesOf(event).map((cause) => cause.message) : NONE;
-  const what = (one) => (one === event ? "" : ` of ${one.type === RESULT ? "the result" : `a ${one.type.split(".")[0]}`}`);
-  const notes = [...new Set([...withOutcomes(event), turn, ...causes])].flatMap((one) =>
-    (one?.corrections ?? NONE)
-      .filter((correction) => correction.applied)
-      .map(({ who, field, from, to }) => [
-        [name(who), " corrected ", el("bdi.code", field), what(one)],
-        [" from ", el("bdi.code", brief(from, 60)), " to ", el("bdi.code", brief(to, 60))],
-      ]),
-  );
-  return event.uncorrected ? [["Before corrections: ", statement(event.uncorrected)], ...notes] : notes;
-}
+/** Who corrected what, from what: on an event, and on its results and reviews. */
+const correctionNotes = (event) => withOutcomes(event).flatMap((one) => one.corrected ?? NONE);
 
-/** What puts an event in doubt, a paragraph each. A row has at most `limit` of its corrections. */
+/** What puts an event in doubt, a paragraph each, and at most `limit` from its verdict and corrections. */
 function cautions(event, limit = Infinity) {
-  const corrections = correctionNotes(event);
+  const notes = [...new Set([...(event.verdict?.cautions ?? NONE), ...correctionNotes(event)])];
   return [
     event.warnings?.map((warning) => el("p.remark.alarm", warning)),
-    event.verdict?.cautions.map((caution) => el("p.remark.doubt", caution)),
-    corrections.slice(0, limit).map((note) => el("p.remark.quiet", note)),
-    corrections.length > limit && el("p.remark.quiet", `and ${corrections.length - limit} more, in the details`),
+    event.uncorrected && el("p.remark.doubt", "Before corrections: ", statement(event.uncorrected)),
+    notes.slice(0, limit).map((note) => el("p.remark.doubt", note)),
+    notes.length > limit && el("p.remark.quiet", `and ${notes.length - limit} more, in the details`),
   ];
 }
 

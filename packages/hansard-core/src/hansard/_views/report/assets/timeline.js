@@ -150,7 +150,7 @@ function option(event) {
   const { place } = timeline.places.get(event);
   const role = timeline.traced.roles.get(event);
   const words = el(event.type === ACTION ? "bdi.gist.code" : "bdi.gist", gist(event));
-  const thread = event.thread !== undefined && el("bdi.thread", event.thread);
+  const thread = event.thread !== undefined && el("bdi.thread", brief(event.thread));
   const labels = el("span.labels", role && tag(role, "role"), flags(event));
   const node = el(
     `div.row${role ? ".lit" : ""}${event.altered || event.warnings ? ".damaged" : ""}`,
