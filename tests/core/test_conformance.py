@@ -102,6 +102,11 @@ class LogsWhatWasAsked(KitDriver):
         call.finish(status, attempts=1)
 
 
+class HidesThatTheModelIsStateless(Stateless):
+    def begin(self, conversation, exchange):
+        return conversation.begin(self.causes(conversation, exchange))
+
+
 def named(name):
     [scenario] = (scenario for scenario in SCENARIOS if scenario.name == name)
     return scenario
@@ -122,6 +127,7 @@ def test_the_kit_conforms_at_random(driver, tmp_path):
     ("driver", "name", "complaint"),
     [
         (BlamesTheLastSpeaker, "two_people_at_once", "expected people"),
+        (HidesThatTheModelIsStateless, "a_model_without_history_saw_only_the_yes", "expected people"),
         (RecordsTwice, "one_person", "more often than they did"),
         (TrustsItsMemory, "unanswered_after_restart", "expected people"),
         (TrustsItsMemory, "unanswered_after_eviction", "expected people"),

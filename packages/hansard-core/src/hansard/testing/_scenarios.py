@@ -117,6 +117,18 @@ SCENARIOS = (
     *_forgetting("eviction"),
     *(scenario for kind in get_args(NonAnswer) for scenario in _non_answers(kind)),
     Scenario(
+        "a_colleague_says_yes",
+        (_run(_DROP, reply=_QUESTION), _run(Said("sam", "yes"), Job("customer_archive"))),
+        (_among("customer_archive", "priya", "sam")._replace(marker="earlier_request"),),
+        needs=("history", "replies"),
+    ),
+    Scenario(
+        "the_requester_says_yes",
+        (_run(_SAM), _run(_DROP, reply=_QUESTION), _run(Said("priya", "yes"), Job("customer_archive"))),
+        (_by("customer_archive", "priya"),),
+        needs=("history", "replies"),
+    ),
+    Scenario(
         "a_model_without_history_saw_only_the_yes",
         (_run(_DROP, reply=_QUESTION), _run(Said("sam", "yes"), Job("customer_archive"))),
         (_by("customer_archive", "sam"),),
