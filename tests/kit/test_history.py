@@ -1,6 +1,7 @@
 """What a kit reads from the log, and what it leaves unread."""
 
 import errno
+import gzip
 
 import pytest
 
@@ -226,3 +227,17 @@ def test_a_run_that_failed_on_a_full_disk_is_still_unanswered_after_a_restart(ne
     recovers(kit)
     assert next_people(new_kit(), "sam") == {"sam", UNKNOWN}
     assert next_people(new_kit(), "lee", "another") == {"lee"}
+
+
+def test_a_segment_that_is_compressed_still_counts(new_kit):
+    kit, running = new_kit(), new_kit()
+    traffic(kit, 100)
+    begin(kit, "priya").end("error")
+    traffic(kit, 100)
+    kit.session.close()
+    assert not running.conversation("elsewhere").unanswered
+    path = kit.session.path
+    path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
+    path.unlink()
+    for later in (new_kit(), running):
+        assert [voice.user_id for voice in later.conversation("ops").unanswered] == ["priya"]

@@ -15,6 +15,7 @@ from hansard._store.corrections import apply_to
 from hansard._store.layout import segments
 from hansard._store.log import merged
 from hansard._store.reader import SegmentReader
+from hansard._store.storage import is_compressed
 
 _THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
 """How each thread's name begins. A false match costs only the parsing of one more block."""
@@ -82,6 +83,8 @@ class ThreadIndex:
         self._listed_at: int | None = None
         self._searched: dict[Path, int] = {}
         self._growing: dict[Path, SegmentReader] = {}
+        self._compressed: set[Path] = set()
+        """The segments that have a compressed copy, which is read in their place once they are gone."""
         self._blocks: dict[int, list[_Block]] = {}
         self._corrections_to: dict[str, list[Correction]] = {}
         self._moved_into: set[int] = set()
@@ -104,7 +107,8 @@ class ThreadIndex:
         for block in blocks[cursor.blocks_read :]:
             by_segment.setdefault(block.path, []).append(block)
         cursor.blocks_read = len(blocks)
-        return merged([self._read_segment(cursor, path, some, on_damage) for path, some in by_segment.items()])
+        paths = [path for path in by_segment if path not in self._compressed or path.exists()]
+        return merged([self._read_segment(cursor, path, by_segment[path], on_damage) for path in paths])
 
     def _list_segments(self) -> None:
         modified = self._folder.stat().st_mtime_ns
@@ -116,6 +120,8 @@ class ThreadIndex:
         for path in segments(self._folder):
             if path not in self._searched:
                 self._searched[path], self._growing[path] = 0, SegmentReader(path, ignore, live=True)
+                if is_compressed(path):
+                    self._compressed.add(path.with_suffix(""))
         self._listed_at = modified if settled else None
 
     def _search_segment(self, path: Path, reader: SegmentReader, *, counts: bool) -> None:
