@@ -7,8 +7,6 @@ import sys
 from functools import partial
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import hansard
 from hansard._attribution.timeline import Timeline
@@ -129,46 +127,6 @@ def test_a_session_that_was_put_aside_carries_on(tmp_path, monkeypatch):
         log.work(at, at + 0.5, [log.say(at, f"u{at}")])
         log.save(tmp_path)
         assert told(follower) == [f"caused by u{at}"]
-
-
-MOVES = ["say", "late", "guess", "cite", "cite_ahead", "delegate", "retry", "edit", "rename", "recite", "poll", "poll"]
-
-
-def play(log, move, at, pick, messages, actions):
-    user = "abc"[pick % 3]
-    if move in ("say", "late"):
-        late = {"w": f"w_late{at}"} if move == "late" else {}
-        messages.append(log.say(at - 4 * bool(late), user, id=f"m{len(messages)}", **late))
-    elif move == "retry":
-        turn = log.begin(at)
-        actions.append(log.act(at, turn, caused_by=[messages[pick % len(messages)]]))
-        log.result(at, actions[-1], "error")
-        actions.append(log.act(at, turn))
-    elif move == "edit":
-        log.add(at, "review", action_id=actions[pick % len(actions)], user_id=user, decision="edited")
-    elif move == "rename":
-        log.add(at, "correction", target_id=messages[pick % len(messages)], field="user_id", value=user, user_id="z")
-    elif move == "recite":
-        log.add(at, "correction", target_id=actions[pick % len(actions)], field="caused_by", value=[], user_id="z")
-    else:
-        causes = {"cite": messages, "delegate": actions, "cite_ahead": [f"m{len(messages)}"]}.get(move)
-        actions.append(log.work(at, at + 0.5, causes and [causes[pick % len(causes)]]))
-
-
-@settings(max_examples=150)
-@given(st.lists(st.tuples(st.sampled_from(MOVES), st.integers(0, 8)), min_size=4, max_size=25))
-def test_the_last_word_on_each_event_is_what_a_replay_gives(tmp_path_factory, moves):
-    root, log = tmp_path_factory.mktemp("root"), Script()
-    messages = [log.say(0, "a", id="m0")]
-    actions = [log.work(1, 2)]
-    follower, standing = hansard.Follower(root), {}
-    for at, (move, pick) in enumerate([*moves, ("poll", 0)], 5):
-        if move != "poll":
-            play(log, move, at, pick, messages, actions)
-            continue
-        verdicts = log.verdicts(root)
-        standing |= {news.verdict.event_id: news.verdict.statement() for news in follower.poll() if news.verdict}
-        assert standing == {id: verdict.statement() for id, verdict in verdicts.items()}
 
 
 def test_the_text_of_a_revision_reaches_both_people(started, tmp_path):

@@ -3,6 +3,7 @@
 import ast
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import hansard
@@ -45,6 +46,21 @@ def test_imports_in_the_core_point_down():
             if not allowed:
                 wrong.append((str(path.relative_to(CORE)), ".".join([top, *rest])))
     assert wrong == []
+
+
+def test_no_modules_import_one_another_in_a_circle():
+    files = {
+        ".".join(path.with_suffix("").parts[len(source.parts) :]).removesuffix(".__init__"): path
+        for source in PACKAGES.glob("*/src")
+        for path in source.rglob("*.py")
+    }
+
+    def modules(path):
+        for name in imports(path):
+            yield next(filter(files.get, (".".join(name), ".".join(name[:-1]))), None)
+
+    graph = {module: set(modules(path)) - {None, module} for module, path in files.items()}
+    assert len(list(TopologicalSorter(graph).static_order())) == len(files)
 
 
 def test_other_packages_use_only_public_names():

@@ -138,10 +138,14 @@ def test_a_key_fails_a_correction_slipped_in(tmp_path, monkeypatch):
     assert [event.id for event in hansard.load(sess.dir).events if event.altered and event.type == "correction"] == [
         slipped
     ]
-    edit(intruder.path, lambda lines: replaced(lines, b'"correction"', rb'"\u0063orrection"'))
-    assert [event.id for event in hansard.load(sess.dir).events if event.altered and event.type == "correction"] == [
-        slipped
-    ]
+
+
+def test_a_correction_cannot_hide_behind_escapes(tmp_path):
+    sess = record(tmp_path)
+    hansard.correct(sess.dir, ids(sess.path)["message"], "user_id", "sam", user_id="lee", reason="his laptop")
+    (added,) = set(sess.dir.iterdir()) - {sess.path}
+    edit(added, lambda lines: rechained(replaced(lines, b'"correction"', rb'"\u0063orrection"')))
+    assert places(hansard.verify(sess.dir).problems) == places(hansard.load(sess.dir).damage) == [("envelope", 2)]
 
 
 def no_chain(root):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from hansard._attribution.conclude import conclude
@@ -14,6 +15,7 @@ from hansard._model.events import Event
 from hansard._store.corrections import apply_corrections, held_events
 
 _MARKERS_IN_ORDER = tuple(Marker)
+_kind_of = attrgetter("method", "confidence", "people", "relation", "missing", "guessed", "altered_at")
 
 
 class Attributor:
@@ -52,6 +54,13 @@ class Attributor:
     def verdicts(self) -> Iterator[Attribution]:
         """The verdict on every action and output, in the order of the log."""
         return map(self.verdict_on, self.facts.steps.values())
+
+    def tally(self) -> list[tuple[Attribution, int]]:
+        """One verdict of each kind, with how many name the same people in the same way. It spares making the rest."""
+        alike: dict[object, list[Step]] = {}
+        for step in self.facts.steps.values():
+            alike.setdefault(_kind_of(conclude(step)), []).append(step)
+        return [(self.verdict_on(steps[0]), len(steps)) for steps in alike.values()]
 
     def verdict_on(self, step: Step) -> Attribution:
         """The verdict on a step of its facts."""

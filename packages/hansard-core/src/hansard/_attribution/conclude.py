@@ -15,44 +15,49 @@ _MAY_YET_RUN = (None, "paused")
 
 def conclude(step: Step) -> Conclusion:
     """The conclusion on a step. Chains of delegation or retries may be any length, so this keeps its own stack."""
-    stack, entered = [step], set()
-    while (conclusion := step.current) is None:
-        top = stack[-1]
-        if top not in entered and top.current is None and (needs := _unconcluded_causes(top)):
-            entered.add(top)
-            stack += [need for need in needs if need not in entered]
-        else:
-            top.conclusion, top.concluded_at = top.current or _decide(top), top.session.timeline.revision
-            stack.pop()
-    return conclusion
+    if conclusion := step.current:
+        return conclusion
+    if (shared := _shared_with_turn(step)) is None and (needs := _unconcluded_causes(step)):
+        stack, entered = needs, {step}
+        while stack:
+            top = stack[-1]
+            if top not in entered:
+                entered.add(top)
+                stack += [need for need in _unconcluded_causes(top) if need not in entered]
+            elif stack.pop().current is None:
+                _decide(top, _shared_with_turn(top))
+    return _decide(step, shared)
 
 
 def _unconcluded_causes(step: Step) -> list[Step]:
-    if step.retry:
-        return [] if step.retry.attempt.current else [step.retry.attempt]
-    if _shared_with_turn(step):
-        return []
-    causes = map(step.session.find, step.cited or ())
+    causes = [step.retry.attempt] if step.retry else map(step.session.find, step.cited or ())
     return [cause for cause in causes if isinstance(cause, Step) and cause.current is None]
 
 
-def _decide(step: Step) -> Conclusion:
-    if step.id in step.session.duplicates:
+def _decide(step: Step, shared: Conclusion | None) -> Conclusion:
+    """Conclude a step whose causes are concluded. `shared` is what the rules would find, if that is known."""
+    session, turn = step.session, step.turn
+    if step.id in session.duplicates:
         conclusion = replace(UNATTRIBUTED, markers=(Marker.DUPLICATE_ID,))
     else:
-        conclusion = _shared_with_turn(step) or _apply_rules(step)
-        if editors := [editor for review, editor in step.reviews if review.decision == "edited"]:
+        conclusion = shared or _apply_rules(step)
+        if step.reviews and (editors := [editor for review, editor in step.reviews if review.decision == "edited"]):
             conclusion = with_editors(conclusion, step, editors)
-    turn = step.turn
     if step.altered_at or step.corrections or turn.altered_at or turn.corrections:
         conclusion = _with_own_changes(step, conclusion)
-    return _with_losses(step, conclusion) if step.session.timeline.troubled else conclusion
+    if session.timeline.troubled:
+        conclusion = _with_losses(step, conclusion)
+    step.conclusion, step.concluded_at = conclusion, session.timeline.revision
+    return conclusion
 
 
 def _apply_rules(step: Step) -> Conclusion:
-    conclusion = next(filter(None, (rule(step) for rule in RULES)))
-    if step.retry is None:
-        step.turn.resolved = _rule_inputs(step), conclusion
+    for rule in RULES:
+        if conclusion := rule(step):
+            break
+    else:
+        conclusion = UNATTRIBUTED
+    step.turn.resolved = _rule_inputs(step), conclusion
     return conclusion
 
 

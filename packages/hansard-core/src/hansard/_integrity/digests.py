@@ -68,7 +68,10 @@ def segment_digest(path: Path, limit: int | None = None) -> SegmentDigest:
         if limit is not None:
             del lines[limit - total :]
         total += len(lines)
-        digest.update(b"\n".join([*lines, b""]))
+        data = b"".join(lines)
+        if b"\r" in data or not data.endswith(b"\n"):
+            data = b"".join([line.rstrip(b"\r\n") + b"\n" for line in lines])
+        digest.update(data)
         if total == limit:
             break
     return SegmentDigest(total, digest.hexdigest())

@@ -29,6 +29,8 @@ _WORDS = {
 _ENVELOPE_TYPES = {"v": int, "sid": str, "w": str, "seq": int, "id": str, "ts": str, "type": str}
 LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EPOCH_WITHOUT_A_ZONE = datetime(1970, 1, 1)
 _LARGEST_NUMBER = 1e300
 _ABSENT = object()
 _ONLY_TEXT = frozenset([str]).issuperset
@@ -72,7 +74,7 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
         ):
             raise ValueError
         moment = datetime.fromisoformat(record["ts"])
-        at = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        at = (moment - (_EPOCH if moment.tzinfo else _EPOCH_WITHOUT_A_ZONE)).total_seconds()
         if not 0 <= at < LAST_MOMENT:
             raise ValueError
     except (KeyError, TypeError, ValueError):

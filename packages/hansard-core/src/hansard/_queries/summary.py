@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor
 from math import inf
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +17,6 @@ from hansard._queries.scan import Progress, Unreadable, damage_as_given, scan
 from hansard._queries.view import View, load
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
-
-_counted_alike = attrgetter("method", "confidence", "people", "relation", "missing", "guessed", "altered_at")
 
 
 class Summary:
@@ -168,11 +165,6 @@ def _of_session(view: View) -> Summary:
         damaged_sessions=int(any(damage.is_problem for damage in summary.damage)),
         sessions_needing_a_key=int(view.needs_key),
     )
-    examples: dict[object, Attribution] = {}
-    counts: Counter[object] = Counter()
-    for verdict in view._attributor.verdicts():
-        examples[kind := _counted_alike(verdict)] = verdict
-        counts[kind] += 1
-    for alike, count in counts.items():
-        summary._add_verdicts(examples[alike], count)
+    for verdict, count in view._attributor.tally():
+        summary._add_verdicts(verdict, count)
     return summary

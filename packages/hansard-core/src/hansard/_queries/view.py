@@ -227,7 +227,8 @@ class _ViewState:
             return iter(self.held)
         if not self._complete:
             return self._first_pass()
-        return corrected(with_damage(self.log.events(), self.damage), self.corrections)
+        events = with_damage(self.log.events(), self.damage) if self.damage else self.log.events(known_sound=True)
+        return corrected(events, self.corrections)
 
     def continue_with(self, log: Log) -> list[Event] | None:
         """The new events in `log`, once they are taken in. None if they change how earlier lines are read."""

@@ -86,8 +86,21 @@ def join_line(body: bytes, digest: bytes) -> bytes:
 
 
 def split_line(line: bytes) -> tuple[bytes, bytes] | None:
-    """Return the body and `h` of a line without its line feed, or None if it is not chained."""
-    line = line.rstrip(b"\r")
+    """Return the body and `h` of a line, or None if it is not chained."""
+    line = line.rstrip(b"\r\n")
     if line[_AT_CLOSING] == _CLOSING and line[_AT_OPENING] == _OPENING:
         return line[_AT_BODY], line[_AT_DIGEST]
     return None
+
+
+def last_hash(lines: list[bytes], previous: bytes, link: Link) -> bytes | None:
+    """Return the last `h` of lines that are just as a writer leaves them and follow `previous`, or else None.
+
+    This is the quick way through an untouched log. `split_line` also takes other line ends.
+    """
+    body_ends = _AT_BODY.stop - 1
+    for line in lines:
+        previous = link(previous + line[:body_ends])
+        if not line.endswith(_OPENING + previous + b'"}\n'):
+            return None
+    return previous

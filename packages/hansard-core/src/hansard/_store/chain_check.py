@@ -61,6 +61,9 @@ class ChainCheck:
             if not any(map(split, lines)):
                 return {}
             self.kind = chain.PLAIN
+        if (last := chain.last_hash(lines, self._previous, link)) is not None:
+            self._previous, self._fallbacks = last, ()
+            return {}
         failures: dict[int, Break | None] = {}
         previous, fallbacks = self._previous, self._fallbacks
         for index, line in enumerate(lines):

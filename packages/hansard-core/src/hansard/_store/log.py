@@ -19,11 +19,8 @@ from hansard._model.phrases import brief
 from hansard._store.chain import Key, find_key
 from hansard._store.chain_check import ChainCheck
 from hansard._store.layout import SUFFIX, PathLike, StoredSession, claimed, find_session, lookalikes
-from hansard._store.reader import BLOCK_BYTES, SegmentReader
+from hansard._store.reader import BLOCK_BYTES, CORRECTION, SegmentReader
 from hansard._store.storage import FileState, expected_bytes, is_compressed
-
-CORRECTION_NEEDLES = (b'"correction"', rb"\u006", rb"\u007")
-"""A correction's line holds one of these, since JSON may spell any letter as an escape."""
 
 _HINT = re.compile(
     rb'(?:_by|_ids|"value(?="\s*:\s*\[))"\s*:\s*(\[(?:\s*%(text)b\s*,?)*+\s*\]|%(text)b)'
@@ -33,7 +30,7 @@ _HINT = re.compile(
 
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
-_SEARCHED_BLOCK = 2**17
+_SEARCHED_BLOCK = 96 * 2**10
 
 
 class Log:
@@ -49,9 +46,13 @@ class Log:
     def expected_bytes(self) -> int:
         return sum(expected_bytes(path, state.size) for path, state in self.files.items())
 
-    def events(self) -> Iterator[Event]:
-        """Every event as it was written, for a pass whose damage another pass reports."""
-        return LogReader(ignore).read(self)
+    def events(self, *, known_sound: bool = False) -> Iterator[Event]:
+        """Every event as it was written, for a pass whose damage another pass reports.
+
+        If that pass found none, say that the log is `known_sound`: files that have not changed are not hashed again.
+        """
+        unchanged = known_sound and all(FileState.of(path) == state for path, state in self.files.items())
+        return LogReader(ignore, checks=not unchanged).read(self)
 
     def reader(self, path: Path, on_damage: OnDamage, block: int = BLOCK_BYTES) -> SegmentReader:
         """A reader of one of the segments that checks its lines."""
@@ -63,8 +64,8 @@ class Log:
         found = []
         for path, state in self.files.items():
             blocks = SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
-            if any(needle in data for data in blocks for needle in CORRECTION_NEEDLES):
-                events = self.reader(path, ignore).search(*CORRECTION_NEEDLES)
+            if any(CORRECTION in data for data in blocks):
+                events = self.reader(path, ignore).search(CORRECTION)
                 found.append([event for event in events if event.type == Correction.type])
         return [event for event in merged(found) if isinstance(event, Correction)]
 
@@ -101,8 +102,8 @@ class Log:
 class LogReader:
     """A position in each segment of a session. Given a later `Log` that extends the last, it reads what is new."""
 
-    def __init__(self, on_damage: OnDamage) -> None:
-        self._on_damage = on_damage
+    def __init__(self, on_damage: OnDamage, *, checks: bool = True) -> None:
+        self._on_damage, self._checks = on_damage, checks
         self._readers: dict[Path, SegmentReader] = {}
         self._states: dict[Path, FileState] = {}
         self._begun = False
@@ -122,6 +123,8 @@ class LogReader:
         for path in grown:
             if path not in self._readers:
                 self._readers[path] = log.reader(path, self._on_damage, block)
+                if not self._checks:
+                    self._readers[path].check = None
             self._readers[path].size = log.files[path].size
         self._states = log.files
         return merged([self._readers[path].events() for path in grown])
@@ -195,9 +198,10 @@ def last_event(path: Path) -> Event | None:
 
 def merged(segments: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
     """Interleave segments by time, leaving each one's own order alone. Copies of a segment are read as one."""
-    if len(segments) == 1:
-        yield from segments[0]
-        return
+    return iter(segments[0]) if len(segments) == 1 else _interleaved(segments)
+
+
+def _interleaved(segments: list[Iterator[Event]] | list[list[Event]]) -> Iterator[Event]:
     by_writer: dict[str, list[Iterator[Event]]] = {}
     for segment in segments:
         events = iter(segment)

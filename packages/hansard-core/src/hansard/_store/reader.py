@@ -4,22 +4,24 @@ import json
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from itertools import chain, groupby
 from operator import attrgetter
 from pathlib import Path
 
 from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
-from hansard._model.events import Event
+from hansard._model.events import Correction, Event
 from hansard._model.phrases import brief
 from hansard._model.schema import event_from_json
 from hansard._store.chain_check import Break, ChainCheck
 from hansard._store.storage import SegmentFile, is_compressed
 
 MAX_LINE_BYTES = 64 * 2**20
-BLOCK_BYTES = 32 * 2**10  # with more, what a block holds outlives young garbage collections, which is slower
+BLOCK_BYTES = 64 * 2**10
 MAX_REPORTS = 100
+CORRECTION = b'"correction"'
+"""The bytes by which corrections are found without parsing. No JSON tool spells them another way."""
 
 _decoder = json.JSONDecoder(parse_constant=str)
 
@@ -62,24 +64,22 @@ class SegmentReader:
         for data in self.blocks():
             yield self._decode(*self._split(data))
 
-    def search(self, *needles: bytes) -> Iterator[Event]:
-        """The events whose lines hold any of `needles`. The other lines are not parsed."""
+    def search(self, needle: bytes) -> Iterator[Event]:
+        """The events whose lines hold `needle`. The other lines are not parsed."""
         for data in self.blocks():
-            present = [needle for needle in needles if needle in data]
+            present = needle in data
             if not (present or self.check):
                 continue
             _, lines = self._split(data)
             failures = self.check.failures(lines) if self.check else {}
             for index, line in enumerate(lines if present else ()):
-                for event in self.decode_lines([line]) if any(map(line.__contains__, present)) else ():
+                for event in self.decode_lines([line]) if needle in line else ():
                     event.altered = index in failures or self._sid not in (None, event.sid)
                     yield event
 
     def lines(self) -> Iterator[list[bytes]]:
-        """Each block's lines, unparsed and without their line ends. Blank lines and a torn last one are left out."""
-        for data in self.blocks():
-            lines = self._split(data)[1]
-            yield [line.rstrip(b"\r") for line in lines] if b"\r" in data else lines
+        """Each block's lines, unparsed and with their line ends. Blank lines and a torn last one are left out."""
+        return (self._split(data)[1] for data in self.blocks())
 
     def decode_lines(self, lines: list[bytes]) -> list[Event]:
         """The events in some lines whose numbers are not known. A line that holds none is reported."""
@@ -93,9 +93,9 @@ class SegmentReader:
 
     def parse(self, line: bytes, number: int) -> Event:
         """The event on one line. Raises ValueError or RecursionError if there is none."""
-        text = line.decode().strip()
+        text = line.decode().lstrip()
         record, end = _decoder.raw_decode(text)
-        if end < len(text):
+        if text[end:].strip(" \t\r\n"):
             raise ValueError("more follows the value")
         return event_from_json(record)
 
@@ -145,37 +145,35 @@ class SegmentReader:
 
     def _split(self, data: bytes) -> tuple[Sequence[int], list[bytes]]:
         """The numbers and bytes of a block's lines that are not blank."""
-        first, lines = self._line_ends + 1, data.split(b"\n")
-        self._line_ends += len(lines) - 1
-        if not lines[-1]:
-            lines.pop()
-        if all(map(bytes.strip, lines)):
+        first, lines = self._line_ends + 1, BytesIO(data).readlines()
+        self._line_ends += len(lines) - (not data.endswith(b"\n"))
+        if not any(map(bytes.isspace, lines)):
             return range(first, first + len(lines)), lines
         numbers = [number for number, line in enumerate(lines, first) if line.strip()]
         return numbers, [lines[number - first] for number in numbers]
 
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
         failures = self.check.failures(lines) if self.check else {}
-        parse, events, refused = self.parse, [], set()
-        for index, line in enumerate(lines):
+        parse, events, refused = self.parse, list[Event](), set[int]()
+        suspect = bool(failures or self._unplaced)
+        for number, line in zip(numbers, lines, strict=True):
             try:
-                event = parse(line, numbers[index])
+                event = parse(line, number)
+                if type(event) is Correction and CORRECTION not in line:
+                    raise CorruptLogError("a correction whose type is spelled with escapes, which would hide it")
             except (ValueError, RecursionError) as error:
-                self._refuse(numbers[index], error)
-                refused.add(numbers[index])
+                self._refuse(number, error)
+                refused.add(number)
+                suspect = True
                 continue
-            in_place = event.seq == self._seq + 1 and event.w == self._writer and event.sid == self._sid
-            if not in_place or self._unplaced or index in failures:
-                self._examine(event, numbers[index], index in failures, failures.get(index))
+            if suspect or event.seq != self._seq + 1 or event.w != self._writer or event.sid != self._sid:
+                index = len(events) + len(refused)
+                self._examine(event, number, index in failures, failures.get(index))
             self._seq = event.seq
             events.append(event)
-        if (
-            self._writer is None
-            and self._unplaced
-            and (first := self._unplaced[0]).kind == "version"
-            and first.line == 1
-        ):
-            raise SchemaVersionError(f"{self.path}: {first.reason}")  # the whole segment is in another format
+        first = self._unplaced[0] if self._unplaced and self._writer is None else None
+        if first and (first.kind, first.line) == ("version", 1):  # the whole segment is in another format
+            raise SchemaVersionError(f"{self.path}: {first.reason}")
         return [number for number in numbers if number not in refused] if refused else numbers, events
 
     def _refuse(self, number: int, error: Exception) -> None:
@@ -187,7 +185,7 @@ class SegmentReader:
             self._hold(number, "unreadable", _UNREADABLE.get(type(error), "not valid JSON"))
 
     def _examine(self, event: Event, number: int, fails: bool, failure: Break | None) -> None:
-        """Mark and report an event that is the segment's first, is out of place, fails the chain or follows damage."""
+        """Mark and report an event if it is out of place, fails the chain or follows damage."""
         first, explained = self._writer is None, bool(self._unplaced)
         self._writer, self._sid = self._writer or event.w, self._sid or event.sid
         self._report_unplaced(event.id)
