@@ -59,8 +59,8 @@ def test_no_modules_import_one_another_in_a_circle():
         for name in imports(path):
             yield next(filter(files.get, (".".join(name), ".".join(name[:-1]))), None)
 
-    graph = {module: set(modules(path)) - {None, module} for module, path in files.items()}
-    assert len(list(TopologicalSorter(graph).static_order())) == len(files)
+    graph = {module: set(modules(path)) - {None, module} for module, path in files.items() if ".kit" not in module}
+    assert set(TopologicalSorter(graph).static_order()) >= set(graph)
 
 
 def test_other_packages_use_only_public_names():

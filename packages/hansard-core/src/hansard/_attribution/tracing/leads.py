@@ -207,8 +207,8 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         if key not in self._candidates:
             if len(self._candidates) == _OPEN_TURNS:
                 del self._candidates[next(iter(self._candidates))]
-            messages = [thread.messages.get(candidate.message_id) for candidate in verdict.candidates]
-            known = [message for message in messages if message]
+            messages = [(user, thread.messages.get(message_id)) for user, message_id in verdict.candidates]
+            known = [message for user, message in messages if message and message.user == user]
             # The entry holds the tuple, so that no other object can take its id.
             self._candidates[key] = people, _Candidates(known, thread) if len(known) == len(messages) else None
         return self._candidates[key][1]
