@@ -4,6 +4,7 @@ import json
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ _HEAD_BYTES = 4096
 _COARSE_CLOCK_NS = 2 * 10**9
 _NAMED_AS_A_SEGMENT = re.compile(r"(w_[^.]+)\.jsonl")
 _ENVELOPE_FIELD = {
-    name: re.compile(rb'(?m)^\W*\{.*?"%b"\s*:\s*("(?:[^"\\/\0]|\\.)+")' % name.encode()) for name in ("w", "sid")
+    name: re.compile(rb'(?m)^\W*\{.*?"%b"\s*:\s*("(?:[^"\\/\0]|\\.)+")' % name.encode()) for name in ("w", "sid", "ts")
 }
 
 PathLike = str | os.PathLike[str]
@@ -172,7 +173,7 @@ def lookalikes(folder: Path) -> dict[Path, str]:
 
 
 def claimed(path: Path, name: str) -> str | None:
-    """The `w` or `sid` that a file's first lines give, if they look like events."""
+    """The `w`, `sid` or `ts` that a file's first lines give, if they look like events."""
     with suppress(OSError, ValueError), SegmentFile(path).at(0) as file:
         head = file.read1(_HEAD_BYTES)
         if b'"v"' in head and b'"seq"' in head and (found := _ENVELOPE_FIELD[name].search(head)):
@@ -227,12 +228,16 @@ def _list(folder: Path, earlier: _Listing | None) -> _Listing:
 
 def _session_id(folder: Path, files: list[Path]) -> str:
     """The id that a folder's files carry. That is the folder's name, unless someone renamed it."""
-    name, others = folder_name(folder), []
+    name, others = folder_name(folder), {}
     for path in files:
         if (sid := claimed(path, "sid")) == name:
             return name
-        others += [sid] if sid else []
-    return max(dict.fromkeys(others), key=others.count, default=name)
+        if sid:
+            others[path] = sid
+    counts = Counter(others.values())
+    if len(counts) > 1:  # the commonest, or else the oldest
+        counts = Counter(others[path] for path in sorted(others, key=lambda path: claimed(path, "ts") or ""))
+    return max(counts, key=counts.__getitem__, default=name)
 
 
 def _writer_in_name(name: str) -> str | None:
