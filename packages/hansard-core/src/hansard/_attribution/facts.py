@@ -9,7 +9,7 @@ from typing import Any
 
 from hansard._attribution.timeline import Timeline
 from hansard._attribution.tracing.earlier_requests import EarlierRequests
-from hansard._attribution.tracing.records import EarlierRequest
+from hansard._attribution.tracing.records import EarlierRequest, LookUp
 from hansard._attribution.verdict import CorrectionNote, Marker, Method, Relation
 from hansard._attribution.waiting import MessageFact, ThreadTiming, TurnTiming
 from hansard._model import events
@@ -143,6 +143,8 @@ class SessionFacts:
         self.duplicates: set[str] = set()
         self.cited_early: set[str] = set()
         """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
+        self.source_at: LookUp | None = None
+        """Its tracer's look-up, with which a session that cites this one follows a value back here."""
         self._window, self._find_cited = window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
         self._not_found: set[str] = set()
@@ -173,8 +175,12 @@ class SessionFacts:
         if sid is None:
             self._not_found.add(reference)
             return None
-        home = self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
+        home = self.session_called(sid)
         return home.find(id) if home and "/" not in id else None
+
+    def session_called(self, sid: str) -> SessionFacts | None:
+        """The facts of this session or of one that it cites."""
+        return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
     def _keeps_its_place(self, event: Event) -> bool:
         """Whether the verdicts that an altered event bears on can be told. A review may have been of any action."""

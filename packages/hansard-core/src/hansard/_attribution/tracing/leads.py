@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
@@ -28,7 +28,7 @@ MAX_PEOPLE = 32
 MAX_MESSAGES, MAX_CHARS = 64, 20_000
 """Past these limits, waiting messages are not weighed word by word, since any number of events may cite them."""
 PLAIN_LETTERS = 12
-_OPEN_TURNS = 64
+_OPEN_TURNS = 8
 _SHORT_VALUE = 40
 _SHOWN_VALUES = 3
 _NUMBERED_WORD = re.compile(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
@@ -48,7 +48,7 @@ class _Candidates:
     """The messages that made some people candidates."""
 
     messages: list[PersonText]
-    thread: ThreadWords
+    thread: _LeadThread
 
     @cached_property
     def people(self) -> list[str]:
@@ -78,26 +78,58 @@ class _Progress:
     """The people to whom a reply pointed, or whose calls it followed."""
 
 
-class Leads(ThreadVisitor[ThreadWords, Lead]):
+@dataclass(eq=False)
+class _LeadThread(ThreadWords):
+    """A thread's words, with what is known of its latest turns."""
+
+    progress: dict[str, _Progress] = field(default_factory=dict)
+    candidates: dict[int, tuple[object, _Candidates | None]] = field(default_factory=dict)
+    last_replies: dict[str, ev.AgentOutput] = field(default_factory=dict)
+    """The last reply to each person, of those in turns with several candidates."""
+
+    def progress_of(self, turn_id: str) -> _Progress:
+        if turn_id not in self.progress:
+            if len(self.progress) == _OPEN_TURNS:
+                del self.progress[next(iter(self.progress))]
+            self.progress[turn_id] = _Progress()
+        return self.progress[turn_id]
+
+    def candidates_of(self, verdict: Attribution) -> _Candidates | None:
+        """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
+        # The events of one turn share a tuple of people, so a long context is gone through once.
+        key = id(people := verdict.people)
+        if key not in self.candidates:
+            if len(self.candidates) == _OPEN_TURNS:
+                del self.candidates[next(iter(self.candidates))]
+            messages = [(user, self.messages.get(message_id)) for user, message_id in verdict.candidates]
+            known = [message for user, message in messages if message and message.user == user]
+            # The entry holds the tuple, so that no other object can take its id.
+            self.candidates[key] = people, _Candidates(known, self) if len(known) == len(messages) else None
+        return self.candidates[key][1]
+
+
+class Leads(ThreadVisitor[_LeadThread, Lead]):
     """Finds leads in the order of the log. It holds every message, and the latest results."""
 
-    def __init__(self, calls: Calls, verdict_on: Callable[[str], Attribution | None]) -> None:
-        super().__init__(calls)
+    def __init__(
+        self, calls: Calls, verdict_on: Callable[[str], Attribution | None], only: Container[str | None] | None = None
+    ) -> None:
+        super().__init__(calls, only)
         self._verdict_on = verdict_on
         self._results = RecentResults()
-        self._progress: dict[str, _Progress] = {}
-        self._last_replies: dict[tuple[ThreadWords, str], ev.AgentOutput] = {}
         self._tied: set[str] = set()
         """The actions whose lead broke a tie. Their results earn that person no votes."""
-        self._candidates: dict[tuple[int, ThreadWords], tuple[object, _Candidates | None]] = {}
 
-    def new_thread(self) -> ThreadWords:
-        return ThreadWords()
+    def new_thread(self) -> _LeadThread:
+        return _LeadThread()
 
-    def message(self, thread: ThreadWords, event: ev.Message) -> None:
+    def message(self, thread: _LeadThread, event: ev.Message) -> None:
         thread.add(PersonText(event.id, event.user_id, event.text, self.position))
 
-    def result(self, thread: ThreadWords, event: ev.AgentActionResult, name: str) -> None:
+    def result(self, thread: _LeadThread, event: ev.AgentActionResult, name: str) -> None:
+        if thread is self._passed_over:  # it still takes its share of the session's limit
+            self._results.add(thread, event, name, (), self.position)
+            return
         verdict, lead = self._verdict_on(event.action_id), self.found[event.action_id]
         people = verdict.people if verdict else ()
         if lead and event.action_id not in self._tied:
@@ -106,24 +138,24 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         if len(people) > MAX_PEOPLE:
             thread.forget_results(self.position)
 
-    def action(self, thread: ThreadWords | None, event: ev.AgentAction, call: Call) -> Lead | None:
+    def action(self, thread: _LeadThread | None, event: ev.AgentAction, call: Call) -> Lead | None:
         if thread is None:
             return None
         for edit, written in call.edits:
             thread.add(PersonText(edit.id, edit.user_id, written, self.position))
         return self._lead(thread, event, call.args) if len(thread.people) > 1 else None
 
-    def output(self, thread: ThreadWords, event: ev.AgentOutput) -> Lead | None:
+    def output(self, thread: _LeadThread, event: ev.AgentOutput) -> Lead | None:
         return self._lead(thread, event, {}) if len(thread.people) > 1 else None
 
-    def _lead(self, thread: ThreadWords, event: ev.AgentAction | ev.AgentOutput, args: dict[str, Any]) -> Lead | None:
+    def _lead(self, thread: _LeadThread, event: ev.AgentAction | ev.AgentOutput, args: dict[str, Any]) -> Lead | None:
         verdict = self._verdict_on(event.id)
         if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
         if verdict.earlier_request:
             return verdict.lead
         if len(people) > 1:
-            candidates = self._candidates_of(thread, verdict)
+            candidates = thread.candidates_of(verdict)
             if candidates is None:
                 return None
             if isinstance(event, ev.AgentAction):
@@ -134,7 +166,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
             return None  # a reply repeats what others said all the time
         else:
             lead = _lead_from_earlier_message(people[0], thread, args)
-            if lead and not self._candidates_of(thread, verdict):
+            if lead and not thread.candidates_of(verdict):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None
 
@@ -143,17 +175,17 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         values = dict.fromkeys(filter(text.is_identifier, filterfalse(str.isalpha, found)), WORD)
         votes, _ = _votes(candidates, found, values)
         lead = _winner(votes, candidates.people, MARGIN, FLOOR)
-        progress = self._progress_of(event.turn_id)
+        progress = candidates.thread.progress_of(event.turn_id)
         if user := progress.last_call[1] if progress.last_call else lead and lead.user_id:
             progress.answered.add(user)
-            self._last_replies[candidates.thread, user] = event
+            candidates.thread.last_replies[user] = event
         progress.last_call = None
         return lead
 
     def _lead_of_action(self, candidates: _Candidates, event: ev.AgentAction, args: dict[str, Any]) -> Lead | None:
         found, values = _weigh(args)
         votes, held = _votes(candidates, found | terms_in(event.name), values)
-        progress, most = self._progress_of(event.turn_id), max(held.values())
+        progress, most = candidates.thread.progress_of(event.turn_id), max(held.values())
         continued = _continued_call(progress, candidates.thread, values)
         lead = _winner(votes, candidates.people, MARGIN, FLOOR)
         if lead:
@@ -175,7 +207,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         self, candidates: _Candidates, turn_id: str, tied: list[str], values: dict[str, float], votes: list[_Vote]
     ) -> Lead | None:
         """Of those who account for the values, the one still unanswered, or else the one who spoke of them last."""
-        waiting = [user for user in tied if user not in self._progress_of(turn_id).answered] or tied
+        waiting = [user for user in tied if user not in candidates.thread.progress_of(turn_id).answered] or tied
         if len(waiting) == 1:
             evidence = (
                 f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
@@ -184,7 +216,7 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         lately = []
         for user in waiting:
             asked = {term for message, terms, _ in candidates.weighed if message.user == user for term in terms}
-            reply = self._last_replies.get((candidates.thread, user))
+            reply = candidates.thread.last_replies.get(user)
             told = terms_in(reply.text) if reply and reply.turn_id != turn_id else set()
             held = [term for place in (asked, told) for term in values if not place.isdisjoint(spellings(term))]
             lately.append((fsum(values[term] for term in held), user, sorted(set(held))))
@@ -192,26 +224,6 @@ class Leads(ThreadVisitor[ThreadWords, Lead]):
         if most - second > WORD / 2:
             return Lead(user, f"The latest exchange with {quoted(user)} holds {_listed(held)}.")
         return _winner(votes, waiting, TIE_MARGIN, TIE_FLOOR)
-
-    def _progress_of(self, turn_id: str) -> _Progress:
-        if turn_id not in self._progress:
-            if len(self._progress) == _OPEN_TURNS:
-                del self._progress[next(iter(self._progress))]
-            self._progress[turn_id] = _Progress()
-        return self._progress[turn_id]
-
-    def _candidates_of(self, thread: ThreadWords, verdict: Attribution) -> _Candidates | None:
-        """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
-        # The events of one turn share a tuple of people, so a long context is gone through once.
-        key = (id(people := verdict.people), thread)
-        if key not in self._candidates:
-            if len(self._candidates) == _OPEN_TURNS:
-                del self._candidates[next(iter(self._candidates))]
-            messages = [(user, thread.messages.get(message_id)) for user, message_id in verdict.candidates]
-            known = [message for user, message in messages if message and message.user == user]
-            # The entry holds the tuple, so that no other object can take its id.
-            self._candidates[key] = people, _Candidates(known, thread) if len(known) == len(messages) else None
-        return self._candidates[key][1]
 
 
 def _votes(candidates: _Candidates, found: set[str], values: dict[str, float]) -> tuple[list[_Vote], dict[str, float]]:

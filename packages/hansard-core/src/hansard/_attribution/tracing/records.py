@@ -1,6 +1,6 @@
 """What tracing finds: a lead, and the sources of an action's values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Link(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Where one value of an action's arguments first appeared in the thread."""
+    """Where one value of an action's arguments first appeared."""
 
     path: str
     """Its place in the arguments, such as `flights[0].date`."""
@@ -74,6 +74,12 @@ class Source(NamedTuple):
     """That person's message, or their review if they edited the value in."""
     tool_only: bool = False
     """Whether a tool returned it and no person had written it, as with an instruction planted in a page."""
+
+    def with_ids(self, respell: Callable[[str], str]) -> "Source":
+        """The same source with each id respelled, as another session must name them."""
+        chain = tuple(Link(link.name, respell(link.action_id), respell(link.result_id)) for link in self.chain)
+        event_id, message_id = (id and respell(id) for id in (self.event_id, self.message_id))
+        return self._replace(chain=chain, event_id=event_id, message_id=message_id)
 
     def describe(self) -> str:
         """One line, which is not yet safe for a terminal."""
@@ -95,3 +101,8 @@ class Source(NamedTuple):
     def to_json_dict(self) -> dict[str, Any]:
         chain = [link._asdict() for link in self.chain]
         return self._asdict() | {"origin": self.origin.value, "chain": chain, "description": self.describe()}
+
+
+LookUp = Callable[[str, str, str], tuple[Source, Sequence[str]]]
+"""A function of an event's id, a path and a value. It gives the value's source in that event's thread, up to that
+event, and the ids of what delegated to that thread."""

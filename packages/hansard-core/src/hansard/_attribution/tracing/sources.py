@@ -2,20 +2,22 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.records import Link, Origin, Source
-from hansard._attribution.tracing.visitor import Call, ThreadVisitor
+from hansard._attribution.tracing.records import Link, LookUp, Origin, Source
+from hansard._attribution.tracing.visitor import Call, Calls, ThreadVisitor
 from hansard._model import events as ev
 
 T = TypeVar("T")
 
 MAX_CHAIN = 8
+MAX_LAUNCHERS = 8
 MAX_REWORDINGS = 12
+_LONGEST_PREFIX = 6
 _PAGE = 4000
 _OVERLAP = 2 * text.LONGEST_VALUE
 _PAGES_SEARCHED = 64
@@ -105,7 +107,7 @@ class _Returned(NamedTuple):
     link: Link
 
 
-@dataclass
+@dataclass(eq=False)
 class _ThreadTexts:
     """Everything that people wrote and tools returned in one thread."""
 
@@ -113,10 +115,26 @@ class _ThreadTexts:
     returned: TextIndex[_Returned] = field(default_factory=TextIndex)
     made_up: set[str] = field(default_factory=set)
     """Values that the agent used before any result held them, so that a result which does is only an echo."""
+    launchers: tuple[str, ...] = ()
+    """The latest causes of its work that lie outside it, such as the action that delegated to it."""
+
+
+class _Place(NamedTuple):
+    """A point in a thread, with the outside causes that its work had by then."""
+
+    thread: _ThreadTexts
+    position: int
+    launchers: tuple[str, ...]
 
 
 class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
     """Finds sources in the order of the log. It holds the text of every message and result that it has taken."""
+
+    def __init__(self, calls: Calls, look_up: LookUp, only: Container[str | None] | None = None) -> None:
+        super().__init__(calls, only)
+        self._look_up = look_up
+        self._places: dict[str, _Place] = {}
+        self._last_cited: list[str] | None = None
 
     def new_thread(self) -> _ThreadTexts:
         return _ThreadTexts()
@@ -124,55 +142,93 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
     def message(self, thread: _ThreadTexts, event: ev.Message) -> None:
         label = _Written(self.position, Origin.MESSAGE, event.id, event.user_id)
         thread.written.add(_with_bare_names(_with_plain_numbers(event.text)), label)
+        self._places[event.id] = _Place(thread, self.position, ())
+        self.found.setdefault(event.id, None)
 
     def result(self, thread: _ThreadTexts, event: ev.AgentActionResult, name: str) -> None:
-        label = _Returned(self.position, Link(name, event.action_id, event.id))
-        thread.returned.add(_with_bare_names(text.result_text(event)), label)
+        if thread is not self._passed_over:
+            label = _Returned(self.position, Link(name, event.action_id, event.id))
+            thread.returned.add(_with_bare_names(text.result_text(event)), label)
 
     def action(self, thread: _ThreadTexts | None, event: ev.AgentAction, call: Call) -> list[Source]:
         values, found = text.values(call.args), list[Source]()
         if thread is not None:
             for edit, written in call.edits:
                 thread.written.add(written, _Written(self.position, Origin.REVIEW, edit.id, edit.user_id))
+            self._note_launchers(thread, call.cited)
+            place = self._places[event.id] = _Place(thread, self.position, thread.launchers)
             for path, value in islice(values, text.MAX_VALUES):
-                found += self._trace(thread, path, value)
+                found += self._trace(place, path, value)
         return found + [Source(path, text.opening(value), Origin.NOT_TRACED) for path, value in values]
 
-    def _trace(self, thread: _ThreadTexts, path: str, value: str) -> Iterator[Source]:
+    def source_at(self, id: str, path: str, value: str) -> tuple[Source, Sequence[str]]:
+        """A value's source in the thread of a message or action, up to then, and that thread's launchers."""
+        if (place := self._places.get(id)) is None:
+            return Source(path, value, Origin.NOT_TRACED), ()
+        return self._source_in_thread(place, path, value), place.launchers
+
+    def _note_launchers(self, thread: _ThreadTexts, cited: list[str] | None) -> None:
+        if cited and cited is not self._last_cited:
+            self._last_cited = cited
+            outside = [id for id in cited if id not in self._places or self._places[id].thread is not thread]
+            if outside:
+                thread.launchers = tuple(dict.fromkeys([*outside, *thread.launchers]))[: MAX_LAUNCHERS + 1]
+
+    def _trace(self, place: _Place, path: str, value: str) -> Iterator[Source]:
         """The source of a whole value, or else those of its parts."""
-        whole = self._source_of_rewording(thread, path, text.opening(value))
+        whole = self._source_of_rewording(place, path, text.opening(value))
         if whole.event_id and len(value) <= text.LONGEST_VALUE:
             yield whole
             return
         parts, has_more = text.parts(value)
         if whole.event_id or not (parts or has_more):
             yield whole
-        yield from (self._source_of_rewording(thread, path, part) for part in parts)
+        yield from (self._source_of_rewording(place, path, part) for part in parts)
         if has_more:
             yield Source(path, text.opening(value), Origin.NOT_TRACED)
 
-    def _source_of_rewording(self, thread: _ThreadTexts, path: str, value: str) -> Source:
+    def _source_of_rewording(self, place: _Place, path: str, value: str) -> Source:
         """The source of a value, or else of the longest piece that is left without a prefix or a trailing part."""
-        exact = self._source(thread, path, value)
-        if exact.origin is not Origin.NOWHERE:
+        exact = self._source(place, path, value)
+        if exact.event_id:
             return exact
-        pieces = (self._source(thread, path, piece) for piece in _rewordings(value))
+        pieces = (self._source(place, path, piece) for piece in _rewordings(value))
         return next((source for source in pieces if source.event_id), exact)
 
-    def _source(self, thread: _ThreadTexts, path: str, value: str) -> Source:
+    def _source(self, place: _Place, path: str, value: str) -> Source:
+        """A value's source. What delegated the work came before it, so only a person's own words here outrank that."""
+        own = self._source_in_thread(place, path, value)
+        if own.origin in (Origin.MESSAGE, Origin.REVIEW):
+            return own
+        launchers = list(place.launchers)
+        for number, launcher in enumerate(launchers):  # the list grows by each launcher's own
+            if number == MAX_LAUNCHERS:
+                return own if own.event_id else own._replace(origin=Origin.NOT_TRACED)
+            found, further = self._look_up(launcher, path, value)
+            launchers += [each for each in further if each not in launchers]
+            if found.event_id:
+                return found._replace(tool_only=found.tool_only and (own.tool_only or not own.event_id))
+            if found.origin is Origin.NOT_TRACED and own.origin is Origin.NOWHERE:
+                own = found
+        return own
+
+    def _source_in_thread(self, place: _Place, path: str, value: str) -> Source:
         if not (folded := text.fold(value)):
             return Source(path, value, Origin.NOT_TRACED)
-        written = returned = None
+        thread, written, returned = place.thread, None, None
         try:
             written = thread.written.first(folded)
             returned = None if folded in thread.made_up else thread.returned.first(folded)
         except TooManyMatches:
             if written is None:
                 return Source(path, value, Origin.NOT_TRACED)
+        written = written if written and written.position <= place.position else None
+        returned = returned if returned and returned.position <= place.position else None
         if written and not (returned and returned.position < written.position):
             return Source(path, value, written.origin, written.id, (), written.user, written.id)
         if returned is None:
-            thread.made_up.add(folded)
+            if place.position == self.position:
+                thread.made_up.add(folded)
             return Source(path, value, Origin.NOWHERE)
         link = returned.link
         source = Source(path, value, Origin.RESULT, link.result_id, (link,), tool_only=written is None)
@@ -191,12 +247,12 @@ def _rewordings(value: str) -> list[str]:
     bare = _SCHEME.sub("", value, count=1)
     core = bare.strip("*%/#@^$\"'<>")
     pieces = [core] if text.is_distinctive(core) else []
-    if "/" not in value and len(words := _SEGMENT.findall(value)) == 2:  # `payments:latest`
-        pieces += filter(text.is_distinctive, words[:1] if core != words[1] or len(words[0]) > 5 else [])
+    name, colon, _ = value.partition(":")
+    if colon and "/" not in value and len(name) > _LONGEST_PREFIX:  # `payments:latest`, and not `from:jo`
+        pieces.append(name)
     segments = [*_SEGMENT.finditer(bare)]
     shorter = [bare, *(bare[: each.end()] for each in segments), *(bare[each.start() :] for each in segments)]
-    if extended := _EXTENSION.fullmatch(bare):
-        shorter.append(extended[1])
+    shorter += [extended[1] for extended in map(_EXTENSION.fullmatch, shorter) if extended]
     pieces += filter(text.is_address, shorter)
     if prefix := _NAME_BEFORE_NUMBER.match(core):
         pieces.append(core[prefix.end() :])

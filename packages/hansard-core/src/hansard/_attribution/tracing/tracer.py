@@ -1,19 +1,25 @@
 """Answers for the leads and sources of one session."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from hansard._attribution.facts import SessionFacts
 from hansard._attribution.tracing.leads import Leads
-from hansard._attribution.tracing.records import Lead, Source
+from hansard._attribution.tracing.records import Lead, Origin, Source
 from hansard._attribution.tracing.sources import Sources
 from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
 from hansard._attribution.verdict import Attribution
 from hansard._model.events import Event
+from hansard._model.ids import split_reference
 
 K = TypeVar("K")
+
+MAX_NESTED_SESSIONS = 32
+_lookups = ContextVar("_lookups", default=0)
+"""How many sessions are waiting on the current look-up, each to be traced as far as its launcher."""
 
 
 @dataclass
@@ -22,8 +28,17 @@ class _Cursor(Generic[K]):
 
     visitor: ThreadVisitor[Any, K]
     replay: Callable[[], Iterable[Event]]
+    busy: bool = False
+    """Whether the visitor is in the middle of an event, and so cannot be taken further."""
     _events: Iterator[Event] = field(default_factory=lambda: iter(()))
     _passed: int = 0
+
+    def take(self, event: Event) -> None:
+        self.busy = True
+        try:
+            self.visitor.take(event)
+        finally:
+            self.busy = False
 
     def at(self, id: str) -> K | None:
         if id not in self.visitor.found and not self._advance_to(id):
@@ -35,7 +50,7 @@ class _Cursor(Generic[K]):
         visitor = self.visitor
         try:
             for event in islice(self._events, visitor.position - self._passed, None):
-                visitor.take(event)
+                self.take(event)
                 if id in visitor.found:
                     return True
         finally:
@@ -58,29 +73,81 @@ class Tracer:
     ) -> None:
         self._replay, self._facts, self._verdict_on = replay, facts, verdict_on
         self._revision = facts.timeline.revision
+        self._only: set[str | None] | None = set()
+        facts.source_at = self._source_at
         self._leads: _Cursor[Lead] | None = None
         self._sources: _Cursor[list[Source]] | None = None
 
     def follow(self, events: Iterable[Event], start: int = 0) -> Iterator[Event]:
         """A pass over the events after the first `start`, in which asking about the latest needs no second pass."""
         self._drop_if_outdated()
+        self._trace_all_threads()
         for position, event in enumerate(events, start):
             for cursor in (self._leads, self._sources):
                 if cursor and cursor.visitor.position == position:
-                    cursor.visitor.take(event)
+                    cursor.take(event)
             yield event
 
     def lead(self, id: str) -> Lead | None:
         """The person whom the content of an action or output points to."""
-        self._drop_if_outdated()
-        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._verdict_on), self._replay)
+        self._prepare_for(id)
+        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._verdict_on, self._only), self._replay)
         return self._leads.at(id)
 
     def sources(self, id: str) -> list[Source]:
         """Where each distinctive value of an action's arguments first appeared. An output has none."""
+        self._prepare_for(id)
+        cursor = self._sources_cursor()
+        found = cursor.at(id)
+        if cursor is not self._sources:  # a delegation led out of the one thread that it traced
+            found = self._sources_cursor().at(id)
+        return list(found or ())
+
+    def _sources_cursor(self) -> _Cursor[list[Source]]:
+        self._sources = self._sources or _Cursor(Sources(Calls(self._facts), self._look_up, self._only), self._replay)
+        return self._sources
+
+    def _look_up(self, reference: str, path: str, value: str) -> tuple[Source, Sequence[str]]:
+        """A value's source as of a cited event, in this session or another."""
+        sid, id = split_reference(reference)
+        home = self._facts.session_called(sid) if sid else self._facts
+        if not (home and home.source_at and home.find(id)) or _lookups.get() >= MAX_NESTED_SESSIONS:
+            return Source(path, value, Origin.NOT_TRACED), ()
+        token = _lookups.set(_lookups.get() + 1)
+        try:
+            found, launchers = home.source_at(id, path, value)
+        finally:
+            _lookups.reset(token)
+
+        def respell(id: str) -> str:
+            return (id if "/" in id else f"{home.sid}/{id}").removeprefix(f"{self._facts.sid}/")
+
+        return found.with_ids(respell), [*map(respell, launchers)]
+
+    def _source_at(self, id: str, path: str, value: str) -> tuple[Source, Sequence[str]]:
         self._drop_if_outdated()
-        self._sources = self._sources or _Cursor(Sources(Calls(self._facts)), self._replay)
-        return list(self._sources.at(id) or ())
+        was_busy = self._sources is not None and self._sources.busy
+        self._trace_all_threads()
+        if was_busy and self._sources is None:  # `sources` starts again, so this answer is not used
+            return Source(path, value, Origin.NOT_TRACED), ()
+        cursor = self._sources_cursor()
+        if not was_busy:
+            cursor.at(id)
+        return cast(Sources, cursor.visitor).source_at(id, path, value)
+
+    def _prepare_for(self, id: str) -> None:
+        """Trace only the thread of the first event that is asked about, and all threads once a second is."""
+        self._drop_if_outdated()
+        step = self._facts.steps.get(id)
+        if self._only is not None and step and (thread := step.turn.thread) and thread.name not in self._only:
+            if self._only:
+                self._trace_all_threads()
+            else:
+                self._only, self._leads, self._sources = {thread.name}, None, None
+
+    def _trace_all_threads(self) -> None:
+        if self._only is not None:
+            self._only = self._leads = self._sources = None
 
     def _drop_if_outdated(self) -> None:
         if self._revision != self._facts.timeline.revision:

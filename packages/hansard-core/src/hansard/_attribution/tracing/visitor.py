@@ -1,5 +1,6 @@
 """The pass over a session that leads and sources share: it gives each event's thread, and the arguments that ran."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -13,10 +14,11 @@ K = TypeVar("K")
 
 @dataclass(slots=True)
 class Call:
-    """An action's arguments as they ran, and each review that edited them, with the values that it brought in."""
+    """An action's arguments as they ran, each edit with the values that it brought in, and its hint."""
 
     args: dict[str, Any]
     edits: list[tuple[ev.Review, str]]
+    cited: list[str] | None
 
 
 @dataclass(frozen=True)
@@ -33,33 +35,41 @@ class Calls:
                 before = set(texts(args))
                 args = args if review.args is None else review.args
                 edits.append((review, "\n".join([text for text in texts(args) if text not in before])))
-        return Call(action.args if (changed := step.changed_args) is None else changed, edits)
+        return Call(action.args if (changed := step.changed_args) is None else changed, edits, step.cited)
 
 
 class ThreadVisitor(Generic[T, K]):
-    """Takes a session's events in order, keeps a `T` for each thread, and finds a `K` for each action and output."""
+    """Takes a session's events in order, keeps a `T` for each thread, and finds a `K` for each action and output.
 
-    def __init__(self, calls: Calls) -> None:
+    Given `only`, it passes over the threads of any other name.
+    """
+
+    def __init__(self, calls: Calls, only: Container[str | None] | None = None) -> None:
         self.position = 0
         self.found: dict[str, K | None] = {}
+        self.only = only
         self._calls = calls
         self._threads: dict[str | None, T] = {}
         self._turns: dict[str, T] = {}
         self._actions: dict[str, tuple[T, str]] = {}
+        self._passed_over = self.new_thread()
+        """The one thread that stands for all those outside `only`."""
 
     def take(self, event: ev.Event) -> None:
         self.position += 1
         if type(event) is ev.Message:
-            self.message(self._thread(event.thread), event)
+            if (own := self._thread(event.thread)) is not self._passed_over:
+                self.message(own, event)
         elif type(event) is ev.TurnStart:
             self._turns[event.turn_id] = self._thread(event.thread)
         elif type(event) is ev.AgentAction:
             if (thread := self._turns.get(event.turn_id)) is not None:
                 self._actions[event.id] = (thread, event.name)
-            self.found.setdefault(event.id, self.action(thread, event, self._calls.of(event)))
+            if thread is not self._passed_over:
+                self.found.setdefault(event.id, self.action(thread, event, self._calls.of(event)))
         elif type(event) is ev.AgentOutput:
-            thread = self._turns.get(event.turn_id)
-            self.found.setdefault(event.id, None if thread is None else self.output(thread, event))
+            if (thread := self._turns.get(event.turn_id)) is not self._passed_over:
+                self.found.setdefault(event.id, None if thread is None else self.output(thread, event))
         elif type(event) is ev.AgentActionResult and (action := self._actions.get(event.action_id)):
             self.result(action[0], event, action[1])
 
@@ -74,12 +84,15 @@ class ThreadVisitor(Generic[T, K]):
         raise NotImplementedError
 
     def result(self, thread: T, event: ev.AgentActionResult, name: str) -> None:
+        """Take a result of the tool `name`. Those of the threads that are passed over come here too."""
         raise NotImplementedError
 
     def output(self, thread: T, event: ev.AgentOutput) -> K | None:
         return None
 
     def _thread(self, name: str | None) -> T:
+        if self.only is not None and name not in self.only:
+            return self._passed_over
         if name not in self._threads:
             self._threads[name] = self.new_thread()
         return self._threads[name]

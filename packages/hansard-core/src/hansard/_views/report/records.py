@@ -112,7 +112,7 @@ class Records:
         }
         ids = {name: id for name, id in (("event", source.event_id), ("message", source.message_id)) if id is not None}
         self.cited.update(ids.values())
-        return record | ids
+        return record | ids | ({"notTraced": True} if source.origin == "not_traced" else {})
 
 
 def _correction(correction: Mapping[str, Any]) -> Record:

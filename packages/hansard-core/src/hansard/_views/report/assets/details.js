@@ -110,7 +110,9 @@ function argumentSections(event) {
 /** The sources, with those that came the same way together. */
 function byOrigin(sources = NONE) {
   const groups = new Map();
-  for (const source of sources) append(groups, JSON.stringify([source.event, source.message, source.toolOnly]), source);
+  for (const source of sources) {
+    append(groups, JSON.stringify([source.event, source.message, source.toolOnly, source.notTraced]), source);
+  }
   return [...groups.values()];
 }
 
@@ -121,7 +123,9 @@ function sourceEntry(group, event) {
   return [
     group.map(({ path, value }) => el("p.code", el("bdi.quiet", path), " = ", el("bdi", brief(value)))),
     source.toolOnly && el("p.caution", "A tool returned this. No person had written it."),
-    el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : "First appeared in:"),
+    source.notTraced && el("p.quiet", "Not traced."),
+    !source.notTraced &&
+      el("p.quiet", source.event === undefined ? "Found in no earlier message or result." : "First appeared in:"),
     source.event !== undefined && cardFor(source.event, event, { terms }),
     steps.length > 0 && [el("p.quiet", "The call that returned it:"), steps[0]],
     steps.length > 0 && (steps.length > 1 || source.message !== undefined) && el("p.quiet", "That call drew on:"),
