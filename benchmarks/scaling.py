@@ -20,11 +20,29 @@ def rows(bench):
         for work in small:
             yield row(bench, work, shape, small[work], large[work])
         yield from resuming(bench, shape, roots)
+    yield from citing(bench)
     for work, shape, sizes, options in (
         ("inspect", "20,000 / 200,000 unhinted", (20_000, 200_000), ("--unhinted",)),
         ("verify", "100,000 / 1,000,000 events", (100_000, 1_000_000), ()),
     ):
         yield row(bench, f"`{work}`", shape, *(hansard(sys.executable, work, bench.log(n, *options)) for n in sizes))
+
+
+def citing(bench):
+    """One worker session for each job, which cites the message that launched it."""
+    for launchers in (1, 100):
+        roots = [bench.scratch / f"jobs-{launchers}-{jobs}" for jobs in (300, 3_000)]
+        for root, jobs in zip(roots, (300, 3_000), strict=True):
+            bench.run(sys.executable, "-m", "benchmarks.jobs", root, jobs, launchers)
+        shape = f"300 / 3,000 jobs that cite {launchers}"
+        for command, *options in (
+            ("inspect",),
+            ("verify",),
+            ("find", "--user", "sam"),
+            ("prune", "--older-than", "1d"),
+        ):
+            pair = (hansard(sys.executable, command, root, *options, *SERIAL) for root in roots)
+            yield row(bench, f"`{command}`", shape, *pair)
 
 
 def commands(bench, root):
