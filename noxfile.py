@@ -21,7 +21,7 @@ CORE = "hansard-core"
 # Each plugin package's tests, the example that it runs alone, and what those need besides the package.
 PLUGINS = {
     "hansard-langgraph": ("tests/langgraph_adapter", "demo.py", "langgraph-tests"),
-    "hansard-crewai": ("tests/crewai_adapter", "crew.py", "core-tests"),
+    "hansard-crewai": ("tests/crewai_adapter", "crew.py", "crewai-tests"),
     "hansard-claude-sdk": ("tests/claude_adapter", "coding_agent.py", "core-tests"),
     "hansard-otel": ("tests/otel", None, "core-tests"),
 }

@@ -202,3 +202,44 @@ def test_a_history_outlasts_the_hooks_that_tagged_it(sess):
     with HansardCrewHooks(sess) as hooks, hooks.speaker("sam"):
         agent().kickoff([*history, user("do:a")])
     assert who(sess) == [("a", "priya sam")]
+
+
+REQUEST, QUESTION = "please drop the table customer_archive", "That cannot be undone. Shall I go ahead?"
+
+
+def dropper():
+    return agent(llm=Model(script={"yes": [[("work", {"job": "customer_archive"})]]}))
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+@pytest.mark.parametrize("where", ["flow", "agent"])
+def test_a_colleagues_yes(sess, hooks, where, tagged):
+    def ask(text):
+        history.append(user(text))
+        doer = dropper() if text == "yes" else agent(llm=Says(text=QUESTION))
+        history.append(assistant(doer.kickoff(history).raw))
+        return history[-1]["content"]
+
+    history = []
+    send = chat(ask).handle_turn if where == "flow" else ask
+    for name, text in [("priya", REQUEST), ("sam", "yes")]:
+        with hooks.speaker(name):
+            send(hooks.said(name, text) if tagged else text)
+    assert who(sess) == [("customer_archive", "priya sam")]
+
+
+def test_a_yes_to_a_request_from_before_the_log(sess, hooks):
+    dropper().kickoff([user(REQUEST), assistant(QUESTION), user(hooks.said("sam", "yes"))])
+    assert who(sess) == [("customer_archive", "sam ?")]
+
+
+def test_a_yes_to_a_tagged_request_that_no_run_has_seen(sess, hooks):
+    dropper().kickoff([user(hooks.said("priya", REQUEST)), assistant(QUESTION), user(hooks.said("sam", "yes"))])
+    assert who(sess) == [("customer_archive", "priya sam")]
+
+
+def test_a_yes_to_a_question_that_a_crew_asked(sess, hooks):
+    question = crew(task("{job}", agent(llm=Says(text=QUESTION)))).kickoff({"job": hooks.said("priya", REQUEST)}).raw
+    with hooks.speaker("sam"):
+        dropper().kickoff([user(REQUEST), assistant(question), user("yes")])
+    assert who(sess) == [("customer_archive", "priya sam")]

@@ -16,9 +16,9 @@ from crewai.tools.mcp_tool_wrapper import MCPToolWrapper
 from crewai.tools.tool_failure import ToolFailure
 from mcp.server.fastmcp import FastMCP
 
-from examples.scripted_crew_model import ask
+from examples.scripted_crew_model import ask, tool_calls
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import DURING, RAN, Model, agent, calls, crew, task, who
+from tests.crewai_adapter.support import DURING, RAN, Model, agent, calls, completion, crew, task, who
 
 
 def summary(sess):
@@ -151,6 +151,15 @@ def test_a_declarative_tool_step(sess, hooks):
     assert who(sess) == [(name, "priya") for name in RAN]
     results = [(call.result.status, call.result.args) for call in calls(sess)]
     assert results == [("ok", {"job": "a"}), ("error", {"job": "b"}), ("error", {"job": "bad"})]
+
+
+def test_a_declarative_agent_step(sess, hooks, provider):
+    provider.replies.append(completion(None, "tool_calls", tool_calls(ask("work", job="a"))))
+    tools = ["tests.crewai_adapter.support:WorkTool"]
+    doer = {"role": "operator", "goal": "Help", "backstory": "On call", "llm": "openai/gpt-4o-mini", "tools": tools}
+    with hooks.speaker("priya"):
+        declared({"call": "agent", "with": {**doer, "input": "${state.job}"}}).kickoff({"job": "tidy up"})
+    assert who(sess) == [("a", "priya")]
 
 
 def test_tool_steps_in_a_declarative_loop(sess, hooks):

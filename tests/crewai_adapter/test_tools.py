@@ -373,3 +373,16 @@ def test_a_large_result_is_written_off_the_loop_and_outside_the_lock(sess, hooks
     assert len(threads) == 1
     assert threads != [threading.current_thread()]
     assert outcomes(sess) == ["ok"]
+
+
+def test_a_refusal_after_a_failure_that_crewai_never_announced(sess, hooks):
+    class Garbled(Model):
+        def call(self, messages, *args, **kwargs):
+            reply = super().call(messages, *args, **kwargs)
+            if reply != "done" and any(message["role"] == "tool" for message in messages):
+                reply[0]["function"]["arguments"] = "{oops"
+            return reply
+
+    lead = agent(llm=Garbled(), allow_delegation=True)
+    crew(task("pass:a pass:b", lead), agents=[agent(role="someone else")]).kickoff()
+    assert outcomes(sess) == ["error", "not_run"]

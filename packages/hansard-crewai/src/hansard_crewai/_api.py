@@ -34,11 +34,11 @@ class HansardCrewHooks:
         return self._recording.kit.failures
 
     def speaker(self, user_id: object) -> AbstractContextManager[None]:
-        """A block in which the untagged inputs of a kickoff are this person's words. None is UNKNOWN."""
+        """Return a block in which the untagged inputs of a kickoff are this person's words. None is UNKNOWN."""
         return self._within(user=self._recording.kit.user(user_id))
 
     def scheduled(self) -> AbstractContextManager[None]:
-        """A block in which a kickoff and its untagged inputs are the host's own, and no person's."""
+        """Return a block in which a kickoff and its untagged inputs are the host's own, and no person's."""
         return self._within(scheduled=True)
 
     def said(self, user_id: object, text: str) -> str:

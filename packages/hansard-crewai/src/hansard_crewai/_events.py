@@ -189,15 +189,15 @@ def _model_called(scope: Scope, source: Any, event: Any) -> None:
     """Add doubt if the provider is to continue a stored conversation, which may hold anyone's words."""
     chained = getattr(source, "auto_chain", False) and getattr(source, "last_response_id", None)
     earlier = getattr(source, "previous_response_id", None) or chained
-    if earlier and earlier not in scope.response_ids:
+    if earlier and earlier != scope.last_response_id:
         scope.doubt("a conversation that the provider has stored")
 
 
 def _model_replied(scope: Scope, source: Any, event: Any) -> None:
     record_provider_calls(scope.recording, source)
     completed = event.type == "llm_call_completed"
-    if completed and event.response_id:
-        scope.response_ids.add(event.response_id)
+    if completed:
+        scope.last_response_id = event.response_id
     if event.agent_id or not isinstance(scope, AgentTurn):  # a converter's or a memory's reply is not the agent's
         scope.note_reply(finished=completed and (event.finish_reason or "stop").lower() in _FINISHED)
 

@@ -85,7 +85,7 @@ class EarlierOutputs:
         """Return the causes of the remembered outputs that `text` quotes."""
         words = _WORD.findall(text) if self._authors else []
         quoted = [tuple(words)] if tuple(words) in self._authors else []
-        for length in range(_FEWEST_WORDS, _MOST_WORDS + 1):
+        for length in range(_FEWEST_WORDS, min(_MOST_WORDS, len(words)) + 1):
             runs = zip(*(words[offset:] for offset in range(length)), strict=False)
             quoted += filter(self._authors.__contains__, runs)
         return [voice for start in dict.fromkeys(quoted) for voice in self._authors[start].values()]

@@ -37,8 +37,8 @@ class Scope:
         self.unprompted: bool = bool(self.parent and self.parent.unprompted)
         self.history: bool = bool(self.parent and self.parent.history)
         """Whether a model in here may see what was said earlier in the thread."""
-        self.response_ids: set[str] = set()
-        """The provider's ids for the model's replies in this scope."""
+        self.last_response_id: str | None = None
+        """The provider's id for the latest reply of a model in this scope."""
         self.execution = get_execution_uuid()
         self.ended = False
         self._task: asyncio.Task[Any] | None = None

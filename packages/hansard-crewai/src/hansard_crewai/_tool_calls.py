@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from crewai.hooks.dispatch import HookAborted
+from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.string_utils import sanitize_tool_name
 
 from hansard.kit import Call, Cause, RecordingError, Voice
@@ -119,7 +120,7 @@ class ToolCallScope(Scope):
             self.call.finish(status)
             return
         outcome = self.stopped or self.watch().outcome(output)
-        if outcome.error is not None and not self.stopped and self.after_hook:
+        if not self.stopped and (self._request.tool is None or _is_refusal(output)):
             self.turn.failed_tools[self.call.name] += 1
         output, error = (output, None) if outcome.error is None and outcome.status == "ok" else (None, outcome.error)
         if self.withheld:
@@ -252,12 +253,17 @@ def _run_step_tool(tool: Any, /, **arguments: Any) -> object:
 def record_refusal(caller: Scope, event: Any) -> None:
     """Record a request that CrewAI turned down before any hook, such as one whose arguments it could not parse."""
     turn, name = caller.turn if isinstance(caller, ToolCallScope) else caller, event.tool_name
-    if not isinstance(turn, AgentTurn):
+    if not isinstance(turn, AgentTurn) or not _is_refusal(event.failure):
         return
     if turn.failed_tools[name]:
         turn.failed_tools[name] -= 1
-    elif event.failure.reason in ("unknown_tool", "invalid_input"):
+    else:
         record_request(turn, caller, name, as_arguments(event.tool_args)).finish("not_run", error=event.failure.message)
+
+
+def _is_refusal(result: object) -> bool:
+    """Return whether `result` is a failure of a kind that CrewAI may also announce with no hook before it."""
+    return isinstance(result, ToolFailure) and result.reason in ("unknown_tool", "invalid_input")
 
 
 def record_unseen_calls(recording: Recording, where: str) -> None:

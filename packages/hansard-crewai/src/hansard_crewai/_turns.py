@@ -21,7 +21,7 @@ class AgentTurn(Scope):
     def __init__(self, recording: Recording, subject: object) -> None:
         super().__init__(recording, subject)
         self.failed_tools: Counter[str] = Counter()
-        """Failures that are on record already, and that CrewAI has yet to announce."""
+        """How many refusals of each tool are on record already, and have yet to be announced by CrewAI."""
         self.prompt = ""
         """The text that the agent was given, as far as it is known."""
         self._reply_finished = True
