@@ -243,3 +243,14 @@ def test_a_yes_to_a_question_that_a_crew_asked(sess, hooks):
     with hooks.speaker("sam"):
         dropper().kickoff([user(REQUEST), assistant(question), user("yes")])
     assert who(sess) == [("customer_archive", "priya sam")]
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_yes_after_other_runs_have_come_between(sess, hooks, tagged):
+    with hooks.speaker("priya"):
+        history = [user(hooks.said("priya", "free some space") if tagged else "free some space")]
+        history.append(assistant(agent(llm=Says(text=QUESTION)).kickoff(history).raw))
+    with hooks.speaker("sam"):
+        agent().kickoff("do:a")
+        dropper().kickoff([*history, user("yes")])
+    assert who(sess) == [("a", "sam"), ("customer_archive", "priya sam")]

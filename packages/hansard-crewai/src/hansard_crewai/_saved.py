@@ -68,9 +68,11 @@ class EarlierOutputs:
     def __init__(self) -> None:
         self._authors: dict[tuple[str, ...], dict[str, Voice]] = {}
         """Each person's latest message behind a line, by the line's first words. The oldest line is first."""
+        self.latest = ""
 
     def add(self, text: str, causes: Iterable[Cause], *, prompt: str) -> None:
         """Remember an output. Lines that it copied from its `prompt` may be the host's, and are left out."""
+        self.latest = text
         lines = text.strip().split("\n", _LINES_PER_OUTPUT)
         starts = [_first_words(line) for line in lines if len(lines) == 1 or line.strip() not in prompt]
         people = {voice.user_id: voice for voice in voices_of(causes)}

@@ -1,5 +1,6 @@
 """This module records an agent's work on one task or one `Agent.kickoff` as a turn."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
@@ -11,6 +12,8 @@ from hansard_crewai._recording import Recording, TaggedText, tagged_in
 from hansard_crewai._saved import RECALLED, UNSEEN, voices_of
 from hansard_crewai._scopes import Scope
 from hansard_crewai._templates import TemplateAuthors
+
+_QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 
 
 class AgentTurn(Scope):
@@ -122,6 +125,7 @@ class KickoffTurn(AgentTurn):
             if earlier := messages[: len(messages) - len(new)]:
                 self.history = True
                 self._left_waiting = input_authors.hear_history(_user_contents(earlier))
+                self._left_waiting += self._asked_a_while_ago(earlier)
             contents = _user_contents(new)
             self.prompt = "\n".join(content for content in contents if isinstance(content, str))
             for content in contents[:-1]:
@@ -130,6 +134,18 @@ class KickoffTurn(AgentTurn):
             yield from map(self.recording.mark_used, tagged_in(new))
         else:
             yield Voice.unknown(UNSEEN)
+
+    def _asked_a_while_ago(self, history: list[dict[str, Any]]) -> list[Cause]:
+        """Return whom the history's last reply put a question to, if the log has other runs' replies after it.
+
+        A reader weighs a "yes" against the thread's last reply, which is then not the one that the model saw.
+        """
+        reply, latest = str(history[-1]["content"]), self.recording.outputs.latest
+        if latest in ("", reply) or not _QUESTION_MARK.search(reply):
+            return []
+        asked = _user_contents([*takewhile(lambda message: not is_final_reply(message), reversed(history[:-1]))])
+        untagged = [self.conversation.recognise(text=text) for text in asked if type(text) is str]
+        return [*map(self.recording.mark_used, tagged_in(asked)), *filter(None, untagged)]
 
 
 def _user_contents(messages: list[dict[str, Any]]) -> list[object]:

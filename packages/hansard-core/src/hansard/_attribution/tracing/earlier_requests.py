@@ -115,13 +115,23 @@ class EarlierRequests:
         last = conversation.last_turn
         turn = _Turn(conversation, event, previous=(last.start.turn_id, last.exchange) if last else None)
         self._turns[event.turn_id] = conversation.last_turn = turn
+        self._adopt(conversation, event.context_message_ids or [])
+
+    def _adopt(self, conversation: _Conversation, cited: list[str]) -> None:
+        """Give a thread the messages that it cites and that were recorded before their thread was known."""
+        unthreaded = self._conversation(None).words.messages
+        for id in cited:
+            if id not in conversation.words.messages and (heard := unthreaded.get(id)):
+                self._keep(conversation, PersonText(id, heard.user, heard.text, self._position))
 
     def _message(self, event: ev.Message) -> None:
-        conversation = self._conversation(event.thread)
         message = PersonText(event.id, event.user_id, event.text[:LONGEST_TEXT], self._position)
+        self._keep(self._conversation(event.thread), message)
+
+    def _keep(self, conversation: _Conversation, message: PersonText) -> None:
         conversation.words.add(message)
         conversation.in_order.append(message)
-        if event.altered:
+        if message.id in self._altered:
             conversation.altered = [*conversation.altered[-MAX_REQUESTS:], message]
         conversation.chars += len(message.text) + _MESSAGE_OVERHEAD
         while conversation.chars > KEPT_CHARS:
