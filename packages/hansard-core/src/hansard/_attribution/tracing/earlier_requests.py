@@ -3,9 +3,10 @@
 from collections import deque
 from dataclasses import dataclass, field
 
+from hansard._attribution.tracing.exchange import MAX_REQUESTS, Exchange, Grounds
 from hansard._attribution.tracing.records import EarlierRequest
 from hansard._attribution.tracing.text import LONGEST_TEXT, shown
-from hansard._attribution.tracing.weighing import MAX_REQUESTS, Exchange, Grounds, find_requests
+from hansard._attribution.tracing.weighing import find_requests
 from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords
 from hansard._model import events as ev
 from hansard._model.ids import RECORDER

@@ -233,6 +233,7 @@ def weight_of(term: str) -> float:
     return IDENTIFIER if is_identifier(term) else WORD
 
 
+@lru_cache(maxsize=4096)
 def size(term: str) -> int:
     """A term's length, up to that of a word too long to be common. Two Han characters make a short word."""
     return 4 if is_unspaced(term) else min(len(term), FULL_WORD)

@@ -2,85 +2,31 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import islice
 from math import fsum
-from typing import NamedTuple
 
 from hansard._attribution.tracing import text
+from hansard._attribution.tracing.exchange import (
+    MAX_REQUESTS,
+    WEIGHED_MESSAGES,
+    Exchange,
+    Grounds,
+    signature,
+    stem_of,
+    stems_in,
+)
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, terms_in
 from hansard._attribution.tracing.words import PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
 
-MAX_REQUESTS = 8
 _LATEST_WRITERS = 8
 _WEIGHED_CHARS = 4000
-_WEIGHED_MESSAGES = 16
-_REMEMBERED_CALLS = 32
 _SHORT_VALUE = 8
-_STEM = 6
-_BRIEF = 6
-# The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
-_QUESTION = re.compile(r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);")
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n\u3002]")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 _Rank = tuple[float, bool, float]
 """How well someone fits an action: by its specific terms, by being left with a question, then by all of its terms."""
-
-
-class Grounds(NamedTuple):
-    """The earlier messages that an action answers, the lead's first, and the reply or result that ties it to them."""
-
-    messages: tuple[PersonText, ...]
-    reply_id: str | None = None
-    result_id: str | None = None
-
-
-@dataclass(eq=False, slots=True)
-class Exchange:
-    """Some new messages, and what the agent did and said about them."""
-
-    messages: tuple[PersonText, ...]
-    grounds: Grounds | None = None
-    """The earlier messages that its actions turned out to answer as well."""
-    stands_alone: bool = False
-    """Whether the messages' own words have accounted for one of its actions."""
-    reply_id: str | None = None
-    reply: str = ""
-    calls: list[tuple[str, int]] = field(default_factory=list)
-    """The name of each call that succeeded, with a hash of its values."""
-
-    @property
-    def question(self) -> str:
-        """The sentences of the reply that are questions."""
-        return _questions(self.reply)
-
-    @property
-    def length(self) -> int:
-        """The number of distinct words in the last few messages."""
-        return sum(len(_stems(message.text)) for message in self.messages[-MAX_REQUESTS:])
-
-    @property
-    def is_brief(self) -> bool:
-        """Whether the messages are a few words at most, as a bare yes is in any language."""
-        return self.length <= _BRIEF
-
-    @property
-    def requests(self) -> tuple[PersonText, ...]:
-        """The messages that its work was for. A brief one that only set off an earlier request is not among them."""
-        own = self.messages[-MAX_REQUESTS:]
-        return own if self.grounds is None else self.grounds.messages + (() if self.is_brief else own)
-
-    def has_run(self, tool: str) -> bool:
-        return any(name == tool for name, _ in self.calls)
-
-    def note_success(self, action: AgentAction) -> None:
-        self.calls = [*self.calls[-_REMEMBERED_CALLS:], _signature(action)]
-        for message in self.messages[-_WEIGHED_MESSAGES:] if self.grounds is None else ():
-            if action.name not in message.tools_run:
-                message.tools_run = (*message.tools_run[-_REMEMBERED_CALLS:], action.name)
 
 
 def find_requests(
@@ -89,9 +35,14 @@ def find_requests(
     """The other people's earlier messages that an action answers. None if the new messages stand by themselves."""
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
-    found = weighing.suppliers() or weighing.proposals() or weighing.standing_orders()
-    if not found:
-        return weighing.open_question()
+    if exchange.stands_alone and weighing.values and weighing.value_terms <= weighing.new:
+        return None
+    weighing.find_holders()
+    if not (found := weighing.suppliers()):
+        if weighing.is_speakers_own():
+            return None
+        if not (found := weighing.proposals() or weighing.standing_orders()):
+            return weighing.open_question()
     asked = weighing.last_proposal()
     found.sort(key=lambda each: (each[0], -each[1].messages[0].position), reverse=True)
     rank, best = found[0]
@@ -103,7 +54,11 @@ def find_requests(
 
 
 class _Weighing:
-    """One action, with who accounts for each of its terms. A piece of it is its name, or one argument value."""
+    """One action, with who accounts for each of its terms.
+
+    A piece of the action is its name, or one argument value. A specific term is an identifier, a number or a code.
+    `new` holds the action's terms that are in the new messages, and `own` those that their speaker has ever had.
+    """
 
     def __init__(self, action: AgentAction, exchange: Exchange, recent: list[Exchange], thread: ThreadWords) -> None:
         self.action, self.exchange, self.recent, self.thread = action, exchange, recent, thread
@@ -113,13 +68,32 @@ class _Weighing:
         self.value_terms = set(self.weights)
         self.weights = dict.fromkeys(self.name, WORD) | self.weights
         self.specific = {term for term, weight in self.weights.items() if weight > WORD}
-        self.new = self._in(*(message.text for message in exchange.messages[-_WEIGHED_MESSAGES:]))
+        self.new = self._in(*(message.text for message in exchange.messages[-WEIGHED_MESSAGES:]))
         self.written: dict[str, dict[str, PersonText]] = {}
         self.returned: dict[str, dict[str, ToolText]] = {}
-        self._find_holders()
+        self.own, self._own_specific = self.new, 0.0
+        self.others: list[str] = []
+
+    def find_holders(self) -> None:
+        """Look up who has written each term, or had it returned to them."""
+        writers = self.thread.writers()
+        for term in self.weights:
+            for spelling in text.spellings(term)[::-1]:
+                if users := writers.get(spelling):
+                    for user in (*islice(reversed(users), _LATEST_WRITERS), *(users.keys() & self.speakers)):
+                        if spelling == term or user in self.speakers:
+                            self.written.setdefault(user, {})[term] = users[user]
+        for result in self.thread.results if self.value_terms else ():
+            if common := self.value_terms & result.terms:
+                for user in result.people[:MAX_REQUESTS]:
+                    self.returned.setdefault(user, {}).update(dict.fromkeys(common, result))
         self.own = self.new.union(*map(self._held_by, self.speakers))
         self._own_specific = self._weight(self.own & self.specific)
         self.others = sorted({*self.written, *self.returned} - self.speakers)
+
+    def is_speakers_own(self) -> bool:
+        """Whether the speaker said more than a few words, and had every specific term of the action already."""
+        return bool(self.specific) and self.specific <= self.own and not self.exchange.is_brief
 
     def is_accounted_for(self, found: set[str]) -> bool:
         """Whether the speaker's terms say anything of the action: a specific term, half a piece, or a long word."""
@@ -164,7 +138,7 @@ class _Weighing:
         spoken = set[str]().union(*map(self._spoken_in, filter(self._others_in, self._asked)))
         theirs = spoken.union(*(self._held_by(message.user) for message in messages))
         is_brief, own = self.exchange.is_brief, self._own_specific
-        is_routine = not spoken and self.exchange.length > 2 and _signature(self.action) in self._asked[0].calls
+        is_routine = not spoken and self.exchange.length > 2 and signature(self.action) in self._asked[0].calls
         has_own_values = own > self._weight(theirs & self.specific) or (own > 0 and not is_brief)
         was_asked_too = self._covers(self._asked_of_speaker) and not self._covers(spoken)
         said_more = not is_brief and _letters(self.new | self._asked_of_speaker) > _letters(spoken) + FULL_WORD
@@ -272,19 +246,6 @@ class _Weighing:
                 return Grounds(tuple(each for each in result.requests if each.user == user)[-1:], None, result.id)
         return None
 
-    def _find_holders(self) -> None:
-        writers = self.thread.writers()
-        for term in self.weights:
-            for spelling in text.spellings(term)[::-1]:
-                if users := writers.get(spelling):
-                    for user in (*islice(reversed(users), _LATEST_WRITERS), *(users.keys() & self.speakers)):
-                        if spelling == term or user in self.speakers:
-                            self.written.setdefault(user, {})[term] = users[user]
-        for result in self.thread.results if self.value_terms else ():
-            if common := self.value_terms & result.terms:
-                for user in result.people[:MAX_REQUESTS]:
-                    self.returned.setdefault(user, {}).update(dict.fromkeys(common, result))
-
     def _held_by(self, user: str) -> set[str]:
         return {*self.written.get(user, ()), *self.returned.get(user, ())}
 
@@ -293,7 +254,7 @@ class _Weighing:
         held: dict[PersonText, list[str]] = {}
         for term, message in self.written.get(user, {}).items():
             held.setdefault(message, []).append(term)
-        return sorted(held, key=lambda each: (-self._weight(held[each]), -each.position))[:_WEIGHED_MESSAGES]
+        return sorted(held, key=lambda each: (-self._weight(held[each]), -each.position))[:WEIGHED_MESSAGES]
 
     def _others_in(self, exchange: Exchange) -> tuple[PersonText, ...]:
         """The messages behind an exchange that are not the speaker's."""
@@ -302,23 +263,21 @@ class _Weighing:
     def _spoken_in(self, exchange: Exchange) -> set[str]:
         """The action's terms in an exchange. If the tool has run there, what merely reports that does not count."""
         if not exchange.has_run(self.action.name):
-            return self._in(exchange.reply, *(message.text for message in exchange.messages[-_WEIGHED_MESSAGES:]))
-        if not exchange.question or _signature(self.action) in exchange.calls:
+            return self._in(exchange.reply, *(message.text for message in exchange.messages[-WEIGHED_MESSAGES:]))
+        if not exchange.question or signature(self.action) in exchange.calls:
             return self._in(exchange.question)
         return self._in(exchange.question) | (self._in(exchange.reply) - self.name)
 
     def _in(self, *texts: str) -> set[str]:
         """The action's terms that some texts hold, a plain word also with another ending."""
-        found: set[str] = set()
-        for stems in map(_stems, texts):
-            found.update(term for stem in stems & self._by_stem.keys() for term in self._by_stem[stem])
-        return found
+        by_stem = self._by_stem
+        return {term for stems in map(stems_in, texts) for stem in by_stem if stem in stems for term in by_stem[stem]}
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
         terms: dict[str, list[str]] = {}
         for term in self.weights:
-            terms.setdefault(_stem(term), []).append(term)
+            terms.setdefault(stem_of(term), []).append(term)
         return terms
 
     def _covers(self, found: set[str]) -> bool:
@@ -357,26 +316,8 @@ def _words(written: str) -> frozenset[str]:
     return frozenset(term for term in terms_in(written) if len(term) > 1)
 
 
-@lru_cache(maxsize=256)  # every action of a turn is weighed against the same few texts
-def _stems(written: str) -> frozenset[str]:
-    return frozenset(map(_stem, terms_in(written)))
-
-
-@lru_cache(maxsize=256)
-def _questions(reply: str) -> str:
-    return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
-
-
-def _stem(term: str) -> str:
-    return term[:_STEM].removesuffix("s") if len(term) > 3 and term.isalpha() else term
-
-
 def _letters(terms: Iterable[str]) -> int:
     return sum(map(size, terms))
-
-
-def _signature(action: AgentAction) -> tuple[str, int]:
-    return action.name, hash(tuple(text.texts(action.args)))
 
 
 def _one_each(messages: Iterable[PersonText]) -> tuple[PersonText, ...]:

@@ -1,0 +1,95 @@
+"""The record of one exchange between people and the agent, as the test for an earlier request needs it."""
+
+import re
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+from hansard._attribution.tracing import text
+from hansard._attribution.tracing.text import terms_in
+from hansard._attribution.tracing.words import PersonText
+from hansard._model.events import AgentAction
+
+MAX_REQUESTS = 8
+WEIGHED_MESSAGES = 16
+_REMEMBERED_CALLS = 32
+_STEM = 6
+_BRIEF = 6
+# The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
+_QUESTION = re.compile(r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);")
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n\u3002]")
+
+
+class Grounds(NamedTuple):
+    """The earlier messages that an action answers, the lead's first, and the reply or result that ties it to them."""
+
+    messages: tuple[PersonText, ...]
+    reply_id: str | None = None
+    result_id: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Exchange:
+    """Some new messages, and what the agent did and said about them."""
+
+    messages: tuple[PersonText, ...]
+    grounds: Grounds | None = None
+    """The earlier messages that its actions turned out to answer as well."""
+    stands_alone: bool = False
+    """Whether the messages' own words have accounted for one of its actions."""
+    reply_id: str | None = None
+    reply: str = ""
+    calls: list[tuple[str, int]] = field(default_factory=list)
+    """The name of each call that succeeded, with a hash of its values."""
+
+    @property
+    def question(self) -> str:
+        """The sentences of the reply that are questions."""
+        return _questions(self.reply)
+
+    @property
+    def length(self) -> int:
+        """The number of distinct words in the last few messages."""
+        return sum(len(stems_in(message.text)) for message in self.messages[-MAX_REQUESTS:])
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether the messages are a few words at most, as a bare yes is in any language."""
+        return self.length <= _BRIEF
+
+    @property
+    def requests(self) -> tuple[PersonText, ...]:
+        """The messages that its work was for. A brief one that only set off an earlier request is not among them."""
+        own = self.messages[-MAX_REQUESTS:]
+        return own if self.grounds is None else self.grounds.messages + (() if self.is_brief else own)
+
+    def has_run(self, tool: str) -> bool:
+        return any(name == tool for name, _ in self.calls)
+
+    def note_success(self, action: AgentAction) -> None:
+        self.calls = [*self.calls[-_REMEMBERED_CALLS:], signature(action)]
+        for message in self.messages[-WEIGHED_MESSAGES:] if self.grounds is None else ():
+            if action.name not in message.tools_run:
+                message.tools_run = (*message.tools_run[-_REMEMBERED_CALLS:], action.name)
+
+
+@lru_cache(maxsize=256)  # every action of a turn is weighed against the same few texts
+def stems_in(written: str) -> frozenset[str]:
+    """The stem of each term in a text."""
+    return frozenset(map(stem_of, terms_in(written)))
+
+
+@lru_cache(maxsize=256)
+def _questions(reply: str) -> str:
+    return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
+
+
+@lru_cache(maxsize=4096)
+def stem_of(term: str) -> str:
+    """The start of a plain word, so that "tests" matches "test". Any other term is its own stem."""
+    return term[:_STEM].removesuffix("s") if len(term) > 3 and term.isalpha() else term
+
+
+def signature(action: AgentAction) -> tuple[str, int]:
+    """An action's name and a hash of its values, by which a repeated call is known."""
+    return action.name, hash(tuple(text.texts(action.args)))
