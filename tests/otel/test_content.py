@@ -77,3 +77,12 @@ def test_long_content_is_cut_and_says_so(log, export):
     assert spans[action]["hansard.truncated"] == ["gen_ai.tool.call.result"]
     assert len(json.loads(spans[turn]["gen_ai.input.messages"])) == 1
     assert spans[turn]["hansard.truncated"] == ["gen_ai.input.messages"]
+
+
+def test_the_quote_of_an_earlier_request_is_content(log, export, receiver):
+    log.say(1, "sam", "delete zebra-7.csv")
+    yes = log.say(2, "jordan", "yes")
+    action = log.act(4, log.begin(3, [yes]), args={"path": "zebra-7.csv"}, caused_by=[yes], basis="sole_new_voice")
+    assert export(log)[action]["hansard.statement"] == "one or more of sam, jordan"
+    assert not any(b"zebra" in request.body for request in receiver.requests)
+    assert "delete zebra-7.csv" in export(log, content="true")[action]["hansard.evidence"]

@@ -35,7 +35,7 @@ class Attributor:
         self.facts = SessionFacts(ambiguity_window_s, find_cited)
         self.add = self.facts.add
         """Takes the next event."""
-        self.tracer = Tracer(replay, self.facts, self.verdict)
+        self.tracer = Tracer(replay, self.facts)
         self._described: dict[object, dict[str, Any]] = {}
 
     @property

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 from math import fsum
 from typing import Any, NamedTuple
 
+from hansard._attribution.conclude import conclude
+from hansard._attribution.facts import Conclusion
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.records import Lead
 from hansard._attribution.tracing.text import IDENTIFIER, NUMBER, WORD, size, spellings, terms_in, weight_of
 from hansard._attribution.tracing.visitor import Call, Calls, ThreadVisitor
 from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords, ToolText
-from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.ids import UNKNOWN
 from hansard._model.phrases import quoted, series
@@ -27,6 +28,7 @@ TIE_MARGIN, TIE_FLOOR = 6, 0.005
 MAX_PEOPLE = 32
 MAX_MESSAGES, MAX_CHARS = 64, 20_000
 """Past these limits, waiting messages are not weighed word by word, since any number of events may cite them."""
+TIED_SHARE = 0.6
 PLAIN_LETTERS = 12
 _OPEN_TURNS = 8
 _SHORT_VALUE = 40
@@ -84,8 +86,8 @@ class _LeadThread(ThreadWords):
 
     progress: dict[str, _Progress] = field(default_factory=dict)
     candidates: dict[int, tuple[object, _Candidates | None]] = field(default_factory=dict)
-    last_replies: dict[str, ev.AgentOutput] = field(default_factory=dict)
-    """The last reply to each person, of those in turns with several candidates."""
+    last_replies: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
+    """The turn and the terms of the last reply to each person, of those in turns with several candidates."""
 
     def progress_of(self, turn_id: str) -> _Progress:
         if turn_id not in self.progress:
@@ -94,14 +96,14 @@ class _LeadThread(ThreadWords):
             self.progress[turn_id] = _Progress()
         return self.progress[turn_id]
 
-    def candidates_of(self, verdict: Attribution) -> _Candidates | None:
+    def candidates_of(self, verdict: Conclusion, sid: str) -> _Candidates | None:
         """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
         # The events of one turn share a tuple of people, so a long context is gone through once.
         key = id(people := verdict.people)
         if key not in self.candidates:
             if len(self.candidates) == _OPEN_TURNS:
                 del self.candidates[next(iter(self.candidates))]
-            messages = [(user, self.messages.get(message_id)) for user, message_id in verdict.candidates]
+            messages = [(each.user, self.messages.get(each.id) if each.sid == sid else None) for each in verdict.causes]
             known = [message for user, message in messages if message and message.user == user]
             # The entry holds the tuple, so that no other object can take its id.
             self.candidates[key] = people, _Candidates(known, self) if len(known) == len(messages) else None
@@ -111,11 +113,9 @@ class _LeadThread(ThreadWords):
 class Leads(ThreadVisitor[_LeadThread, Lead]):
     """Finds leads in the order of the log. It holds every message, and the latest results."""
 
-    def __init__(
-        self, calls: Calls, verdict_on: Callable[[str], Attribution | None], only: Container[str | None] | None = None
-    ) -> None:
+    def __init__(self, calls: Calls, only: Container[str | None] | None = None) -> None:
         super().__init__(calls, only)
-        self._verdict_on = verdict_on
+        self._steps = calls.facts.steps
         self._results = RecentResults()
         self._tied: set[str] = set()
         """The actions whose lead broke a tie. Their results earn that person no votes."""
@@ -130,8 +130,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         if thread is self._passed_over:  # it still takes its share of the session's limit
             self._results.add(thread, event, name, (), self.position)
             return
-        verdict, lead = self._verdict_on(event.action_id), self.found[event.action_id]
-        people = verdict.people if verdict else ()
+        people, lead = conclude(self._steps[event.action_id]).people, self.found[event.action_id]
         if lead and event.action_id not in self._tied:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
         self._results.add(thread, event, name, people, self.position)
@@ -149,13 +148,13 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         return self._lead(thread, event, {}) if len(thread.people) > 1 else None
 
     def _lead(self, thread: _LeadThread, event: ev.AgentAction | ev.AgentOutput, args: dict[str, Any]) -> Lead | None:
-        verdict = self._verdict_on(event.id)
-        if verdict is None or verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
+        verdict = conclude(self._steps[event.id])
+        if verdict.missing or not 0 < len(people := verdict.people) <= MAX_PEOPLE:
             return None
-        if verdict.earlier_request:
-            return verdict.lead
+        if verdict.earlier_request:  # the verdict words this lead itself
+            return Lead(people[0], "")
         if len(people) > 1:
-            candidates = thread.candidates_of(verdict)
+            candidates = thread.candidates_of(verdict, event.sid)
             if candidates is None:
                 return None
             if isinstance(event, ev.AgentAction):
@@ -166,7 +165,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
             return None  # a reply repeats what others said all the time
         else:
             lead = _lead_from_earlier_message(people[0], thread, args)
-            if lead and not thread.candidates_of(verdict):
+            if lead and not thread.candidates_of(verdict, event.sid):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None
 
@@ -178,7 +177,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         progress = candidates.thread.progress_of(event.turn_id)
         if user := progress.last_call[1] if progress.last_call else lead and lead.user_id:
             progress.answered.add(user)
-            candidates.thread.last_replies[user] = event
+            candidates.thread.last_replies[user] = event.turn_id, found
         progress.last_call = None
         return lead
 
@@ -194,7 +193,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
             is_strong = fsum(vote.weight for vote in votes if vote.user == user) >= IDENTIFIER
             lead = lead if held[user] == most and (is_strong or not is_out_of_order) else None
         if lead is None:
-            tied = [user for user, weight in held.items() if weight >= min(most * 0.6, most - NUMBER)]
+            tied = [user for user, weight in held.items() if weight >= min(most * TIED_SHARE, most - NUMBER)]
             if continued and continued[1] in tied:
                 lead = Lead(continued[1], f"It carries on from {continued[0]}, which points to {quoted(continued[1])}.")
             else:
@@ -213,12 +212,12 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
                 f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
             )
             return Lead(waiting[0], evidence) if len(tied) > 1 else None
-        lately = []
+        lately, spelled = [], {term: spellings(term) for term in values}
         for user in waiting:
-            asked = {term for message, terms, _ in candidates.weighed if message.user == user for term in terms}
-            reply = candidates.thread.last_replies.get(user)
-            told = terms_in(reply.text) if reply and reply.turn_id != turn_id else set()
-            held = [term for place in (asked, told) for term in values if not place.isdisjoint(spellings(term))]
+            asked = set[str]().union(*(terms for message, terms, _ in candidates.weighed if message.user == user))
+            replied_in, told = candidates.thread.last_replies.get(user, (turn_id, set()))
+            places = [asked] if replied_in == turn_id else [asked, told]
+            held = [term for place in places for term, forms in spelled.items() if not place.isdisjoint(forms)]
             lately.append((fsum(values[term] for term in held), user, sorted(set(held))))
         (second, _, _), (most, user, held) = sorted(lately)[-2:]
         if most - second > WORD / 2:
@@ -250,12 +249,12 @@ def _winner(votes: list[_Vote], people: list[str], margin: float, floor: float) 
 
 
 def _continued_call(progress: _Progress, thread: ThreadWords, values: dict[str, float]) -> tuple[str, str] | None:
-    """The turn's last call, if an action takes a value from it or from the calls before it. Notes the new values."""
+    """The turn's last call, if an action takes an id or a number from it or those before it. Notes the new values."""
     if (last := progress.last_call) is None:
         progress.terms = set(values)
         return None
     progress.terms.update(*(result.terms for result in thread.results if result.action_id == last[0]))
-    is_continued = not progress.terms.isdisjoint(values)
+    is_continued = any(values[term] > WORD for term in progress.terms.intersection(values))
     progress.terms.update(values)
     return last if is_continued else None
 

@@ -11,7 +11,6 @@ from hansard._attribution.tracing.leads import Leads
 from hansard._attribution.tracing.records import Lead, Origin, Source
 from hansard._attribution.tracing.sources import Sources
 from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
-from hansard._attribution.verdict import Attribution
 from hansard._model.events import Event
 from hansard._model.ids import split_reference
 
@@ -65,13 +64,8 @@ class Tracer:
     and tracing starts again when the facts are revised.
     """
 
-    def __init__(
-        self,
-        replay: Callable[[], Iterable[Event]],
-        facts: SessionFacts,
-        verdict_on: Callable[[str], Attribution | None],
-    ) -> None:
-        self._replay, self._facts, self._verdict_on = replay, facts, verdict_on
+    def __init__(self, replay: Callable[[], Iterable[Event]], facts: SessionFacts) -> None:
+        self._replay, self._facts = replay, facts
         self._revision = facts.timeline.revision
         self._only: set[str | None] | None = set()
         facts.source_at = self._source_at
@@ -91,7 +85,7 @@ class Tracer:
     def lead(self, id: str) -> Lead | None:
         """The person whom the content of an action or output points to."""
         self._prepare_for(id)
-        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._verdict_on, self._only), self._replay)
+        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._only), self._replay)
         return self._leads.at(id)
 
     def sources(self, id: str) -> list[Source]:

@@ -17,10 +17,9 @@ from hansard._attribution.tracing.exchange import (
     stems_in,
 )
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, terms_in
-from hansard._attribution.tracing.words import PersonText, ThreadWords, ToolText
+from hansard._attribution.tracing.words import LATEST_WRITERS, PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
 
-_LATEST_WRITERS = 8
 _WEIGHED_CHARS = 4000
 _SHORT_VALUE = 8
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -80,7 +79,7 @@ class _Weighing:
         for term in self.weights:
             for spelling in text.spellings(term)[::-1]:
                 if users := writers.get(spelling):
-                    for user in (*islice(reversed(users), _LATEST_WRITERS), *(users.keys() & self.speakers)):
+                    for user in (*islice(reversed(users), LATEST_WRITERS), *(users.keys() & self.speakers)):
                         if spelling == term or user in self.speakers:
                             self.written.setdefault(user, {})[term] = users[user]
         for result in self.thread.results if self.value_terms else ():

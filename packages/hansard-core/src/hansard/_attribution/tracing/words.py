@@ -10,6 +10,7 @@ from hansard._attribution.tracing.text import LONGEST_TEXT, plain, terms_in
 from hansard._model import events as ev
 
 RECENT_RESULTS = 64
+LATEST_WRITERS = 8
 KEPT_PAGES = 512
 _PAGE = 8000
 
@@ -63,7 +64,10 @@ class ThreadWords:
         self._unread.append(message)
 
     def writers(self) -> dict[str, dict[str, PersonText]]:
-        """The index from each term to those who wrote it, with their latest such message. The latest comes last."""
+        """The index from each term to those who wrote it, with their latest such message.
+
+        Past `LATEST_WRITERS` people, the latest to write a term comes last.
+        """
         index = self._writers
         while self._unread:
             message = self._unread.popleft()
@@ -71,7 +75,8 @@ class ThreadWords:
                 if (users := index.get(term)) is None:
                     index[term] = {message.user: message}
                 else:
-                    users.pop(message.user, None)
+                    if len(users) > LATEST_WRITERS:
+                        users.pop(message.user, None)
                     users[message.user] = message
         return index
 
