@@ -27,7 +27,7 @@ def root(tmp_path_factory):
             with sess.turn(asks) as turn:
                 turn.action(name="ship", args={"release": f"r-{number}"}).result()
     newer = Script("s150x")
-    newer.add(0, "note", v=4)
+    newer.add(0, "note", v=5)
     newer.save(root)
     return root
 

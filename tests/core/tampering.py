@@ -38,12 +38,26 @@ def unchained(lines):
     return [line[: line.rindex(b',"h":"')] + b"}\n" if b',"h":"' in line else line for line in lines]
 
 
+def without_content(body):
+    head, salt, content = body.partition(b',"salt":"')
+    if not salt or not body.startswith(b'{"v":4,'):
+        return body
+    return head + b',"erased":"' + hashlib.sha256(content).hexdigest().encode() + b'"'
+
+
+def erased(line):
+    """A line with its content removed, as the format's description gives it."""
+    body, opening, rest = line.rpartition(b',"h":"')
+    return without_content(body) + opening + rest
+
+
 def rechained(lines, key=None):
     """The chain as the format's description gives it, computed without Hansard's code."""
     previous, result = b"", []
     for line in unchained(lines):
         body = line[:-2]
-        digest = hmac.new(key, previous + body, "sha256") if key else hashlib.sha256(previous + body)
+        covered = previous + without_content(body)
+        digest = hmac.new(key, covered, "sha256") if key else hashlib.sha256(covered)
         previous = digest.hexdigest().encode()
         result.append(body + b',"h":"' + previous + b'"}\n')
     return result

@@ -27,7 +27,7 @@ def test_bad_input_gets_one_line_and_status_2(tmp_path, folder, command):
     name, *rest = command
     (tmp_path / "empty").mkdir()
     (tmp_path / "newer").mkdir()
-    (tmp_path / "newer/w_1.jsonl").write_text('{"v": 4, "id": "e0003"}\n')
+    (tmp_path / "newer/w_1.jsonl").write_text('{"v": 5, "id": "e0003"}\n')
     for path in (tmp_path / "absent", tmp_path / "empty", tmp_path / "newer", folder / "w_1.jsonl"):
         assert refused(cli(name, path, *rest, "--json"))
     assert refused(cli(name, folder, *rest, "--frobnicate"))

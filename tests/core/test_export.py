@@ -125,12 +125,12 @@ class TestEveryFormat:
 
     def test_an_unreadable_session_is_reported_and_stops_nothing(self, root, format):
         newer = Script("s0")
-        newer.add(0, "note", v=4)
+        newer.add(0, "note", v=5)
         newer.save(root)
         for jobs in (1, 2):
             done = cli("export", root, "--format", format, "-o", root.parent / f"out{jobs}", "--jobs", jobs)
             assert done.returncode == 1
-            assert "version 4" in done.stderr
+            assert "version 5" in done.stderr
         assert b"priya" in (root.parent / "out1").read_bytes() == (root.parent / "out2").read_bytes()
         assert cli("export", root / "s0", "--format", format, "-o", root.parent / "none").returncode == 2
 

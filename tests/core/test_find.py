@@ -186,7 +186,7 @@ def test_no_match_and_wrong_usage(root):
 
 def test_what_cannot_be_read_is_reported_and_stops_nothing(root):
     (root / "s0").mkdir()
-    (root / "s0" / "w_1.jsonl").write_text('{"v": 4, "sid": "s0"}\n')
+    (root / "s0" / "w_1.jsonl").write_text('{"v": 5, "sid": "s0"}\n')
     with open(root / "s2" / "w_1.jsonl", "a") as file:
         file.write('{"name": "restart", oops\n')
     done = cli("find", root, "--tool", "restart", "--json")

@@ -70,7 +70,7 @@ def test_a_torn_last_line_is_told_from_damage(tmp_path):
 
 @pytest.mark.parametrize(
     "bad",
-    [b"garbage", b"\xff\xfe", b"\0" * 500, b"[]", b"{}", b'{"v":4}', b"[" * 200_000, b"9" * 5000, b"{},{}"],
+    [b"garbage", b"\xff\xfe", b"\0" * 500, b"[]", b"{}", b'{"v":5}', b"[" * 200_000, b"9" * 5000, b"{},{}"],
     ids=lambda bad: ascii(bad[:8]),
 )
 @pytest.mark.parametrize("at", [0, 3])
@@ -92,8 +92,8 @@ def test_lines_that_are_json_only_together_are_not_events(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     sess = record(tmp_path)
-    edit(sess.path, lambda lines: replaced(lines, b'"v":3', b'"v":4'))
-    with pytest.raises(hansard.SchemaVersionError, match=r"version 4.*upgrade"):
+    edit(sess.path, lambda lines: replaced(lines, b'"v":4', b'"v":5'))
+    with pytest.raises(hansard.SchemaVersionError, match=r"version 5.*upgrade"):
         read(sess.dir)
 
 

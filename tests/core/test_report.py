@@ -94,10 +94,10 @@ def test_intact_is_said_only_when_it_is_established(root, out, monkeypatch):
 def test_an_unreadable_session_is_shown_and_stops_nothing(root, out, tmp_path):
     record(root)
     (root / "newer").mkdir()
-    (root / "newer" / "w_1.jsonl").write_text('{"v": 4}\n')
+    (root / "newer" / "w_1.jsonl").write_text('{"v": 5}\n')
     assert cli("report", root, "-o", out).returncode == 1
     html = out.read_text()
-    assert "newer: w_1.jsonl: log format version 4" in banner(html, "unreadable")[1]
+    assert "newer: w_1.jsonl: log format version 5" in banner(html, "unreadable")[1]
     assert banner(html)[0] == "bad"
     assert [session["name"] for session in data_of(html)] == ["s1"]
     assert str(tmp_path) not in html

@@ -15,7 +15,7 @@ def root(tmp_path):
         log = Script(f"s{number:03}")
         log.work(1, 2, [log.say(0, "priya")])
         if number == 7:
-            log.lines["w_1"] = [line | {"v": 4} for line in log.lines["w_1"]]
+            log.lines["w_1"] = [line | {"v": 5} for line in log.lines["w_1"]]
         log.save(tmp_path)
     return tmp_path
 
@@ -27,7 +27,7 @@ def test_an_executor_gives_the_serial_results(root, pool):
     with pool(2) as executor:
         assert list(hansard.scan(root, attrgetter("sid", "damage"), executor=executor, progress=done.append)) == serial
     assert done == list(range(1, 301))
-    assert "version 4" in serial.pop(7).reason
+    assert "version 5" in serial.pop(7).reason
     assert [outcome.value for outcome in serial] == [(f"s{number:03}", []) for number in range(300) if number != 7]
 
 

@@ -132,7 +132,7 @@ def test_anything_else_is_not_a_seal(tmp_path, text):
 
 def test_an_unreadable_session_is_named_and_the_rest_are_sealed(tmp_path):
     record(tmp_path)
-    edit(record(tmp_path, "s2").path, lambda lines: replaced(lines, b'"v":3', b'"v":4'))
+    edit(record(tmp_path, "s2").path, lambda lines: replaced(lines, b'"v":4', b'"v":5'))
     run = cli("seal", tmp_path)
     assert (run.returncode, list(json.loads(run.stdout)["sessions"])) == (1, ["s1"])
     assert "not sealed" in run.stderr

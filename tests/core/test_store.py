@@ -22,7 +22,7 @@ def test_lines_are_written_as_the_format_describes(tmp_path, key, name):
     assert (events[0]["chain"], sess.path) == (name, tmp_path / "s1" / f"{events[0]['writer_id']}.jsonl")
     for seq, event in enumerate(events, 1):
         assert list(event)[:8] == ["v", "sid", "w", "seq", "id", "ts", "mono", "type"]
-        assert (event["v"], event["sid"], event["w"], event["seq"]) == (3, "s1", sess.path.stem, seq)
+        assert (event["v"], event["sid"], event["w"], event["seq"]) == (4, "s1", sess.path.stem, seq)
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", event["ts"])
 
 

@@ -273,7 +273,7 @@ def test_a_sibling_that_grows_during_a_scan_is_read_again(tmp_path):
 
 def test_a_newer_format_fails_with_advice(tmp_path):
     sess = record(tmp_path)
-    edit(sess.path, lambda lines: rechained(replaced(lines, b'"v":3', b'"v":4')))
+    edit(sess.path, lambda lines: rechained(replaced(lines, b'"v":4', b'"v":5')))
     (problem,) = hansard.verify(sess.dir).problems
     assert "upgrade" in problem.text
 

@@ -1,4 +1,4 @@
-"""Digests of segments and sessions, which need no chain or key, and which line ends and compression leave alone."""
+"""Digests of segments and sessions, which need no chain or key and which outlast compression and erasure."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hansard._model.damage import Damage
 from hansard._model.schema import LAST_MOMENT
+from hansard._store.chain import erased_line
 from hansard._store.layout import StoredSession, folder_name
 from hansard._store.log import last_event
 from hansard._store.reader import SegmentReader
@@ -15,7 +16,7 @@ from hansard._store.storage import plain_name
 
 
 class SegmentDigest(NamedTuple):
-    """The SHA-256 of the first `lines` lines that are not blank, each ended with one line feed."""
+    """The SHA-256 of the first `lines` lines that are not blank, each in its erased form with one line feed."""
 
     lines: int
     sha256: str
@@ -68,10 +69,7 @@ def segment_digest(path: Path, limit: int | None = None) -> SegmentDigest:
         if limit is not None:
             del lines[limit - total :]
         total += len(lines)
-        data = b"".join(lines)
-        if b"\r" in data or not data.endswith(b"\n"):
-            data = b"".join([line.rstrip(b"\r\n") + b"\n" for line in lines])
-        digest.update(data)
+        digest.update(b"".join(map(erased_line, lines)))
         if total == limit:
             break
     return SegmentDigest(total, digest.hexdigest())

@@ -1,4 +1,4 @@
-"""Whether a key is the one that a session was written with."""
+"""Which keys a session was written with."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,21 +12,21 @@ from hansard._store.log import first_event
 from hansard._store.reader import SegmentReader
 
 
-def own_key(segments: Iterable[Path], key: bytes | None) -> bytes | None:
-    """`key` if the session is chained with it, and None if the session has no key.
+def own_keys(segments: Iterable[Path], keys: chain.Keys) -> chain.Keys:
+    """Those of `keys` that the session is chained with, in their order. None if the session has no key.
 
-    Raises UsageError if it has another, since `key` then gives no right to change it.
+    Raises UsageError if it has only others, since `keys` then give no right to change it.
     """
     keyed = [path for path in segments if isinstance(s := first_event(path), WriterStart) and s.chain == chain.KEYED]
     if not keyed:
         return None
-    if key is None:
+    if keys is None:
         raise UsageError("it is chained with a key: give --key-file, or set HANSARD_KEY_FILE or HANSARD_KEY")
-    if not any(_begins_with_key(path, key) for path in keyed):
-        raise UsageError("it was written with another key")
-    return key
+    if own := tuple(key for key in keys if any(_begins_with_key(path, key) for path in keyed)):
+        return own
+    raise UsageError("it was written with another key")
 
 
 def _begins_with_key(path: Path, key: bytes) -> bool:
     lines = next(filter(None, SegmentReader(path, ignore, block=1024).lines()))
-    return len(ChainCheck(key).failures(lines)) < len(lines)
+    return len(ChainCheck((key,)).failures(lines)) < len(lines)

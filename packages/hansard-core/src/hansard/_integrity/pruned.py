@@ -19,6 +19,7 @@ from hansard._model.ids import new_id
 from hansard._model.phrases import brief
 from hansard._model.version import __version__
 from hansard._store import chain
+from hansard._store.chain_check import ChainCheck
 from hansard._store.layout import segments
 from hansard._store.reader import SegmentReader
 from hansard._store.writer import Writer
@@ -41,11 +42,12 @@ class Removal(NamedTuple):
 class PruneRecord:
     """A new segment of the record. What `add` was given is on the disk when it returns."""
 
-    def __init__(self, root: Path, older_than: str, key: bytes | None) -> None:
+    def __init__(self, root: Path, older_than: str, keys: chain.Keys) -> None:
         if (root / FOLDER).is_symlink():
             raise UsageError(f"{root / FOLDER} is a symbolic link: remove it, so that prune can keep its record there")
         meta: dict[str, object] = {"agent": "hansard prune", "hansard_version": __version__, "pid": os.getpid()}
         self._terms = {"by": f"{platform.user_name()}@{platform.host_name()}", "older_than": older_than}
+        key = keys[0] if keys else None
         self._writer = Writer(
             root / FOLDER, FOLDER, meta=lambda: meta, encode=_encode, key=key, fsync=True, clock=time.monotonic
         )
@@ -72,8 +74,8 @@ def removals(root: Path) -> Iterator[Removal]:
 class PruneLog:
     """Tells a sealed session that was pruned from one that was deleted."""
 
-    def __init__(self, root: Path, key: bytes | None) -> None:
-        self._root, self._key = root, key
+    def __init__(self, root: Path, keys: chain.Keys) -> None:
+        self._root, self._keys = root, keys
         self._records: dict[Path, Verification] = {}
         self._by_sid: dict[str, list[Removal]] = {}
         for removal in removals(root):
@@ -99,7 +101,7 @@ class PruneLog:
     def _verify(self, path: Path) -> Verification:
         if path not in self._records:
             findings = Findings()
-            check = SegmentCheck(path, path.stat().st_size, self._key, None, findings)
+            check = SegmentCheck(path, path.stat().st_size, ChainCheck(self._keys), None, findings)
             for _ in check.checked_blocks():
                 pass
             if check.unchained:

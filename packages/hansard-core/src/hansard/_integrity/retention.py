@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hansard._integrity.digests import SessionDigest, session_digest
-from hansard._integrity.keys import own_key
+from hansard._integrity.keys import own_keys
 from hansard._model import platform
 from hansard._model.damage import Damage
 from hansard._model.errors import CorruptLogError
 from hansard._model.events import Event, WriterEnd, WriterStart
+from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
 from hansard._store.log import Log, first_event, last_event
 from hansard._store.reader import SegmentReader
@@ -30,7 +31,7 @@ class PruneCheck:
     """One for each of its folders."""
 
 
-def check_for_pruning(session: StoredSession, cutoff: float, key: bytes | None) -> PruneCheck:
+def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys) -> PruneCheck:
     """Whether a session's last event was before `cutoff`, and nothing in it speaks against removing it.
 
     Raises if the session's age cannot be trusted, or if it needs another key.
@@ -51,7 +52,7 @@ def check_for_pruning(session: StoredSession, cutoff: float, key: bytes | None) 
     latest = max(map(_latest, paths))
     if latest >= cutoff:
         return PruneCheck(latest)
-    if broken := Log(session, own_key(paths, key)).problems():
+    if broken := Log(session, own_keys(paths, keys)).problems():
         raise CorruptLogError(f"it was tampered with, which deleting it would hide: {broken[0]}")
     return PruneCheck(latest, None, session_digest(session)._replace(last_at=latest), listings)
 

@@ -22,8 +22,8 @@ _PAIRS = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str)
 class SegmentCheck(SegmentReader):
     """A reader that reports into `findings`. Its attributes are final once `checked_blocks` is exhausted."""
 
-    def __init__(self, path: Path, size: int, key: bytes | None, sid: str | None, findings: Findings) -> None:
-        self.chain = ChainCheck(key)
+    def __init__(self, path: Path, size: int, chain: ChainCheck, sid: str | None, findings: Findings) -> None:
+        self.chain = chain
         super().__init__(path, self._note_damage, check=self.chain, sid=sid, size=size)
         self.first: Event | None = None
         self.event_count = 0

@@ -1,6 +1,6 @@
 """Verifies one session."""
 
-from collections import Counter
+from collections import Counter, deque
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +8,7 @@ from hansard._integrity.digests import segment_digest
 from hansard._integrity.findings import Findings, Verification
 from hansard._integrity.references import Citable, ReferenceCheck
 from hansard._integrity.segments import SegmentCheck
+from hansard._model.damage import Damage
 from hansard._model.events import Event
 from hansard._model.phrases import counted
 from hansard._store.layout import SUFFIX, claimed, lookalikes
@@ -19,12 +20,12 @@ from hansard._store.storage import plain_name
 def check_session(log: Log, citable: Citable) -> Verification:
     """Check a session's chains, sequences, envelopes, references and corrections.
 
-    If the log was given a key, every segment must be chained with it. Nothing in the log makes this raise.
+    If the log was given keys, every segment must be chained with one of them. Nothing in the log makes this raise.
     """
     session, findings = log.session, Findings()
     references = ReferenceCheck(log.corrections(), findings)
     paths = _originals(log, findings)
-    segments = [SegmentCheck(path, log.files[path].size, log.key, session.sid, findings) for path in paths]
+    segments = [SegmentCheck(path, log.files[path].size, log.chain_check(), session.sid, findings) for path in paths]
     for segment in segments:
         for block in segment.checked_blocks():
             references.observe(segment.path, block)
@@ -32,7 +33,7 @@ def check_session(log: Log, citable: Citable) -> Verification:
     @cache
     def later() -> dict[str, type[Event]]:
         # Segments are measured one by one, so a live writer can cite a line that came just too late to be read.
-        now = Log(session, log.key)
+        now = Log(session, log.keys)
         return {} if now.files == log.files else {event.id: type(event) for event in now.events()}
 
     references.finish(session.sid, citable, later)
@@ -67,7 +68,7 @@ def _originals(log: Log, findings: Findings) -> list[Path]:
     for paths in by_writer.values():
         longest = min(paths, key=lambda path: (-segment_digest(path).lines, len(path.name))) if paths[1:] else paths[0]
         for path in paths:
-            if path != longest and _repeats(path, longest):
+            if path != longest and _repeats(path, longest) and not _has_stray_erasure(log, path):
                 findings.caveat("copy", path, 0, f"repeats {longest.name}, so it is read once")
             else:
                 originals.append(path)
@@ -112,9 +113,16 @@ def _check_other_files(log: Log, writers: dict[str, Path], findings: Findings) -
     for folder in log.session.folders:
         for path, writer in lookalikes(folder).items():
             if writer in writers and plain_name(path.name).endswith(SUFFIX) and not _repeats(path, writers[writer]):
-                report = findings.caveat if log.key is None else findings.problem
+                report = findings.caveat if log.keys is None else findings.problem
                 text = f"is not read, and differs from {writers[writer].name}, the same writer's segment"
                 report("hidden", path, 0, text)
+
+
+def _has_stray_erasure(log: Log, path: Path) -> bool:
+    """Whether a segment has an erased line that no record lists, which comparing digests would not show."""
+    damage: list[Damage] = []
+    deque(log.reader(path, damage.append).events(), maxlen=0)
+    return any(each.kind == "erasure" for each in damage)
 
 
 def _repeats(path: Path, original: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The events of format 3. A class's annotations are its schema, and a field with no default is required."""
+"""The events of a log. A class's annotations are its schema, and a field with no default is required."""
 
 from __future__ import annotations
 
@@ -7,8 +7,15 @@ from typing import Any, ClassVar
 
 from hansard._model.damage import Damage
 
-FORMAT = 3
+FORMAT = 4
+READABLE_FORMATS = (3, FORMAT)
 ENVELOPE = ("v", "sid", "w", "seq", "id", "ts", "mono", "type")
+CHAIN_FIELDS = ("salt", "h")
+"""The fields that serve only the chain."""
+ERASED = "[erased]"
+"""What an erased text reads as."""
+CONTENT_FIELDS = frozenset(("text", "display_name", "client_ts", "meta", "args", "output", "error", "reason"))
+"""The fields that erasure removes, along with a correction's `value` for one of them."""
 
 
 class _Empty:
@@ -49,6 +56,8 @@ class Event:
     mono: float = 0.0
     type: str
     redacted: list[str] = _NO_ITEMS
+    erased: str | None = None
+    """The digest that stands in place of its content, if that was erased."""
 
     FIELDS: ClassVar[dict[str, str]] = {}
 
@@ -70,7 +79,7 @@ class Event:
 
     def payload(self) -> dict[str, Any]:
         """The fields outside the envelope."""
-        return {name: value for name, value in as_dict(self).items() if name not in ENVELOPE and name != "h"}
+        return {name: value for name, value in as_dict(self).items() if name not in (*ENVELOPE, *CHAIN_FIELDS)}
 
 
 def as_dict(event: Event) -> dict[str, Any]:
@@ -89,6 +98,7 @@ class WriterStart(Event):
     writer_id: str = ""
     meta: dict[str, Any] = _NO_MEMBERS
     chain: str | None = None
+    key_id: str | None = None
 
 
 class WriterEnd(Event):
@@ -193,11 +203,28 @@ class Gap(Event):
     reason: str = ""
 
 
+class Erasure(Event):
+    type = "erasure"
+    user_id: str
+    event_ids: list[str]
+    decisions: dict[str, Any] = _NO_MEMBERS
+    reason: str = ""
+
+
+class Hold(Event):
+    type = "hold"
+    user_id: str
+    released: bool = False
+    reason: str = ""
+
+
 class UnknownEvent(Event):
     """An event of a type that this release does not know. Its fields are kept."""
 
 
 CLASSES: dict[str, type[Event]] = {cls.type: cls for cls in Event.__subclasses__() if cls is not UnknownEvent}
 
+RECORDS = (Erasure, Hold)
+"""The events that say what was done to the log itself. They cannot be corrected."""
 HINTS = ("caused_by", "context_message_ids")
-UNCORRECTABLE = frozenset((*ENVELOPE, "h", "chain", "writer_id", "redacted"))
+UNCORRECTABLE = frozenset((*ENVELOPE, *CHAIN_FIELDS, "chain", "key_id", "writer_id", "redacted", "erased"))

@@ -5,7 +5,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hansard._model.errors import CorruptLogError, SchemaVersionError
-from hansard._model.events import CLASSES, FORMAT, Event, UnknownEvent
+from hansard._model.events import (
+    CLASSES,
+    CONTENT_FIELDS,
+    ERASED,
+    FORMAT,
+    READABLE_FORMATS,
+    Correction,
+    Event,
+    UnknownEvent,
+)
 from hansard._model.ids import UNKNOWN
 
 _TYPES: dict[str, tuple[type, ...]] = {
@@ -70,7 +79,7 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
         if not (
             type(record["sid"]) is type(record["w"]) is type(record["id"]) is type(record["type"]) is str
             and type(record["seq"]) is int
-            and record["v"] == FORMAT
+            and record["v"] in READABLE_FORMATS
         ):
             raise ValueError
         moment = datetime.fromisoformat(record["ts"])
@@ -80,6 +89,8 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     except (KeyError, TypeError, ValueError):
         raise _refusal(record) from None
     cls, fields = _KNOWN.get(record["type"], _UNKNOWN)
+    if "erased" in record:
+        _fill_erased(cls, record)
     for name, plain in fields:
         if type(value := record.get(name, _ABSENT)) not in plain and not fits(cls, name, value):
             if faults is not None:
@@ -91,6 +102,15 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     event.corrections = event.log_damage = ()
     event.altered = False
     return event
+
+
+def _fill_erased(cls: type[Event], record: dict[str, Any]) -> None:
+    """Give an erased line the words that say so, in place of the text that it has lost."""
+    for name in ("text", "display_name", "reason"):
+        if name in cls.FIELDS:
+            record.setdefault(name, ERASED)
+    if cls is Correction and isinstance(field := record.get("field"), str) and field in CONTENT_FIELDS:
+        record.setdefault("value", {} if field in OBJECT_FIELDS else ERASED)
 
 
 def fits(cls: type[Event], name: str, value: object) -> bool:
@@ -134,8 +154,9 @@ def _refusal(record: Any) -> Exception:
     if not isinstance(record, dict):
         return CorruptLogError("not a JSON object")
     version = record.get("v")
-    if type(version) is int and version != FORMAT:
+    if type(version) is int and version not in READABLE_FORMATS:
         advice = "; upgrade hansard-core to read it" if version > FORMAT else ""
-        return SchemaVersionError(f"log format version {version}, and this release reads version {FORMAT}{advice}")
+        known = " and ".join(map(str, READABLE_FORMATS))
+        return SchemaVersionError(f"log format version {version}, and this release reads versions {known}{advice}")
     wrong = [name for name, kind in _ENVELOPE_TYPES.items() if type(record.get(name)) is not kind]
     return CorruptLogError(f"bad envelope: missing or malformed {', '.join(wrong or ['ts'])}")

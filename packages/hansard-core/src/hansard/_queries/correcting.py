@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.keys import own_key
+from hansard._integrity.keys import own_keys
 from hansard._integrity.references import TARGETS
 from hansard._model.errors import CorruptLogError, UsageError
 from hansard._model.events import HINTS, Event, WriterStart, as_dict
@@ -16,6 +16,7 @@ from hansard._queries.view import View
 from hansard._recorder import arguments
 from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.session import Session
+from hansard._store.chain import Key
 from hansard._store.corrections import why_invalid
 from hansard._store.layout import PathLike
 from hansard._store.log import Log, first_event, last_event
@@ -40,7 +41,7 @@ def correct(
     *,
     user_id: str | int,
     reason: str,
-    key: str | bytes | None = None,
+    key: Key = None,
     redact: Redactor | None = DEFAULT_REDACTOR,
     parse: bool = False,
     force: bool = False,
@@ -103,10 +104,10 @@ def _reopen(log: Log, redactor: Redactor | None, *, force: bool) -> Session:
     """A new segment with the session's own kind of chain, whatever key is at hand, so that it verifies as before."""
     folder, sid, paths = log.session.folder, log.session.sid, list(log.files)
     try:
-        key = own_key(paths, log.key)
+        keys = own_keys(paths, log.keys)
     except UsageError as error:
         raise UsageError(f"cannot correct the session in {folder}: {error}") from None
-    if not force and (broken := Log(log.session, key).problems()):
+    if not force and (broken := Log(log.session, keys).problems()):
         raise CorruptLogError(f"the session is broken, so --force is needed to correct it as it is: {broken[0]}")
     starts = [event for event in map(first_event, paths) if isinstance(event, WriterStart)]
     event_writer = EventWriter(
@@ -117,7 +118,7 @@ def _reopen(log: Log, redactor: Redactor | None, *, force: bool) -> Session:
         meta={},
         redactor=redactor,
         serialize=None,
-        key=key,
+        key=keys[0] if keys else None,
         fsync=True,
         clock=time.monotonic,
     )

@@ -15,7 +15,7 @@ from hansard._model.errors import HansardError
 from hansard._model.events import Event, Review
 from hansard._queries.scan import Unreadable
 from hansard._queries.view import CitedSessions, View
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike, SessionFinder, StoredSession, change_stamp
 from hansard._store.storage import FileState, plain_name
 
@@ -54,7 +54,7 @@ class Follower:
 
     def __init__(self, path: PathLike, *, raw: bool = False, key: Key = None) -> None:
         self._finder, self._raw = SessionFinder(path), raw
-        self._cited = CitedSessions(self._finder.root, find_key(key))
+        self._cited = CitedSessions(self._finder.root, find_keys(key))
         self._followed: dict[str, _FollowedSession] = {}
         self._loaded: OrderedDict[_FollowedSession, None] = OrderedDict()
         self._looking_s = 0.0

@@ -10,7 +10,7 @@ from hansard._model.errors import HansardError, UsageError
 from hansard._model.events import Event
 from hansard._model.ids import split_reference
 from hansard._queries.view import CitedSessions, View
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, find_keys
 from hansard._store.corrections import corrected
 from hansard._store.layout import PathLike, StoredSession, find_sessions, folder_name
 from hansard._store.reader import SegmentReader
@@ -30,7 +30,7 @@ def locate(path: PathLike, prefix: str, *, key: Key = None) -> tuple[View, Event
     """
     sessions = find_sessions(path)
     session, written = _only_match(sessions, prefix, path)
-    view = View(session, CitedSessions(Path(path).expanduser(), find_key(key), sessions))
+    view = View(session, CitedSessions(Path(path).expanduser(), find_keys(key), sessions))
     needle = _needle(written.id)
     checked = (event for path in view._log.files for event in view._log.reader(path, ignore).search(needle))
     return view, next(

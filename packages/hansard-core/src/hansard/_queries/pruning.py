@@ -17,7 +17,7 @@ from hansard._model.errors import HansardError, UsageError
 from hansard._model.times import parse_age
 from hansard._queries.scan import Progress, Scanned, Unreadable, scan
 from hansard._queries.view import View
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike, StoredSession, has_log, is_session
 from hansard._store.log import cited_session_ids
 
@@ -80,7 +80,7 @@ def prune(
     age = parse_age(older_than) if isinstance(older_than, str) else older_than
     if age <= timedelta(0):
         raise UsageError("the age must be more than 0, which would take every session: give one such as 30d")
-    folder, secret, now = Path(root).expanduser(), find_key(key), datetime.now(UTC)
+    folder, secret, now = Path(root).expanduser(), find_keys(key), datetime.now(UTC)
     work = partial(_examine, cutoff=now.timestamp() - age.total_seconds())
     outcomes = scan(folder, work, key=secret, executor=executor, progress=progress) if _has_sessions(folder) else ()
     result = Pruning(now, age, [], [], [], [])
@@ -108,7 +108,7 @@ def _examine(view: View, cutoff: float) -> _Examined:
     log = view._log
     cites = {sid for data in log.blocks() for sid in cited_session_ids(data)}
     try:
-        return _Examined(log.session, cites, check_for_pruning(log.session, cutoff, log.key))
+        return _Examined(log.session, cites, check_for_pruning(log.session, cutoff, log.keys))
     except (HansardError, OSError) as error:
         return _Examined(log.session, cites, str(error))
 

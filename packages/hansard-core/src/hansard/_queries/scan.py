@@ -13,7 +13,7 @@ from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.ids import new_id
 from hansard._queries.view import CitedSessions, View
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.layout import PathLike, StoredSession, find_sessions
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class _Job(Generic[T]):
 
     id: str
     root: Path
-    key: bytes | None
+    keys: Keys
     raw: bool
     work: Callable[[View], T]
 
@@ -82,10 +82,10 @@ def scan(
     At most `in_flight` tasks are submitted ahead of the consumer. `key` and `raw` are as for `load`.
     """
     sessions = find_sessions(path)
-    job = _Job(new_id("scan"), Path(path).expanduser().absolute(), find_key(key), raw, work)
+    job = _Job(new_id("scan"), Path(path).expanduser().absolute(), find_keys(key), raw, work)
     absolute = [session.absolute() for session in sessions]  # a worker may have another working directory
     if executor is None:
-        outcomes = _each(absolute, job, CitedSessions(job.root, job.key, absolute))
+        outcomes = _each(absolute, job, CitedSessions(job.root, job.keys, absolute))
     else:
         outcomes = _spread(absolute, job, executor, in_flight)
     for done, (session, outcome) in enumerate(zip(sessions, outcomes, strict=True), 1):
@@ -117,7 +117,7 @@ def _each(sessions: Iterable[StoredSession], job: _Job[T], cited: CitedSessions)
 
 def _task(sessions: list[StoredSession], job: _Job[T]) -> list[Scanned[T] | Unreadable]:
     if getattr(_worker, "job_id", None) != job.id:
-        _worker.job_id, _worker.cited = job.id, CitedSessions(job.root, job.key)
+        _worker.job_id, _worker.cited = job.id, CitedSessions(job.root, job.keys)
     return list(_each(sessions, job, _worker.cited))
 
 

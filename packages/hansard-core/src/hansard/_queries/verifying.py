@@ -13,7 +13,7 @@ from hansard._integrity.session import check_session
 from hansard._model.errors import HansardError, UsageError
 from hansard._queries.scan import Progress, Unreadable, as_given, scan
 from hansard._queries.view import View, load
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.layout import PathLike, StoredSession, folder_name, has_log, is_session, root_of
 from hansard._store.log import Log
 
@@ -35,7 +35,7 @@ def verify(
     that holds one, all that it lists must still be there. For a root, `on_session` gets each session's own result, in
     the order of the folders' paths, and then those of sealed sessions that are gone.
     """
-    folder, secret = Path(path).expanduser(), find_key(key)
+    folder, secret = Path(path).expanduser(), find_keys(key)
     sealed = None if seal is None else _SealCheck(seal if isinstance(seal, Seal) else read_seal(seal), secret)
     checked: Iterable[_Checked] = ()
     if sealed and not has_log(folder) and (gone := sealed.gone(folder)) is not None:
@@ -71,7 +71,7 @@ def _causes_in(citing: View, sid: str, ids: list[str]) -> set[str] | None:
     return found
 
 
-def _scan(root: Path, key: bytes | None, executor: Executor | None, progress: Progress) -> Iterator[_Checked]:
+def _scan(root: Path, key: Keys, executor: Executor | None, progress: Progress) -> Iterator[_Checked]:
     for outcome in scan(root, _check, key=key, executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
             problem = Finding("unreadable", outcome.folder, 0, outcome.reason)
@@ -94,7 +94,7 @@ def _spelled_from(given: Path, result: Verification) -> Verification:
 class _SealCheck:
     """Pairs sessions with a seal's entries by their ids, so that a folder may be renamed or moved."""
 
-    def __init__(self, seal: Seal, key: bytes | None) -> None:
+    def __init__(self, seal: Seal, key: Keys) -> None:
         self._entries, self._key = seal.sessions, key
         self._names: dict[str, list[str]] = {}
         for name, digest in seal.sessions.items():

@@ -18,7 +18,7 @@ from hansard._model.errors import HansardError
 from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review
 from hansard._model.ids import is_session_id, split_reference
 from hansard._model.phrases import counted
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.corrections import corrected
 from hansard._store.layout import PathLike, SessionFinder, StoredSession, find_session, is_session, root_of, session_in
 from hansard._store.log import Log, LogReader, with_damage
@@ -62,7 +62,7 @@ class View:
     def __init__(self, session: StoredSession, cited: CitedSessions, *, raw: bool = False) -> None:
         self.folder, self.folders, self.sid, self.raw = session.folder, session.folders, session.sid, raw
         self._cited = cited
-        self._state = _ViewState(Log(session, cited.key), raw, self._facts_of)
+        self._state = _ViewState(Log(session, cited.keys), raw, self._facts_of)
 
     @property
     def events(self) -> list[Event]:
@@ -135,7 +135,7 @@ class View:
         None means that what was read before no longer holds as it was, and the session will be read again.
         """
         session = session or self._log.session
-        self.folder, self.folders, log = session.folder, session.folders, Log(session, self._cited.key)
+        self.folder, self.folders, log = session.folder, session.folders, Log(session, self._cited.keys)
         if log.files == self._log.files and log.unread == self._log.unread:
             return iter(())
         vars(self).pop("actions", None)
@@ -276,8 +276,8 @@ class CitedSessions:
     `root` is the path that the query was given. A session that is not under it is looked for beside the citing one.
     """
 
-    def __init__(self, root: Path, key: bytes | None, sessions: Iterable[StoredSession] | None = None) -> None:
-        self.key = key
+    def __init__(self, root: Path, keys: Keys, sessions: Iterable[StoredSession] | None = None) -> None:
+        self.keys = keys
         self.generation = 0
         """A number that goes up when `refresh` finds that verdicts drawn from these sessions may no longer hold."""
         self._root = root
@@ -356,4 +356,4 @@ def load(folder: PathLike, *, raw: bool = False, key: Key = None, session_id: st
     `folder` is the session's, or a root under which `session_id` picks it out from all of its folders. `key` defaults
     to the environment's. With `raw`, corrections are not applied.
     """
-    return View(find_session(folder, session_id), CitedSessions(Path(folder).expanduser(), find_key(key)), raw=raw)
+    return View(find_session(folder, session_id), CitedSessions(Path(folder).expanduser(), find_keys(key)), raw=raw)

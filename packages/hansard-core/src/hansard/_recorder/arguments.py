@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from hansard._model.errors import UsageError
-from hansard._model.events import CLASSES, UNCORRECTABLE
+from hansard._model.events import CLASSES, RECORDS, UNCORRECTABLE
 from hansard._model.ids import UNKNOWN, split_reference
 from hansard._recorder.refs import CauseRef, Ref
 
 MAX_ID_CHARS = 1024
 MAX_HINT_IDS = 10_000
 _LONGEST_MS = 1e18
+_CORRECTABLE = [kind for kind in CLASSES.values() if kind not in RECORDS]
 
 Hint = Iterable[CauseRef | str] | None
 """A hint lists causes, as references or ids. None gives no hint; an empty list records that there was nothing."""
@@ -85,7 +86,7 @@ def field_of(event: Ref | str, value: object) -> str:
     field = "context_message_ids" if value == "context" else word("field", value)
     if field in UNCORRECTABLE:
         raise UsageError(f"field {field!r} says which event this is, and cannot be corrected: add a note instead")
-    kinds = [event.EVENT] if isinstance(event, Ref) and event.EVENT else CLASSES.values()
+    kinds = [event.EVENT] if isinstance(event, Ref) and event.EVENT else _CORRECTABLE
     choices = {name: None for kind in kinds for name in kind.FIELDS if name not in UNCORRECTABLE}
     return choice("field", field, choices)
 

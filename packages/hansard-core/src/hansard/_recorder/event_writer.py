@@ -1,5 +1,6 @@
 """The one way into a log: the recorder hands every event to an `EventWriter`."""
 
+import json
 import os
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
@@ -49,6 +50,8 @@ class EventWriter:
         """`encode(data)` returns the JSON object that the log would hold for `data`."""
         self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, redactor))
         """`label(name)` returns the name without its secrets, still distinct from every other name."""
+        self.word = lru_cache(_REMEMBERED_LABELS)(lambda text: str(json.loads(encode({"word": text}))["word"]))
+        """`word(text)` returns a tool's name or a status as the log may hold it, to go among an event's ids."""
         self.writer = Writer(
             folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror
         )
@@ -56,7 +59,7 @@ class EventWriter:
         """How many corrections it has written, which tells the kit when its memory may be out of date."""
 
     def write(self, id: str, type: str, ids: Fields, data: Fields | None = None) -> None:
-        """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted."""
+        """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted, and can be erased."""
         self.writer.append(id, type, ids, data)
         if type == "correction":
             self.corrections += 1

@@ -1,6 +1,7 @@
 """`Session` records what people say and decide, and starts turns."""
 
 import contextlib
+import json
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +9,7 @@ from types import TracebackType
 from typing import Any, Literal, Self, get_args
 
 from hansard._model.errors import UsageError, WriterError
-from hansard._model.events import HINTS
+from hansard._model.events import CONTENT_FIELDS, HINTS
 from hansard._model.ids import new_id
 from hansard._recorder import arguments
 from hansard._recorder.arguments import Hint
@@ -84,13 +85,13 @@ class Session:
         """Record a person's decision on an action. `args` is what they changed its arguments to."""
         if isinstance(action, Ref) and not isinstance(action, Action):
             raise TypeError("action must be what turn.action() returned, or its .id")
-        data: Fields = {"decision": arguments.choice("decision", decision, get_args(Decision))}
+        arguments.choice("decision", decision, get_args(Decision))
         if (decision == "edited") != (args is not None):
             raise UsageError("args and decision='edited' go together: pass both, or neither")
-        if args is not None:
-            data["args"] = arguments.mapping("args", args)
+        data: Fields = {} if args is None else {"args": arguments.mapping("args", args)}
         target = self._event_writer.cite(arguments.target("action", action, self.sid))
-        return self._record("e", "review", {"action_id": target, "user_id": arguments.user(user_id)}, data)
+        ids: Fields = {"action_id": target, "user_id": arguments.user(user_id), "decision": decision}
+        return self._record("e", "review", ids, data)
 
     def correct(
         self, *, target_id: Ref | str, field: str, value: object, user_id: str | int, reason: str = ""
@@ -99,17 +100,22 @@ class Session:
         target = arguments.target("target_id", target_id, self.sid)
         field = arguments.field_of(target, field)
         ids: Fields = {"target_id": self._event_writer.cite(target), "user_id": arguments.user(user_id)}
-        data: Fields = {"field": field, "reason": arguments.text("reason", reason)}
+        ids["field"] = field
+        data: Fields = {"reason": arguments.text("reason", reason)}
         if field == "user_id":
             ids["value"] = arguments.user(value, "value")
         elif field in HINTS:
             ids["value"] = self._event_writer.hint("value", value)
         elif field in ("thread", "external_id"):
             ids["value"] = self._event_writer.host_ids(value=value).get("value")
-        elif field in ("text", "name", "kind", "status", "decision"):
-            data["value"] = arguments.text("value", value)
         else:
-            data["value"] = value.id if isinstance(value, Ref) else value
+            if field in ("text", "name", "kind", "status", "decision"):
+                arguments.text("value", value)
+            value = value.id if isinstance(value, Ref) else value
+            if field in CONTENT_FIELDS or not isinstance(value, str | int | float | None):
+                data["value"] = value
+            else:
+                ids["value"] = json.loads(self._event_writer.encode({"value": value}))["value"]
         return CorrectionRef(self._record("c", "correction", ids, data).id)
 
     def join(self, user_id: str | int, display_name: str | None = None) -> Ref:

@@ -40,22 +40,24 @@ class Action(CauseRef):
         meta: Mapping[str, Any] | None = None,
     ) -> Ref:
         """Record how the action went. The last result stands. `args` is what ran, if that was not what was asked."""
-        data: Fields = {"status": arguments.word("status", status)}
+        stored_status = self._event_writer.word(arguments.word("status", status))
+        ids: Fields = {"action_id": self.id, "turn_id": self.turn_id, "status": stored_status}
+        data: Fields = {}
         if output is not None:
             data["output"] = output
         if error is not None:
             data["error"] = error
         if duration_ms is not None:
-            data["duration_ms"] = arguments.duration(duration_ms)
+            ids["duration_ms"] = arguments.duration(duration_ms)
         elif self._began is not None:
-            data["duration_ms"] = round((perf_counter() - self._began) * 1000)
+            ids["duration_ms"] = round((perf_counter() - self._began) * 1000)
         if args is not None:
             data["args"] = arguments.mapping("args", args)
         if meta is not None:
             data["meta"] = arguments.mapping("meta", meta)
         id = new_id("r")
         self._status = status
-        self._event_writer.write(id, "agent.action_result", {"action_id": self.id, "turn_id": self.turn_id}, data)
+        self._event_writer.write(id, "agent.action_result", ids, data)
         return Ref(self.sid, id)
 
     def __enter__(self) -> Self:
@@ -96,13 +98,12 @@ class Turn(Ref):
         external_id: str | int | None = None,
     ) -> Action:
         """Record an action before it runs. `context` replaces the turn's; `basis` says how `caused_by` was found."""
-        data: Fields = {
-            "kind": arguments.word("kind", kind),
-            "name": arguments.word("name", name),
-            "args": {} if args is None else arguments.mapping("args", args),
-        }
+        word = self._event_writer.word
+        kind, name = word(arguments.word("kind", kind)), word(arguments.word("name", name))
+        data: Fields = {"args": {} if args is None else arguments.mapping("args", args)}
         id = new_id("a")
         ids = self._cause_ids(caused_by, context, basis)
+        ids["kind"], ids["name"] = kind, name
         if external_id is not None:
             ids |= self._event_writer.host_ids(external_id=external_id)
         self._event_writer.write(id, "agent.action", ids, data)
@@ -117,16 +118,17 @@ class Turn(Ref):
 
     def end(self, status: str = "ok") -> Ref:
         """End the turn. Ending it again with another status appends a correction."""
-        arguments.word("status", status)
+        stored_status = self._event_writer.word(arguments.word("status", status))
         with self._lock:
             if self._end is None:
                 id = new_id("e")
-                self._event_writer.write(id, "turn.end", {"turn_id": self.id}, {"status": status})
+                self._event_writer.write(id, "turn.end", {"turn_id": self.id, "status": stored_status})
                 self._end = Ref(self.sid, id)
             elif status != self._status:
                 ids: Fields = {"target_id": self._end.id, "field": "status", "user_id": RECORDER}
+                ids["value"] = stored_status
                 reason = "the turn's outcome changed after it had ended"
-                self._event_writer.write(new_id("c"), "correction", ids, {"value": status, "reason": reason})
+                self._event_writer.write(new_id("c"), "correction", ids, {"reason": reason})
             self._status = status
             return self._end
 

@@ -1,9 +1,12 @@
-"""The hash chain ties each line of a segment to all the lines before it."""
+"""The hash chain ties each line of a segment to all the lines before it.
+
+From format 4 on, it covers each line in its erased form, where a digest stands for the salt and the content after it.
+"""
 
 import hmac
 import os
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 
 from hansard._model.errors import UsageError
@@ -11,22 +14,37 @@ from hansard._model.errors import UsageError
 PLAIN = "sha256"
 KEYED = "hmac-sha256"
 
-Key = str | bytes | None
-"""A key as a caller gives it. None stands for `HANSARD_KEY_FILE` or `HANSARD_KEY`."""
+Key = str | bytes | Sequence[str | bytes] | None
+"""A key as a reader is given it, or several. None stands for `HANSARD_KEY_FILE` or `HANSARD_KEY`."""
+
+Keys = tuple[bytes, ...] | None
+"""The keys that were found, or None if there is none."""
 
 Link = Callable[[bytes], bytes]
-"""A link maps the previous line's `h`, followed by this line's body, to this line's `h`."""
+"""A link maps the previous line's `h`, followed by this line's erased body, to this line's `h`."""
 
 _MAX_KEY_BYTES = 2**16
+_SALT_BYTES = 16
+_FORMAT_4 = b'{"v":4,'
+_SALT = b',"salt":"'
+_ERASED = b',"erased":"'
 _OPENING = b',"h":"'
 _CLOSING = b'"}'
 _AT_CLOSING = slice(-len(_CLOSING), None)
 _AT_DIGEST = slice(_AT_CLOSING.start - 64, _AT_CLOSING.start)
 _AT_OPENING = slice(_AT_DIGEST.start - len(_OPENING), _AT_DIGEST.start)
 _AT_BODY = slice(_AT_OPENING.start)
+_AT_ERASED = slice(_AT_OPENING.start - 66 - len(_ERASED), _AT_OPENING.start - 66)
+"""Where an erased line, with its line feed, has the name of its digest: before 64 digits and a quote."""
 
 
-def find_key(key: Key) -> bytes | None:
+def find_keys(key: Key) -> Keys:
+    """Return the given keys, or else the one that the environment gives, or else None."""
+    several = key if isinstance(key, list | tuple) and key and None not in key else [key]
+    return tuple(dict.fromkeys(filter(None, map(find_key, several)))) or None
+
+
+def find_key(key: object) -> bytes | None:
     """Return the given key, or else the one that `HANSARD_KEY_FILE` or `HANSARD_KEY` gives, or else None."""
     if key is None:
         return _key_from_environment()
@@ -66,6 +84,11 @@ def _text_key(text: str) -> bytes:
     return os.fsencode(text.strip())
 
 
+def key_id(key: bytes) -> str:
+    """Return the name by which a segment says which key it used. It tells no more of the key than any `h` does."""
+    return hmac.new(key, b"hansard key id", "sha256").hexdigest()[:16]
+
+
 def linker(key: bytes | None) -> Link:
     """Return the function that computes each line's `h`, with the key if there is one."""
     if key is None:
@@ -78,6 +101,31 @@ def linker(key: bytes | None) -> Link:
         return mac.hexdigest().encode()
 
     return link
+
+
+def with_content(head: bytes, content: bytes) -> bytes:
+    """Make a body from the members that outlive erasure, a new salt, and the members that erasure removes."""
+    return b'%b%b%b",%b' % (head, _SALT, os.urandom(_SALT_BYTES).hex().encode(), content)
+
+
+def erased_body(body: bytes) -> bytes:
+    """Return a body with a digest in place of its salt and content. One that has no salt is returned as it is."""
+    head, salted, rest = body.partition(_SALT)
+    if salted and head.startswith(_FORMAT_4):
+        return b'%b%b%b"' % (head, _ERASED, sha256(rest).hexdigest().encode())
+    return body
+
+
+def erased_line(line: bytes) -> bytes:
+    """Return a line as erasure leaves it, ended with one line feed. The chain and seals cover this form of it."""
+    if line.startswith(_FORMAT_4) and (parts := split_line(line)):
+        return join_line(erased_body(parts[0]), parts[1])
+    return line.rstrip(b"\r\n") + b"\n"
+
+
+def is_erased(line: bytes) -> bool:
+    """Return whether a line has a digest in place of its content."""
+    return _ERASED in line and _SALT not in line and line.startswith(_FORMAT_4)
 
 
 def join_line(body: bytes, digest: bytes) -> bytes:
@@ -96,11 +144,18 @@ def split_line(line: bytes) -> tuple[bytes, bytes] | None:
 def last_hash(lines: list[bytes], previous: bytes, link: Link) -> bytes | None:
     """Return the last `h` of lines that are just as a writer leaves them and follow `previous`, or else None.
 
-    This is the quick way through an untouched log. `split_line` also takes other line ends.
+    This is the quick way through an untouched log. `split_line` also takes other line ends, and no erased line passes.
     """
     body_ends = _AT_BODY.stop - 1
     for line in lines:
-        previous = link(previous + line[:body_ends])
+        head, salted, rest = line.partition(_SALT)
+        if salted and head.startswith(_FORMAT_4):
+            content = sha256(rest[:body_ends]).hexdigest().encode()
+            previous = link(b"".join((previous, head, _ERASED, content, b'"')))
+        elif line[_AT_ERASED] == _ERASED:
+            return None
+        else:
+            previous = link(previous + line[:body_ends])
         if not line.endswith(_OPENING + previous + b'"}\n'):
             return None
     return previous

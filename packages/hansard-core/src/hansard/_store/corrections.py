@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hansard._model.events import UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
+from hansard._model.events import RECORDS, UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
 from hansard._model.schema import describe, fits
 
 
@@ -41,6 +41,8 @@ def why_invalid(target: Event, field: str, value: object) -> str | None:
     cls = type(target)
     if cls is Correction:
         return "a correction cannot be corrected; correct the original event again"
+    if cls in RECORDS:
+        return f"the record of {'an erasure' if target.type == 'erasure' else 'a hold'} cannot be corrected"
     if field in UNCORRECTABLE or (cls is TurnStart and field == "turn_id"):
         return f"{field} says which event this is, and cannot be corrected"
     if field not in cls.FIELDS and field not in vars(target) and cls is not UnknownEvent:

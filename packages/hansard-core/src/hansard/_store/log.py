@@ -7,16 +7,17 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
-from itertools import chain, groupby
+from functools import cache, cached_property, partial
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
+from typing import TypeVar
 
 from hansard._model.damage import Damage, OnDamage, ignore
-from hansard._model.events import Correction, Event
+from hansard._model.events import Correction, Erasure, Event
 from hansard._model.ids import split_reference
 from hansard._model.phrases import brief
-from hansard._store.chain import Key, find_key
+from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.chain_check import ChainCheck
 from hansard._store.layout import SUFFIX, PathLike, StoredSession, claimed, find_session, lookalikes
 from hansard._store.reader import BLOCK_BYTES, CORRECTION, SegmentReader
@@ -28,6 +29,8 @@ _HINT = re.compile(
 )
 """Finds the value of a hint, or of a correction, which may be one."""
 
+R = TypeVar("R", bound=Event)
+
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
 _SEARCHED_BLOCK = 96 * 2**10
@@ -36,8 +39,8 @@ _SEARCHED_BLOCK = 96 * 2**10
 class Log:
     """A session's files as they were when this was made, so that every pass over them sees the same events."""
 
-    def __init__(self, session: StoredSession, key: bytes | None) -> None:
-        self.session, self.key = session, key
+    def __init__(self, session: StoredSession, keys: Keys) -> None:
+        self.session, self.keys = session, keys
         self.files = {path: FileState.of(path) for path in session.segments()}
         self.unread = _unread_files(session, self.files)
         """The damage of each file that looks like a segment and is not read."""
@@ -56,8 +59,35 @@ class Log:
 
     def reader(self, path: Path, on_damage: OnDamage, block: int = BLOCK_BYTES) -> SegmentReader:
         """A reader of one of the segments that checks its lines."""
-        check, size = ChainCheck(self.key), self.files[path].size
+        check, size = self.chain_check(), self.files[path].size
         return SegmentReader(path, on_damage, check=check, sid=self.session.sid, size=size, block=block)
+
+    def chain_check(self) -> ChainCheck:
+        """A new check for one of the segments, which knows the session's keys and erasures."""
+        return ChainCheck(self.keys, self.was_erased)
+
+    def was_erased(self, id: str, keyed: bool) -> bool:
+        """Whether a valid record lists an event as erased. If its segment is `keyed`, so must the record's be."""
+        return id in self._erased_ids[keyed]
+
+    @cached_property
+    def _erased_ids(self) -> dict[bool, set[str]]:
+        ids: dict[bool, set[str]] = {False: set(), True: set()}
+        for record, check in self.records(Erasure):
+            if not record.altered and (check.kind or check.needs_key):
+                ids[False].update(record.event_ids)
+                ids[True].update(record.event_ids if check.needs_key or check.key else ())
+        return ids
+
+    def records(self, kind: type[R]) -> Iterator[tuple[R, ChainCheck]]:
+        """The events of a type that is rare, found without parsing the rest, each with its segment's check."""
+        needle = b'"%b"' % kind.type.encode()
+        for path, state in self.files.items():
+            blocks = SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
+            if any(needle in data for data in blocks):
+                check = ChainCheck(self.keys)
+                reader = SegmentReader(path, ignore, check=check, sid=self.session.sid, size=state.size)
+                yield from ((event, check) for event in reader.search(needle) if isinstance(event, kind))
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""
@@ -92,7 +122,7 @@ class Log:
     def _is_covered(self, path: Path) -> bool:
         """Whether a segment is this session's, and every one of its lines passes a chain that can be checked."""
         damage: list[Damage] = []
-        check, reader = ChainCheck(self.key), SegmentReader(path, damage.append, size=self.files[path].size, live=True)
+        check, reader = self.chain_check(), SegmentReader(path, damage.append, size=self.files[path].size, live=True)
         if any(map(check.failures, reader.lines())) or damage or check.kind is None:
             return False
         first = first_event(path)
@@ -143,7 +173,7 @@ def read_session(
     other. It goes to `on_damage`, or else to the `hansard` logger; a torn last line goes to `on_truncated` as text,
     if that is given.
     """
-    log = Log(find_session(directory), find_key(key))
+    log = Log(find_session(directory), find_keys(key))
     found: list[Damage] = []
     return with_damage(LogReader(partial(_report, found, on_damage, on_truncated)).read(log), found)
 
@@ -155,10 +185,13 @@ def read_events(
     key: Key = None,
     on_damage: OnDamage | None = None,
 ) -> Iterator[Event]:
-    """`read_session` for one segment."""
+    """`read_session` for one segment. Its folder is searched for the record of any erased line."""
     found: list[Damage] = []
     report, size = partial(_report, found, on_damage, on_truncated), Path(path).stat().st_size
-    return with_damage(SegmentReader(Path(path), report, check=ChainCheck(find_key(key)), size=size).events(), found)
+    keys, folder = find_keys(key), Path(path).parent
+    beside = cache(lambda: Log(StoredSession(claimed(Path(path), "sid") or "", (folder,)), keys))
+    check = ChainCheck(keys, lambda id, keyed: beside().was_erased(id, keyed))
+    return with_damage(SegmentReader(Path(path), report, check=check, size=size).events(), found)
 
 
 def with_damage(events: Iterable[Event], damage: list[Damage]) -> Iterator[Event]:
@@ -213,7 +246,15 @@ def _interleaved(segments: list[Iterator[Event]] | list[list[Event]]) -> Iterato
 
 def _as_one(copies: list[Iterator[Event]]) -> Iterator[Event]:
     """The events of several files from one writer, with those that are the same given once."""
-    return (event for event, _ in groupby(heapq.merge(*copies, key=attrgetter("seq", "altered"))))
+    last = None
+    for event in heapq.merge(*copies, key=lambda event: (event.seq, event.altered, not event.erased)):
+        if last is None or not (event == last or _was_erased_as(event, last)):
+            yield (last := event)
+
+
+def _was_erased_as(event: Event, erased: Event) -> bool:
+    """Whether `erased` is what an erasure has made of `event` in another copy of its segment."""
+    return bool(erased.erased) and not event.altered and vars(event).get("h") == vars(erased).get("h")
 
 
 def _unread_files(session: StoredSession, segments: Iterable[Path]) -> list[Damage]:

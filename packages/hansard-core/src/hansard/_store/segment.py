@@ -13,7 +13,7 @@ from hansard._model import platform
 from hansard._model.events import FORMAT
 from hansard._model.ids import new_id
 from hansard._model.times import timestamp
-from hansard._store.chain import Link, join_line
+from hansard._store.chain import Link, erased_body, join_line, with_content
 from hansard._store.layout import SUFFIX
 from hansard._store.mirror import Mirror
 
@@ -21,6 +21,9 @@ FILE_MODE = 0o600
 FOLDER_MODE = 0o700
 
 Fields = dict[str, object]
+
+_WITHOUT_CONTENT = frozenset(("writer.end", "gap", "prune"))
+"""The types of event whose data outlives erasure, and so needs no salt."""
 
 _to_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -77,7 +80,7 @@ class Segment:
         return self._tail.seq
 
     def append(self, id: str, type: str, ids: Fields, data: bytes) -> None:
-        """Write one line, whole or not at all. `data` is an encoded JSON object, or empty."""
+        """Write one line, whole or not at all. `data` is its content: an encoded JSON object, or empty."""
         before = self._tail
         seq = before.seq + 1
         fields = {
@@ -93,8 +96,8 @@ class Segment:
         }
         body = _to_json(fields).encode()[:-1]
         if data:
-            body += b"," + data[1:-1]
-        digest = self._link(before.digest + body)
+            body = b"%b,%b" % (body, data[1:-1]) if type in _WITHOUT_CONTENT else with_content(body, data[1:-1])
+        digest = self._link(before.digest + erased_body(body))
         line = join_line(body, digest)
         try:
             self._check_file(before.file_size)

@@ -58,7 +58,7 @@ class Writer:
     ) -> None:
         platform.require_posix()
         self._folder, self._meta, self._encode = folder, meta, encode
-        self._chain = chain.PLAIN if key is None else chain.KEYED
+        self._chain = {"chain": chain.PLAIN} if key is None else {"chain": chain.KEYED, "key_id": chain.key_id(key)}
         self._new_segment = partial(Segment, folder, sid, chain.linker(key), clock, mirror, fsync=fsync)
         self._close_reason: str | None = None
         self._lock = threading.RLock()
@@ -177,7 +177,7 @@ class Writer:
         meta = self._encode({"meta": self._meta()})
         segment = self._new_segment()
         try:
-            segment.append(segment.id, "writer.start", {"writer_id": segment.id, "chain": self._chain}, meta)
+            segment.append(segment.id, "writer.start", {"writer_id": segment.id, **self._chain}, meta)
         except BaseException:
             segment.discard()
             raise

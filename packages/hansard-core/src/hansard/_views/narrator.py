@@ -260,7 +260,7 @@ class Narrator:
         return self._entry(time, "aside", f"writer {word(event.w)} stopped: {word(event.reason)}", "dim")
 
     def _unknown(self, event: Event, time: str) -> str:
-        fields = {name: value for name, value in vars(event).items() if name not in ENVELOPE and name != "h"}
+        fields = {name: value for name, value in vars(event).items() if name not in (*ENVELOPE, *ev.CHAIN_FIELDS)}
         return self._entry(time, "other", f"event of type {word(event.type)}: {self._arguments(fields)}", "dim")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import starmap
 
 from hansard._attribution.verdict import Attribution
-from hansard._model.events import Event
+from hansard._model.events import CHAIN_FIELDS, Event
 from hansard._queries.view import View
 from hansard._views.export.text import batched, write_text
 from hansard._views.spelling import to_json
@@ -22,5 +22,6 @@ def _line(event: Event, verdict: Attribution | None) -> str:
     # Without these, no reader can take the export for a segment.
     record["writer"] = record.pop("w")
     del record["v"]
-    record.pop("h", None)
+    for name in CHAIN_FIELDS:
+        record.pop(name, None)
     return to_json(record) + "\n"

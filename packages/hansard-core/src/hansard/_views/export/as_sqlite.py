@@ -17,7 +17,7 @@ from hansard._views.spelling import to_json
 Rows = dict[str, list[tuple[object, ...]]]
 """Rows by table, each without its first column: only the writer knows a session's number."""
 
-_IN_COLUMNS = frozenset((*ev.ENVELOPE, "h", "mono"))
+_IN_COLUMNS = frozenset((*ev.ENVELOPE, *ev.CHAIN_FIELDS, "mono"))
 
 
 def pieces(view: View) -> Iterator[Rows]:

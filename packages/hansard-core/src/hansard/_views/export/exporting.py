@@ -12,6 +12,7 @@ from hansard._model.errors import ExportError, HansardError, MissingExtraError, 
 from hansard._plugins import exporters
 from hansard._queries.scan import Scanned, Unreadable, scan
 from hansard._queries.view import View, load
+from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
 from hansard._views.outfile import replacing
 
@@ -57,7 +58,7 @@ def export(
     output: PathLike | None = None,
     *,
     options: Mapping[str, str] | None = None,
-    key: str | bytes | None = None,
+    key: Key = None,
     executor: "Executor | None" = None,
     progress: Callable[[int], object] | None = None,
 ) -> Exported:

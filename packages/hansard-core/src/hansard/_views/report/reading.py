@@ -11,6 +11,7 @@ from hansard._model.ids import split_reference
 from hansard._queries.counts import SessionCounts
 from hansard._queries.scan import Progress, Unreadable, scan
 from hansard._queries.view import View, load
+from hansard._store.chain import Keys
 from hansard._views.report.records import Records
 
 
@@ -29,7 +30,7 @@ class SessionData:
 
 
 def read_sessions(
-    root: Path, key: bytes | None, executor: Executor | None, progress: Progress
+    root: Path, key: Keys, executor: Executor | None, progress: Progress
 ) -> tuple[list[SessionData], list[Unreadable]]:
     """Return the sessions that can be read, in the order in which they began, and those that cannot."""
     outcomes = list(scan(root, _read_session, key=key, executor=executor, progress=progress))
@@ -51,7 +52,7 @@ def _read_session(view: View) -> SessionData:
     return SessionData(view.sid, records.to_json(), counts, records.uncertain, problems, records.cited)
 
 
-def excerpts(sessions: list[SessionData], root: Path, key: bytes | None) -> Iterator[str]:
+def excerpts(sessions: list[SessionData], root: Path, key: Keys) -> Iterator[str]:
     """Yield JSON for the events that `sessions` cite outside the report, so that their words can be read."""
     wanted: dict[str, set[str]] = {}
     citing: dict[str, str] = {}

@@ -42,7 +42,7 @@ _OUTCOMES: dict[type[Event], tuple[str, ...]] = {
     ev.Correction: ("value",),
 }
 _UNLISTED = {
-    cls: {"v", "sid", "id", "type", "mono", "h", *_PLACED.get(cls, ()), *_OUTCOMES.get(cls, ())}
+    cls: {"v", "sid", "id", "type", "mono", *ev.CHAIN_FIELDS, *_PLACED.get(cls, ()), *_OUTCOMES.get(cls, ())}
     for cls in (*ev.CLASSES.values(), ev.UnknownEvent)
 }
 _FILTERED = {"who", "name", "status", "decision", "thread"}

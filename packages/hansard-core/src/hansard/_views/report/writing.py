@@ -9,7 +9,7 @@ from hansard._model.damage import ignore
 from hansard._model.errors import UsageError
 from hansard._queries.scan import Progress
 from hansard._queries.verifying import verify
-from hansard._store.chain import find_key
+from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike, find_sessions
 from hansard._store.reader import SegmentReader
 from hansard._views.outfile import replacing
@@ -26,7 +26,7 @@ def write_report(
     path: PathLike,
     output: PathLike,
     *,
-    key: str | bytes | None = None,
+    key: Key = None,
     executor: Executor | None = None,
     progress: Progress = None,
 ) -> Verification:
@@ -35,7 +35,7 @@ def write_report(
     A session that cannot be read is named in the report, and counts as a problem. Raises `UsageError` for more than
     200,000 events or 128 MiB of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
     """
-    root, secret = Path(path).expanduser(), find_key(key)
+    root, secret = Path(path).expanduser(), find_keys(key)
     _check_size(root)
     with replacing(output) as temporary:
         sessions, unreadable = read_sessions(root, secret, executor, progress)
