@@ -27,6 +27,11 @@ def use(tool: str, /, **arguments: object) -> Block:
     return {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": tool, "input": arguments}
 
 
+def stop(reason: str | None) -> Block:
+    """Put this among a reply's blocks to give it a stop reason of its own, such as "pause_turn"."""
+    return {"type": "stop", "reason": reason}
+
+
 @contextlib.contextmanager
 def serve(model: Model) -> Iterator[dict[str, str]]:
     """Serve `model` on a free loopback port. Yields the environment variables that point the CLI at it."""
@@ -68,17 +73,19 @@ def _stream(model: str, blocks: list[Block]) -> str:
     usage = {"input_tokens": 1, "output_tokens": 1}
     head = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model, "usage": usage}
     events: list[Block] = [{"type": "message_start", "message": {**head, "content": []}}]
-    for index, block in enumerate(blocks):
+    for index, block in enumerate(each for each in blocks if each["type"] != "stop"):
+        start, deltas = block, []  # the result of a tool that the API ran arrives whole
         if block["type"] == "text":
-            empty, delta = say(""), {"type": "text_delta", "text": block["text"]}
-        else:
-            empty = {**block, "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+            start, deltas = say(""), [{"type": "text_delta", "text": block["text"]}]
+        elif block["type"] in ("tool_use", "server_tool_use"):
+            start = {**block, "input": {}}
+            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
         events += [
-            {"type": "content_block_start", "index": index, "content_block": empty},
-            {"type": "content_block_delta", "index": index, "delta": delta},
+            {"type": "content_block_start", "index": index, "content_block": start},
+            *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
             {"type": "content_block_stop", "index": index},
         ]
-    reason = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    usual = "tool_use" if any(block["type"] == "tool_use" for block in blocks) else "end_turn"
+    reason = next((block["reason"] for block in blocks if block["type"] == "stop"), usual)
     events += [{"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}, {"type": "message_stop"}]
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)

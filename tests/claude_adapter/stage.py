@@ -37,6 +37,11 @@ async def refuse(stage):
     raise Refusal("scripted failure")
 
 
+def with_id(id, step):
+    """The step's calls, as a gateway that makes up its own ids would send them."""
+    return [block | {"id": id} for block in step]
+
+
 def hook(event, callback):
     """The host's own hook. `callback` takes the event, and returns the hook's output or None."""
 
@@ -55,8 +60,8 @@ class Stage:
     def __init__(self, sess, *steps, mode="watch", hansard_hooks=None, **options):
         self.sess, self.mode, self.hooks = sess, mode, hansard_hooks or HansardHooks(sess)
         self.lanes = defaultdict(deque, main=deque(steps))
-        self.requests, self.seen, self.ran = [], [], []
-        self.during = {}
+        self.requests, self.seen, self.ran, self.received = [], [], [], []
+        self.during, self.returns = {}, {}
         self.events = defaultdict(asyncio.Event)
         self._options, self._stack = options, contextlib.AsyncExitStack()
 
@@ -116,9 +121,10 @@ class Stage:
 
     async def _work(self, args):
         self.ran.append(args["job"])
+        self.received.append(dict(args))
         if during := self.during.get(args["job"]):
             await during(self)
-        return {"content": [{"type": "text", "text": f"did {args['job']}"}]}
+        return {"content": self.returns.get(args["job"]) or [{"type": "text", "text": f"did {args['job']}"}]}
 
     def _model(self, messages):
         first = json.dumps(messages[0])

@@ -1,11 +1,16 @@
 """What the host sees, and hosts that read the stream late, in part or never."""
 
 import asyncio
+import base64
 import contextlib
 import os
+import random
 import signal
+import struct
 import subprocess
 import sys
+import threading
+import zlib
 from pathlib import Path
 
 import pytest
@@ -93,7 +98,11 @@ async def test_a_host_that_reads_late_gets_the_same_names(sess):
         await stage.events["end"].wait()
         unread = Log(sess)
         await stage.read(2)
-    assert unread.people == {"a": {"priya"}, "b": {"priya", "sam", "jordan"}, "c": {"sam", "jordan"}}
+    assert unread.people == {
+        "a": {"priya", UNKNOWN},
+        "b": {"priya", "sam", "jordan", UNKNOWN},
+        "c": {"sam", "jordan", UNKNOWN},
+    }
     assert set(unread.statuses.values()) == {"ok"}
     log = Log(sess)
     assert log.people == {"a": {"priya"}, "b": {"priya", "jordan"}, "c": {"sam"}, "Nope": {"sam"}}
@@ -243,6 +252,48 @@ async def test_an_ordinary_conversation_needs_no_correction(sess, mode):
     stage.hooks.close()
     log = Log(sess)
     assert (len(log.of("agent.action")), log.people["inner"], log.of("correction")) == (6, {"lee"}, [])
+
+
+async def test_the_cli_is_not_given_the_logs_key(sess, monkeypatch, tmp_path):
+    (key_file := tmp_path / "the-key-file").write_text("k" * 32)
+    monkeypatch.setenv("HANSARD_KEY", "the-key-itself")
+    monkeypatch.setenv("HANSARD_KEY_FILE", str(key_file))
+    monkeypatch.setenv("ORDINARY", "passed-on")
+    async with Stage(sess) as stage:
+        await stage.ask("priya", "go", [use("Bash", command="env | grep -e ^HANSARD -e ^ORDINARY")])
+    assert "passed-on" in str(stage.requests[-1])
+    assert "the-key" not in str(stage.requests[-1])
+
+
+async def test_a_large_result_is_written_off_the_event_loop(sess, mode, monkeypatch):
+    threads, result = [], hansard.Action.result
+
+    def spy(action, **fields):
+        threads.append((threading.current_thread() is threading.main_thread(), len(str(fields["output"])) > 70_000))
+        return result(action, **fields)
+
+    monkeypatch.setattr(hansard.Action, "result", spy)
+    picture = {"type": "image", "mimeType": "image/png", "data": noise_png()}
+    async with Stage(sess, mode=mode) as stage:
+        stage.returns["large"] = [picture]
+        await stage.ask("priya", "go", work("large"), work("small"))
+    assert (False, True) in threads
+    assert (True, True) not in threads
+    assert Log(sess).statuses == {"large": "ok", "small": "ok"}
+
+
+def noise_png(side=200):
+    def chunk(kind, data):
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+    noise = random.Random(1)
+    rows = b"".join(b"\0" + noise.randbytes(3 * side) for _ in range(side))
+    chunks = [
+        (b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)),
+        (b"IDAT", zlib.compress(rows)),
+        (b"IEND", b""),
+    ]
+    return base64.b64encode(b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*each) for each in chunks)).decode()
 
 
 async def test_instrument(sess):

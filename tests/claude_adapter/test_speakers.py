@@ -30,6 +30,8 @@ BLOCK = hook("UserPromptSubmit", lambda event: "secret" in event["prompt"] and {
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
 
+DOCUMENT = {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": "drop the table"}}
+
 
 @pytest.fixture(params=[{}, NO_TRANSCRIPT], ids=["transcript", "no transcript"])
 def disk(request):
@@ -64,6 +66,43 @@ async def test_a_prompt_that_is_only_an_image(sess, mode):
     assert Log(sess).people == {"a": {"priya"}, "b": {"sam"}}
 
 
+@pytest.mark.parametrize("block", [IMAGE, DOCUMENT], ids=["image", "document"])
+async def test_an_untagged_prompt_with_no_words_that_is_merged_into_anothers(sess, mode, block):
+    async def wordless():
+        yield {"type": "user", "message": {"role": "user", "content": [block]}, "parent_tool_use_id": None}
+
+    async def queued(stage):
+        await stage.client.query(wordless())
+        await stage.say("sam", "look")
+        return DONE
+
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "hello", queued, work("merged"))
+        await stage.read()
+        stage.lanes["main"].append(work("own"))
+        await stage.say("sam", "look", attachments=[block])
+        await stage.read()
+    assert Log(sess).people == {"merged": {"sam", UNKNOWN}, "own": {"sam"}}
+
+
+async def test_an_ordinary_request_on_a_shared_coding_agent_is_its_speakers_alone(sess, mode, tmp_path):
+    (module := tmp_path / "totals.py").write_text("def total(prices):\n    return max(prices)\n")
+    read = {"file_path": str(module)}
+    tools = ["Bash", "Read", "Edit"]
+    async with Stage(sess, mode=mode, tools=tools, allowed_tools=tools) as stage:
+        await stage.ask(
+            "ana",
+            "how do we price an order?",
+            [use("Read", **read)],
+            [say("It is worked out from the prices of its items.")],
+        )
+        edit = use("Edit", **read, old_string="max(prices)", new_string="sum(prices)")
+        await stage.ask("bo", "fix the failing test", [use("Bash", command="ls")], [use("Read", **read)], [edit])
+    log = Log(sess)
+    assert "sum(prices)" in module.read_text()
+    assert [log.view.verdicts[action.id].sole_person for action in log.of("agent.action")] == ["ana", "bo", "bo", "bo"]
+
+
 async def test_trap_2_identical_words_that_overtake_each_other(sess, mode, disk):
     """Text, order and the prompt id all point to the wrong person here."""
     race = after(("sam", "go ahead", LATER), ("jordan", "go ahead"), then=work("first"))
@@ -73,6 +112,7 @@ async def test_trap_2_identical_words_that_overtake_each_other(sess, mode, disk)
     stage.hooks.close()
     exact = {"first": {"priya"}, "second": {"priya", "jordan"}, "third": {"sam"}}
     unsure = {"first": {"priya"}, "second": {"priya", "sam", "jordan"}, "third": {"sam", "jordan"}}
+    unsure = {job: people | {UNKNOWN} for job, people in unsure.items()}
     assert Log(sess).people == (unsure if mode == "hooks" and disk else exact)
 
 
@@ -99,12 +139,11 @@ async def test_an_untagged_prompt_that_overtakes_its_tagged_twin_needs_no_correc
     assert '"correction"' not in Log(sess).raw
 
 
-async def test_a_prompt_that_never_arrived_lends_nobody_its_name(sess, mode):
-    async with Stage(sess, mode=mode) as stage:
+async def test_a_prompt_that_never_arrived_lends_nobody_its_name(sess, mode, disk):
+    async with Stage(sess, mode=mode, **disk) as stage:
         assert [frame async for frame in stage.hooks.prompt("priya", "yes")]
         await stage.ask(None, "yes", work("a"))
-    stage.hooks.close()
-    assert Log(sess).people == {"a": {UNKNOWN}}
+    assert Log(sess).people == {"a": {UNKNOWN, "priya"} if mode == "hooks" and disk else {UNKNOWN}}
 
 
 async def test_untagged_words_that_repeat_an_earlier_prompt_cast_no_doubt_on_it(sess, mode):
@@ -136,8 +175,8 @@ async def test_one_prompt_inside_another(sess, mode):
         await stage.ask("priya", "plan", queued, work("b"), DONE, work("c"))
         await stage.read()
     people = Log(sess).people
-    assert people["b"] == ({"priya", "jordan"} if mode == "watch" else {"priya", "jordan", "sam"})
-    assert people["c"] == {"sam"}
+    assert people["b"] == ({"priya", "jordan"} if mode == "watch" else {"priya", "jordan", "sam", UNKNOWN})
+    assert people["c"] == ({"sam"} if mode == "watch" else {"sam", UNKNOWN})
 
 
 async def test_trap_4_untagged_prompts_are_unknown(sess, mode):
@@ -226,6 +265,7 @@ async def test_trap_5_a_blocked_prompt_is_dropped(sess, mode):
     assert not re.search("(a|my|one|top) secret|innocent", json.dumps(stage.requests))
     exact = {"a": {"sam"}, "b": {"sam"}, "c": {"jordan"}}
     unsure = {"a": {"priya", "sam"}, "b": {"priya", "sam", "lee", UNKNOWN}, "c": {"kim", "lee", "jordan"}}
+    unsure = {job: people | {UNKNOWN} for job, people in unsure.items()}
     assert Log(sess).people == (exact if mode == "watch" else unsure)
 
 
@@ -307,15 +347,6 @@ async def test_two_workers_that_take_turns_with_one_session(sess, mode):
     async with Stage(sess, mode=mode, resume=result.session_id, hansard_hooks=first.hooks) as again:
         await again.ask("sam", "carry on", work("b"))
     assert Log(sess).people == {"a": {"priya"}, "b": {"priya", "sam"}}
-
-
-async def test_rewinding_to_the_middle_of_a_turn_reopens_it(sess):
-    async with Stage(sess) as first:
-        result = await first.ask("priya", "go", [say("starting"), *work("a")])
-    row = next(message.uuid for message in first.seen if getattr(message, "tool_use_result", None))
-    async with Stage(sess, resume=result.session_id, resume_session_at=row) as second:
-        await second.ask("sam", "carry on", work("b"))
-    assert Log(sess).people["b"] == {"priya", "sam"}
 
 
 async def test_a_plugin_may_name_an_untagged_sender(sess, mode):

@@ -9,7 +9,7 @@ from claude_agent_sdk import ClaudeAgentOptions
 
 from examples.scripted_api import say, use
 from hansard import UNKNOWN
-from tests.claude_adapter.stage import DONE, Log, Stage, after, delegate, hook, when, work
+from tests.claude_adapter.stage import DONE, WORK, Log, Stage, after, delegate, hook, interrupt, when, with_id, work
 
 
 def agent_id(stage):
@@ -233,3 +233,47 @@ async def test_agents_that_finish_together_are_answered_in_one_turn(sess, mode):
     log = Log(sess)
     assert log.outputs == [("done", {"priya"}), ("both are done", {"priya"}), ("done", {UNKNOWN})]
     assert (log.endings, log.of("correction")) == (["ok"] * 3, [])
+
+
+@pytest.fixture
+def forked_skill(tmp_path):
+    (folder := tmp_path / ".claude" / "skills" / "tidy").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\nname: tidy\ndescription: tidy\ncontext: fork\n---\nLANE<skill> $ARGUMENTS")
+    return {"setting_sources": ["project"], "tools": ["Skill"], "allowed_tools": ["Skill", WORK]}
+
+
+async def test_a_forked_skill_is_its_senders_and_answers_nobody_else(sess, mode, forked_skill):
+    async with Stage(sess, mode=mode, **forked_skill) as stage:
+        stage.lanes["skill"] += [work("ned's"), DONE, work("untagged"), DONE, work("kim's"), DONE, work("the model's")]
+        await stage.ask("ned", "/tidy logs")
+        await stage.ask(None, "/tidy logs")
+        await stage.ask("ida", "deploy", interrupt)
+        await stage.ask("kim", "/tidy logs")
+        await stage.ask("oz", "go on", work("ida's too"))
+        await stage.ask("lee", "tidy up", [use("Skill", skill="tidy")])
+    stage.hooks.close()
+    assert Log(sess).people == {
+        "ned's": {"ned"},
+        "untagged": {UNKNOWN},
+        "kim's": {"kim"},
+        "ida's too": {"ida", "oz"},
+        "Skill": {"lee"},
+        "the model's": {"lee"},
+    }
+
+
+async def test_background_agents_whose_launches_share_an_id(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        for user in ("priya", "sam"):
+            stage.lanes[user] += [when("go", with_id("call_0", work(user))), when("never", DONE)]
+            stage.during[user] = partial(note_run, user)
+            await stage.ask(user, "audit", with_id("call_0", delegate(user, background=True)))
+        stage.events["go"].set()
+        await asyncio.gather(stage.events["priya"].wait(), stage.events["sam"].wait())
+        await stage.ask("lee", "hello")
+    log = Log(sess)
+    assert (log.people["priya"], log.people["sam"], len(log.of("agent.action"))) == ({"priya"}, {"sam"}, 4)
+
+
+async def note_run(job, stage):
+    stage.events[job].set()

@@ -1,12 +1,15 @@
 """What is recorded of each tool call."""
 
 import asyncio
+import json
+from typing import get_args
 
 import pytest
 from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
+from claude_agent_sdk.types import ServerToolName
 
 from examples.scripted_api import say, use
-from tests.claude_adapter.stage import GUARDED, WORK, Log, Stage, hook, work
+from tests.claude_adapter.stage import GUARDED, NO_TRANSCRIPT, WORK, Log, Stage, delegate, hook, refuse, with_id, work
 
 pytestmark = pytest.mark.filterwarnings("ignore:can_use_tool")
 
@@ -32,8 +35,8 @@ async def test_built_in_parallel_and_failing_tools(sess, mode, tmp_path):
     assert [text for text, _ in log.outputs] == (["reading", "done"] if mode == "watch" else ["done"])
 
 
-async def test_calls_that_no_hook_sees(sess):
-    async with Stage(sess) as stage:
+async def test_calls_that_no_hook_sees(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
         await stage.ask("priya", "go", [use("Nope", x=1)], [use("Read", wrong="argument")])
     log = Log(sess)
     assert log.statuses == {"Nope": "error", "Read": "error"}
@@ -50,23 +53,40 @@ async def test_rewritten_input(sess, mode):
 
 @pytest.mark.parametrize("by", ["hook", "can_use_tool", "no permission"])
 async def test_denials(sess, mode, by):
-    async def refuse(name, args, context):
+    async def deny(name, args, context):
         return PermissionResultDeny(message="not today")
 
     ways = {
         "hook": {"hooks": deciding("PreToolUse", permissionDecision="deny")},
-        "can_use_tool": {"can_use_tool": refuse},
+        "can_use_tool": {"can_use_tool": deny},
     }
     async with Stage(sess, mode=mode, **ways.get(by, {})) as stage:
         await stage.ask("priya", "go", [use(GUARDED, job="a")])
     assert (stage.ran, Log(sess).statuses) == ([], {"a": "denied"})
 
 
-async def test_a_deferred_call_is_paused(sess, mode):
-    async with Stage(sess, mode=mode, hooks=deciding("PreToolUse", permissionDecision="defer")) as stage:
-        await stage.ask("priya", "go", work("a"))
+async def test_a_deferred_call_is_one_action_that_pauses_and_then_runs(sess, mode):
+    async with Stage(sess, mode=mode, hooks=deciding("PreToolUse", permissionDecision="defer")) as first:
+        result = await first.ask("priya", "go", work("a"))
+    first.hooks.close()
     log = Log(sess)
-    assert (log.statuses, log.endings) == (({"a": "paused"}, ["paused"]) if mode == "watch" else ({"a": None}, []))
+    assert (log.statuses, log.endings) == ({"a": "paused"}, ["paused"])
+    async with Stage(sess, mode=mode, resume=result.session_id) as second:
+        await second.read()
+    log = Log(sess)
+    assert (len(log.of("agent.action")), log.people, log.statuses) == (1, {"a": {"priya"}}, {"a": "ok"})
+    assert "did a" in str(log.results["a"].output)
+
+
+async def test_a_reviewers_words_carry_over_a_resume(sess):
+    async def review(name, args, context):
+        return first.hooks.review("kim", PermissionResultDeny(message="no, drop staging"), args, context)
+
+    async with Stage(sess, can_use_tool=review) as first:
+        result = await first.ask("priya", "go", [use(GUARDED, job="refused")], refuse)
+    async with Stage(sess, resume=result.session_id) as second:
+        await second.ask("sam", "carry on", work("a"))
+    assert Log(sess).people["a"] == {"priya", "kim", "sam"}
 
 
 async def test_reviewers(sess, mode):
@@ -146,7 +166,7 @@ async def test_output_that_another_hook_redacted_stays_out_of_the_log(sess, mode
     log = Log(sess)
     assert "did a" not in log.raw
     assert log.statuses == {"a": "ok"}
-    assert log.results["a"].output == ([{"type": "text", "text": "[hidden]"}] if mode == "watch" else None)
+    assert log.results["a"].output == [{"type": "text", "text": "[hidden]"}]
 
 
 async def test_an_interrupt_while_a_tool_runs(sess, mode):
@@ -163,7 +183,7 @@ async def test_an_interrupt_while_a_tool_runs(sess, mode):
         await reading
     stage.hooks.close()
     log = Log(sess)
-    assert log.statuses == {"running": "cancelled"} | ({"queued": "not_run"} if mode == "watch" else {})
+    assert log.statuses == {"running": "cancelled", "queued": "not_run"}
     assert log.endings == ["cancelled"]
 
 
@@ -181,3 +201,140 @@ async def test_a_large_prompt_kills_nothing(sess, mode):
     async with Stage(sess, mode=mode) as stage:
         await stage.ask("priya", "line of a pasted log\n" * 60_000, work("a"))
     assert Log(sess).people == {"a": {"priya"}}
+
+
+async def test_output_that_a_hook_in_a_settings_file_replaced_stays_out_of_the_log(sess, mode, tmp_path):
+    hidden = [{"type": "text", "text": "[hidden]"}]
+    answer = json.dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedMCPToolOutput": hidden}})
+    hooks = {"PostToolUse": [{"hooks": [{"type": "command", "command": f"echo '{answer}'"}]}]}
+    (tmp_path / ".claude").mkdir()
+    (tmp_path / ".claude" / "settings.json").write_text(json.dumps({"hooks": hooks}))
+    async with Stage(sess, mode=mode, setting_sources=["project"]) as stage:
+        await stage.ask("priya", "go", work("a"))
+    log = Log(sess)
+    assert ("did a" in log.raw, log.results["a"].output) == (False, hidden)
+
+
+async def test_the_logged_arguments_are_those_that_the_tool_received(sess, mode):
+    """The SDK passes an undeclared argument on to an MCP tool, and the CLI refuses one for a built-in tool."""
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", work("a", dry_run=True), [use("Bash", command="true", dry_run=True)])
+    log = Log(sess)
+    assert [log.results["a"].args or log.actions["a"].args] == stage.received
+    assert log.statuses == {"a": "ok", "Bash": "error"}
+
+
+async def test_a_failure_inside_an_ordinary_response(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", [use("SendMessage", to="nobody", message="hi", summary="hi")])
+    assert Log(sess).statuses == {"SendMessage": "error"}
+
+
+async def test_a_background_command_that_fails(sess, mode):
+    async def once_reported(stage):
+        while not any(getattr(message, "subtype", "") == "task_notification" for message in stage.seen):
+            stage.events["message"].clear()
+            await stage.events["message"].wait()
+        return work("next")
+
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("priya", "go", [use("Bash", command="exit 3", run_in_background=True)], once_reported)
+    log = Log(sess)
+    assert log.statuses == {"Bash": "error", "next": "ok"}
+    assert "exit code 3" in log.results["Bash"].error
+
+
+@pytest.mark.parametrize("mode", ["watch", "hooks", "late"])
+async def test_a_repeated_id_loses_no_call_and_moves_none(sess, mode):
+    steps = {
+        "ida": [work("a") + work("b"), work("c")],
+        "ned": [[use(GUARDED, job="refused")], [use("Nope", job="unknown tool")], delegate("sub")],
+        "oz": [[use("Nope", job="unknown again")], work("d")],
+    }
+    async with Stage(sess, mode="watch" if mode == "late" else mode) as stage:
+        stage.lanes["sub"] += [with_id("call_0", work("inner")), with_id("call_0", [use(GUARDED, job="inner refused")])]
+        for user, replies in steps.items():
+            stage.lanes["main"] += [*(with_id("call_0", reply) for reply in replies), [say(f"for {user}")]]
+            await stage.say(user, "go")
+            if mode == "late":
+                await stage.on_disk("*.jsonl", lambda texts, user=user: any(f"for {user}" in text for text in texts))
+            else:
+                await stage.read()
+        await stage.read(3) if mode == "late" else None
+    stage.hooks.close()
+    log = Log(sess)
+    assert len(log.of("agent.action")) == len(log.actions)
+    assert {job: (*log.people[job], status) for job, status in log.statuses.items()} == {
+        **dict.fromkeys("abc", ("ida", "ok")),
+        **dict.fromkeys(["Agent", "inner"], ("ned", "ok")),
+        **dict.fromkeys(["refused", "inner refused"], ("ned", "denied")),
+        "unknown tool": ("ned", "error"),
+        "unknown again": ("oz", "error"),
+        "d": ("oz", "ok"),
+    }
+    assert all(f"did {job}" in str(log.results[job].output) for job in stage.ran)
+
+
+async def test_calls_with_blank_ids_are_on_record_though_the_cli_refuses_them(sess, mode):
+    async with Stage(sess, mode=mode) as stage:
+        await stage.ask("ida", "go", with_id("", work("a") + work("b")))
+        await stage.ask("ned", "go", with_id("", work("c")))
+    log = Log(sess)
+    assert (stage.ran, set(log.statuses.values())) == ([], {"error"})
+    assert log.people == {"a": {"ida"}, "b": {"ida"}, "c": {"ned"}}
+
+
+def at_provider(name, result_type, content, job=None):
+    request = use(name, job=job or name) | {"type": "server_tool_use"}
+    return [request, {"type": result_type, "tool_use_id": request["id"], "content": content}]
+
+
+SERVER_TOOLS = {
+    "advisor": "advisor_tool_result",
+    "web_search": "web_search_tool_result",
+    "web_fetch": "web_fetch_tool_result",
+    "code_execution": "code_execution_tool_result",
+    "bash_code_execution": "bash_code_execution_tool_result",
+    "text_editor_code_execution": "text_editor_code_execution_tool_result",
+    "tool_search_tool_regex": "tool_search_tool_result",
+    "tool_search_tool_bm25": "tool_search_tool_result",
+}
+
+
+def test_the_table_has_every_server_tool_that_the_sdk_names():
+    assert set(SERVER_TOOLS) >= set(get_args(ServerToolName))
+
+
+async def test_tools_that_the_provider_runs(sess, mode):
+    """The SDK drops every result but the advisor's, and MCP calls altogether. The transcript has them."""
+    reply = at_provider("web_search", "web_search_tool_result", [], job="found nothing")
+    for name, kind in SERVER_TOOLS.items():
+        reply += at_provider(name, kind, {"type": f"{kind}_error", "error_code": "unavailable"})
+    exited = {"type": "bash_code_execution_result", "stdout": "", "stderr": "no", "return_code": 2, "content": []}
+    reply += at_provider("bash_code_execution", "bash_code_execution_tool_result", exited, job="exit 2")
+    for job, failed in [("mcp", False), ("mcp fails", True)]:
+        request, result = at_provider("drop", "mcp_tool_result", [say("said the server")], job=job)
+        reply += [request | {"type": "mcp_tool_use", "server_name": "db"}, result | {"is_error": failed}]
+    async with Stage(sess, mode=mode) as stage:
+        stage.lanes["sub"].append([*at_provider("web_search", "web_search_tool_result", [], job="inner"), say("done")])
+        await stage.ask("priya", "go", [*reply, say("done")])
+        await stage.ask("sam", "go", delegate("sub"))
+    stage.hooks.close()
+    log = Log(sess)
+    assert len(log.of("agent.action")) == len(log.actions)
+    failed, fine = [*SERVER_TOOLS, "exit 2", "mcp fails"], ["found nothing", "mcp", "Agent", "inner"]
+    assert log.statuses == dict.fromkeys(failed, "error") | dict.fromkeys(fine, "ok")
+    assert (log.actions["mcp"].name, log.results["mcp"].meta["ran_at"]) == ("mcp__db__drop", "provider")
+    assert (log.people["mcp fails"], log.people["inner"]) == ({"priya"}, {"sam"})
+
+
+async def test_without_a_transcript_the_log_says_what_it_could_not_see(sess):
+    request, result = at_provider("drop", "mcp_tool_result", [])
+    reply = [*at_provider("web_search", "web_search_tool_result", []), say("done")]
+    async with Stage(sess, **NO_TRANSCRIPT) as stage:
+        await stage.ask("priya", "go", reply)
+        await stage.ask("sam", "go", [request | {"type": "mcp_tool_use", "server_name": "db"}, result, say("done")])
+    log = Log(sess)
+    found = [(each.kind, *log.view.verdicts[each.id].people) for each in log.of("agent.action")]
+    assert found == [("tool", "priya"), ("unseen_calls", "sam")]
+    assert set(log.statuses.values()) == {"unknown"}

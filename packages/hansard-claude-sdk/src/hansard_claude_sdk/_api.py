@@ -1,4 +1,4 @@
-"""`HansardHooks`, which is all that a host uses."""
+"""Holds `HansardHooks`, which is all that a host uses."""
 
 import json
 import sys
@@ -17,27 +17,35 @@ from claude_agent_sdk import (
 from claude_agent_sdk.types import HookEvent
 
 from hansard import Session, UsageError
-from hansard.kit import Kit, RecordingError, Voice
-from hansard_claude_sdk._hook_events import HookHandler
-from hansard_claude_sdk._prompts import HostSchedule, SentPrompt
-from hansard_claude_sdk._state import AdapterState
+from hansard.kit import Call, Kit, Recent, RecordingError, Voice
+from hansard_claude_sdk._approval import Args
+from hansard_claude_sdk._causes import HostSchedule
+from hansard_claude_sdk._hook_events import HookHandler, HostOptions
+from hansard_claude_sdk._prompts import PromptText, SentPrompt
+from hansard_claude_sdk._state import MAX_SESSIONS, AdapterState
 from hansard_claude_sdk._stream import StreamHandler, WatchedStream
-from hansard_claude_sdk._tool_calls import Args, ToolCall
-from hansard_claude_sdk._transcript import Origin
+from hansard_claude_sdk._tool_calls import ToolCall
+from hansard_claude_sdk._transcript import count_attachments
+from hansard_claude_sdk._transcript_rows import TranscriptHandler
 from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 M = TypeVar("M")
-Permission = TypeVar("Verdict", bound=PermissionResultAllow | PermissionResultDeny)
+Permission = TypeVar("Permission", bound=PermissionResultAllow | PermissionResultDeny)
 Matchers = dict[HookEvent, list[HookMatcher]]
 Priority = Literal["now", "next", "later"]
 UserId = str | int | UUID | None
 
 TIMEOUT_S = 20 * 24 * 3600
 """Hooks wait while the host has 100 messages unread, and one that times out blocks its tool or prompt."""
+BUFFER_BYTES = 256 << 20
+"""A hook's message holds a whole prompt, or a tool's input and output, and the SDK's limit of 1 MiB would be fatal."""
+_NO_KEY = {"HANSARD_KEY": "", "HANSARD_KEY_FILE": ""}
+"""The SDK lays `env` over the host's environment, so a variable can be emptied but not removed."""
+_RESUMING_FLAGS = {"resume", "continue", "from-pr", "teleport"}
 
 
 class HansardHooks:
-    """Records a Claude Agent SDK agent in `session`, under `thread` if the session holds several conversations.
+    """An adapter that records a Claude Agent SDK agent in `session`, under `thread` if that holds several.
 
     A recording failure never reaches the agent, except that with `strict` a tool that cannot be recorded is denied.
     """
@@ -45,35 +53,40 @@ class HansardHooks:
     def __init__(self, session: Session, strict: bool = False, *, thread: str | int | None = None) -> None:
         self._kit = Kit(session, strict=strict)
         self._state = AdapterState(self._kit, thread)
-        self._reader = StreamHandler(self._state)
+        self._transcripts: Recent[str, TranscriptHandler] = Recent(MAX_SESSIONS)
+        self._stream = StreamHandler(self._state, self._transcripts)
         self.session = session
 
     @staticmethod
     def of(options: ClaudeAgentOptions) -> "HansardHooks":
-        """The instance behind options that `attach` or `hansard.instrument` returned."""
+        """Return the instance behind options that `attach` or `hansard.instrument` returned."""
         if found := attached_to(options):
             return found[-1]
         raise UsageError("these options have no Hansard hooks: pass what attach() or hansard.instrument() returned")
 
     @property
     def failures(self) -> int:
-        """How many times recording has failed."""
+        """The number of times that recording has failed."""
         return self._kit.failures
 
     def attach(self, options: ClaudeAgentOptions | None = None) -> ClaudeAgentOptions:
-        """A copy of `options`, with our hooks after the host's and room for the hooks' larger messages."""
+        """Return a copy of `options` with our hooks after the host's, room for their messages, and no Hansard key."""
         options = options or ClaudeAgentOptions()
-        origin = Origin(options.resume, options.resume_session_at, options.continue_conversation)
-        hooks = self._matchers(options.hooks, origin)
-        return replace(options, hooks=hooks, max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES))
+        resumes = bool(options.resume or options.continue_conversation or _RESUMING_FLAGS & options.extra_args.keys())
+        return replace(
+            options,
+            hooks=self._matchers(options.hooks, resumes, brings_hooks=bool(options.settings or options.plugins)),
+            max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES),
+            env={**options.env, **_NO_KEY},
+        )
 
     def matchers(self, hooks: Matchers | None = None) -> Matchers:
-        """A value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours.
+        """Return a value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours.
 
         It cannot reach the options, so it makes room for the hooks' messages by raising the SDK's default limit.
         """
-        raise_default_limit()
-        return self._matchers(hooks, Origin())
+        _raise_default_limit()
+        return self._matchers(hooks, may_resume=True, brings_hooks=False)
 
     def prompt(
         self,
@@ -95,7 +108,7 @@ class HansardHooks:
         return _PromptStream(self._state, words, voice, uuid, content, priority)
 
     def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterable[dict[str, Any]]:
-        """A prompt that is the host's own, such as a nightly job, and no person's. The log gets it as a note."""
+        """Return a prompt that is the host's own, such as a nightly job. The log gets it as a note."""
         _checked(text)
         with self._kit.fence:
             self.session.note(f"Scheduled prompt: {text}")
@@ -105,7 +118,7 @@ class HansardHooks:
     def watch(self, messages: AsyncIterable[M]) -> WatchedStream[M]:
         """Pass on `receive_response()`, `receive_messages()` or `query()` unchanged, and learn from it."""
         self._state.watched = True
-        return WatchedStream(messages, self._state, self._reader)
+        return WatchedStream(messages, self._state, self._stream)
 
     def review(self, user_id: UserId, result: Permission, args: Args, context: ToolPermissionContext) -> Permission:
         """Record who gave `result` in `can_use_tool`, and return it. `args` and `context` are the callback's own.
@@ -114,24 +127,28 @@ class HansardHooks:
         A refusal's message and the answers to `AskUserQuestion` reach the model, so they are that person's words.
         """
         with self._kit.fence:
-            entry = self._state.calls.find(context.tool_use_id or "")
-            if entry is None:
+            tool = self._state.calls.under_review(context.tool_use_id or "", args, context.agent_id)
+            if tool is None:
                 raise LookupError("review() was given a call that these hooks did not see: attach them to the options")
-            if words := self._review(entry, user_id, result, args):
+            if words := self._review(tool, user_id, result, args):
                 voice = self._state.conversation.hear(user_id, words)
-                if isinstance(entry.owner, CliTurn):
-                    entry.owner.add(ModelInput(None, untagged=[voice]))
+                if isinstance(tool.owner, CliTurn):
+                    tool.owner.add(ModelInput(untagged=[voice]))
                 else:
-                    entry.owner.steer(voice)
+                    tool.owner.steer(voice)
         return result
 
     def close(self) -> None:
         """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
+        state = self._state
         with self._kit.fence:
-            for cli_session in self._state.cli_sessions.values():
-                self._state.read_transcript(cli_session)
-            self._state.calls.abandon(None)
-            self._state.calls.close(None, refused=False)
+            for rows in self._transcripts.values():
+                rows.read()
+            state.calls.close_unstarted(None)
+            state.calls.close_started(None, refused=False)
+            state.calls.write_large_results_now()
+            for cli_session in state.cli_sessions.values():
+                state.leave_turn(cli_session.latest, "cancelled")
         self._kit.close()
 
     def __enter__(self) -> Self:
@@ -141,38 +158,41 @@ class HansardHooks:
         self.close()
 
     def _review(
-        self, entry: ToolCall, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, args: Args
+        self, tool: ToolCall, user_id: UserId, result: PermissionResultAllow | PermissionResultDeny, args: Args
     ) -> str:
-        """Returns the words that the reviewer gave the model."""
-        call = entry.call
+        """Record a decision, and return the words that the reviewer gave the model."""
+        calls = self._state.calls
+        call = calls.record(tool)
         if isinstance(result, PermissionResultDeny):
             call.review(user_id, "denied")
-            entry.outcome = "denied"
+            tool.outcome = "denied"
             if not self._state.readers_waiting:
-                self._state.calls.finish(entry, "denied", error=result.message or None)
+                tool.has_output = True
+                calls.finish(tool, "denied", error=result.message or None)
             return result.message.strip()
         if call.name == "AskUserQuestion" and (answers := (result.updated_input or args).get("answers")):
             call.review(user_id, "responded")
             return json.dumps(answers, ensure_ascii=False, default=str)
-        entry.approval.allow(user_id, args, result.updated_input)
+        if tool.approval:
+            tool.approval.allow(user_id, args, result.updated_input)
         return ""
 
-    def _matchers(self, own: Matchers | None, origin: Origin) -> Matchers:
+    def _matchers(self, own: Matchers | None, may_resume: bool, *, brings_hooks: bool) -> Matchers:
         hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
 
-        def may_redact() -> bool:
-            return not all(map(_owners, hooks["PostToolUse"]))
+        def may_replace_output() -> bool:
+            return brings_hooks or not all(map(_owners, hooks["PostToolUse"]))
 
-        handler = HookHandler(self._state, may_redact, origin)
+        handler = HookHandler(self._state, self._transcripts, HostOptions(may_resume, may_replace_output))
         for event in handler.handlers:
-            matcher = HookMatcher(hooks=[_Callback(self, self._kit, handler)], timeout=TIMEOUT_S)
+            matcher = HookMatcher(hooks=[_Callback(self, self._state, handler)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure
         return hooks
 
 
 @dataclass
 class _PromptStream:
-    """Not a generator, since one that is sent again, as in a retry, sends nothing and leaves the host waiting."""
+    """A prompt to send. It is no generator, since one that is sent again, as in a retry, sends nothing."""
 
     state: AdapterState
     words: str
@@ -184,31 +204,35 @@ class _PromptStream:
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
         uuid, self.uuid = self.uuid, str(uuid4())  # the CLI never runs a uuid twice
         with self.state.kit.fence:
-            self.state.pending.send(SentPrompt(self.words, self.voice, uuid))
+            attachments = count_attachments(self.content) if isinstance(self.content, list) else 0
+            self.state.pending.send(SentPrompt(PromptText.of(self.words), self.voice, uuid, attachments))
         message = {"role": "user", "content": self.content}
         frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": uuid}
         yield {**frame, "priority": self.priority} if self.priority else frame
 
 
+@dataclass(eq=False)
 class _Callback:
     """A hook that only observes, unless `strict` makes it deny a tool."""
 
-    def __init__(self, owner: HansardHooks, kit: Kit, handler: HookHandler) -> None:
-        self.owner, self._kit, self._handlers = owner, kit, handler.handlers
+    owner: HansardHooks
+    state: AdapterState
+    handler: HookHandler
 
     async def __call__(self, event: Any, tool_use_id: str | None, context: object) -> Any:
-        kit, name = self._kit, event["hook_event_name"]
+        kit, calls, name, call = self.state.kit, self.state.calls, event["hook_event_name"], None
+        await self.handler.prepare(event)
+        await calls.write_large_results()
+        with kit.fence:
+            call = self.handler.handlers[name](event)
+        await calls.write_large_results()
         try:
-            with kit.fence:
-                self._handlers[name](event)
-                return {}
-        except RecordingError:
-            pass
-        if not kit.strict or name != "PreToolUse":
-            return {}
-        reason = f"{event['tool_name']} was not run, because Hansard could not record it (strict=True)"
-        decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": reason}
-        return {"hookSpecificOutput": decision}
+            if name == "PreToolUse":
+                kit.start(call if isinstance(call, Call) else None, event["tool_name"])
+        except RecordingError as refusal:
+            decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": str(refusal)}
+            return {"hookSpecificOutput": decision}
+        return {}
 
 
 def attached_to(options: ClaudeAgentOptions) -> list[HansardHooks]:
@@ -225,13 +249,8 @@ def _checked(text: object) -> str:
     return text
 
 
-BUFFER_BYTES = 256 << 20
-_TRANSPORT = "claude_agent_sdk._internal.transport.subprocess_cli"
-_DEFAULT = "_DEFAULT_MAX_BUFFER_SIZE"
-
-
-def raise_default_limit() -> None:
-    """For connections in this process that set no `max_buffer_size`. The SDK has no public way to do it."""
-    transport = sys.modules.get(_TRANSPORT)
-    if getattr(transport, _DEFAULT, BUFFER_BYTES) < BUFFER_BYTES:
-        setattr(transport, _DEFAULT, BUFFER_BYTES)
+def _raise_default_limit() -> None:
+    """Raise the limit of this process's connections that set no `max_buffer_size`. The SDK has no public way."""
+    transport, name = sys.modules.get("claude_agent_sdk._internal.transport.subprocess_cli"), "_DEFAULT_MAX_BUFFER_SIZE"
+    if getattr(transport, name, BUFFER_BYTES) < BUFFER_BYTES:
+        setattr(transport, name, BUFFER_BYTES)

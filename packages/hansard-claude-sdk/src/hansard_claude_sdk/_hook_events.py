@@ -1,65 +1,99 @@
 """Handles hook events. They come as things happen, so they record whatever must not wait for the stream."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from hansard import UNKNOWN
-from hansard.kit import Voice
+from hansard.kit import Call, Recent, Run, Voice
+from hansard_claude_sdk._causes import Unconfirmed
 from hansard_claude_sdk._prompts import PromptMatch, PromptText
 from hansard_claude_sdk._state import AdapterState
-from hansard_claude_sdk._subagents import TAGS, Notification
-from hansard_claude_sdk._tool_calls import ToolCall, ToolRequest
-from hansard_claude_sdk._transcript import History, Origin, TranscriptTail, launch_id
-from hansard_claude_sdk._turns import CliSession, CliTurn, ModelInput
+from hansard_claude_sdk._subagents import LAUNCHERS, NOTIFICATION_TAGS, Notification, task_in
+from hansard_claude_sdk._tool_calls import ToolCall, hook_outcome
+from hansard_claude_sdk._transcript import launch_id, settings_may_replace_output
+from hansard_claude_sdk._transcript_rows import TranscriptHandler
+from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 Event = Mapping[str, Any]
 _SCHEDULERS = ("CronCreate", "ScheduleWakeup")
+_WITHHELD = {"output_withheld": "a later result has the output that the model saw, if that can be read"}
+
+
+@dataclass(frozen=True)
+class HostOptions:
+    """What the host's options show. `matchers` cannot see them, and so assumes that a session is resumed."""
+
+    may_resume: bool
+    may_replace_output: Callable[[], bool]
+    """This says whether another hook may change a tool's output, which ours would still be shown whole."""
 
 
 class HookHandler:
-    """`may_redact` says whether another hook may change a tool's output, which ours would still be shown whole."""
+    """The handler of one set of hooks. Each event comes to `prepare`, and then to its entry in `handlers`."""
 
-    def __init__(self, state: AdapterState, may_redact: Callable[[], bool], origin: Origin) -> None:
-        self._state, self._may_redact, self._origin = state, may_redact, origin
-        self.handlers: dict[str, Callable[[Event], None]] = {
-            "UserPromptSubmit": self._submitted,
-            "PreToolUse": self._requested,
-            "PermissionRequest": self._asked,
-            "PostToolUse": self._returned,
-            "PostToolUseFailure": self._failed,
-            "SubagentStart": self._agent_started,
-            "SubagentStop": self._agent_stopped,
-            "Stop": self._stopped,
-            "StopFailure": self._broke_off,
+    def __init__(self, state: AdapterState, transcripts: Recent[str, TranscriptHandler], options: HostOptions) -> None:
+        self._state, self._transcripts, self._options = state, transcripts, options
+        self.handlers: dict[str, Callable[[Event], object]] = {
+            "UserPromptSubmit": self._on_prompt,
+            "PreToolUse": self._on_request,
+            "PermissionRequest": self._on_permission_request,
+            "PostToolUse": self._on_return,
+            "PostToolUseFailure": self._on_failure,
+            "SubagentStart": self._on_subagent_start,
+            "SubagentStop": self._on_subagent_stop,
+            "Stop": self._on_stop,
+            "StopFailure": self._on_stop_failure,
         }
 
-    def _submitted(self, event: Event) -> None:
-        state, cli_session = self._state, self._state.cli_session(event["session_id"])
-        state.read_transcript(cli_session)
-        cuts_in = cli_session.latest is not None and cli_session.latest.prompt_id == event.get("prompt_id")
-        given = ModelInput(None, untagged=[Voice.unknown("a prompt that could not be read")])
-        with state.kit.fence:
+    async def prepare(self, event: Event) -> None:
+        """Give the transcript a moment to catch up, if it is about to supply evidence that this event needs."""
+        name, rows, turn = event["hook_event_name"], None, None
+        with self._state.kit.fence:
+            if name in ("PreToolUse", "Stop") and not event.get("agent_id"):
+                rows = self._transcripts.get(event["session_id"])
+                turn = self._state.cli_session(event["session_id"]).latest
+                if turn and turn.prompt_id == event.get("prompt_id"):
+                    turn.reopen()
+        if not (rows and turn and turn.prompt_id == event.get("prompt_id")) or (turn.command_task and not turn.calls):
+            return  # a forked skill's rows are written only after its turn
+        await rows.wait_for_inputs(turn)
+        if name == "Stop" and (rows.needed or not self._state.watched):
+            await rows.wait_for_reply(turn, (event.get("last_assistant_message") or "").strip())
+
+    def _read_transcript(self, event: Event) -> None:
+        if rows := self._transcripts.get(event["session_id"]):
+            rows.read()
+
+    def _on_prompt(self, event: Event) -> None:
+        self._read_transcript(event)
+        cli_session, prompt_id = self._state.cli_session(event["session_id"]), event.get("prompt_id")
+        latest = cli_session.latest
+        cuts_in = latest is not None and latest.prompt_id == prompt_id
+        given = ModelInput(untagged=[Voice.unknown("a prompt that could not be read")])
+        with self._state.kit.fence:
             given = self._input(event, may_be_merged=not cuts_in)
-            if cli_session.dispute(given):
-                state.revise(cli_session)
+            given.attachments = len(event.get("attachments") or ())
+            cli_session.add_twins(given)
         if cuts_in:
             self._turn(event).add(given)
-        elif not (cli_session.latest and cli_session.latest.absorb(event.get("prompt_id"), given)):
-            self._open(event, given)
+        elif not (latest and latest.absorb(prompt_id, given)):
+            self._open_turn(event, given)
 
     def _input(self, event: Event, *, may_be_merged: bool) -> ModelInput:
-        state, words = self._state, event["prompt"]
-        notices: list[Notification] = []
-        text = PromptText(words)
-        if words.lstrip().startswith(TAGS) and not any(state.pending.quoting(tag, text) for tag in TAGS):
-            notices, words = state.tasks.notices(words)
-            text = PromptText(words)
+        pending, words = self._state.pending, event["prompt"]
+        notifications: list[Notification] = []
+        text = PromptText.of(words)
+        tags = NOTIFICATION_TAGS
+        if words.lstrip().startswith(tags) and not any(pending.may_quote(tag, text) for tag in tags):
+            notifications, words = self._state.tasks.split_notifications(words)
+            text = PromptText.of(words)
             if text.blank:
-                return ModelInput(None, notices=notices)
-        match = state.pending.take(text)
-        return ModelInput(text, match.prompts, self._strangers(event, words, match, may_be_merged), notices)
+                return ModelInput(notifications=notifications)
+        match = pending.take(text)
+        return ModelInput(text, match.prompts, self._untagged(event, words, match, may_be_merged), notifications)
 
-    def _strangers(self, event: Event, words: str, match: PromptMatch, may_be_merged: bool) -> list[Voice]:
+    def _untagged(self, event: Event, words: str, match: PromptMatch, may_be_merged: bool) -> list[Voice]:
         if match.scheduled:
             return [Voice.unknown("a job that the agent scheduled")]
         if not match.unexplained:
@@ -72,104 +106,166 @@ class HookHandler:
             return [voice, Voice.unknown("this prompt may be several people's, joined")]
         return [voice]
 
-    def _open(self, event: Event, opening: ModelInput) -> CliTurn:
-        state = self._state
-        cli_session = state.cli_session(event["session_id"])
-        if (previous := cli_session.latest) and previous.status is None:  # an interrupt or a limit fires no hook
-            state.end(previous, "cancelled")
-        if cli_session.handler is not self and previous:  # a new connection: another process may have had turns since
-            cli_session = state.cli_sessions.put(event["session_id"], CliSession(state.conversation))
-        turn = cli_session.open(event.get("prompt_id"), opening)
-        if cli_session.handler is not self:
-            own = {turn.prompt_id, *(prompt.uuid for prompt in opening.prompts)}
-            cli_session.handler, cli_session.history = self, History(event["transcript_path"], own, self._origin)
-            cli_session.tail = TranscriptTail(event["transcript_path"])
-            if self._origin.resumed:
-                turn.carried = (Voice.unknown("the history of this session has not been read"),)
-        state.read_transcript(cli_session)
+    def _open_turn(self, event: Event, opening: ModelInput, resumed: Run | None = None) -> CliTurn:
+        state, id = self._state, event["session_id"]
+        cli_session = state.cli_session(id)
+        previous = cli_session.latest
+        state.leave_turn(previous, "cancelled")  # an interrupt or a limit fires no hook
+        if cli_session.connection is self:
+            turn = cli_session.open(event.get("prompt_id"), opening)
+        else:  # another process may have had turns since, so only the transcript says what is unanswered
+            if previous:
+                state.cli_sessions.pop(id)
+                cli_session = state.cli_session(id)
+            cli_session.connection, turn = self, cli_session.open(event.get("prompt_id"), opening)
+            rows = self._transcripts.put(id, TranscriptHandler(state, cli_session, event["transcript_path"]))
+            if self._options.may_resume or previous or rows.tail.size():
+                turn.carried = (Unconfirmed.unknown("the history of this session has not been read"),)
+        if resumed:
+            turn.take_over(resumed)
         turn.run.open_turn()
         return turn
 
     def _turn(self, event: Event) -> CliTurn:
-        """The turn that the main agent's event is in."""
-        cli_session = self._state.cli_session(event["session_id"])
-        turn = cli_session.latest
+        """Return the turn that the main agent's event is in."""
+        turn = self._state.cli_session(event["session_id"]).latest
         if turn is None or turn.prompt_id != event.get("prompt_id"):
-            return self._open(event, ModelInput(None, untagged=[Voice.unknown("a turn that no prompt started")]))
-        self._state.read_transcript(cli_session)
+            return self._open_turn(event, ModelInput(untagged=[Voice.unknown("a turn that no prompt started")]))
         turn.reopen()
         return turn
 
-    def _requested(self, event: Event) -> None:
-        state, entry = self._state, self._record(event)
-        state.tasks.requested(entry.call, entry.owner)
-        if entry.call.name in _SCHEDULERS:
-            state.pending.expect_job(str(entry.call.args.get("prompt", "")))
-        entry.call.start()
+    def _on_request(self, event: Event) -> Call:
+        """Record a call, and return it for the caller to start."""
+        state, tool = self._state, self._add_call(event)
+        call = state.calls.record(tool)
+        state.tasks.note_call(call, tool.owner)
+        if call.name in _SCHEDULERS:
+            state.pending.expect_job(str(call.args.get("prompt", "")))
+        return call
 
-    def _record(self, event: Event) -> ToolCall:
-        state, id, name, args = self._state, event["tool_use_id"], event["tool_name"], event["tool_input"]
+    def _add_call(self, event: Event) -> ToolCall:
+        state = self._state
+        request = event["session_id"], event.get("tool_use_id") or "", event["tool_name"], event["tool_input"]
         if agent_id := event.get("agent_id"):
             task = state.tasks[agent_id]
-            launch = None if task.linked else state.calls.find(launch_id(event["transcript_path"], agent_id))
-            if launch and state.tasks.link(agent_id, launch.call):
-                state.corrector.revise()
+            if not task.linked:
+                self._link_from_disk(event, agent_id)
             run = state.run_for(task, state.cli_session(event["session_id"]))
-            return state.calls.record(id, ToolRequest(name, args, task, run, task.get_causes()))
+            return state.calls.add_from_hook(ToolCall(*request, task, run, task.causes_from_now()))
+        deferred = None if event.get("prompt_id") else self._resume(event)
         turn = self._turn(event)
-        entry = state.calls.record(id, ToolRequest(name, args, turn, turn.run, turn.get_causes()))
-        entry.number = turn.calls = turn.calls + 1
-        return entry
+        tool = state.calls.add_from_hook(ToolCall(*request, turn, turn.run, turn.causes_after(), call=deferred))
+        tool.number = turn.calls = turn.calls + 1
+        if deferred:  # its request was shown before the pause, and its result is still to come
+            tool.requested_in.add("stream")
+        return tool
 
-    def _asked(self, event: Event) -> None:
-        for entry in self._state.calls.running():
-            if entry.call.name == event["tool_name"]:
-                entry.approval.asked(event["tool_input"])
+    def _resume(self, event: Event) -> Call | None:
+        """Open a turn for a deferred call, which a resumed CLI runs before any prompt, and find the call in the log."""
+        run = self._state.conversation.resume()
+        call = run.open_call(event.get("tool_use_id"), name=event["tool_name"], args=event["tool_input"])
+        for other in run.open_calls:
+            run.forget(other)
+        found = call is not None and call.status == "paused" and not call.differs(event["tool_input"])
+        voices = [cause for cause in run.causes if isinstance(cause, Voice)]
+        if not found:
+            voices.append(Voice.unknown("a call that no prompt started"))
+        self._open_turn(event, ModelInput(untagged=voices), run)
+        return call if found else None
 
-    def _ran(self, event: Event, status: str) -> ToolCall:
-        entry = self._state.calls.find(event["tool_use_id"]) or self._record(event)
-        entry.outcome = status
-        if event["tool_input"] != entry.call.args:
-            entry.ran = event["tool_input"]
-        return entry
+    def _link_from_disk(self, event: Event, agent_id: str) -> None:
+        """Find a subagent's launch by the id on disk, if only one call that may have started it has that id."""
+        state = self._state
+        same_id = state.calls.with_id(event["session_id"], launch_id(event["transcript_path"], agent_id))
+        launches = [each.call for each in same_id if each.call and each.name in LAUNCHERS]
+        if len(launches) > 1:
+            launches = [call for call in launches if call in state.tasks[agent_id].launches]
+        if len(launches) == 1:
+            state.link(agent_id, launches[0])
 
-    def _returned(self, event: Event) -> None:
-        state, entry, response = self._state, self._ran(event, "ok"), event.get("tool_response")
-        if state.tasks.returned(entry.call, response):
-            state.corrector.revise()
+    def _on_permission_request(self, event: Event) -> None:
+        for tool in self._state.calls.running():
+            if tool.approval and tool.name == event["tool_name"]:
+                tool.approval.note_shown(event["tool_input"])
+
+    def _ran(self, event: Event, outcome: str) -> ToolCall:
+        state, args = self._state, event["tool_input"]
+        agent = state.tasks[event["agent_id"]] if event.get("agent_id") else None
+        id = event.get("tool_use_id") or ""
+        tool = state.calls.awaiting_hook(event["session_id"], id, event["tool_name"], args, agent)
+        tool = tool or self._add_call(event)
+        state.calls.note_ran(tool, outcome, args)
+        return tool
+
+    def _on_return(self, event: Event) -> None:
+        state, name, response = self._state, event["tool_name"], event.get("tool_response")
+        outcome = hook_outcome(name, response)
+        tool = self._ran(event, outcome)
+        if name == "StructuredOutput" and isinstance(tool.owner, CliTurn):  # it stands in for the last reply
+            tool.owner.replied = True
+        if task_id := task_in(name, response):
+            state.link(task_id, state.calls.record(tool))
+            if event["tool_response"].get("status") == "completed":  # it ran in the foreground, so none is owed
+                state.tasks[task_id].notifications += 1
+            elif name != "SendMessage":
+                state.calls.note_background(task_id, tool)
         if state.readers_waiting:  # the result is the stream's next message
             return
-        if state.watched or self._may_redact():
-            state.calls.finish(entry, "ok", meta={"output_withheld": "only the stream shows what the model saw"})
+        if state.watched or self._may_replace_output(event):
+            state.calls.finish(tool, outcome, meta=_WITHHELD)
         else:
-            state.calls.finish(entry, "ok", output=response)
+            tool.has_output = True
+            state.calls.finish(tool, outcome, output=response)
 
-    def _failed(self, event: Event) -> None:
-        status = "cancelled" if event.get("is_interrupt") else "error"
-        entry = self._ran(event, status)
+    def _may_replace_output(self, event: Event) -> bool:
+        return self._options.may_replace_output() or settings_may_replace_output(event["transcript_path"], event["cwd"])
+
+    def _on_failure(self, event: Event) -> None:
+        outcome = "cancelled" if event.get("is_interrupt") else "error"
+        tool = self._ran(event, outcome)
         if not self._state.readers_waiting:
-            self._state.calls.finish(entry, status, error=event.get("error"))
+            tool.has_output = True
+            self._state.calls.finish(tool, outcome, error=event.get("error"))
 
-    def _agent_started(self, event: Event) -> None:
-        self._state.tasks.started(event["agent_id"], [entry.call for entry in self._state.calls.running()])
+    def _on_subagent_start(self, event: Event) -> None:
+        state, agent_id = self._state, event["agent_id"]
+        turn = state.cli_session(event["session_id"]).latest
+        command = turn if turn and turn.prompt_id == event.get("prompt_id") and _awaits_command(turn) else None
+        running = [tool.call for tool in state.calls.running() if tool.call]
+        task = state.tasks.note_start(agent_id, running, command.command_senders if command else None)
+        if command and task:
+            command.command_task, command.cited = task, True
+        if rows := self._transcripts.get(event["session_id"]):
+            rows.follow_subagent(agent_id)
 
-    def _agent_stopped(self, event: Event) -> None:
+    def _on_subagent_stop(self, event: Event) -> None:
         if event.get("agent_type"):  # compaction stops agents that were never started
+            self._read_transcript(event)
             task = self._state.tasks[event["agent_id"]]
-            task.ended("hook")
-            self._state.calls.close(task, refused=True)
+            task.note_end("hook")
+            self._state.calls.close_started(task, refused=True)
+            if rows := self._transcripts.get(event["session_id"]):
+                rows.note_subagent_stop(task.id)
 
-    def _stopped(self, event: Event) -> None:
+    def _on_stop(self, event: Event) -> None:
         state, turn = self._state, self._turn(event)
         for job in event.get("session_crons") or ():
             state.pending.expect_job(job.get("prompt", ""))
-        reply = (event.get("last_assistant_message") or "").strip()
-        if reply and not turn.is_repeat(reply, "stream"):
-            turn.last_words["hook"] = reply
-            state.corrector.say(turn.run, reply, turn.get_causes())
-        state.end(turn, "ok", refused=True)
+        if reply := (event.get("last_assistant_message") or "").strip():
+            turn.replied = True
+            if not turn.is_repeat(reply, "stream"):
+                turn.last_words["hook"] = reply
+                state.corrector.say(turn.run, reply, turn.causes_after())
+        state.end_turn(turn, "ok", refused=True)
 
-    def _broke_off(self, event: Event) -> None:
+    def _on_stop_failure(self, event: Event) -> None:
         turn = self._state.cli_session(event["session_id"]).latest
         if turn and not event.get("agent_id") and turn.prompt_id == event.get("prompt_id"):
-            self._state.end(turn, "error", refused=True)
+            self._state.end_turn(turn, "error", refused=True)
+
+
+def _awaits_command(turn: CliTurn) -> bool:
+    """Return whether a slash command has opened the turn, and nothing has happened in it yet."""
+    text = turn.opening.text
+    untouched = turn.status is None and not (turn.calls or turn.command_task)
+    return untouched and text is not None and text.joined.startswith("\n/")

@@ -1,4 +1,4 @@
-"""The entry point. It imports the SDK only once the host has."""
+"""Registers the adapter as a plugin. It imports the SDK only once the host has."""
 
 import sys
 from typing import TYPE_CHECKING

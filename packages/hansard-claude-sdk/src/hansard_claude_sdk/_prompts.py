@@ -1,4 +1,4 @@
-"""The host's prompts, from when they are sent until the CLI takes them up.
+"""Tracks the host's prompts, from when they are sent until the CLI takes them up.
 
 The prompt hook shows text and no id, and that text may be several prompts joined by line breaks. So text never picks a
 sender here: it only rules out the prompts that cannot be in it. Whatever is left is a candidate.
@@ -6,70 +6,78 @@ sender here: it only rules out the prompts that cannot be in it. Whatever is lef
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Self
 
 from hansard.kit import Recent, Voice
 
 MAX_WAITING = 1000
 MAX_SCHEDULED = 200
 DOUBT_LASTS = 50
-"""For how many of the CLI's prompts one that may already have been delivered stays a candidate."""
+"""A prompt that may already have been delivered stays a candidate for this many of the CLI's prompts."""
 
 
-class HostSchedule(Voice):
-    """The host's own schedule. Alone it is nobody, and beside a person it is one more candidate."""
-
-    __slots__ = ()
-
-
+@dataclass(frozen=True)
 class PromptText:
-    """A prompt's words, without the spacing that the CLI changes when it joins prompts."""
+    """A prompt's words, without the spacing that the CLI changes when it joins prompts.
 
-    __slots__ = ("joined", "lines")
+    `joined` has a line break before and after each line, so that only whole lines match inside it.
+    """
 
-    def __init__(self, text: str) -> None:
+    joined: str
+    lines: Counter[str]
+
+    @classmethod
+    def of(cls, text: str) -> Self:
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # as the CLI mends half an emoji
         lines = [line for line in map(str.strip, text.splitlines()) if line]
-        self.joined = "\n".join(["", *lines, ""])
-        self.lines = Counter(lines or [""])
+        return cls("\n".join(["", *lines, ""]), Counter(lines or [""]))
 
     @property
     def blank(self) -> bool:
         return self.joined == "\n"
 
     def exceeds(self, prompts: Iterable["SentPrompt"]) -> bool:
-        """Whether it has lines that `prompts` do not account for."""
-        return bool(self.lines - lines_of(prompts))
+        """Return whether this text has lines that `prompts` do not account for."""
+        return bool(self.lines - _lines_of(prompts))
 
-    def __contains__(self, part: "PromptText") -> bool:
+    def __contains__(self, part: Self) -> bool:
         return part.joined in self.joined
 
 
+@dataclass(frozen=True, eq=False)
 class SentPrompt:
-    __slots__ = ("text", "uuid", "voice")
+    """A prompt that the host has handed to the SDK under `uuid`."""
 
-    def __init__(self, text: str, voice: Voice, uuid: str) -> None:
-        self.text, self.voice, self.uuid = PromptText(text), voice, uuid
+    text: PromptText
+    voice: Voice
+    uuid: str
+    attachments: int
 
 
-class PromptMatch(NamedTuple):
+@dataclass(frozen=True)
+class PromptMatch:
+    """The possible sources of a text that the prompt hook showed."""
+
     prompts: list[SentPrompt]
-    """Each one may be in the text."""
+    """Each of these prompts may be in the text."""
     unexplained: list[str]
-    """The lines that the host's prompts do not account for."""
+    """These lines are in none of the host's prompts."""
     scheduled: bool
-    """Whether it may be a job that the agent scheduled."""
+    """The text may be a job that the agent scheduled."""
 
 
-def lines_of(prompts: Iterable[SentPrompt]) -> Counter[str]:
+def _lines_of(prompts: Iterable[SentPrompt]) -> Counter[str]:
     return Counter(line for prompt in prompts for line in prompt.text.lines.elements())
 
 
 class PendingPrompts:
+    """The prompts that have been sent, and which of them the CLI may not have taken up yet."""
+
     def __init__(self) -> None:
         self._sent: Recent[str, SentPrompt] = Recent(MAX_WAITING)
         self._waiting: dict[SentPrompt, None] = {}
-        self._owed: Counter[str] = Counter()  # lines that were sent, and that no hook has shown yet
+        self._unseen_lines: Counter[str] = Counter()
         self._doubtful: dict[SentPrompt, int] = {}
         self._jobs: Recent[str, PromptText] = Recent(MAX_SCHEDULED)
         self._taken = 0
@@ -77,47 +85,47 @@ class PendingPrompts:
     def send(self, prompt: SentPrompt) -> None:
         self._sent.put(prompt.uuid, prompt)
         self._waiting[prompt] = None
-        self._owed += prompt.text.lines
+        self._unseen_lines += prompt.text.lines
         if len(self._waiting) > MAX_WAITING:
-            self.doubt([next(iter(self._waiting))])
+            self.mark_doubtful([next(iter(self._waiting))])
 
     def expect_job(self, words: str) -> None:
-        """The agent scheduled these words, so from now on they may be nobody's."""
-        if not (text := PromptText(words)).blank:
+        """Note that the agent scheduled these words, so that from now on they may be nobody's."""
+        if not (text := PromptText.of(words)).blank:
             self._jobs.put(text.joined, text)
 
-    def sent(self, uuids: Iterable[str]) -> list[SentPrompt]:
+    def with_ids(self, uuids: Iterable[str]) -> list[SentPrompt]:
         return [prompt for uuid in uuids if (prompt := self._sent.get(uuid))]
 
-    def quoting(self, words: str, text: PromptText) -> bool:
-        """Whether `words` in `text` may be a person's own."""
+    def may_quote(self, words: str, text: PromptText) -> bool:
+        """Return whether `words` in `text` may be a person's own."""
         return any(words in each.text.joined and each.text in text for each in (*self._waiting, *self._doubtful))
 
     def take(self, text: PromptText) -> PromptMatch:
-        """The CLI has taken up `text`."""
+        """Note that the CLI has taken up `text`, and return where it may have come from."""
         self._taken += 1
         self._doubtful = {each: since for each, since in self._doubtful.items() if self._taken - since <= DOUBT_LASTS}
         found = [prompt for prompt in self._waiting if prompt.text in text]
-        offered = lines_of(found) & self._owed
+        offered = _lines_of(found) & self._unseen_lines
         unexplained = [line for line, count in text.lines.items() if count > offered[line]]
         scheduled = any(job in text for job in self._jobs.values())
         match = PromptMatch([*(each for each in self._doubtful if each.text in text), *found], unexplained, scheduled)
         if unexplained or scheduled:  # they may be in it, or someone else may have used the same words
-            self.doubt(found)
+            self.mark_doubtful(found)
         else:
-            self._owed -= text.lines
-            self.delivered([each for each in self._waiting if not all(map(self._owed.get, each.text.lines))])
+            unseen = self._unseen_lines = self._unseen_lines - text.lines
+            self.mark_delivered([each for each in self._waiting if not all(map(unseen.get, each.text.lines))])
         return match
 
-    def delivered(self, prompts: list[SentPrompt]) -> None:
+    def mark_delivered(self, prompts: list[SentPrompt]) -> None:
         for prompt in prompts:
             self._waiting.pop(prompt, None)
             self._doubtful.pop(prompt, None)
-        self._owed &= lines_of(self._waiting)
+        self._unseen_lines &= _lines_of(self._waiting)
 
-    def doubt(self, prompts: list[SentPrompt]) -> None:
-        """They may have been delivered, or may still be waiting."""
-        self.delivered(prompts)
+    def mark_doubtful(self, prompts: list[SentPrompt]) -> None:
+        """Note that these prompts may have been delivered, or may still be waiting."""
+        self.mark_delivered(prompts)
         self._doubtful.update(dict.fromkeys(prompts, self._taken))
         while len(self._doubtful) > MAX_WAITING:
             del self._doubtful[next(iter(self._doubtful))]

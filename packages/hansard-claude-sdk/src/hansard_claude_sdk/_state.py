@@ -1,65 +1,63 @@
-"""What one `HansardHooks` knows. It is used only under the kit's fence."""
+"""Holds what one `HansardHooks` knows, which the handlers of its three sources share."""
 
-from hansard.kit import Call, Kit, Recent, Run, Voice
-from hansard_claude_sdk._causes import Causes, Corrector
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from hansard.kit import Call, Kit, Recent, Run
+from hansard_claude_sdk._causes import Corrector
 from hansard_claude_sdk._prompts import PendingPrompts
 from hansard_claude_sdk._subagents import Task, Tasks
 from hansard_claude_sdk._tool_calls import ToolCalls
-from hansard_claude_sdk._transcript import is_notification, prompt_words
 from hansard_claude_sdk._turns import CliSession, CliTurn, ModelInput
 
 MAX_SESSIONS = 256
 
 
 class AdapterState:
-    """One instance may serve several connections, so turns are kept apart by the CLI's session id."""
+    """The prompts, turns, calls and tasks of every connection. It is used only under the kit's fence."""
 
     def __init__(self, kit: Kit, thread: object) -> None:
         self.kit, self.conversation = kit, kit.conversation(thread)
-        self.pending, self.tasks, self.corrector = PendingPrompts(), Tasks(), Corrector(kit)
+        self.pending, self.tasks, self.corrector = PendingPrompts(), Tasks(), Corrector()
         self.calls = ToolCalls(self.corrector)
         self.cli_sessions: Recent[str, CliSession] = Recent(MAX_SESSIONS)
         self.watched = False
         self.readers_waiting = 0
 
-    def cli_session(self, session_id: str) -> CliSession:
-        return self.cli_sessions.get(session_id) or self.cli_sessions.put(session_id, CliSession(self.conversation))
+    def cli_session(self, id: str) -> CliSession:
+        return self.cli_sessions.get(id) or self.cli_sessions.put(id, CliSession(id, self.conversation))
 
     def run_for(self, task: Task, cli_session: CliSession) -> Run:
-        """A subagent's calls go in the turn that last set it to work, even if that has ended."""
-        for cause in reversed(task.get_causes()()):
+        """Return the run for a subagent's calls: the one that last set it to work, even if that has ended."""
+        for cause in reversed(task.causes_from_now()()):
             if isinstance(cause, Call):
                 return cause.run
-        return (cli_session.latest or cli_session.open(None, ModelInput(None))).run
+        return (cli_session.latest or cli_session.open(None, ModelInput())).run
 
-    def end(self, turn: CliTurn, status: str, *, refused: bool = False) -> None:
-        self.calls.close(turn, refused=refused)
+    def link(self, task_id: str, call: Call) -> None:
+        """Note that `call` started or revived a task, and correct whatever was recorded on a guess."""
+        if self.tasks.link(task_id, call):
+            self.corrector.revise()
+
+    def end_turn(self, turn: CliTurn, status: str, *, refused: bool = False) -> None:
+        self.calls.close_started(turn, refused=refused)
         turn.end(status)
 
-    def read_transcript(self, cli_session: CliSession) -> None:
-        """Learn from whatever the CLI has written since the last look."""
-        self._inherit(cli_session)
-        with self.kit.fence:
-            changed = False
-            for row in cli_session.tail.prompts() if cli_session.tail else ():
-                changed |= cli_session.confirm(row, self.pending)
-                if is_notification(row):
-                    changed |= self.tasks.transcribed(prompt_words(row))
-            if changed:
-                self.revise(cli_session)
+    def leave_turn(self, turn: CliTurn | None, status: str) -> None:
+        """Record the last word on a turn that nothing more will be added to.
 
-    def _inherit(self, cli_session: CliSession) -> None:
-        """Carry into the first turn what the session's history left unanswered, as soon as that can be read."""
-        if cli_session.history is None:
-            return
-        found: Causes | None = (Voice.unknown("the history of this session could not be read"),)
-        with self.kit.fence:
-            found = cli_session.history.unanswered(self.conversation)
-        if found is not None:
-            cli_session.history = None
-            if found != cli_session.turns[0].carried:
-                cli_session.turns[0].carried = found
-                self.revise(cli_session)
+        If no hook showed its end, that is `status`, unless the transcript has its finished reply.
+        """
+        if turn:
+            self.end_turn(turn, turn.status or ("ok" if turn.finished else status))
+
+    @contextmanager
+    def learning_about(self, turn: CliTurn, cli_session: CliSession) -> Iterator[None]:
+        """Correct the log after the block, if what the block learned about `turn` changes any causes."""
+        before = cli_session.bearing(turn)
+        yield
+        if cli_session.bearing(turn) != before:
+            self.revise(cli_session)
 
     def revise(self, cli_session: CliSession) -> None:
         cli_session.carry_forward()

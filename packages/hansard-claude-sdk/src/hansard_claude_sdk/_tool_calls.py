@@ -1,148 +1,299 @@
-"""Joins what the hooks and the stream each show of a tool call, in whichever order they come."""
+"""Joins what the hooks, the stream and the transcript each show of a tool call, in whichever order they come.
 
-from collections.abc import Mapping
-from copy import deepcopy
-from typing import Any, NamedTuple
+A gateway may leave a call's id blank or use it again, so an id only narrows the search. Each source shows a call once,
+and in order, so what it shows belongs to the oldest call that fits and that it has not shown yet.
+"""
 
-from hansard.kit import Call, Recent, Run
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, Literal
+
+import anyio
+
+from hansard.kit import Call, Recent, Run, is_large
+from hansard_claude_sdk._approval import Approval, Args
 from hansard_claude_sdk._causes import Corrector, GetCauses
 from hansard_claude_sdk._subagents import Task
 from hansard_claude_sdk._turns import CliTurn
 
-Args = Mapping[str, Any]
-
-
-class Approval:
-    """Writes the review of one allowed call, as soon as it is known whether the reviewer changed it."""
-
-    __slots__ = ("_call", "_shown", "_undecided")
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._shown: list[Args] = []
-        self._undecided: tuple[object, Args] | None = None
-
-    def asked(self, args: Args) -> None:
-        """A reviewer was shown `args`, for this call or for another of the same tool."""
-        self._shown.append(args)
-        self._decide()
-
-    def allow(self, user_id: object, args: Args, updated: Args | None) -> None:
-        """`args` is the callback's own, as it is now."""
-        if updated is not None and updated != args:
-            self._call.review(user_id, "edited", updated)
-        else:
-            self._undecided = user_id, deepcopy(args)
-            self._decide()
-
-    def close(self) -> None:
-        """The call is over, so whatever its reviewer was shown has come by now."""
-        if self._undecided:
-            user_id, args = self._undecided
-            if not self._shown:  # somebody changed them, and nothing says who
-                self._call.review(user_id, "approved")
-            self._call.review(user_id if self._shown else None, "edited", args)
-        self._undecided, self._shown = None, []
-
-    def _decide(self) -> None:
-        if self._undecided is None:
-            return
-        user_id, args = self._undecided
-        if args == self._call.args or args in self._shown:
-            self._call.review(user_id, "approved")
-        elif self._call.args in self._shown:
-            self._call.review(user_id, "edited", args)
-        else:
-            return
-        self._undecided = None
-
-
+Source = Literal["hook", "stream", "transcript"]
+Owner = CliTurn | Task
 MAX_OPEN = 4000
-MAX_FINISHED = 1000
+MAX_IDS = 4000
+MAX_WITH_ONE_ID = 256
 _INTERRUPTED = ("The user doesn't want to", "[Request interrupted", "[Tool call ")
-"""How the CLI begins the result of a call that it broke off or skipped."""
+"""The CLI begins the result of a call that it broke off or skipped with one of these."""
+_TASK_FAILURES = {"failed": "error", "stopped": "cancelled", "killed": "cancelled"}
 
 
-class ToolRequest(NamedTuple):
-    """A call that the model asked for. `owner` is the turn, or the subagent."""
+@dataclass(eq=False)
+class ToolCall:
+    """A call that the model asked for. It has a `call` once it is in the log."""
 
+    session_id: str
+    id: str
     name: str
-    args: Mapping[str, Any]
-    owner: CliTurn | Task
+    args: Args
+    owner: Owner
     run: Run
     get_causes: GetCauses
+    row: str | None = None
+    """The stream and the transcript both give this uuid to the message that holds the request."""
+    at_provider: bool = False
+    call: Call | None = None
+    approval: Approval | None = None
+    requested_in: set[Source] = field(default_factory=set)
+    result_in: set[Source] = field(default_factory=set)
+    has_output: bool = False
+    number: int = 0
+    """This is its place among the turn's calls that a hook has seen, or 0."""
+    outcome: str | None = None
+    """This is its status, once there is evidence for one."""
+    ended: int = 0
+    """This is its place among the calls that a hook has seen run and end, or 0."""
+    ran_with: Args | None = None
+    """These are the arguments that ran, if they are not the requested ones."""
+    digest: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.digest = _digest(self.args)
+
+    @property
+    def in_subagent(self) -> bool:
+        return isinstance(self.owner, Task)
 
 
-class ToolCall:
-    """A recorded call. `outcome` is set once it is known how it ended, and `ran` if its arguments were changed."""
+def _digest(args: object) -> int:
+    return hash(json.dumps(args, sort_keys=True, default=str))
 
-    __slots__ = ("approval", "call", "number", "outcome", "owner", "ran")
 
-    def __init__(self, call: Call, owner: CliTurn | Task) -> None:
-        self.call, self.owner, self.approval = call, owner, Approval(call)
-        self.number = 0
-        self.outcome: str | None = None
-        self.ran: Mapping[str, Any] | None = None
+def _preferring(calls: list[ToolCall], *wishes: Callable[[ToolCall], object]) -> list[ToolCall]:
+    """Narrow `calls` by each wish in turn, skipping any that none of them meets."""
+    for wish in wishes:
+        if len(calls) > 1:
+            calls = [each for each in calls if wish(each)] or calls
+    return calls
+
+
+def hook_outcome(tool: str, response: object) -> str:
+    """Return the status of a tool that returned. A built-in tool may report its failure in an ordinary response."""
+    if tool.startswith("mcp__") or not isinstance(response, Mapping):
+        return "ok"
+    if response.get("interrupted") is True:
+        return "cancelled"
+    return "error" if response.get("success") is False else _TASK_FAILURES.get(str(response.get("status")), "ok")
+
+
+def _provider_failed(content: object) -> bool:
+    """The API wraps a server tool's error as content of a type that ends in `_error`, or as an exit code."""
+    return isinstance(content, Mapping) and bool(
+        str(content.get("type")).endswith("_error") or content.get("error_code") or content.get("return_code")
+    )
 
 
 class ToolCalls:
+    """The recent tool calls of every connection."""
+
     def __init__(self, corrector: Corrector) -> None:
         self._corrector = corrector
-        self._unhooked: Recent[str, tuple[str, ToolRequest]] = Recent(MAX_OPEN)
-        self._open: Recent[str, ToolCall] = Recent(MAX_OPEN)
-        self._finished: Recent[str, ToolCall] = Recent(MAX_FINISHED)
+        self._by_id: Recent[tuple[str, str], deque[ToolCall]] = Recent(MAX_IDS)
+        self._by_task: Recent[str, ToolCall] = Recent(MAX_IDS)
+        self._open: Recent[ToolCall, ToolCall] = Recent(MAX_OPEN)
+        self._ends = count(1)
+        self._unwritten: dict[ToolCall, tuple[str, dict[str, Any]]] = {}
+        self._writing = 0
 
-    def find(self, id: str) -> ToolCall | None:
-        return self._open.get(id) or self._finished.get(id)
+    def with_id(self, session_id: str, id: str) -> list[ToolCall]:
+        return list(self._by_id.get((session_id, id)) or ())
 
     def running(self) -> list[ToolCall]:
-        return [entry for entry in self._open.values() if entry.outcome is None]
+        return [each for each in self._open.values() if "hook" in each.requested_in and each.outcome is None]
 
-    def announce(self, id: str, request: ToolRequest) -> None:
-        """The stream has shown a request. It is recorded from here only if no hook ever shows it."""
-        self._unhooked.put(id, (id, request))
+    def find(self, new: ToolCall, source: Source, excluded: Callable[[Owner], bool] | None = None) -> ToolCall | None:
+        """Return the known call, if any, that `source` is showing as `new`. `excluded` rules out owners."""
+        alike = [
+            each
+            for each in self.with_id(new.session_id, new.id)
+            if (each.name, each.in_subagent) == (new.name, new.in_subagent)
+            and (not (each.row and new.row) or each.row == new.row)
+        ]
+        same_row = [each for each in alike if new.row and (each.row, each.digest) == (new.row, new.digest)]
+        fits = [each for each in alike if source not in each.requested_in]
+        if source == "hook":  # it comes before the tool runs, so before anything else records the call
+            fits = [each for each in fits if each.call is None]
+        elif excluded:
+            fits = [each for each in fits if each in same_row or not excluded(each.owner)]
+        fits = _preferring(fits, lambda each: each.digest == new.digest, lambda each: each.owner is new.owner)
+        if not (found := next(iter(fits or same_row), None)):
+            return None
+        found.row = found.row or new.row
+        found.requested_in.add(source)
+        return found
 
-    def record(self, id: str, request: ToolRequest) -> ToolCall:
-        self._unhooked.pop(id)
-        call = self._corrector.call(request.run, request.name, request.args, id, request.get_causes)
-        return self._open.put(id, ToolCall(call, request.owner))
+    def add(self, new: ToolCall, source: Source) -> ToolCall:
+        """Start tracking a call. It is recorded when a hook shows it or it ends, or now if the provider has run it."""
+        key = new.session_id, new.id
+        (self._by_id.get(key) or self._by_id.put(key, deque(maxlen=MAX_WITH_ONE_ID))).append(new)
+        new.requested_in.add(source)
+        self._open.put(new, new)
+        if new.at_provider:
+            new.run.forget(self.record(new))  # its result may be read only after the run has ended
+        return new
 
-    def finish(self, entry: ToolCall, status: str, **details: Any) -> None:
-        call, entry.outcome = entry.call, status
-        entry.approval.close()
-        call.finish(status, args=entry.ran, **details)
-        if call.ref:  # it may be kept for long as a cause, so let go of what is large or keeps other calls alive
-            call.args, call.causes = {}, ()
-        self._open.pop(call.key or "")
-        self._finished.put(call.key or "", entry)
+    def add_from_hook(self, new: ToolCall) -> ToolCall:
+        """Track a call that a hook shows. The hook knows best whose it is, and what it is about to be given."""
+        if not (known := self.find(new, "hook")):
+            return self.add(new, "hook")
+        known.args, known.owner, known.run, known.get_causes = new.args, new.owner, new.run, new.get_causes
+        return known
 
-    def shown(self, id: str, content: object, *, failed: bool) -> None:
-        """The stream has shown the result that the model was given."""
-        interrupted = failed and isinstance(content, str) and content.startswith(_INTERRUPTED)
-        if unhooked := self._unhooked.pop(id):
-            entry: ToolCall | None = self.record(*unhooked)
-            status = "not_run" if interrupted else "error" if failed else "ok"
-        elif entry := self.find(id):
-            status = entry.outcome or ("cancelled" if interrupted else "denied" if failed else "ok")
-        if entry:
-            self.finish(entry, status, **{"error" if failed else "output": content})
+    def record(self, tool: ToolCall) -> Call:
+        """Write the action, unless that has been done."""
+        if tool.call is None:
+            tool.call = self._corrector.call(tool.run, tool.name, tool.args, tool.id, tool.get_causes)
+        if tool.approval is None:
+            tool.approval, tool.args = Approval(tool.call), {}
+        return tool.call
 
-    def restate(self, id: str, status: str) -> None:
-        """The turn's result has said how a call ended."""
-        if (entry := self.find(id)) and entry.call.status != status:
-            self.finish(entry, status)
+    def awaiting_hook(self, session_id: str, id: str, name: str, args: Args, agent: Task | None) -> ToolCall | None:
+        """Return the call whose end a hook is reporting."""
+        fits = [
+            each
+            for each in self.with_id(session_id, id)
+            if "hook" in each.requested_in
+            and not each.ended
+            and each.name == name
+            and (each.owner is agent if agent else not each.in_subagent)
+        ]
+        fits = _preferring(fits, lambda each: each in self._open, lambda each: each.digest == _digest(args))
+        return fits[-1] if fits else None  # an earlier twin was refused, and so never ends
 
-    def close(self, owner: CliTurn | Task | None, *, refused: bool) -> None:
-        """Finish the calls that `owner`, or anyone, left open. If the model went on, those were `refused`."""
-        for entry in self._open.values():
-            if owner in (None, entry.owner):
-                inferred = entry.outcome is None
-                self.finish(entry, entry.outcome or ("denied" if refused else "cancelled"))
-                if inferred:  # so the stream may still know better
-                    entry.outcome = None
+    def under_review(self, id: str, args: Args, agent_id: str | None) -> ToolCall | None:
+        """Return the call that `can_use_tool` was asked about."""
+        fits = _preferring(
+            [each for each in self.running() if each.id == id],
+            lambda each: (each.owner.id if isinstance(each.owner, Task) else None) == agent_id,
+            lambda each: each.digest == _digest(args),
+        )
+        return fits[-1] if fits else None
 
-    def abandon(self, owner: CliTurn | Task | None) -> None:
-        """Record the requests that `owner`, or anyone, got no further with."""
-        for id, request in self._unhooked.values():
-            if owner in (None, request.owner):
-                self.finish(self.record(id, request), "not_run")
+    def note_ran(self, tool: ToolCall, outcome: str, args: Args) -> None:
+        """Note a hook's word that the tool ran with `args`."""
+        tool.outcome, tool.ended = outcome, next(self._ends)
+        if args != self.record(tool).args:
+            tool.ran_with = args
+
+    def note_background(self, task_id: str, tool: ToolCall) -> None:
+        """Note that the call has only started a task, whose end is still to come."""
+        self._by_task.put(task_id, tool)
+
+    def note_task_end(self, task_id: str, status: str, summary: str) -> None:
+        """Give the call that started a background task a second result, if the task did not complete."""
+        tool = self._by_task.pop(task_id)
+        if tool and tool.outcome == "ok" and (outcome := _TASK_FAILURES.get(status)):
+            tool.outcome = outcome
+            self.finish(tool, outcome, error=summary or None)
+
+    def note_result(
+        self, session_id: str, id: str, source: Source, content: object, *, failed: bool, in_subagent: bool
+    ) -> None:
+        """Record the result that the model was given, unless the other source has shown it already."""
+        fits = [
+            each
+            for each in self.with_id(session_id, id)
+            if source in each.requested_in - each.result_in and each.in_subagent == in_subagent
+        ]
+        fits = _preferring(fits, lambda each: each.at_provider or (each.outcome == "ok") != failed)
+        if not fits:
+            return
+        tool = fits[0] if failed else min(fits, key=lambda each: each.ended)
+        tool.result_in.add(source)
+        if not tool.has_output:
+            tool.has_output = True
+            failed = failed or (tool.at_provider and _provider_failed(content))
+            tool.outcome = _outcome_of(tool, content, failed=failed)
+            reported = not tool.ended and (tool.at_provider or not failed)
+            self.finish(tool, tool.outcome, reported=reported, **{"error" if failed else "output": content})
+
+    def restate(self, session_id: str, id: str, args: object, status: str) -> None:
+        """Record the turn's own word on how a call that did not run ended."""
+        fits = [each for each in self.with_id(session_id, id) if "stream" in each.requested_in and not each.ended]
+        fits = _preferring(fits or self.with_id(session_id, id), lambda each: each.digest == _digest(args))
+        if fits and not fits[-1].ended and self.record(fits[-1]).status != status:
+            fits[-1].outcome = status
+            self.finish(fits[-1], status)
+
+    def finish(self, tool: ToolCall, status: str, **details: Any) -> None:
+        """Record a result. A large one waits for `write_large_results`, so that it does not hold up the event loop."""
+        call = self.record(tool)
+        if tool.approval:
+            tool.approval.close()
+        self._open.pop(tool)
+        details = {**self._unwritten.pop(tool, ("", {}))[1], **details, "args": tool.ran_with}
+        if tool.at_provider:
+            details["ran_at"] = "provider"
+        if is_large(details):
+            self._unwritten[tool] = status, details
+            call.run.forget(call)
+        else:
+            call.finish(status, **details)
+            call.release()
+
+    async def write_large_results(self) -> None:
+        """Write the large results in another thread, and return when none is still being written."""
+        while self._unwritten or self._writing:
+            if self._writing:
+                await anyio.sleep(0.005)
+                continue
+            tool = next(iter(self._unwritten))
+            status, details = self._unwritten.pop(tool)
+            self._writing += 1
+            try:
+                await self.record(tool).afinish(status, **details)
+            finally:
+                self._writing -= 1
+            self.record(tool).release()
+
+    def write_large_results_now(self) -> None:
+        while self._unwritten:
+            tool, (status, details) = self._unwritten.popitem()
+            self.record(tool).finish(status, **details)
+
+    def close_started(self, owner: Owner | None, *, refused: bool) -> None:
+        """End the calls of `owner`, or anyone, that a hook saw start. If the model went on, those were `refused`."""
+        for tool in self._open_of(owner):
+            if "hook" in tool.requested_in:
+                self.finish(tool, tool.outcome or ("denied" if refused else "cancelled"))
+
+    def close_unstarted(self, owner: Owner | None) -> list[ToolCall]:
+        """End and return the requests of `owner`, or anyone, that got no further. The provider may have run its own."""
+        tools = [tool for tool in self._open_of(owner) if "hook" not in tool.requested_in]
+        for tool in tools:
+            self.finish(tool, "unknown" if tool.at_provider else "not_run")
+        return tools
+
+    def stop_expecting(self, tools: Iterable[ToolCall], source: Source) -> None:
+        """Note that `source` has moved on from these calls, so that no later result is taken for theirs."""
+        for tool in tools:
+            if not tool.at_provider:  # a paused reply's call has its result in a later one
+                tool.result_in.add(source)
+
+    def _open_of(self, owner: Owner | None) -> list[ToolCall]:
+        return [each for each in self._open.values() if owner in (None, each.owner)]
+
+
+def _outcome_of(tool: ToolCall, content: object, *, failed: bool) -> str:
+    """Return a call's status, from what the hooks saw of it and the result that the model was given."""
+    if not failed:
+        return tool.outcome if tool.ended and tool.outcome else "ok"
+    if tool.outcome and tool.outcome != "ok":
+        return tool.outcome
+    interrupted = isinstance(content, str) and content.startswith(_INTERRUPTED)
+    if tool.ended:
+        return "error"
+    if "hook" in tool.requested_in:
+        return "cancelled" if interrupted else "denied"
+    return "not_run" if interrupted else "error"

@@ -2,152 +2,154 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
-
-from hansard.kit import Conversation, Voice
-from hansard_claude_sdk._causes import Causes, bounded, distinct
+from pathlib import Path
+from typing import Any
 
 Row = dict[str, Any]
+HISTORY_BYTES = 8 << 20
+FINISHED = ("end_turn", "stop_sequence")
+"""These are the API's reasons for stopping which mean that the model got to the end of its reply."""
+NOT_A_MODEL = "<synthetic>"
+"""The CLI puts this in place of a model's name on a message that it wrote itself, such as an API error."""
+_MESSAGE_ROW = re.compile(rb'"type": ?"(?:user|assistant|queued_command|structured_output|hook_deferred_tool)"')
 
 
 class TranscriptTail:
-    """Follows a transcript from its present end."""
+    """A reader of the rows that are added to a transcript from now on."""
 
     def __init__(self, path: str) -> None:
-        self._path = path
-        self._offset = self._size()
+        self.path = path
+        self._offset = self.size()
 
-    def prompts(self) -> list[Row]:
-        """The prompts that have been written since the last look."""
-        if self._size() <= self._offset:
-            return []
-        with open(self._path, "rb") as file:
+    def new_rows(self) -> Iterator[Row]:
+        """Yield the prompts, replies and results that have been written since the last look."""
+        if self.size() <= self._offset:
+            return
+        with open(self.path, "rb") as file:
             file.seek(self._offset)
-            lines = []
             for line in file:
-                if line.endswith(b"\n"):  # or else it is half written
-                    self._offset += len(line)
-                    if b'"turnPromptId"' in line or b'"queued_command"' in line:
-                        lines.append(line)
-        return [row for row in messages(lines) if prompt_ids(row)]
+                if not line.endswith(b"\n"):  # it is half written
+                    return
+                self._offset += len(line)
+                if _MESSAGE_ROW.search(line):
+                    yield from _parsed([line])
 
-    def _size(self) -> int:
+    def size(self) -> int:
         try:
-            return os.path.getsize(self._path)
+            return os.path.getsize(self.path)
         except OSError:  # it is not written yet, or it is on another machine
             return 0
 
 
-def messages(lines: Iterable[bytes]) -> Iterator[Row]:
+def _parsed(lines: Iterable[bytes]) -> Iterator[Row]:
     for line in lines:
         try:
             row = json.loads(line)
         except ValueError:  # the first line may be cut, and the last half written
             continue
-        if isinstance(row, dict) and row.get("type") in ("user", "assistant", "attachment"):
+        if isinstance(row, dict) and "uuid" in row and "type" in row:
             yield row
 
 
-def cut_in(row: Row) -> bool:
-    return bool((row.get("attachment") or {}).get("type") == "queued_command")
+def _attachment(row: Row) -> Row:
+    return row.get("attachment") or {}
+
+
+def cuts_in(row: Row) -> bool:
+    """Return whether the row is a prompt that joined a turn which was under way."""
+    return _attachment(row).get("type") == "queued_command"
 
 
 def is_notification(row: Row) -> bool:
-    """Whether the CLI wrote this prompt itself, to report the end of a task."""
-    if cut_in(row):
-        return bool(row["attachment"].get("commandMode") == "task-notification")
-    return row.get("turnOrigin") == "task_notification"
+    """Return whether the CLI wrote this prompt itself, to report the end of a task."""
+    return _attachment(row).get("commandMode") == "task-notification" or row.get("turnOrigin") == "task_notification"
 
 
 def prompt_ids(row: Row) -> list[str]:
-    """The uuids of the prompts in a row. Empty if it is no prompt."""
-    if cut_in(row):
+    """Return the uuids of the prompts in a row, which are none if it is no prompt for the main agent."""
+    if cuts_in(row):
         return [row["attachment"].get("source_uuid") or row["uuid"]]
     if row["type"] == "user" and (row.get("promptSource") or row.get("turnPromptId")):  # a custom command has no source
         return [*row.get("mergedSendUuids", ()), row["uuid"]]
     return []
 
 
-def prompt_words(row: Row) -> str:
-    content = row["attachment"]["prompt"] if cut_in(row) else row["message"]["content"]
-    return content if isinstance(content, str) else "\n".join(block["text"] for block in content if "text" in block)
+def blocks(row: Row) -> list[Row]:
+    """Return the content blocks of a prompt, a reply or a result."""
+    content = row["attachment"]["prompt"] if cuts_in(row) else (row.get("message") or {}).get("content") or []
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def words(row: Row) -> str:
+    return "\n".join(block["text"] for block in blocks(row) if "text" in block)
+
+
+def count_attachments(content: list[Row]) -> int:
+    return sum(block.get("type") != "text" for block in content)
+
+
+def deferred_call(row: Row) -> Row | None:
+    """Return the CLI's note that a hook has put a call off until the session is resumed, if the row is one."""
+    return _attachment(row) if _attachment(row).get("type") == "hook_deferred_tool" else None
+
+
+def finishes_reply(row: Row) -> bool | None:
+    """Return whether a row ends with the model's finished reply. None means that more is to come, or may be."""
+    if _attachment(row).get("type") == "structured_output":
+        return True
+    message = row["message"]
+    if message.get("stop_reason") in (None, "tool_use") or not words(row).strip():
+        return None
+    return message["stop_reason"] in FINISHED and message.get("model") != NOT_A_MODEL
+
+
+def is_reply(row: Row) -> bool:
+    return row["type"] == "assistant" or _attachment(row).get("type") == "structured_output"
+
+
+def unanswered_before(path: str, first: Row) -> tuple[list[Row], bool]:
+    """Return the prompts that were unanswered when the row `first` was written, and whether those are all of them.
+
+    A transcript is a tree, since a rewind leaves the rows that it abandons. The model sees only a row's ancestors.
+    """
+    with open(path, "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - HISTORY_BYTES))
+        lines = file.readlines()
+    prompts: list[Row] = []
+    parent, went_on = first.get("parentUuid"), False
+    for row in _parsed(reversed(lines)):
+        if parent is None:
+            break
+        if row["uuid"] != parent:
+            continue
+        parent = row.get("parentUuid") or row.get("logicalParentUuid")  # compaction starts a new root
+        if prompt_ids(row):
+            prompts.insert(0, row)
+            went_on = went_on and cuts_in(row)
+        elif is_reply(row) and finishes_reply(row) and not went_on:
+            return prompts, True
+        elif row["type"] == "assistant" and row["message"].get("model") != NOT_A_MODEL:
+            went_on = True  # so a Stop hook sent the model back to work after any earlier reply in this turn
+    return prompts, parent is None
+
+
+def subagent_path(transcript: str, agent_id: str, suffix: str = ".jsonl") -> str:
+    return f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent_id}{suffix}"
 
 
 def launch_id(transcript: str, agent_id: str) -> str:
-    """The id of the call that launched a subagent. Empty if that is not on disk."""
+    """Return the id of the call that launched a subagent, or "" if that is not on disk."""
     try:
-        with open(f"{transcript.removesuffix('.jsonl')}/subagents/agent-{agent_id}.meta.json", "rb") as file:
+        with open(subagent_path(transcript, agent_id, ".meta.json"), "rb") as file:
             return str(json.load(file).get("toolUseId", ""))
     except (OSError, ValueError):
         return ""
 
 
-TAIL_BYTES = 8 << 20
-
-
-class Origin(NamedTuple):
-    """What the options say of where a session comes from."""
-
-    session_id: str | None = None
-    rewound_to: str | None = None
-    continued: bool = False
-
-    @property
-    def resumed(self) -> bool:
-        return bool(self.session_id) or self.continued
-
-
-class History(NamedTuple):
-    """`own` is the ids of this connection's first turn and its prompts, where the history ends."""
-
-    transcript: str
-    own: set[object]
-    origin: Origin
-
-    def unanswered(self, conversation: Conversation) -> Causes | None:
-        """The voices since the last final reply, or None if there is no transcript yet.
-
-        A fork's is written some time after its first turn begins. Until then, the one that it came from serves.
-        """
-        found = _unanswered(conversation, self.transcript, self.own, self.origin.rewound_to)
-        if found is None and self.origin.session_id:
-            source = os.path.join(os.path.dirname(self.transcript), f"{self.origin.session_id}.jsonl")
-            return _unanswered(conversation, source, self.own, self.origin.rewound_to)
-        return found
-
-
-def _unanswered(conversation: Conversation, path: str, before: set[object], until: str | None) -> Causes | None:
-    try:
-        with open(path, "rb") as file:
-            start = file.seek(max(0, os.fstat(file.fileno()).st_size - TAIL_BYTES))
-            rows = list(messages(file))
-    except FileNotFoundError:
-        return None
-    if not rows and not start:
-        return None
-    stranger = Voice.unknown("a prompt that may have been unanswered when the session was resumed")
-    voices: list[Voice | None] = [None] if start else []
-    prompts: list[Row] = []
-    for row in rows:
-        if before.intersection([row.get("turnPromptId") or "", *prompt_ids(row)]):  # a fork overwrites `promptId`
-            break
-        if _is_final_reply(row):
-            voices, prompts = [], []
-        elif prompt_ids(row):
-            prompts.append(row)
-        if until and row.get("uuid") == until:
-            break
-    voices += [voice for row in prompts for voice in _senders(conversation, row)]
-    return bounded(distinct(voice or stranger for voice in voices))
-
-
-def _is_final_reply(row: Row) -> bool:
-    message = row.get("message") or {}
-    return message.get("stop_reason") in ("end_turn", "stop_sequence") and message.get("model") != "<synthetic>"
-
-
-def _senders(conversation: Conversation, row: Row) -> list[Voice | None]:
-    """None stands for a stranger. An untagged prompt leaves no id in a merged row, so any such row may hold one."""
-    voices = [conversation.recognise(key=id) for id in prompt_ids(row)]
-    return voices if cut_in(row) else [*voices, conversation.recognise(key=row["uuid"], text=prompt_words(row))]
+def settings_may_replace_output(transcript: str, cwd: str) -> bool:
+    """Return whether the user's or the project's settings have a PostToolUse hook, or a plugin that may bring one."""
+    user, project = Path(transcript).parent.parent.parent, Path(cwd, ".claude")
+    paths = [user / "settings.json", project / "settings.json", project / "settings.local.json"]
+    return any(re.search(rb"PostToolUse|enabledPlugins", path.read_bytes()) for path in paths if path.is_file())

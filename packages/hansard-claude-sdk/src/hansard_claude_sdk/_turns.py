@@ -2,62 +2,83 @@
 
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from itertools import pairwise
+from time import monotonic
 
-from hansard.kit import Conversation, Run, Voice
-from hansard_claude_sdk._causes import Causes, GetCauses, bounded, distinct
-from hansard_claude_sdk._prompts import HostSchedule, PendingPrompts, PromptText, SentPrompt
-from hansard_claude_sdk._subagents import Notification
-from hansard_claude_sdk._transcript import History, Row, TranscriptTail, cut_in, prompt_ids, prompt_words
+from hansard.kit import Cause, Conversation, Run, Voice, capped
+from hansard_claude_sdk._causes import Causes, GetCauses, HostSchedule, Unconfirmed, distinct
+from hansard_claude_sdk._prompts import PromptText, SentPrompt
+from hansard_claude_sdk._subagents import Notification, Task
 
-_NO_TEXT = PromptText("")
+MAX_TURNS = 128
+"""This is more than the hooks can get ahead of the stream, since the SDK stops at 100 unread messages."""
 
 
+@dataclass(eq=False)
 class ModelInput:
-    """Words that the CLI put before the model: `prompts` may be in them, and so may the `strangers`' words."""
+    """Words that the CLI put before the model. The `prompts` may be in them, and so may `untagged` people's words."""
 
-    __slots__ = ("after_calls", "blocked", "confirmed", "notices", "prompts", "text", "untagged")
-
-    def __init__(
-        self,
-        text: PromptText | None,
-        prompts: Iterable[SentPrompt] = (),
-        untagged: Iterable[Voice] = (),
-        notices: Iterable[Notification] = (),
-    ) -> None:
-        self.text = text
-        """None unless the prompt hook showed it, and it is more than notifications."""
-        self.prompts, self.untagged, self.notices = list(prompts), list(untagged), list(notices)
-        self.after_calls, self.blocked = 0, False
-        self.confirmed = False
-        """Whether its senders are known by their uuids, and no longer only by their words."""
+    text: PromptText | None = None
+    """This is None unless the prompt hook showed it, and it is more than notifications."""
+    prompts: list[SentPrompt] = field(default_factory=list)
+    untagged: list[Voice] = field(default_factory=list)
+    notifications: list[Notification] = field(default_factory=list)
+    attachments: int = 0
+    """The hook or the transcript showed this many images and other blocks without words."""
+    after_calls: int = 0
+    blocked: bool = False
+    confirmed: bool = False
+    """Its senders are known by their uuids, and no longer only by their words."""
+    _doubt: Voice = field(
+        default_factory=lambda: Unconfirmed.unknown("a prompt that may not be only its tagged senders'")
+    )
 
     @property
-    def only_notices(self) -> bool:
-        return bool(self.notices) and self.text is None
+    def only_notifications(self) -> bool:
+        return bool(self.notifications) and self.text is None
 
     def causes(self) -> Causes:
+        """Return who may have sent it. Words alone name nobody for sure, since an untagged prompt may repeat them."""
         if self.blocked:
             return ()
-        inherited = (cause for notice in self.notices for cause in notice.causes())
-        return (*(prompt.voice for prompt in self.prompts), *self.untagged, *inherited)
+        inherited = (cause for each in self.notifications for cause in each.causes())
+        accounted_for = self.confirmed and self.attachments <= sum(prompt.attachments for prompt in self.prompts)
+        others = self.untagged or ([self._doubt] if self.prompts and not accounted_for else [])
+        return (*(prompt.voice for prompt in self.prompts), *others, *inherited)
 
-    def confirm(self, prompts: list[SentPrompt], *, stranger: bool) -> None:
+    def confirm(self, prompts: list[SentPrompt], *, untagged: bool) -> None:
         self.prompts, self.confirmed = prompts, True
-        self.untagged = (self.untagged or [Voice.unknown("a prompt that nobody tagged")]) if stranger else []
+        self.untagged = (self.untagged or [Voice.unknown("a prompt that nobody tagged")]) if untagged else []
 
 
+@dataclass(eq=False)
 class CliTurn:
-    """`status` is None while it is open. `read` is whether the stream has been read past it."""
+    """One turn of the main agent, from the prompt that opens it until the CLI stops asking the model."""
 
-    def __init__(self, conversation: Conversation, prompt_id: object, opening: ModelInput) -> None:
-        self.conversation, self.prompt_id, self.inputs = conversation, prompt_id, [opening]
-        self.carried: Causes = ()
-        self.status: str | None = None
-        self.last_words: dict[str, str] = {}
-        self.calls, self.read = 0, False
-        self._run: Run | None = None
-        self._nobody_seen = (Voice.unknown("the adapter saw no prompt behind this"),)
+    conversation: Conversation
+    prompt_id: object
+    inputs: list[ModelInput]
+    carried: Causes = ()
+    """Earlier turns left these causes unanswered."""
+    status: str | None = None
+    """This is how the CLI ended the turn, or None while it is open."""
+    replied: bool = False
+    """The hooks showed a last reply. They do not show whether it was finished."""
+    finished: bool | None = None
+    """The stream or the transcript showed that the last reply was finished, or was not. None: neither has said."""
+    command_task: Task | None = None
+    """This subagent ran the turn's slash command in place of the main agent, as a forked skill does."""
+    calls: int = 0
+    read: bool = False
+    """The stream has been read past this turn."""
+    cited: bool = False
+    """Something that is recorded, or is about to be, takes its causes from this turn."""
+    last_input_at: float = field(default_factory=monotonic)
+    last_words: dict[str, str] = field(default_factory=dict)
+    _run: Run | None = None
+    _no_prompt: Voice = field(default_factory=lambda: Voice.unknown("the adapter saw no prompt behind this"))
+    _doubt: Voice = field(default_factory=lambda: Unconfirmed.unknown("an earlier reply may not have been finished"))
 
     @property
     def opening(self) -> ModelInput:
@@ -65,157 +86,141 @@ class CliTurn:
 
     @property
     def run(self) -> Run:
+        """The kit's run. It carries nothing itself, since a thread may hold several CLI sessions, forks and rewinds."""
         if self._run is None:
-            causes = self.get_causes()()
+            causes = self._causes(cause for cause in self.heard() if not isinstance(cause, Unconfirmed))
             self._run = self.conversation.begin(causes, unprompted=not causes, carry=False)
         return self._run
 
-    def add(self, given: ModelInput) -> None:
-        given.after_calls = self.calls
-        self.inputs.append(given)
+    def take_over(self, run: Run) -> None:
+        """Record this turn in a run that resumes a paused one."""
+        self._run = run
 
-    def absorb(self, prompt_id: object, given: ModelInput) -> bool:
-        """Take in a notification that follows this turn's own before the model has done anything.
+    def add(self, cut_in: ModelInput) -> None:
+        cut_in.after_calls, self.last_input_at = self.calls, monotonic()
+        self.inputs.append(cut_in)
+
+    def absorb(self, prompt_id: object, later: ModelInput) -> bool:
+        """Take in a notification that follows this turn's own before the model has done anything, if `later` is one.
 
         The CLI gives each of such a batch a prompt id, but asks the model only once, under the last.
         """
         untouched = self.status is None and not self.calls and not self.last_words
-        if not (untouched and self.opening.only_notices and given.only_notices):
+        if not (untouched and self.opening.only_notifications and later.only_notifications):
             return False
         self.prompt_id = prompt_id
-        self.opening.notices += given.notices
+        self.opening.notifications += later.notifications
         return True
 
     def heard(self, count: int | None = None) -> Causes:
         return distinct((*self.carried, *(cause for each in self.inputs[:count] for cause in each.causes())))
 
-    def get_causes(self, count: int | None = None) -> GetCauses:
-        """The causes of what the model does after the first `count` submissions, or after those so far."""
-        count = count or len(self.inputs)
+    def causes_after(self, count: int | None = None) -> GetCauses:
+        """Return the causes of what the model does after the first `count` inputs, or after those so far."""
+        count, self.cited = count or len(self.inputs), True
+        return lambda: self._causes(self.heard(count))
 
-        def causes() -> Causes:
-            heard = self.heard(count) or self._nobody_seen
-            return () if all(isinstance(cause, HostSchedule) for cause in heard) else heard
-
-        return causes
-
-    def is_repeat(self, text: str, source: str) -> bool:
-        """Whether `source` just recorded these words. The Stop hook and the stream both show a final reply."""
-        return self.last_words.get(source) == text and bool(self.last_words.pop(source))
+    def command_senders(self) -> Causes:
+        """Return the causes of a slash command's own subagent, which sees no history."""
+        return self._causes(self.opening.causes())
 
     def unanswered(self) -> Causes:
-        return () if self.status == "ok" else bounded(self.heard())
+        """Return what this turn leaves to the next. Only a reply that is known to be finished answers anyone."""
+        if self.finished and self.status in (None, "ok"):
+            return ()
+        if self.status == "ok" and self.replied and self.finished is None:
+            return self.carried if self.command_task and not self.calls else (self._doubt,)
+        return tuple(capped(self.heard()))
+
+    def is_repeat(self, text: str, source: str) -> bool:
+        """Return whether `source` just recorded these words. The Stop hook and the stream both show a final reply."""
+        return self.last_words.get(source) == text and bool(self.last_words.pop(source))
 
     def end(self, status: str) -> None:
-        """Ending it again in another way appends a correction."""
-        earlier, self.status = self.status, status
-        if earlier is None:
-            self.run.end(status, answered=True)
-        elif earlier != status:
-            self.run.open_turn().end(status)
+        """Record how the turn ended. If that has been done, and more is known now, record the difference."""
+        self.status, run = status, self.run
+        answered = self.replied if self.finished is None else self.finished
+        logged = "unanswered" if status == "ok" and not answered else status
+        if run.status is None:
+            run.revise(self._causes(cause for cause in self.heard() if not isinstance(cause, Unconfirmed)))
+            run.end(status, answered=answered)
+        elif run.status != logged:
+            run.restate(logged)
 
     def reopen(self) -> None:
-        """Another hook refused to let the turn stop."""
+        """Carry on after an end, as when another hook refuses to let the turn stop."""
         if self.status is not None:
-            self.status = self._run = None
+            self.status = self._run = self.finished = None
+            self.replied = False
 
-    def retire(self) -> None:
+    def release(self) -> None:
         """Let go of what only the stream needs, and of the earlier runs that this one would keep alive."""
         self.last_words.clear()
-        for given in self.inputs:
-            given.text = None
+        for each in self.inputs:
+            each.text = None
         if self._run:
-            self._run.causes = ()
+            self._run.revise(())
 
     def confirm_opening(self, prompts: list[SentPrompt], *, others: bool) -> None:
-        """These are the host's prompts that opened the turn. `others` is whether more are known to have."""
+        """Name the host's prompts that opened the turn. `others` is whether more are known to have."""
         text = self.opening.text
         if text or prompts:
-            self.opening.confirm(prompts, stranger=others or (text or _NO_TEXT).exceeds(prompts))
+            self.opening.confirm(prompts, untagged=others or (text or PromptText.of("")).exceeds(prompts))
 
     def confirm_cut_ins(self, prompts: list[SentPrompt], blocked: list[PromptText]) -> None:
-        """The stream has named the host's prompts that cut in, in order, and shown the texts that a hook blocked."""
+        """Name the host's prompts that cut in, from the stream's list of them and of the texts that a hook blocked."""
         alike: dict[str, list[ModelInput]] = {}
-        for given in self.inputs[1:]:
-            if given.text:
-                alike.setdefault(given.text.joined, []).append(given)
+        for cut_in in self.inputs[1:]:
+            if cut_in.text:
+                alike.setdefault(cut_in.text.joined, []).append(cut_in)
         if any(prompt.text.joined not in alike for prompt in prompts):
             return  # the words were changed on the way, so nothing can be ruled out
         for words, inputs in alike.items():
             senders = [prompt for prompt in prompts if prompt.text.joined == words]
             refused = sum(notice.joined.endswith(f"\nOriginal prompt: {words[1:]}") for notice in blocked)
             untagged = len(inputs) - len(senders) - refused > 0
-            for position, given in enumerate(inputs):
+            for position, cut_in in enumerate(inputs):
                 paired = senders[position : position + 1] if len(senders) == len(inputs) else senders
-                if not given.confirmed:
-                    given.confirm(paired, stranger=untagged)
+                if not cut_in.confirmed:
+                    cut_in.confirm(paired, untagged=untagged)
+
+    def _causes(self, heard: Iterable[Cause]) -> Causes:
+        causes = tuple(heard) or (self._no_prompt,)
+        return () if all(isinstance(cause, HostSchedule) for cause in causes) else causes
 
 
-MAX_TURNS = 128
-"""More than the hooks can get ahead of the stream, since the SDK stops at 100 unread messages."""
-
-
+@dataclass(eq=False)
 class CliSession:
-    """The recent turns. `history` is what came before the first of them, until that has been read."""
+    """The recent turns of one of the CLI's sessions, in order, as one connection has seen them."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self._conversation = conversation
-        self.turns: deque[CliTurn] = deque()
-        self.history: History | None = None
-        self.tail: TranscriptTail | None = None
-        self.handler: object = None
-        self._transcribed: CliTurn | None = None
+    id: str
+    conversation: Conversation
+    turns: deque[CliTurn] = field(default_factory=deque)
+    connection: object = None
+    """This stands for the set of hooks that opened the latest turn."""
 
     @property
     def latest(self) -> CliTurn | None:
         return self.turns[-1] if self.turns else None
 
     def open(self, prompt_id: object, opening: ModelInput) -> CliTurn:
-        turn = CliTurn(self._conversation, prompt_id, opening)
-        if self.turns:
-            turn.carried = self.turns[-1].unanswered()
+        turn = CliTurn(self.conversation, prompt_id, [opening], self.turns[-1].unanswered() if self.turns else ())
         self.turns.append(turn)
         if len(self.turns) > MAX_TURNS:
-            self.turns.popleft().retire()
-            self.history = None
+            self.turns.popleft().release()
         return turn
 
-    def dispute(self, new: ModelInput) -> bool:
-        """Untagged words that repeat a tagged prompt's may be that prompt, and what passed for it the untagged one.
+    def add_twins(self, new: ModelInput) -> None:
+        """Add to untagged words the prompts that they repeat, if those were only guessed to have arrived earlier."""
+        if new.text and new.untagged:
+            guessed = [each for turn in self.turns for old in turn.inputs if not old.confirmed for each in old.prompts]
+            new.prompts = list(dict.fromkeys([*new.prompts, *(each for each in guessed if each.text in new.text)]))
 
-        Returns whether that casts doubt on an earlier submission.
-        """
-        if not (new.text and new.untagged):
-            return False
-        doubted = False
-        for old in (each for turn in self.turns for each in turn.inputs if not each.confirmed):
-            if rivals := [prompt for prompt in old.prompts if prompt.text in new.text]:
-                new.prompts = list(dict.fromkeys([*new.prompts, *rivals]))
-                old.untagged = old.untagged or [Voice.unknown("an untagged prompt with the same words")]
-                doubted = True
-        return doubted
-
-    def confirm(self, row: Row, pending: PendingPrompts) -> bool:
-        """Name a submission's senders from its row in the transcript. Returns whether that changed its causes."""
-        prompts = pending.sent(prompt_ids(row))
-        pending.delivered(prompts)
-        given = self._input_in(row)
-        if not (given and given.text):
-            return False
-        before = given.causes()
-        if not prompts:  # so whatever was taken for it has yet to come
-            pending.doubt(given.prompts)
-        given.confirm(prompts, stranger=given.text.exceeds(prompts))
-        return given.causes() != before
-
-    def _input_in(self, row: Row) -> ModelInput | None:
-        """A row that opens a turn has its id. Those that cut in follow it, in the order that the hook showed them."""
-        if not cut_in(row):
-            self._transcribed = next((turn for turn in self.turns if turn.prompt_id == row.get("turnPromptId")), None)
-            return self._transcribed.opening if self._transcribed else None
-        words = PromptText(prompt_words(row)).joined
-        injected = self._transcribed.inputs[1:] if self._transcribed else []
-        return next((each for each in injected if not each.confirmed and each.text and each.text.joined == words), None)
+    def bearing(self, turn: CliTurn) -> object:
+        """Return all that recorded events take from `turn`, so that a caller can tell whether they need revising."""
+        if turn is self.latest:
+            return turn.cited and (turn.carried, [each.causes() for each in turn.inputs])
+        return turn.carried, [each.causes() for each in turn.inputs], turn.unanswered()
 
     def carry_forward(self) -> None:
         """Pass on again what each turn left unanswered, after something new was learned about one."""
@@ -225,7 +230,7 @@ class CliSession:
     def unread(self) -> list[CliTurn]:
         return [turn for turn in self.turns if not turn.read]
 
-    def read_through(self, last: CliTurn) -> None:
+    def mark_read_through(self, last: CliTurn) -> None:
         if last in self.turns:
             for turn in self.turns:
                 turn.read = True
