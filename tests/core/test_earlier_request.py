@@ -226,3 +226,20 @@ def test_the_oldest_words_are_forgotten_past_the_limit(ops, monkeypatch):
     for number in range(30):
         ops.turn("cy", f"look at job_{number}", ("show", {"job": f"job_{number}"}), "Done.")
     assert ops.people("bo", "hi", ("wipe", {"disk": "disk_7"})) == [("bo",)]
+
+
+def test_a_follower_gives_the_verdict_before_the_tool_runs(ops, sess):
+    follower = hansard.Follower(sess.dir)
+    ops.turn("ana", "drop the users table", ASKS)
+    list(follower.poll())
+    yes = sess.message(user_id="bo", text="yes", thread="ops")
+    drop = sess.turn([yes], thread="ops").action(name=DROP[0], args=DROP[1], caused_by=[yes], basis="sole_new_voice")
+    [live] = [update.verdict for update in follower.poll() if update.verdict]
+    assert (live.people, live.lead.user_id) == (("ana", "bo"), "ana")
+    assert [live] == ops.verdicts([drop])
+
+
+def test_hostile_text(ops):
+    for text in ["a" * 200_000, "? " * 100_000, "1." * 100_000, "\u652f" * 100_000, "\ud800-\0", ""]:
+        ops.turn("ana", text, (text[:300] or "tool", {"a": text}, {"b": text}), text)
+        assert "bo" in ops.people("bo", text[:5], ("aB" * 200, {"a": text, "b": [text[:50]] * 100}))[0]

@@ -19,6 +19,7 @@ _MESSAGE_OVERHEAD = 100
 _LONGEST_REPLY = 4000
 _HELD_EVENTS = 512
 _KEPT_RECORDS = 4096
+_CITED_MESSAGES = 128
 _QUOTED_CHARS = 120
 
 
@@ -183,7 +184,7 @@ class EarlierRequests:
         if cited is turn.cited or cited == turn.cited:
             return turn.exchange
         conversation = turn.conversation
-        messages = tuple(filter(None, map(conversation.words.messages.get, cited)))
+        messages = tuple(filter(None, map(conversation.words.messages.get, cited[-_CITED_MESSAGES:])))
         if not messages:  # delegated work belongs to the exchange of the action that launched it
             launcher = self._running.get(cited[0])
             return launcher[1] if launcher and launcher[0] is conversation else None
