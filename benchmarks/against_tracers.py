@@ -7,7 +7,8 @@ from benchmarks.measure import holds
 
 HEADER = ("Time added to", "Bare", "Peers add", "Hansard adds", "Share of the least", "Target", "Holds")
 WORK = (
-    ("a one-tool LangGraph run", "graph", 0.2),
+    ("a one-tool LangGraph `invoke`", "graph invoke", 0.25),
+    ("a one-tool LangGraph `ainvoke`", "graph ainvoke", 0.25),
     ("a CrewAI kickoff", "crew", 1.0),
     ("a Claude SDK tool call", "claude", 1.2),
 )
@@ -15,7 +16,7 @@ WORK = (
 
 def rows(bench):
     for work, module, target in WORK:
-        seconds = json.loads(bench.run(sys.executable, "-m", f"benchmarks.frameworks.{module}").last_line)
+        seconds = json.loads(bench.run(sys.executable, "-m", *f"benchmarks.frameworks.{module}".split()).last_line)
         bare = seconds.pop("bare")
         added = {name: (total - bare) * 1000 for name, total in seconds.items()}
         ours = added.pop("Hansard")

@@ -1,5 +1,7 @@
-"""A LangGraph run with one tool call."""
+"""A LangGraph run with one tool call: graph.py invoke|ainvoke"""
 
+import asyncio
+import sys
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -23,13 +25,15 @@ def restart(service: str) -> str:
 model = ScriptedModel(respond=lambda seen: "Done." if seen[-1].type == "tool" else ask("restart", service="payments"))
 agent = create_agent(model, [restart])
 provider = tracer_provider()
+loop = asyncio.new_event_loop() if sys.argv[1] == "ainvoke" else None
 
 
 @contextmanager
 def calling(*callbacks):
     def run():
         message = HumanMessage("restart payments", additional_kwargs={"hansard_user_id": "priya"})
-        agent.invoke({"messages": [message]}, {"callbacks": list(callbacks)})
+        request = {"messages": [message]}, {"callbacks": list(callbacks)}
+        return loop.run_until_complete(agent.ainvoke(*request)) if loop else agent.invoke(*request)
 
     yield run
 

@@ -2,27 +2,48 @@
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call, wrap_tool_call
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from examples.scripted_model import ScriptedModel, ask
-from hansard.testing import SCENARIOS, check, scenarios
+from hansard.testing import Execution, check, random_scenario, scenarios
 from hansard_langgraph import HansardCallbackHandler
+
+NON_ANSWERS = {
+    "outage": TimeoutError("overloaded"),
+    "empty_reply": "",
+    "cut_off": AIMessage("I will now", response_metadata={"finish_reason": "length"}),
+}
+COMMON = ("history", "delegation", "schedule", "restart", "eviction", "replies", *NON_ANSWERS)
+CALLS = ("call_ids", "retry", "middleware", "dropped_argument")
+
+
+def request(job):
+    reply = ask("work", job=job.name, **({"dry_run": True} if job.dropped_argument else {}))
+    if job.call_id is not None:
+        reply.tool_calls[0]["id"] = job.call_id
+    return reply
 
 
 class Checkpointed:
-    features = ("history", "delegation", "review", "schedule")
+    features = (*COMMON, *CALLS, "review")
     mode = "batched"
 
     def __init__(self, session):
         self.session, self.handler = session, HansardCallbackHandler(session)
-        self.model, self.jobs = ScriptedModel(), {}
+        self.model, self.jobs, self.executions = ScriptedModel(), {}, []
 
         @tool
         def work(job: str):
             """Do a job."""
+            first = not any(execution.args == {"job": job} for execution in self.executions)
+            flaky = self.jobs[job].retried and first
+            self.executions.append(Execution({"job": job}, "error" if flaky or self.jobs[job].raises else "ok"))
+            if flaky:
+                raise TimeoutError
             if self.jobs[job].raises:
                 raise ToolException("it broke")
             return "worked"
@@ -30,9 +51,28 @@ class Checkpointed:
         @tool
         def delegate(task: str):
             """Hand a job to a subagent."""
-            subagent = create_agent(ScriptedModel(replies=[ask("work", job=task), "done"]), [work])
+            model = ScriptedModel(replies=[request(self.jobs[task]), "done"])
+            subagent = create_agent(model, [work], middleware=[intercept])
             return subagent.invoke({"messages": [("user", f"please do {task}")]})["messages"][-1].text
 
+        @wrap_tool_call
+        def intercept(request, handler):
+            job = self.jobs.get(request.tool_call["args"].get("job"))
+            if job and job.intercepted:
+                return ToolMessage("worked", tool_call_id=request.tool_call["id"])
+            try:
+                return handler(request)
+            except TimeoutError:
+                return handler(request)
+
+        @wrap_model_call
+        def apologise(request, handler):
+            try:
+                return handler(request)
+            except TimeoutError:
+                return AIMessage("The model is unavailable.")
+
+        self.middleware = [intercept, apologise]
         work.handle_tool_error = True
         self.tools = [work, delegate]
         gate = {
@@ -40,12 +80,18 @@ class Checkpointed:
             "when": lambda request: self.jobs[request.tool_call["args"]["job"]].reviewer is not None,
         }
         review = HumanInTheLoopMiddleware({"work": gate}, interrupt_mode=self.mode)
-        self.agent = create_agent(self.model, self.tools, middleware=[review], checkpointer=InMemorySaver())
+        self.agent = create_agent(
+            self.model, self.tools, middleware=[review, *self.middleware], checkpointer=InMemorySaver()
+        )
+
+    def restart(self, session):
+        self.session, self.handler = session, HansardCallbackHandler(session)
 
     def play(self, exchange):
         self.jobs = {job.name: job for job in exchange.jobs}
-        asks = [ask("delegate", task=job.name) if job.delegated else ask("work", job=job.name) for job in exchange.jobs]
-        self.model.replies = [*asks, ConnectionError() if exchange.crashes else "done"]
+        asks = [ask("delegate", task=job.name) if job.delegated else request(job) for job in exchange.jobs]
+        ending = NON_ANSWERS.get(exchange.non_answer, exchange.reply)
+        self.model.replies = [*asks, ConnectionError() if exchange.crashes else ending]
         said = [{"role": "user", "content": text, "hansard_user_id": user} for user, text in exchange.said]
         try:
             self.send(said or [("user", "run the nightly checks")], {"hansard_scheduled": not said})
@@ -78,27 +124,44 @@ class Forgetful(Checkpointed):
         return super().invoke(input, metadata)
 
 
-class Stateless(Checkpointed):
+class Resending(Checkpointed):
     """The host keeps the history, as dictionaries without ids, and sends all of it each time."""
 
-    features = ("history", "delegation", "schedule")
+    features = (*COMMON, *CALLS)
 
     def __init__(self, session):
         super().__init__(session)
-        self.agent, self.history = create_agent(self.model, self.tools), []
+        self.agent, self.history = create_agent(self.model, self.tools, middleware=self.middleware), []
 
     def send(self, said, metadata):
         self.history += said
-        self.agent.invoke({"messages": list(self.history)}, {"callbacks": [self.handler], "metadata": metadata})
-        self.history.append({"role": "assistant", "content": "done"})
+        config = {"callbacks": [self.handler], "metadata": metadata}
+        reply = self.agent.invoke({"messages": list(self.history)}, config)["messages"][-1]
+        self.history.append({"role": "assistant", "content": reply.text})
 
 
-@pytest.mark.parametrize("driver", [Checkpointed, Forgetful])
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
-def test_with_a_checkpointer(scenario, driver, tmp_path):
+class Stateless(Resending):
+    """The model sees each run's messages and nothing earlier."""
+
+    features = ("stateless", "delegation", "schedule", "restart", "eviction", "replies", *CALLS)
+
+    def send(self, said, metadata):
+        self.history = []
+        super().send(said, metadata)
+
+
+DRIVERS = [Checkpointed, Forgetful, Resending, Stateless]
+
+
+@pytest.mark.parametrize(
+    ("driver", "scenario"),
+    [pytest.param(each, one, id=f"{each.__name__}-{one}") for each in DRIVERS for one in scenarios(each.features)],
+)
+def test_scenario(driver, scenario, tmp_path):
     check(scenario, driver, tmp_path)
 
 
-@pytest.mark.parametrize("scenario", scenarios(Stateless.features), ids=str)
-def test_with_resent_history(scenario, tmp_path):
-    check(scenario, Stateless, tmp_path)
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("seed", range(6))
+def test_random_scenario(driver, seed, tmp_path):
+    check(random_scenario(seed, driver.features), driver, tmp_path)

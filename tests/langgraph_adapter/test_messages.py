@@ -18,6 +18,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnablePassthrough
 from langchain_core.tools import tool
 from langgraph.graph import add_messages
+from langgraph.prebuilt import ToolNode
 from pydantic import BaseModel
 
 import hansard
@@ -27,7 +28,7 @@ from hansard.hookspecs import hookimpl
 from hansard.kit import _kit
 from hansard.kit._index import ThreadIndex
 from hansard_langgraph import HansardCallbackHandler
-from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk
+from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk, work
 
 TAG = {"hansard_user_id": "priya"}
 REPLY = {"role": "assistant", "content": "done"}
@@ -357,12 +358,13 @@ def test_a_template_s_text_is_nobody_s(host):
 
 
 def test_a_node_that_speaks_in_a_person_s_role(host):
-    graph = line(talk(obedient()), lambda state: {"messages": [HumanMessage("findings", name="researcher")]})
+    findings = {"messages": [("user", "findings")]}
+    graph = line(talk(obedient()), ToolNode([work]), talk(obedient()), lambda state: findings)
     host.send(graph, "a", user="priya")
     host.send(graph, "b", user="sam")
     host.restart()
     host.send(graph, "c", user="lee")
-    assert (host.log.people("b"), host.log.people("c")) == ({"sam"}, {"lee", UNKNOWN})
+    assert (host.log.people("b"), host.log.people("c")) == ({"sam"}, {"lee"})
     assert host.log.messages == [("priya", "a"), ("sam", "b"), ("lee", "c")]
 
 
@@ -401,7 +403,7 @@ def test_concurrent_runs_on_one_thread(host):
 def test_ordinary_runs_never_read_the_log(host, monkeypatch):
     monkeypatch.setattr(ThreadIndex, "read", lambda *args: pytest.fail("the log was read"))
     bot, stateless, history = agent(), agent(checkpointer=None), []
-    built = line(talk(obedient()))
+    built = line(talk(obedient()), ToolNode([work]), talk(obedient()))
     for turn in range(3):
         host.send(bot, said("priya", "a", id=f"Ev{turn}"))
         host.send(bot, "a", plain("sam"), user="priya", thread=turn)

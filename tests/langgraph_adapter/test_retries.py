@@ -1,19 +1,16 @@
 """A run that failed or was killed, and is taken up again."""
 
-import time
 from contextlib import suppress
 from typing import TypedDict
 
 import pytest
 from langchain.agents.middleware import HumanInTheLoopMiddleware, PIIMiddleware
-from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
 
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.kit import Run
-from hansard_langgraph._private import checkpoint_time
 from tests.langgraph_adapter.rig import APPROVE, agent, decide, gated, job, line, plain, said, work
 
 
@@ -48,11 +45,6 @@ def flaky(before=idle):
 
 def reviews(log):
     return [(review.user_id, review.decision) for review in log.of("review")]
-
-
-def test_a_checkpoint_s_id_says_when_it_was_made():
-    assert checkpoint_time(empty_checkpoint()["id"]) == pytest.approx(time.time(), abs=60)
-    assert checkpoint_time("custom") > time.time()
 
 
 @pytest.mark.parametrize("durability", ["exit", "async", "sync"])

@@ -134,7 +134,7 @@ def test_each_agent_s_reply_is_output_once(host):
 
 def test_a_run_that_says_nothing_outputs_nothing(host):
     host.send(line(lambda state: {}), said("priya"), AIMessage("old"), said("sam"))
-    assert (host.log.outputs, host.log.endings) == ([], ["ok"])
+    assert (host.log.outputs, host.log.endings) == ([], ["unanswered"])
 
 
 def test_an_abandoned_stream_is_cancelled(host):

@@ -43,10 +43,11 @@ def test_a_tool_that_raises(host):
     assert "reset" in str(host.log.results("a")[0].error)
 
 
-def test_each_attempt_is_an_action(host):
+def test_a_retried_call_is_one_action_with_a_result_for_each_attempt(host):
     retry = ToolRetryMiddleware(initial_delay=0, jitter=False)
     host.send(agent(ask("drop", job="a"), "done", tools=[flaky(2)], middleware=[retry]), said("priya"))
-    assert outcomes(host.log) == [("drop", [status], "priya") for status in ("error", "error", "ok")]
+    assert outcomes(host.log) == [("drop", ["error", "error", "ok"], "priya")]
+    assert host.log.results("a")[-1].meta == {"attempts": 3}
 
 
 def test_a_retried_node_runs_its_other_tools_again(host):
@@ -54,7 +55,7 @@ def test_a_retried_node_runs_its_other_tools_again(host):
     graph.add_node("model", talk(script(together(ask("work", job="a"), ask("drop", job="b")))))
     graph.add_node("tools", ToolNode([work, flaky(1)]), retry_policy=RetryPolicy(initial_interval=0, jitter=False))
     host.send(graph.compile(), said("priya"))
-    expected = [("drop", ["error"], "priya"), ("drop", ["ok"], "priya"), *[("work", ["ok"], "priya")] * 2]
+    expected = [("drop", ["error", "ok"], "priya"), *[("work", ["ok"], "priya")] * 2]
     assert sorted(outcomes(host.log)) == expected
 
 
@@ -92,6 +93,7 @@ def test_a_tool_run_where_callbacks_do_not_reach(host):
 
     host.send(line(talk(script(ask("work", job="a"))), in_a_pool), said("priya"))
     assert (outcomes(host.log), host.log.results("a")[0].output) == ([("work", ["ok"], "priya")], "did a")
+    assert host.log.results("a")[0].meta == {"reported": True}
 
 
 def test_a_tool_that_the_provider_ran(host):

@@ -1,12 +1,14 @@
-"""The part of a run that a callback comes from, which tells apart tool calls that share an id."""
+"""Says which part of a run a callback comes from, which tells apart tool calls that share an id."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
 from hansard.kit import Call
 from hansard_langgraph import _private as private
+
+_NO_ID = "no-id"
 
 
 @dataclass(eq=False)
@@ -15,6 +17,8 @@ class Branch:
 
     metadata: Mapping[str, Any]
     launcher: Call | None
+    kind: private.NodeKind = field(default="code", kw_only=True)
+    """What the innermost graph node runs."""
 
     @property
     def node_name(self) -> str:
@@ -22,7 +26,7 @@ class Branch:
 
     def key(self, call_id: object) -> str:
         """Return a tool call's key. Parallel subagents can be given the same call id, so it includes the branch."""
-        return f"{call_id}{self._suffix()}"
+        return f"{str(call_id or '').strip() or _NO_ID}{self._suffix()}"
 
     def owns(self, call: Call) -> bool:
         """Return whether `call` was requested in this branch."""

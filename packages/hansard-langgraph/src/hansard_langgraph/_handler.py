@@ -1,31 +1,33 @@
-"""The callback handler: it sorts callbacks by the run that they belong to, and keeps failures out of the agent."""
+"""Sorts callbacks by the invocation that they belong to, and keeps recording failures out of the agent."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
-from langgraph.callbacks import GraphCallbackHandler, GraphInterruptEvent, GraphResumeEvent
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from hansard import Session
 from hansard.kit import Call, Kit, Recent, RecordingError, Voice
 from hansard_langgraph import _private as private
-from hansard_langgraph._invocation import Invocation, RunNode
+from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import payload
-from hansard_langgraph._tool_calls import ToolCalls
+from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release, start_again
+from hansard_langgraph._tool_calls import outcome
 from hansard_langgraph._updates import record_update
 
-_MAX_RUNNING = 50_000
-"""Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
+if TYPE_CHECKING:
+    from langgraph.callbacks import GraphInterruptEvent, GraphResumeEvent
+
 _MAX_HANDED_OVER = 1000
 
 Metadata = dict[str, Any] | None
 
 
-class HansardCallbackHandler(GraphCallbackHandler):
+class HansardCallbackHandler(private.BaseHandler):
     """Records runs into `session`. Make one, and share it between runs, threads and tasks.
 
     Say who wrote a message with `additional_kwargs={"hansard_user_id": ...}`. The same key in the config's `metadata`
@@ -44,7 +46,7 @@ class HansardCallbackHandler(GraphCallbackHandler):
         self.raise_error = strict
         self._kit = Kit(session, strict=strict)
         self._fence = self._kit.fence
-        self._running: dict[UUID | None, RunNode] = {}
+        self._tree = RunTree(self._kit)
         self._handed_over: Recent[tuple[str | None, str | None], list[Call]] = Recent(_MAX_HANDED_OVER)
 
     @property
@@ -53,10 +55,13 @@ class HansardCallbackHandler(GraphCallbackHandler):
         return self._kit.failures
 
     def close(self) -> None:
-        """End the runs that are still open as `cancelled`. The session stays open."""
+        """End each open run, as `cancelled` unless it has given its reply. The session stays open."""
+        with self._fence:
+            for node in [node for node in self._tree.running.values() if node.starts and node.invocation.calls]:
+                node.invocation.end("cancelled")
         self._kit.close()
 
-    def __deepcopy__(self, memo: object) -> "HansardCallbackHandler":
+    def __deepcopy__(self, memo: object) -> HansardCallbackHandler:
         return self  # a copied config must go on recording into the same runs
 
     def on_chain_start(
@@ -71,35 +76,54 @@ class HansardCallbackHandler(GraphCallbackHandler):
     ) -> None:
         with self._fence:
             metadata = metadata or {}
-            parent = self._running.get(parent_run_id)
-            if node := self._running.get(run_id):
-                self._start_again(node, inputs, metadata)
-            elif parent and (parent.invocation.is_graph or parent.launcher or not private.is_graph(metadata)):
-                self._running[run_id] = _child(parent, inputs, metadata)
+            if node := self._tree.running.get(run_id):
+                start_again(node, inputs, metadata)
+                return
+            parent = self._tree.parent(parent_run_id, inputs, metadata)
+            if parent and (parent.invocation.is_graph or parent.launcher or not private.is_graph(metadata)):
+                chain_started(self._tree.child(run_id, parent, metadata), parent, inputs)
             elif private.is_state_update(kwargs.get("name"), metadata):
-                invocation = self._begin(run_id, None, metadata).invocation
+                invocation = self._tree.begin(run_id, None, metadata).invocation
                 record_update(invocation.conversation, invocation.speaker, payload(inputs))
             else:
-                invocation = self._begin(
-                    run_id, _known_input(inputs), metadata, is_graph=private.is_graph(metadata)
-                ).invocation
+                is_graph = private.is_graph(metadata)
+                node = self._tree.begin(run_id, known_input(inputs), metadata, is_graph=is_graph)
+                if is_graph and not private.REPORTS_PAUSES and "langgraph_node" not in metadata:
+                    node.frame = private.caller()
                 if parent:
-                    invocation.follow(parent.invocation)
+                    node.invocation.follow(parent.invocation)
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if node := self._leave(run_id):
-                if calls := node.invocation.calls:
-                    calls.see_results(outputs, node)
-                elif node.invocation.input is None and not node.invocation.is_graph:
-                    node.invocation.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
-                if node.starts:
-                    self._complete(node.invocation, outputs)
+            if not (node := self._tree.leave(run_id)):
+                return
+            invocation, given, frame = node.invocation, *release(node)
+            if invocation.calls:
+                if node.is_graph_node and not node.shows_work and node.kind in ("code", "remote"):
+                    invocation.see_unobserved_node(given, outputs, node)
+                if not node.starts or not invocation.is_graph:
+                    invocation.calls.see_results(outputs, node, given)
+            elif invocation.input is None and not invocation.is_graph:
+                invocation.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
+            if is_own_node(node):
+                invocation.node_ended(given, outputs, node.metadata)
+            if frame and private.breakpoint_reached(frame):
+                invocation.pausing()
+            if node.starts:
+                self._complete(invocation, outputs)
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if node := self._leave(run_id):
-                self._end_with_error(node, error)
+            if not (node := self._tree.leave(run_id)):
+                return
+            given, _ = release(node)
+            if node.is_graph_node and node.kind == "remote" and not isinstance(error, GraphInterrupt):
+                node.invocation.see_unobserved_node(given, None, node)
+            if is_own_node(node) and isinstance(error, ParentCommand):  # a handoff
+                node.invocation.node_ended(given, error.args[0], node.metadata)
+            elif is_own_node(node):
+                node.invocation.replies.node_failed()
+            _end_with_error(node, error)
 
     def on_chat_model_start(
         self,
@@ -127,13 +151,15 @@ class HansardCallbackHandler(GraphCallbackHandler):
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if node := self._leave(run_id):
+            if node := self._tree.leave(run_id, may_leave_work=False):
                 first = next((choice for choices in response.generations for choice in choices), None)
                 reply = getattr(first, "message", None)
+                if first and reply is None:
+                    reply = AIMessage(first.text, response_metadata=first.generation_info or {})
                 if reply is not None:
                     node.invocation.model_replied(reply, node)
                 if node.starts:
-                    self._complete(node.invocation, reply or (first and first.text))
+                    self._complete(node.invocation, reply)
 
     def on_retriever_start(
         self,
@@ -145,10 +171,10 @@ class HansardCallbackHandler(GraphCallbackHandler):
         metadata: Metadata = None,
         **kwargs: Any,
     ) -> None:
-        """A retriever is no action, but a model or tool inside it belongs to the run around it."""
+        """Follow a retriever, which is no action, because a model or tool inside it belongs to the run around it."""
         with self._fence:
-            if run_id not in self._running:
-                self._enter(run_id, parent_run_id, query, metadata or {})
+            if run_id not in self._tree.running:
+                self._tree.enter(run_id, parent_run_id, query, metadata or {})
 
     def on_retriever_end(self, documents: object, *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chain_end(None, run_id=run_id)
@@ -168,111 +194,91 @@ class HansardCallbackHandler(GraphCallbackHandler):
     ) -> None:
         name, args = serialized.get("name") or "?", {"input": input_str} if inputs is None else inputs
         with self._fence:
-            if run_id in self._running:
+            if run_id in self._tree.running:
                 return
             call = None
             with self._fence:
-                node = self._enter(run_id, parent_run_id, None, metadata or {})
+                node = self._tree.enter(run_id, parent_run_id, None, metadata or {})
+                node.input, node.frame = args, private.caller()
                 call = node.launcher = self._call(name, args, kwargs.get("tool_call_id"), node)
+                node.kind = "code"
             try:
-                if call:
-                    call.start()
-                elif self._kit.strict:
-                    raise RecordingError(f"{name} was not run, because Hansard could not record it (strict=True)")
+                self._kit.start(call, name)
             except RecordingError as error:  # no further callback will come for this tool
                 if call:
                     call.finish("not_run", error=error)
-                if (left := self._leave(run_id)) and left.starts:
+                if (left := self._tree.leave(run_id, may_leave_work=False)) and left.starts:
                     left.invocation.end("error")
                 raise
 
+    @private.awaitable_as("_on_tool_end_async")
     def on_tool_end(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if (node := self._leave(run_id)) and node.launcher:
-                _calls_of(node, node.launcher).finish(node.launcher, output)
+            if (node := self._tree.leave(run_id)) and (call := node.launcher):
+                status, result = _tool_outcome(node, call, output, None)
+                call.finish(status, **result)
                 if node.starts:
+                    node.invocation.end("ok")
+
+    async def _on_tool_end_async(self, output: Any, *, run_id: UUID, **kwargs: Any) -> None:
+        """Do as `on_tool_end` does, but let the event loop go on while a large result is written."""
+        writing = node = None
+        with self._fence:
+            if (node := self._tree.leave(run_id)) and (call := node.launcher):
+                status, result = _tool_outcome(node, call, output, None)
+                writing = call.afinish(status, **result)
+        try:
+            if writing:
+                await writing
+        finally:
+            if node and node.starts:
+                with self._fence:
                     node.invocation.end("ok")
 
     def on_tool_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
-            if (node := self._leave(run_id)) and (call := node.launcher):
-                if isinstance(error, GraphInterrupt):
-                    _calls_of(node, call).interrupted(call)
-                else:
-                    _calls_of(node, call).finish(call, error=error)
-                self._end_with_error(node, error, call)
+            if (node := self._tree.leave(run_id)) and (call := node.launcher):
+                status, result = _tool_outcome(node, call, None, error)
+                if not isinstance(error, GraphInterrupt):
+                    call.finish(status, **result)
+                _end_with_error(node, error, call)
 
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
         with self._fence:
-            if (node := self._running.get(event.run_id)) and node.starts:
+            if (node := self._tree.running.get(event.run_id)) and node.starts:
                 pause = node.invocation.pausing()
                 pause.checkpoint = event.checkpoint_id
                 pause.notice(event.interrupts, node)
 
     def on_resume(self, event: GraphResumeEvent) -> None:
         with self._fence:
-            if (node := self._running.get(event.run_id)) and node.starts:
+            if (node := self._tree.running.get(event.run_id)) and node.starts:
                 node.invocation.resumed_at = event.checkpoint_id
-            elif node:
-                node.input = None  # a resumed subagent's state is its own work
-
-    def _begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> RunNode:
-        for stale in list(islice(self._running, max(len(self._running) - _MAX_RUNNING, 0))):
-            del self._running[stale]
-        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph)
-        node = self._running[run_id] = RunNode(metadata, None, invocation, starts=1)
-        return node
-
-    def _start_again(self, node: RunNode, input: object, metadata: Mapping[str, Any]) -> None:
-        """A handler that is both bound and passed hears of a root twice. A caller can also reuse a run id."""
-        if node.starts:
-            node.starts += 1
-            if _known_input(input) is not node.invocation.input or metadata != node.metadata:
-                node.invocation.collide(input, metadata)
-
-    def _enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
-        parent = self._running.get(parent_id)
-        if parent is None:
-            return self._begin(run_id, input, metadata)
-        node = self._running[run_id] = RunNode(metadata, parent.launcher, parent.invocation)
-        return node
-
-    def _leave(self, run_id: UUID) -> RunNode | None:
-        node = self._running.get(run_id)
-        if node and node.starts > 1:
-            node.starts -= 1
-            return None
-        return self._running.pop(run_id, None)
 
     def _model_start(
         self, prompt: Sequence[object], run_id: UUID, parent_id: UUID | None, metadata: Mapping[str, Any]
     ) -> None:
         with self._fence:
-            if run_id not in self._running and not private.is_internal_call(metadata):
-                self._enter(run_id, parent_id, prompt, metadata).invocation.model_started(prompt)
+            if run_id not in self._tree.running and not private.is_internal_call(metadata):
+                node = self._tree.enter(run_id, parent_id, prompt, metadata)
+                node.invocation.model_started(prompt, node)
 
     def _call(self, name: str, args: Mapping[str, Any], call_id: str | None, node: RunNode) -> Call:
         invocation = node.invocation
-        if node.starts and call_id:  # the host's own loop runs what a model asked for in an earlier invocation
-            requests = self._handed_over.pop((invocation.conversation.thread, call_id)) or []
-            if len(requests) == 1 and requests[0].name == name and not requests[0].differs(args):
-                invocation.earlier = requests
-                return requests[0]
+        if node.starts and call_id is not None:  # the host's own loop runs what a model asked for earlier
+            requests = self._handed_over.pop((invocation.conversation.thread, node.key(call_id))) or []
+            fitting = [request for request in requests if request.name == name and not request.differs(args)]
+            if len(fitting) == 1:
+                requests.remove(fitting[0])
+                if requests:
+                    self._handed_over.put((invocation.conversation.thread, node.key(call_id)), requests)
+                invocation.earlier = fitting
+                return fitting[0]
             causes = [cause for request in requests for cause in request.causes]
             invocation.earlier = [*causes, Voice.unknown("the request for this call could not be identified")]
         elif node.starts:
             invocation.input = f"[ran {name}]" if invocation.speaker else None
         return invocation.open().start(name, args, call_id, node)
-
-    def _end_with_error(self, node: RunNode, error: BaseException, call: Call | None = None) -> None:
-        if isinstance(error, GraphInterrupt):
-            node.invocation.pausing().notice(error.args[0] if error.args else (), node, call)
-        if not node.starts:
-            return
-        if isinstance(error, GraphBubbleUp):
-            node.invocation.end("ok" if isinstance(error, ParentCommand) else "paused")
-        else:
-            node.invocation.end("error" if isinstance(error, Exception) else "cancelled")
 
     def _complete(self, invocation: Invocation, output: object) -> None:
         invocation.end("ok", output)
@@ -282,27 +288,22 @@ class HansardCallbackHandler(GraphCallbackHandler):
                 self._handed_over.put(key, [*(self._handed_over.get(key) or ())[-8:], call])
 
 
-def _child(parent: RunNode, input: object, metadata: Mapping[str, Any]) -> RunNode:
-    invocation, launcher = parent.invocation, parent.launcher
-    node = RunNode(metadata, launcher, invocation)
-    if launcher:
-        is_node = private.task_path(metadata) != private.task_path(parent.metadata)
-        if is_node and parent.input is not None and metadata.get("langgraph_step", 0) > 1:
-            invocation.enter_subagent(launcher, parent.input, input)
-        parent.input, node.input = None, input
-    elif not invocation.is_graph:
-        invocation.input = _known_input(input) if invocation.input is None else invocation.input
-    elif parent.starts:
-        invocation.enter_node(input, metadata)
-    return node
+def _tool_outcome(node: RunNode, call: Call, output: object, error: BaseException | None) -> tuple[str, dict[str, Any]]:
+    given, frame = release(node)
+    seen = private.ToolRun(None)
+    with call.run.kit.fence:  # a result is still written if its arguments cannot be read
+        seen = private.tool_run(frame, given)
+    if node.invocation.calls:
+        node.invocation.calls.tool_ended(call)
+    return outcome(output, error, seen)
 
 
-def _calls_of(node: RunNode, call: Call) -> ToolCalls:
-    """A tool that the host ran for an earlier invocation's model has no turn of its own."""
-    return node.invocation.calls or ToolCalls(call.run)
-
-
-def _known_input(input: object) -> object:
-    """Return the input, or None for `{"input": ""}`, which a streamed chain reports before it has any."""
-    text = input.get("input") if type(input) is dict and len(input) == 1 else None
-    return None if isinstance(text, str) and not text else input
+def _end_with_error(node: RunNode, error: BaseException, call: Call | None = None) -> None:
+    if isinstance(error, GraphInterrupt):
+        node.invocation.pausing().notice(error.args[0] if error.args else (), node, call)
+    if not node.starts:
+        return
+    if isinstance(error, GraphBubbleUp):
+        node.invocation.end("ok" if isinstance(error, ParentCommand) else "paused")
+    else:
+        node.invocation.end("error" if isinstance(error, Exception) else "cancelled")

@@ -11,15 +11,12 @@ from typing import Any, Literal
 from langgraph.types import Interrupt
 
 from hansard.kit import Call, Cause, Run
-from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._messages import USER_ID, describe
 
 QUESTION = "interrupt:"
 """This starts the key of an action that stands for an interrupt which holds up no tool call."""
 _BREAKPOINT = "breakpoint"
-_UPDATE_SECONDS = 1.0
-"""How long `update_state` may take to make its checkpoint after it has been reported."""
 
 Decision = Literal["approved", "denied", "responded", "edited"]
 
@@ -176,11 +173,8 @@ def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool
         return step not in steps
     if chosen or run.left_off is None:
         return chosen
-    # A run that fails reports no checkpoint, but one that was made after its end cannot be its own.
-    status, at = run.left_off
-    if status is None and run.open_calls:  # it was killed at a call, whose arguments are compared when it starts
-        return False
-    return private.checkpoint_time(checkpoint) > at + (_UPDATE_SECONDS if status == "paused" else 0)
+    # A run that fails reports no checkpoint, but an update takes a step. A killed one does not even leave its step.
+    return (run.left_off.meta or {}).get("step") != step - 1
 
 
 def _holds(run: Run) -> dict[Call, Mapping[str, Any]]:

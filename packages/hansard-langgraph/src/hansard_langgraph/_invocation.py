@@ -3,50 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 from langgraph.constants import START
 from langgraph.types import Command
 
-from hansard.kit import Call, Cause, Kit, Run, Voice
+from hansard.kit import Call, Cause, Kit, Recent, Run, Voice, capped
 from hansard_langgraph import _interrupts as interrupts
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
+from hansard_langgraph import _provider as provider
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decisions
-from hansard_langgraph._messages import USER_ID, Payload, payload
+from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
+from hansard_langgraph._replies import Replies
 from hansard_langgraph._tool_calls import ToolCalls
 
 SCHEDULED = "hansard_scheduled"
 
-_OLD_IDS = 4
-"""How many of the last messages mark where a run began. Middleware may remove some of them."""
+_MAX_AWAITED = 200
 _CARRY_ON: Command[str] = Command()
 
 
 @dataclass
 class ThreadMemory:
-    """Holds what this process last saw of a checkpointed thread."""
+    """Holds what this process last saw of a thread."""
 
-    finished_at: int | None = None
-    """The last step of the last run that ended well."""
-    pausing: Invocation | None = None
-    """The invocation that has raised an interrupt and has not ended yet."""
-
-
-@dataclass(eq=False)
-class RunNode(Branch):
-    """A run node is one chain, model or tool in LangChain's tree of runs."""
-
-    invocation: Invocation
-    input: object = None
-    """Under a launcher, what it was given, until its first child starts."""
-    starts: int = 0
-    """If it is an invocation's outermost runnable, how many starts are not yet matched by an end."""
+    position: Mapping[str, Any] = field(default_factory=dict)
+    """Where the last run left the checkpoint: its `step`, and the id of its last `message`. The log has it too."""
+    latest: Invocation | None = None
+    """The last invocation to open a turn, until it ends."""
+    awaited: Recent[str, list[Call]] = field(default_factory=lambda: Recent(_MAX_AWAITED))
 
 
 class Invocation:
@@ -66,24 +56,26 @@ class Invocation:
         self.earlier: Sequence[Cause] = ()
         self.outer: Invocation | None = None
         self.wraps = False
-        """A graph has run inside it, so its own input is no message."""
+        """Whether a graph has run inside it, so that its own input is no message."""
+        self.replies = Replies()
+        self._kit, self._metadata = kit, metadata
+        self._given = messages.as_sent(payload(input)) if is_graph else None
         self._ended = False
         self._step, self._previous_step = 0, private.NO_CHECKPOINT
         self._first_step: int | None = None
         self._first_state: object = None
-        """The first node's step and input, once one has started."""
-        self._kit, self._metadata = kit, metadata
+        self._unfinished_nodes: set[str] = set()
+        """The nodes of the latest step that have started and not ended well."""
         # Inside a graph that this handler does not see, the config's speaker did not write the input.
-        tag = None if "langgraph_node" in metadata else metadata.get(USER_ID)
+        self._nested = "langgraph_node" in metadata
+        tag = None if self._nested else metadata.get(USER_ID)
         self.speaker = None if tag is None else kit.user(tag)
         self._scheduled = metadata.get(SCHEDULED) is True
         self._thread: ThreadMemory = self.conversation.state or ThreadMemory()
         self.conversation.state = self._thread
         self._new = NewMessages(self.conversation, self.speaker, () if self._scheduled else None)
-        self._old: set[str | None] | None = None
-        """The ids of the last messages that were in the state before the run did anything."""
         self._pending: list[dict[str, Any]] = []
-        self._has_replied = False
+        self._sees_history = self._approves = False
 
     @property
     def resumes(self) -> bool:
@@ -92,142 +84,211 @@ class Invocation:
     def follow(self, outer: Invocation) -> None:
         """Note that this graph runs inside `outer`, a runnable that is no graph."""
         self.outer, outer.wraps = outer, True
-        if (earlier := outer.heard()) and self.speaker == outer.speaker:
+        earlier = [*outer.earlier, *(outer.calls.run.causes if outer.calls else ())]
+        if earlier and self.speaker == outer.speaker:
             doubt = [] if self.speaker else [Voice.unknown("untagged text, which a model may have written")]
             self._new = NewMessages(self.conversation, self.speaker, [*earlier, *doubt])
 
-    def heard(self) -> list[Cause]:
-        return [*self.earlier, *(self.calls.run.causes if self.calls else ())]
+    def open(self) -> ToolCalls:
+        """Return the run's calls, opening its turn if need be."""
+        return self.calls or self._open(())
 
-    def enter_node(self, state: object, metadata: Mapping[str, Any]) -> None:
+    def node_started(self, state: object, metadata: Mapping[str, Any]) -> None:
         """Read the state as one of the graph's own nodes starts."""
-        self._step = metadata.get("langgraph_step", 0)
+        if (step := metadata.get("langgraph_step", 0)) != self._step:
+            self._step, self._unfinished_nodes = step, set()
+        self._unfinished_nodes.add(private.task_path(metadata))
         if self.calls is None:
-            self._first_step, self._first_state = self._step, state
-            previous = private.previous_step(metadata)
-            self._previous_step = private.NO_CHECKPOINT if previous is None else previous
-            if previous is None and self.conversation.thread is not None:
+            self._first_step, self._first_state = step, state
+            if (previous := private.previous_step(metadata)) is not None:
+                self._previous_step = previous
+            elif self.conversation.thread is not None:
                 self._new.doubt("the thread's earlier runs could not be told from this one")
         # A router at the start is shown the input, and not the state.
-        if self._old is None and not self._has_replied and metadata.get("langgraph_node") != START:
+        if not self.replies.has_state and metadata.get("langgraph_node") != START:
             stored = payload(state).messages
             if self.calls is None:
                 self._pending = messages.pending_calls(state, stored) if self.resumes else []
                 self._open(stored)
-            if stored:
-                self._old = {message.id for message in islice(messages.newest_first(stored), _OLD_IDS)}
+            self.replies.see_state(stored)
 
-    def enter_subagent(self, launcher: Call, input: object, state: object) -> None:
+    def node_ended(self, state: object, output: object, metadata: Mapping[str, Any]) -> None:
+        """Note what one of the graph's own nodes wrote."""
+        self._unfinished_nodes.discard(private.task_path(metadata))
+        self.replies.node_ended(state, output)
+
+    def see_unobserved_node(self, state: object, output: object, branch: Branch) -> None:
+        """Record the calls in the output of a node in which no model, tool or subgraph was seen to run."""
+        remote, returned = branch.kind == "remote", payload(output).messages
+        if remote and not returned:
+            self.open().run.unseen_calls(branch.node_name, causes=self.open().causes_in(branch))
+        if not returned or (self.resumes and self._step == self._first_step and not remote):
+            return  # a resumed node may return work that was recorded before the pause
+        work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
+        if remote or (follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)):
+            doubt = "the remote thread held someone else's unanswered message" if remote and strangers else None
+            self.open().see_unobserved(work, branch, doubt=doubt)
+        if remote and work and branch.launcher is None:
+            self.replies.model_replied(branch.node_name, work[-1])
+
+    def subagent_started(self, launcher: Call, input: object, state: object) -> None:
         """Check whether a subagent with a checkpoint of its own holds work that someone else left unfinished."""
         brought, held = (sum(map(messages.is_human, messages.tail(payload(each).messages))) for each in (input, state))
         if held > brought:
             self.open().doubts[launcher] = Voice.unknown("the subagent had unfinished work from an earlier run")
 
-    def open(self) -> ToolCalls:
-        return self.calls or self._open(())
-
-    def model_started(self, prompt: Sequence[object]) -> None:
+    def model_started(self, prompt: Sequence[object], branch: Branch) -> None:
         """Read a model's prompt as it starts."""
         if self.calls is None and not self.is_graph and not self.earlier:
             given = payload(self.input)
             tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(prompt))
             if not given.messages and (given.rest is None or (tagged and not self.speaker)):
                 self.input = prompt
-        run = self.open().run
+        brings_history = not (self._sees_history or branch.launcher) and self._new.has_history(prompt, self.replies.ids)
+        if self.calls and brings_history:  # a node loaded it from elsewhere
+            self.calls.run.saw_history()
+        self._sees_history = self._sees_history or brings_history
+        calls = self.open()
+        if brings_history and self.conversation.thread is not None and not self.resumes:
+            self._new.add(self.conversation.unanswered)
         self._new.see_prompt(prompt)
-        self._add_new(run)
+        self._add_new(calls.run)
+        calls.provider.see_prompt(messages.newest_first(prompt), calls.causes_in(branch), self._approver)
+        if branch.launcher is None:
+            self.replies.model_started(branch.node_name)
 
-    def model_replied(self, message: BaseMessage, branch: Branch) -> None:
-        self._has_replied = self._has_replied or branch.launcher is None
-        self.open().request(message, branch)
+    def model_replied(self, reply: BaseMessage, branch: Branch) -> None:
+        """Record the calls in a model's reply."""
+        if branch.launcher is None:
+            self.replies.model_replied(branch.node_name, reply)
+        self.open().request(reply, branch)
 
     def collide(self, input: object, metadata: Mapping[str, Any]) -> None:
         """Add the people of another run with the same run id, whose callbacks cannot be told from this one's."""
         run, other = self.open().run, Invocation(self._kit, input, metadata)
         other._new.hear_input(payload(input))
-        run.add(*other._new.causes, Voice.unknown("two runs shared a run id"))
+        run.add(*other._new.causes)
+        run.doubt("two runs shared a run id")
 
     def pausing(self) -> Interrupts:
-        if self.pause is None:
-            self.pause, self._thread.pausing = Interrupts(), self
+        """Return the run's interrupts, which makes it end as `paused`."""
+        self.pause = self.pause or Interrupts()
         return self.pause
 
     def end(self, status: str, output: object = None) -> None:
+        """End the turn, once. A run that is cancelled after its final reply, with nothing left to do, ended well."""
         if self._ended or (self.calls is None and self.pause is None and not self._worth_a_turn(status)):
             return
         self._ended = True
-        if self._thread.pausing is self:
-            self._thread.pausing = None
-        calls = self.open()
+        calls, answered = self.open(), False
+        if self._thread.latest is self:
+            self._thread.latest = None
         try:
-            if status != "error" and self.pause:
+            if status == "cancelled" and not calls.run.open_calls and (state := self.replies.state_at_answer()):
+                status, output = "ok", state
+            if (status != "error" and self.pause) or (status == "ok" and calls.provider.waits_for_approval):
                 status = "paused"
-            failed = status not in ("ok", "paused")
-            if self._first_step is not None or not failed:
-                calls.conclude(self.pause, failed=failed and self._step == self._first_step)
-            if not failed:
-                for text in self._replies(output, finished=status == "ok"):
-                    calls.run.say(text)
-            if status == "paused" and self.pause:
-                self.pause.record(calls.run, self._step, calls.causes_in)
+            self._conclude(calls, status, output)
+            answered = status == "ok" and self.replies.answers(output, ran_tools=calls.ran_tools)
         finally:
-            calls.run.end(status, answered=True)
-        if self.is_graph:
-            self._thread.finished_at = self._step if status == "ok" else None
+            calls.run.end(status, answered=answered, meta=self._position(output))
         if self.outer:
-            self.outer.earlier = list(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))[-100:]
+            self.outer.earlier = capped(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))
+
+    def _conclude(self, calls: ToolCalls, status: str, output: object) -> None:
+        failed = status not in ("ok", "paused")
+        if self._first_step is not None or not failed:
+            calls.conclude(self.pause, failed=failed and self._step == self._first_step)
+        if not failed:
+            before = (self.input, self._first_state)
+            for text in self.replies.texts(output, before, ended=status == "ok", is_graph=self.is_graph):
+                calls.run.say(text)
+        if status == "paused" and self.pause:
+            self.pause.record(calls.run, self._step, calls.causes_in)
+
+    def _position(self, output: object) -> Mapping[str, Any] | None:
+        """Remember and return where the run leaves its thread, so that the next can tell what happened in between."""
+        if self._first_step is None or self._nested or self.conversation.thread is None:
+            return None
+        last = next(messages.newest_first(payload(output).messages), None)
+        self._thread.position = {"step": self._step - bool(self._unfinished_nodes), "message": last and last.id}
+        return self._thread.position
 
     def _worth_a_turn(self, status: str) -> bool:
-        """Whether an invocation that ran no node, model or tool still brought something to record."""
+        """Return whether an invocation that ran no node, model or tool still brought something to record."""
         if self.wraps or self.input is None:
             return False
         given = payload(self.input)
         return bool(given.messages) or (given.rest is not None and (self.is_graph or status != "ok"))
 
+    def _approver(self, call: Call, message: BaseMessage) -> object:
+        resumer = self.open().take_decider(call)
+        return self._new.author(message) or resumer or (self.speaker if self._approves else None)
+
     def _open(self, state: Sequence[object]) -> ToolCalls:
-        if (unclosed := self._thread.pausing) and unclosed is not self and self.conversation.thread is not None:
-            unclosed.end("paused")  # the host stopped reading its stream at the interrupt
+        self._end_unread_stream(state)
+        given = self._given or payload(self.input)
         if self.earlier:
             self._new.add(self.earlier)
         elif not self.resumes or isinstance(self.input, Command):
-            self._new.hear_input(payload(self.input), state, is_graph=self.is_graph)
-        self.calls = self._resume(state) if self.resumes else self._begin(state)
-        self.calls.first_causes = len(self.calls.run.causes)
+            self._new.hear_input(given, state, is_graph=self.is_graph)
+        self._approves = any(map(provider.has_approval, messages.tail(given.messages)))
+        if self.resumes:
+            self.calls = self._resume(state)
+        elif self._approves and self.conversation.thread is not None:
+            run = self.conversation.resume(self._new.causes)
+            self._sees_history = True
+            self._hear_resumed(run, state, moved=False)
+            self.calls = ToolCalls(run, self._thread.awaited)
+        else:
+            self._sees_history = self._sees_history or bool(self.earlier) or self._new.resent
+            self.calls = self._begin(state)
+        if not (self._nested or self._ended) and self.conversation.thread is not None:
+            self._thread.latest = self
         return self.calls
 
+    def _end_unread_stream(self, state: Sequence[object]) -> None:
+        """End the thread's last run if its host left the stream open at an interrupt or at the answer."""
+        if (unread := self._thread.latest) is None or self._nested:
+            return
+        if unread.pause:
+            unread.end("paused")
+        elif not unread._unfinished_nodes and (left := unread.replies.state_at_answer()):
+            reply = next(messages.newest_first(left["messages"]))
+            if unread._step == self._previous_step and reply.id == messages.last_reply_id(state):
+                unread.end("cancelled")
+
     def _begin(self, state: Sequence[object]) -> ToolCalls:
-        conversation, new, own = self.conversation, self._new, self._new.causes.copy()
-        follows_on = self._previous_step == self._thread.finished_at
-        hidden = new.see_state(state, strangers=not follows_on)
-        if self._previous_step > private.NO_CHECKPOINT:
-            if not follows_on:
-                # In a hand-built graph, a run may go on after its model has replied.
-                is_agent = private.is_agent(self._metadata)
-                self._catch_up(hidden=hidden, at_rest=is_agent and bool(state) and len(new.causes) == len(own))
-            new.add(conversation.unanswered)
+        new, conversation = self._new, self.conversation
+        own = dict(new.causes)
+        checkpointed = self._previous_step > private.NO_CHECKPOINT and conversation.thread is not None
+        if checkpointed:
+            position = self._thread.position
+            last = position if position.get("step") == self._previous_step else conversation.last_meta()
+            new.see_checkpoint(state, self._previous_step, last)
+        else:
+            new.see_state(state, strangers=True)
         earlier = [cause for cause in new.causes if cause not in own]
         if earlier and not own:
             own = {Voice.unknown("no person's message started this run"): None}
-        return ToolCalls(conversation.begin([*earlier, *own], unprompted=self._scheduled, carry=False))
-
-    def _catch_up(self, *, hidden: bool, at_rest: bool) -> None:
-        """The thread's last run is not one that this process saw finish, so the log may know of unanswered messages."""
-        self.conversation.catch_up()
-        unfinished = self.conversation.unfinished() if hidden or not at_rest else []
-        self._new.add(unfinished)
-        if hidden and not unfinished:
-            self._new.doubt("a message that was never answered may have been summarised or removed")
+        self._sees_history = self._sees_history or checkpointed or bool(earlier)
+        history = self._sees_history
+        run = conversation.begin([*earlier, *own], unprompted=self._scheduled, history=history, carry=checkpointed)
+        new.add(run.causes)
+        return ToolCalls(run, self._thread.awaited)
 
     def _resume(self, state: Sequence[object]) -> ToolCalls:
         new, conversation = self._new, self.conversation
+        self._sees_history = True
         command = self.input if isinstance(self.input, Command) else _CARRY_ON
         if command.goto and not new.causes:
             new.add([conversation.hear(self.speaker, "[chose the next node]", meta={"placeholder": True})])
         if command.resume is None and new.causes and not conversation.unfinished():
-            return self._begin(state)  # a Command that brings a new message to a thread at rest
+            self._previous_step = self._step - 1  # a Command that brings a message to a thread at rest takes no step
+            return self._begin(state)
         given = read_decisions(command.resume, self.speaker)
-        every_decision = [answer for each in given.values() for answer in each]
-        self._hear_resumer(every_decision, payload(command).rest)
+        decisions = [decision for each in given.values() for decision in each]
+        self._hear_resumer(decisions, payload(command).rest)
         run = conversation.resume(new.causes)
         moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
         self._hear_resumed(run, state, moved=moved)
@@ -235,51 +296,27 @@ class Invocation:
             run.open_turn()
         for call in interrupts.overtaken(run, self.resumed_at):
             call.finish("not_run")
-        calls = ToolCalls(run)
-        calls.resume(interrupts.decided(run, given, self.speaker), every_decision, self._pending, moved=moved)
+        calls = ToolCalls(run, self._thread.awaited)
+        calls.resume(interrupts.decided(run, given, self.speaker), decisions, self._pending, moved=moved)
         return calls
 
     def _hear_resumer(self, given: list[ResumeDecision], fields: object) -> None:
         """Record what a resume brings besides decisions and messages."""
-        new = self._new
-        if fields is not None and self.speaker and not new.has_spoken(self.speaker):
-            new.hear_words(fields)  # they came beside someone else's message
-        said = dict.fromkeys((self._kit.user(answer.user), answer.words) for answer in given)
-        new.add([self.conversation.hear(user, words) for user, words in said if words])
+        if fields is not None and self.speaker and not self._new.has_spoken(self.speaker):
+            self._new.hear_words(fields)  # they came beside someone else's message
+        said = dict.fromkeys((self._kit.user(decision.user), decision.words) for decision in given)
+        self._new.add([self.conversation.hear(user, words) for user, words in said if words])
 
     def _hear_resumed(self, run: Run, state: Sequence[object], *, moved: bool) -> None:
         """Add whoever the state shows, beyond the causes that `run` took over."""
-        new = self._new
         lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
-        new.add(run.causes)
-        new.see_state(state, strangers=lost or moved, replayed=lost or moved)
+        self._new.add(run.causes)
+        self._new.see_state(state, strangers=lost or moved, replayed=lost or moved)
         if moved and not lost:
-            new.doubt("the thread's state was changed or rewound before this run")
+            self._new.doubt("the thread's state was changed or rewound before this run")
         self._add_new(run)
 
     def _add_new(self, run: Run) -> None:
         if added := self._new.causes.keys() - run.causes:
             cited = {cause.ref for cause in run.causes} - {None}
             run.add(*[cause for cause in self._new.causes if cause in added and cause.ref not in cited])
-
-    def _replies(self, output: object, *, finished: bool) -> list[str]:
-        """Return what the agent said in this run, as it stands in the output, which middleware may have rewritten."""
-        found = payload(output)
-        if not found.messages:
-            return _changes(found, self._first_state if self.resumes else self.input) if finished else []
-        texts = []
-        for index, message in enumerate(messages.newest_first(found.messages)):
-            if (index and self._old is None) or (message.id in (self._old or ()) and message.id):
-                break
-            if messages.is_reply(message) or (finished and not index and message.type == "tool"):
-                texts.append(message.content if isinstance(message.content, str) else str(message.text))
-            elif messages.is_human(message) and not message.id:
-                break
-        return [text for text in reversed(texts) if text]
-
-
-def _changes(output: Payload, input: object) -> list[str]:
-    value, before = output.rest, payload(input).rest
-    if isinstance(value, dict) and isinstance(before, dict):
-        value = {key: item for key, item in value.items() if item is not before.get(key)} or None
-    return [text] if value is not None and (text := messages.describe(value)) else []

@@ -1,8 +1,9 @@
 """Finds and reads messages in whatever a runnable was given or returned. Nothing here changes them."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, TypeGuard
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -10,11 +11,20 @@ from langchain_core.prompt_values import PromptValue
 from langgraph.types import Command, Overwrite
 from pydantic import BaseModel
 
+from hansard_langgraph import _private as private
+from hansard_langgraph import _provider as provider
+
 USER_ID = "hansard_user_id"
 
 _HUMAN = ("human", "user", "HumanMessageChunk")
 _AI = ("ai", "assistant", "AIMessageChunk")
 _ROLES = (*_HUMAN, *_AI, "system", "developer", "tool")
+_STOP_REASON_KEYS = ("normalized_finish_reason", "finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_FINISHED = re.compile("(?:stop|stop_sequence|end_turn|completed?|eos|eos_token|refusal|tool_calls?|tool_use)+", re.I)
+"""A reply ended of its own accord for these reasons and no others. Joining a stream's chunks can repeat a reason."""
+_MEDIA = ("image", "audio", "video", "refusal")
+"""Blocks of these kinds make a reply although it has no text."""
+_MAX_ID_CHARS = 1024
 
 
 @dataclass
@@ -46,6 +56,19 @@ def payload(value: object) -> Payload:
     elif _is_message(value):
         return Payload([value])
     return _in_fields(value)
+
+
+def as_sent(given: Payload) -> Payload:
+    """Return `given` with a copy of each message that has no id, because a graph writes an id into the original."""
+    if not any(getattr(message, "id", "") is None for message in given.messages):
+        return given
+    copies = [each.model_copy() if _is_object(each) and each.id is None else each for each in given.messages]
+    return replace(given, messages=copies)
+
+
+def updates_in(output: object) -> Sequence[object]:
+    """Return a node's output as a list of updates, since a node may return several commands."""
+    return output if isinstance(output, list) and any(isinstance(each, Command) for each in output) else [output]
 
 
 def _in_fields(fields: dict[Any, Any]) -> Payload:
@@ -102,11 +125,38 @@ def newest_first(messages: Sequence[object], skip: int = 0) -> Iterator[BaseMess
 
 
 def tail(messages: Sequence[object]) -> Iterator[BaseMessage]:
-    """Yield the messages with no final reply after them, newest first."""
+    """Yield the messages with no finished reply after them, newest first."""
     for message in newest_first(messages):
-        if is_reply(message):
+        if is_finished(message):
             return
         yield message
+
+
+def work_since(given: Sequence[object], returned: Sequence[object]) -> tuple[list[BaseMessage], bool, bool]:
+    """Return the messages that a node added after the last one that it was `given` or that a person wrote.
+
+    Also return whether they follow what it was given, and whether an unanswered message from elsewhere precedes them.
+    """
+    ids = {message.id for message in newest_first(given)} - {None}
+    words = {text_of(message) for message in tail(given)}
+
+    def was_given(message: BaseMessage) -> bool:
+        return message.id in ids or (is_human(message) and text_of(message) in words)
+
+    work: list[BaseMessage] = []
+    follows = True
+    for message in newest_first(returned):
+        if was_given(message) or is_human(message):
+            follows = was_given(message)
+            break
+        work.append(message)
+    earlier = tail(returned[: len(returned) - len(work)])
+    return work[::-1], follows, any(is_human(message) and not was_given(message) for message in earlier)
+
+
+def last_reply_id(messages: Sequence[object]) -> str | None:
+    """Return the id of the newest message that a model or a tool wrote."""
+    return next((each.id for each in newest_first(messages) if is_ai(each) or each.type == "tool"), None)
 
 
 def _role(message: BaseMessage) -> str:
@@ -114,8 +164,12 @@ def _role(message: BaseMessage) -> str:
 
 
 def is_human(message: BaseMessage) -> bool:
-    """Whether a message has a person's role, and is not marked as the framework's own, as a summary is."""
-    return _role(message) in _HUMAN and "lc_source" not in message.additional_kwargs
+    """Return whether a message may hold a person's words. One with a tag does, whatever else marks it."""
+    if USER_ID in message.additional_kwargs:
+        spoken = not is_ai(message) and message.type != "tool"
+    else:
+        spoken = _role(message) in _HUMAN and (not is_summary(message) or private.was_merged(message))
+    return spoken and not provider.only_answers_provider(message)
 
 
 def is_ai(message: BaseMessage) -> bool:
@@ -132,20 +186,48 @@ def is_reply(message: BaseMessage) -> bool:
     return is_ai(message) and not fields.get("tool_calls") and not fields.get("invalid_tool_calls")
 
 
+def is_finished(message: BaseMessage) -> bool:
+    """Return whether a message is a whole reply: it says something, was not cut off, and waits for nothing."""
+    if not is_reply(message) or message.response_metadata.get("finish_state") not in (None, "complete"):
+        return False
+    if (reason := _stop_reason(message)) and not _FINISHED.fullmatch(str(reason)):
+        return False
+    blocks = provider.blocks_of(message)
+    words = message.content if isinstance(message.content, str) else str(message.text)
+    media = "audio" in message.additional_kwargs or any(block["type"].startswith(_MEDIA) for block in blocks)
+    return bool(words.strip() or media) and not (blocks and provider.waits_for_host(message))
+
+
+def shows_its_model(message: BaseMessage) -> bool:
+    """Return whether a message bears a sign that a model wrote it, and not code that stood in for one."""
+    return bool(_stop_reason(message) or getattr(message, "usage_metadata", None)) or private.has_model_id(message)
+
+
+def _stop_reason(message: BaseMessage) -> object:
+    return next(filter(None, map(message.response_metadata.get, _STOP_REASON_KEYS)), None)
+
+
 def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:
     return message.__dict__.get("tool_calls") or []
 
 
 def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str, Any]]:
     """The tool calls that a node is given, by themselves or as the last request in the state."""
+    if isinstance(node_input, dict) and "tool_call" in node_input:  # as LangGraph 1.1 sends it
+        return [node_input["tool_call"]]
     if isinstance(node_input, list) and not state:
         return [each for each in node_input if isinstance(each, dict) and each.get("type") == "tool_call"]
     return next(filter(None, map(tool_calls, tail(state))), [])
 
 
+def key_of(message: BaseMessage) -> str | None:
+    """Return a message's id, unless it is blank or too long to be one."""
+    return message.id if message.id and message.id.strip() and len(message.id) <= _MAX_ID_CHARS else None
+
+
 def has_lasting_id(message: BaseMessage) -> bool:
     """Whether the id will be the same when the host sends the message again. LangChain's own are made afresh."""
-    return bool(message.id) and not str(message.id).startswith("lc_")
+    return bool(key_of(message)) and not str(message.id).startswith("lc_")
 
 
 def has_parts(message: BaseMessage) -> bool:
@@ -159,7 +241,7 @@ def text_of(message: BaseMessage) -> str:
     if isinstance(content, str):
         return content
     blocks = ({"text": block} if isinstance(block, str) else block for block in content)
-    return "\n".join(str(block["text"]) if "text" in block else f"[{block.get('type')}]" for block in blocks)
+    return "\n".join(str(block.get("text", block.get("reason") or f"[{block.get('type')}]")) for block in blocks)
 
 
 def describe(value: object) -> str:

@@ -1,6 +1,6 @@
 """Works out who is behind a run, from its input, its thread's state and what its models are shown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -9,10 +9,11 @@ from hansard import UNKNOWN
 from hansard.kit import Cause, Conversation, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
-from hansard_langgraph._messages import USER_ID, Payload, is_human, text_of
+from hansard_langgraph._messages import USER_ID, Payload, is_human, key_of, text_of
 
-_MAX_KEY_CHARS = 1024
 _RECORDED = "hansard_recorded"
+_PROMPT_START = 8
+"""A prompt that holds history shows it within this many messages."""
 
 
 class NewMessages:
@@ -24,12 +25,15 @@ class NewMessages:
 
     def __init__(self, conversation: Conversation, speaker: str | None, prompts: Sequence[Cause] | None) -> None:
         self.causes: dict[Cause, None] = {}
+        self.resent = False
+        """Whether the input brought earlier messages besides the new ones."""
         self._conversation, self._kit = conversation, conversation.kit
         self._speaker, self._prompts = speaker, prompts
         self._seen: dict[str | None, str] = {}
         self._texts: set[str] = set()
         self._answered: str | None = None
         self._in_state = 0
+        self._input_ids: set[object] = set()
         self._doubted = False
 
     def add(self, causes: Iterable[Cause]) -> None:
@@ -58,7 +62,11 @@ class NewMessages:
                 people, resent = worked_on, True
             elif message.type == "tool":
                 people = worked_on
+        self.resent = resent or given.is_history
         if resent:
+            self._input_ids = {
+                each.get("id") if type(each) is dict else getattr(each, "id", None) for each in given.messages
+            }
             self._hear_history(given.messages, skip=len(tail))
             for message in reversed(worked_on):
                 self._hear_resent(message, ids.get(id(message)), even_if_answered=not (is_graph and fresh))
@@ -78,35 +86,74 @@ class NewMessages:
         else:
             self.add([self._conversation.hear(self._speaker or self._kit.resolve_user("langgraph", value), text)])
 
-    def see_state(self, state: Sequence[object], *, strangers: bool, replayed: bool = False) -> bool:
-        """Add the earlier messages that a graph's state shows unanswered. Returns whether there may have been more.
+    def see_checkpoint(self, state: Sequence[object], step: int, last: Mapping[str, Any] | None) -> None:
+        """Add whoever had a say in a thread that stands at `step`, and that the `last` run left where it says.
+
+        Only a thread that is just as that run left it can be taken on trust. Whatever else happened is read from the
+        messages, or is doubted.
+        """
+        logged = last.get("step") if last else None
+        before = len(self.causes)
+        if logged == step:
+            self.see_state(state, strangers=False)
+            return
+        hidden = self.see_state(state, strangers=True, last=last or {})
+        gap = step - logged if isinstance(logged, int) else None
+        same_reply = last is not None and last.get("message") == messages.last_reply_id(state)
+        if gap is not None and gap > len(self.causes) - before and (gap < private.STEPS_IN_A_RUN or same_reply):
+            self.doubt("the thread's state was changed since its last run")
+        elif not state:
+            self.doubt("the thread's last run is not the last one in this log")
+        elif hidden and not self._conversation.unanswered:
+            self.doubt("a message that was never answered may have been summarised or removed")
+
+    def see_state(
+        self,
+        state: Sequence[object],
+        *,
+        strangers: bool,
+        replayed: bool = False,
+        last: Mapping[str, Any] | None = None,
+    ) -> bool:
+        """Add the earlier messages that a graph's state shows unanswered. Return whether there may have been more.
 
         Unless there may be `strangers`, an untagged message that is not on record is one that a node wrote.
-        A `replayed` run acts on messages that may have been answered.
+        A `replayed` run acts on messages that may have been answered. If the thread is not where its `last` run left
+        it, only a model's reply in the state, or that run's last message, shows that something was answered.
         """
-        if len(state) == self._in_state:
-            return False
         found: list[BaseMessage] = []
         summarised = orphaned = False
         for message in messages.newest_first(state, skip=self._in_state):
-            if messages.is_reply(message) and (found or not replayed):
+            proven = last is None or messages.shows_its_model(message)
+            if messages.is_finished(message) and proven and (found or not replayed):
+                break
+            if last and message.id and message.id == last.get("message") and not is_human(message):
                 break
             summarised = summarised or messages.is_summary(message)
             if message.type != "system":  # work with no message before it was asked for in one that is gone
                 orphaned = not is_human(message)
             if not is_human(message) or self._seen.get(message.id) == text_of(message):
                 continue
-            if strangers or self._author(message):
+            if strangers or self.author(message):
                 voice = self._known(message, exact=True)
             elif not (message.id and (voice := self._conversation.recognise(key=message.id, recall=False))):
                 continue
-            if voice and voice.answered and voice.key and voice.key == message.id and not replayed:
+            if voice and voice.answered and voice.key and voice.key == message.id and not replayed and last is None:
                 self._answered = message.id
                 break
             found.append(message)
         for message in reversed(found):
             self._hear_stored(message)
         return summarised or orphaned
+
+    def has_history(self, prompt: Sequence[object], own: Container[str | None]) -> bool:
+        """Return whether a prompt holds a reply that is not among the run's `own`, or someone else's message."""
+        return any(
+            (messages.is_ai(message) and message.id not in own)
+            or messages.is_summary(message)
+            or (USER_ID in message.additional_kwargs and text_of(message) not in self._texts and bool(self._texts))
+            for message in messages.newest_first(prompt[:_PROMPT_START])
+        )
 
     def see_prompt(self, prompt: Sequence[object]) -> None:
         """Add whoever reaches a model without having been in the input or the state. Untagged text is a prompt."""
@@ -120,7 +167,7 @@ class NewMessages:
                 return
             if private.was_merged(message) or (before and before in text):
                 self._check_parts(text)
-            elif (author := self._author(message)) and not self.has_spoken(author):
+            elif (author := self.author(message)) and not self.has_spoken(author):
                 voice = self._known(message, exact=True)
                 if not (voice and voice.answered):
                     self._hear_stored(message)
@@ -141,12 +188,13 @@ class NewMessages:
                 continue
             is_last = message is fresh[0]
             # Someone's message before the last may be one that a failed run left in the host's history.
-            in_log = replaced or (not is_last and (resent or self._author(message) is not None))
+            in_log = replaced or (not is_last and (resent or self.author(message) is not None))
             in_log = in_log or message.additional_kwargs.get(_RECORDED) is True
             voice = self._sent_before(message, author, is_last=is_last, recall=in_log)
             heard.append(voice or self._record(message, author, ids.get(id(message))))
+        # A graph that replaced an answered message still holds its reply. Otherwise the model sees none.
         redelivered = bool(heard) and heard[-1].answered
-        self.add(heard if redelivered else [voice for voice in heard if not voice.answered])
+        self.add(heard if redelivered or not replaced else [voice for voice in heard if not voice.answered])
 
     def _authors(self, fresh: list[BaseMessage], *, named: bool) -> list[str | None]:
         """Return each author. The config's speaker wrote the newest untagged message, unless a later one is theirs."""
@@ -156,7 +204,7 @@ class NewMessages:
             if speaker and message.additional_kwargs.get(USER_ID) is None and not private.was_merged(message):
                 author: str | None = speaker
             else:
-                author = self._author(message)
+                author = self.author(message)
             speaker = None if author == speaker else speaker
             authors.append(author)
         return authors
@@ -164,7 +212,7 @@ class NewMessages:
     def _sent_before(self, message: BaseMessage, author: str | None, *, is_last: bool, recall: bool) -> Voice | None:
         recognise, text = self._conversation.recognise, text_of(message)
         user = author or (UNKNOWN if is_last else None)
-        if (key := _key(message)) and (voice := recognise(user=user, key=key, text=text, recall=recall)):
+        if (key := key_of(message)) and (voice := recognise(user=user, key=key, text=text, recall=recall)):
             return voice
         if is_last or messages.has_lasting_id(message):
             return None
@@ -174,7 +222,7 @@ class NewMessages:
     def _hear_resent(self, message: BaseMessage, state_id: str | None, *, even_if_answered: bool) -> None:
         """Add a message in the input that the agent has worked on, but not replied to."""
         self._note(message, state_id)
-        voice, author = self._known(message, exact=True), self._author(message)
+        voice, author = self._known(message, exact=True), self.author(message)
         if voice is None:
             self.add([self._record(message, author, state_id)])
         elif voice.key is None or voice.key != message.id:  # the same words may have been said and answered before
@@ -188,10 +236,10 @@ class NewMessages:
         overlooked: set[int] = set()
         replied = 0
         for message in messages.newest_first(history, skip):
-            if messages.is_reply(message):
+            if messages.is_finished(message):
                 replied = len(unseen)
             elif is_human(message):
-                voice = self._known(message, exact=False)
+                voice = self._known(message, exact=False) or self._under_new_id(message)
                 if voice is None:
                     unseen.append(message)
                     continue
@@ -200,16 +248,22 @@ class NewMessages:
                     self._conversation.catch_up()
                 if voice.answered:
                     break
-                self.add([voice])
+                by_id = voice.key is not None and voice.key == message.id
+                self.add([voice if by_id else self._by_words(voice, self.author(message))])
         for index, message in reversed(list(enumerate(unseen))):
             if index in overlooked:
-                self.add([self._record(message, self._author(message))])
+                self.add([self._record(message, self.author(message))])
             else:
-                self._record(message, self._author(message), history=True).answered = True
+                self._record(message, self.author(message), answered=True)
+
+    def _under_new_id(self, message: BaseMessage) -> Voice | None:
+        """Find an old message by its words, for a host that makes up new ids each time that it sends the history."""
+        voice = self._conversation.recognise(user=self.author(message), text=text_of(message))
+        return voice if voice and (voice.key is None or voice.key not in self._input_ids) else None
 
     def _hear_stored(self, message: BaseMessage) -> None:
         """Add a message that this run's input did not bring. It may have been merged or rewritten since."""
-        author, key = self._author(message), _key(message)
+        author, key = self.author(message), key_of(message)
         if voice := self._known(message, exact=True):
             self.add([voice if key and voice.key == key else self._by_words(voice, author)])
         elif key and (voice := self._conversation.recognise(key=key)) and author in (None, UNKNOWN, voice.user_id):
@@ -226,8 +280,8 @@ class NewMessages:
 
     def _known(self, message: BaseMessage, *, exact: bool) -> Voice | None:
         """Find a message in the log. Unless `exact`, an id is enough even if the text has changed."""
-        recognise, author, text = self._conversation.recognise, self._author(message), text_of(message)
-        key, lasting = _key(message), messages.has_lasting_id(message)
+        recognise, author, text = self._conversation.recognise, self.author(message), text_of(message)
+        key, lasting = key_of(message), messages.has_lasting_id(message)
         voice = recognise(user=author, key=key, text=text if exact else None, recall=lasting) if key else None
         if voice or lasting:
             return voice
@@ -240,13 +294,18 @@ class NewMessages:
             self.doubt("an untagged message repeats someone's words")
         return voice
 
-    def _record(self, message: BaseMessage, author: str | None, state_id: str | None = None, **meta: Any) -> Voice:
+    def _record(
+        self, message: BaseMessage, author: str | None, state_id: str | None = None, *, answered: bool = False
+    ) -> Voice:
+        meta = {}
         if author == UNKNOWN and (tag := message.additional_kwargs.get(USER_ID)) not in (None, UNKNOWN):
             meta["unusable_tag"] = tag
-        key = _key(message) if messages.has_lasting_id(message) else state_id or _key(message)
-        return self._conversation.hear(author, text_of(message), key=key, meta=meta or None, again=True)
+        key = key_of(message) if messages.has_lasting_id(message) else state_id or key_of(message)
+        return self._conversation.hear(
+            author, text_of(message), key=key, meta=meta or None, again=True, answered=answered
+        )
 
-    def _author(self, message: BaseMessage) -> str | None:
+    def author(self, message: BaseMessage) -> str | None:
         """Return who wrote a message: None if nothing says, and UNKNOWN if its tag cannot be trusted."""
         if private.was_merged(message):
             return UNKNOWN
@@ -276,7 +335,3 @@ class NewMessages:
             ids[id(given)] = stored.id
         self._in_state = len(ids)
         return ids
-
-
-def _key(message: BaseMessage) -> str | None:
-    return message.id if message.id and message.id.strip() and len(message.id) <= _MAX_KEY_CHARS else None

@@ -8,7 +8,7 @@ from hansard.hookspecs import AdapterInfo, hookimpl
 
 @hookimpl
 def hansard_adapter() -> AdapterInfo:
-    return AdapterInfo.of("langgraph", "langgraph", oldest=(1, 3, 6))
+    return AdapterInfo.of("langgraph", "langgraph", oldest=(1, 1, 0))
 
 
 @hookimpl

@@ -1,24 +1,45 @@
-"""Everything that the adapter reads from LangGraph or LangChain that they do not promise to keep.
+"""Reads everything that the adapter needs from LangGraph and LangChain that they do not promise to keep.
 
-Where a detail is missing, the reader here warns once and returns the value that leads to doubt in the log.
+Where a detail is missing, its reader warns once and returns the value that leads to doubt in the log. Callbacks do not
+say which object calls them, so several readers look at the calling frame. None of them changes anything.
 """
 
 import logging
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import cache
-from math import inf
-from typing import Any
-from uuid import UUID
+from importlib.util import find_spec
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
+from langchain_core.tools import BaseTool
 from langgraph.constants import START
+from langgraph.prebuilt import ToolNode
+from langgraph.pregel import Pregel
+from pydantic import BaseModel
+
+REPORTS_PAUSES = find_spec("langgraph.callbacks") is not None
+"""Whether LangGraph has `on_interrupt` and `on_resume`, and marks a graph's metadata. Version 1.1 does neither."""
+
+if TYPE_CHECKING or REPORTS_PAUSES:
+    from langgraph.callbacks import GraphCallbackHandler as BaseHandler
+else:
+    from langchain_core.callbacks import BaseCallbackHandler as BaseHandler
+
+__all__ = ["BaseHandler"]
 
 NO_CHECKPOINT = -2
 """What `previous_step` returns on a thread with no earlier run."""
+STEPS_IN_A_RUN = 3
+"""A run takes at least this many steps, and `update_state` takes one."""
 
-_UUID_EPOCH = -12_219_292_800
-"""The start of the Gregorian calendar, from which a UUID counts tenths of a microsecond."""
+NodeKind = Literal["tools", "middleware", "remote", "code"]
+
 _COPIED_BY_A_MERGE = {"content", "additional_kwargs", "response_metadata", "name", "id"}
+_MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
+_MAX_FRAMES = 16
 
 
 @cache
@@ -28,14 +49,109 @@ def warn(lost: str, effect: str) -> None:
     logging.getLogger("hansard").warning(message, lost, effect)
 
 
+def caller() -> FrameType | None:
+    """Return the frame of the runnable that reports the current callback: the first outside LangChain's dispatch."""
+    frame: FrameType | None = sys._getframe(1)
+    dispatched = False
+    for _ in range(_MAX_FRAMES):
+        if frame is None:
+            break
+        if frame.f_globals.get("__name__") == "langchain_core.callbacks.manager":
+            dispatched = True
+        elif dispatched:
+            return frame
+        frame = frame.f_back
+    return None
+
+
+def awaitable_as(coroutine_name: str) -> Callable[[Any], Any]:
+    """Decorate a callback so that LangChain's async dispatch gets the named coroutine method in its place.
+
+    A handler has one name for both forms of a callback. Every other caller gets the plain one.
+    """
+
+    def decorate(plain: Any) -> property:
+        def choose(handler: object) -> Any:
+            if sys._getframe(1).f_code.co_name == "_ahandle_event_for_handler":
+                return getattr(handler, coroutine_name)
+            return plain.__get__(handler)
+
+        return property(choose, doc=plain.__doc__)
+
+    return decorate
+
+
 def is_graph(metadata: Mapping[str, Any]) -> bool:
-    """Return whether a runnable is a graph or runs in one. Every graph puts this key in its own metadata."""
-    return "ls_integration" in metadata
+    """Return whether the chain that is starting is a graph, or runs in one."""
+    if "ls_integration" in metadata or "langgraph_node" in metadata:
+        return True
+    frame = caller()
+    return frame is not None and frame.f_code.co_name in ("stream", "astream") and _is_a(frame, Pregel)
 
 
-def is_agent(metadata: Mapping[str, Any]) -> bool:
-    """Return whether the innermost graph was made by `create_agent`."""
-    return metadata.get("ls_integration") == "langchain_create_agent"
+def breakpoint_reached(graph: FrameType | None) -> bool:
+    """Return whether the graph that runs in this frame has stopped at a breakpoint, which 1.1 does not report."""
+    status = getattr(graph.f_locals.get("loop"), "status", None) if graph else None
+    if status is None:
+        warn("a breakpoint", "every run counts as paused")
+    return status in (None, "interrupt_before", "interrupt_after")
+
+
+def node_kind(metadata: Mapping[str, Any]) -> NodeKind:
+    """Return what the graph node that is starting runs. Results from `code` are marked as reported, not observed."""
+    frame = caller()
+    runnable = frame.f_locals.get("self") if frame else None
+    if runnable is None:
+        warn("what a node runs", "results from middleware and remote graphs are only marked as reported")
+    classes = type(getattr(runnable, "steps", [runnable])[0]).__mro__
+    if ToolNode in classes:
+        return "tools"
+    if getattr(sys.modules.get("langgraph.pregel.remote"), "RemoteGraph", None) in classes:
+        return "remote"
+    return "middleware" if str(metadata.get("langgraph_node")).endswith(_MIDDLEWARE_HOOKS) else "code"
+
+
+@dataclass
+class ToolRun:
+    """A tool run holds what a tool's frame shows once the tool has ended. `args` is None if the frame hides them."""
+
+    args: Mapping[str, Any] | None
+    failed: bool = False
+    """Whether the tool's error was turned into its output by `handle_tool_error`."""
+
+
+def tool_run(frame: FrameType | None, given: Mapping[str, Any]) -> ToolRun:
+    """Read `BaseTool.run`'s frame. Callbacks report the `given` arguments, before the schema drops or coerces any."""
+    local = frame.f_locals if frame else {}
+    if BaseTool not in type(local.get("self")).__mro__ or "status" not in local:
+        warn("the arguments that a tool received", "its result is marked as reported")
+        return ToolRun(None)
+    failed = local["status"] == "error"
+    if "tool_kwargs" not in local or local.get("tool_args"):  # they were refused, or are one positional string
+        return ToolRun(given, failed)
+    hidden = {*local["tool_input"], "run_manager", local.get("config_param")} - given.keys()
+    received = {name: _plain(value) for name, value in local["tool_kwargs"].items() if name not in hidden}
+    changed = [name for name, value in given.items() if name not in received or not _same(received[name], value)]
+    if mutable := [name for name in changed if isinstance(received.get(name), list | dict | set)]:
+        # The tool may have changed these in place, and only parsing them again shows what it was handed.
+        parsed = local["self"]._parse_input(dict(local["tool_input"]), local.get("tool_call_id"))
+        received.update({name: _plain(parsed[name]) for name in mutable})
+        changed = [name for name in changed if name not in mutable or not _same(received[name], given[name])]
+    return ToolRun(received if changed else given, failed)  # defaults alone are no change
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else value
+
+
+def _same(received: object, given: object) -> bool:
+    return received is given or (type(received) is type(given) and (received == given) is True)
+
+
+def _is_a(frame: FrameType, cls: type) -> bool:
+    return cls in type(frame.f_locals.get("self")).__mro__
 
 
 def is_state_update(name: object, metadata: Mapping[str, Any]) -> bool:
@@ -45,7 +161,7 @@ def is_state_update(name: object, metadata: Mapping[str, Any]) -> bool:
 
 def is_internal_call(metadata: Mapping[str, Any]) -> bool:
     """Return whether middleware calls a model for its own purposes, as a summariser does."""
-    return "lc_internal_call" in metadata
+    return "lc_internal_call" in metadata or metadata.get("lc_source") == "summarization"
 
 
 def task_path(metadata: Mapping[str, Any]) -> str:
@@ -62,18 +178,9 @@ def previous_step(metadata: Mapping[str, Any]) -> int | None:
     return step - (2 if START in triggers else 3)  # storing the input takes a step, and so does START
 
 
-def checkpoint_time(checkpoint: str | None) -> float:
-    """Return the time in a checkpoint's id, a version 6 UUID, or infinity if the id is missing or holds no time."""
-    if checkpoint is None:
-        return inf
-    try:
-        id = UUID(checkpoint)
-    except ValueError:
-        id = UUID(int=0)
-    if id.version != 6:
-        warn("when a checkpoint was made", "retried runs also list UNKNOWN")
-        return inf
-    return ((id.int >> 80 << 12) | (id.int >> 64 & 0xFFF)) / 1e7 + _UUID_EPOCH
+def has_model_id(message: BaseMessage) -> bool:
+    """Return whether LangChain named a message after the model run that wrote it."""
+    return str(message.id).startswith(("lc_run-", "run-"))
 
 
 def was_merged(message: BaseMessage) -> bool:

@@ -9,23 +9,26 @@ from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
 from hansard import UNKNOWN
-from hansard.kit import Call, Cause, Run, Voice
+from hansard.kit import Call, Cause, Recent, Run, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, at_breakpoint, held_by_middleware, is_question
+from hansard_langgraph._private import ToolRun
+from hansard_langgraph._provider import ProviderCalls
 
-_BY_PROVIDER = {"ran_at": "provider"}
+_BY_CODE = "code:"
+"""This starts the key of a call that no model asked for."""
 
 
 class ToolCalls:
     """Holds the tool calls of one run, and matches each tool that starts to the request for it."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, awaited: Recent[str, list[Call]]) -> None:
         self.run = run
-        self.first_causes = len(run.causes)
-        """How many causes the run began with."""
+        self.provider = ProviderCalls(run, awaited)
         self.doubts: dict[Call, Voice] = {}
         """For a launching call, why its subagent may also be working for someone else."""
+        self._first_causes = len(run.causes)
         self._decisions: dict[Call, ResumeDecision] = {}
         """The decisions that have not yet taken effect."""
         self._moved = False
@@ -36,20 +39,25 @@ class ToolCalls:
         self._tried: dict[str, Call] = {}
         self._pending: dict[str, Mapping[str, Any]] = {}
         self._unplaced: list[ResumeDecision] = []
-        self._at_provider: dict[str, Call] = {}
-        self._ran_with: dict[Call, Mapping[str, Any]] = {}
+        self._asked_in: object = None
+        """The graph node whose model made the latest request."""
 
     @property
     def waiting(self) -> list[Call]:
         """The calls that were requested in this run and have not started."""
         return [call for calls in self._waiting.values() for call in calls]
 
+    @property
+    def ran_tools(self) -> bool:
+        """Whether a tool has succeeded in this run."""
+        return any(call.status == "ok" for call in self._tried.values())
+
     def causes_in(self, branch: Branch) -> tuple[Cause, ...] | None:
         """Return what causes a call in `branch`: its launcher and whoever joined since, or None for the run's own."""
         if (launcher := branch.launcher) is None:
             return None
         run = launcher.run
-        joined: Sequence[Cause] = run.causes[self.first_causes :] if run is self.run else ()
+        joined: Sequence[Cause] = run.causes[self._first_causes :] if run is self.run else ()
         if run.inherited(launcher):
             people = {cause.user_id if isinstance(cause, Voice) else cause for cause in run.causes}
             joined = run.causes if len(people) > 1 else ()
@@ -63,100 +71,134 @@ class ToolCalls:
         *,
         moved: bool,
     ) -> None:
-        """Take the answers `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
+        """Take the decisions `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
         self._inherits, self._decisions, self._moved = True, decided, moved
         self._pending = {asked["id"]: asked["args"] for asked in pending}
         if not decided:  # they answer a pause that the log does not show
             some_were_free = len(pending) > len(given)  # and nothing says which
             self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
 
-    def request(self, reply: BaseMessage, branch: Branch) -> None:
+    def take_decider(self, call: Call) -> object:
+        """Return who resumed the run with a decision on `call`, which the caller now records, or None."""
+        decision = self._decisions.pop(call, None)
+        return decision and decision.user
+
+    def request(self, reply: BaseMessage, branch: Branch, causes: Sequence[Cause] | None = None) -> None:
         """Record every call in a model's reply."""
-        self._inherits = False
+        self._inherits, self._asked_in = False, branch.node_name
+        causes = causes or self.causes_in(branch)
+        self.provider.see_reply(reply, causes)
         for asked in messages.tool_calls(reply):
             key = branch.key(asked["id"])
-            call = self.run.call(asked["name"] or "?", asked["args"], key=key, causes=self.causes_in(branch))
+            call = self.run.call(asked["name"], asked["args"], key=key, causes=causes)
             self._waiting.setdefault(key, []).append(call)
             self._tried.pop(key, None)
-        for asked in getattr(reply, "invalid_tool_calls", ()):
-            call = self.run.call(asked["name"] or "?", {"unparsed": asked["args"]}, causes=self.causes_in(branch))
+        for asked in reply.__dict__.get("invalid_tool_calls", ()):
+            call = self.run.call(asked["name"], {"unparsed": asked["args"]}, causes=causes)
             call.finish("not_run", error=asked.get("error") or "the arguments could not be parsed")
-        if isinstance(reply.content, list):
-            self._by_provider(reply, branch)
 
     def start(self, name: str, args: Mapping[str, Any], call_id: str | None, branch: Branch) -> Call:
         """Return the call that is about to run, whether it was requested in this run, before a pause, or by code."""
-        key = branch.key(call_id or f"code:{name}")
-        call = self._take(key, args)
+        if call_id is None:  # a hand-written node may pass only the arguments
+            options = [each for each in self.run.open_calls if each.name == name and branch.owns(each)]
+            options = [each for each in options if not (each.running or is_question(each) or each.status == "not_run")]
+        else:
+            options = self._requests(branch.key(call_id))
+        call = self._take(options, name, args) or self._failed_attempt(name, args, call_id, branch)
         if call is None:
+            key = branch.key(_BY_CODE + name if call_id is None else call_id)
             call = self._unrequested(name, args, key, branch, by_code=call_id is None)
         elif self.run.inherited(call):
             self._review_on_start(call, name, args)
         if call.name != name:
             call = self._swap(call, name, args)
-        self._tried[key], self._ran_with[call] = call, args
+        self._tried[str(call.key) if call_id is None else branch.key(call_id)] = call
         return call
 
-    def finish(self, call: Call, output: object = None, error: BaseException | None = None) -> None:
-        args = self._ran_with.pop(call, None)
-        self._review(call)
-        if isinstance(error, ParentCommand):  # a handoff
-            output, error = error.args[0], None
-        if error is not None:
-            call.finish("error" if isinstance(error, Exception) else "cancelled", error=error, args=args)
-            return
-        if isinstance(output, Command):
-            last = next(messages.newest_first(messages.payload(output).messages), None)
-            output = last if isinstance(last, ToolMessage) else {"goto": output.goto, "update": output.update}
-        if isinstance(output, ToolMessage) and output.status == "error":
-            call.finish("error", error=output.content, args=args)
-        else:
-            call.finish(output=output.content if isinstance(output, ToolMessage) else output, args=args)
-
-    def interrupted(self, call: Call) -> None:
-        """Record the answer to an earlier question of a tool that has paused again."""
+    def tool_ended(self, call: Call) -> None:
+        """Record the decision on a question that a tool asked from inside, now that it has ended or paused again."""
         self._review(call)
 
-    def see_results(self, output: object, branch: Branch) -> None:
-        """Settle the calls that got a result in a node's output without their tool having started."""
+    def see_results(self, output: object, branch: Branch, given: object) -> None:
+        """Settle the calls that got a result in the output of a node, which was `given` an input, with no tool run."""
         if not (self._waiting or self._inherits):
             return
-        for update in output if isinstance(output, list) and output and isinstance(output[0], Command) else [output]:
+        for update in messages.updates_in(output):
             for index, message in enumerate(messages.newest_first(messages.payload(update).messages)):
                 if message.type == "tool":
-                    self._settle(cast(ToolMessage, message), branch)
+                    self._settle(cast(ToolMessage, message), branch, given)
                 elif messages.tool_calls(message) or (index and messages.is_reply(message)):
                     break  # older results may be to older calls with the same ids
 
-    def conclude(self, pause: Interrupts | None, *, failed: bool) -> None:
-        """Record the answers that took effect although their call never started.
+    def see_unobserved(self, work: list[BaseMessage], branch: Branch, *, doubt: str | None) -> None:
+        """Record the calls in `work`, the messages that a node returned from a model that no callback showed."""
+        causes = (*(self.causes_in(branch) or self.run.causes), Voice.unknown(doubt)) if doubt else None
+        for message in work:
+            if messages.is_ai(message):
+                self.request(message, branch, causes)
+                self._asked_in = None
+            elif message.type == "tool":
+                self._settle(cast(ToolMessage, message), branch, None)
 
-        A node keeps the answer that it was given even if it then `failed`, and ignores any later one.
+    def conclude(self, pause: Interrupts | None, *, failed: bool) -> None:
+        """Record the decisions that took effect although their call never started.
+
+        A node keeps the decision that it was given even if it then `failed`, and ignores any later one.
         """
-        for call, answer in list(self._decisions.items()):
+        for call, given in list(self._decisions.items()):
             if failed and held_by_middleware(call):
                 continue
             if is_question(call) and not self._moved:
                 self._review(call)
-                call.finish("denied" if answer.decision == "denied" else "ok")
+                call.finish("denied" if given.decision == "denied" else "ok")
             elif not (self._moved or at_breakpoint(call) or (pause and pause.repeats(call))):
                 self._review(call)
-                if answer.decision == "denied":
+                if given.decision == "denied":
                     call.finish("denied")
 
-    def _take(self, key: str, args: Mapping[str, Any] | None = None) -> Call | None:
+    def _requests(self, key: str) -> list[Call]:
+        """Return the requests with this key that have not started: this run's, or else those that it took over."""
         if requested := self._waiting.get(key):
-            same = [call for call in requested if args is not None and len(requested) > 1 and not call.differs(args)]
-            call = (same or requested)[-1]
-            requested.remove(call)
-            if not requested:
-                del self._waiting[key]
-            return call
-        earlier = self.run.open_call(key)
-        return earlier if earlier and self.run.inherited(earlier) and not earlier.running else None
+            return requested
+        if not (found := self.run.open_call(key, name="")):
+            return []
+        earlier = [call for call in self.run.open_calls if call.key == found.key and self.run.inherited(call)]
+        return [call for call in earlier if not call.running]
+
+    def _take(
+        self, options: list[Call], name: str | None, args: Mapping[str, Any] | None, *, refused: bool = False
+    ) -> Call | None:
+        """Choose the request that fits best, since ids can be blank or repeated, and stop counting it as waiting."""
+
+        def fit(call: Call) -> tuple[bool, ...]:
+            given = self._decisions.get(call)
+            was_refused = given is not None and given.decision in ("denied", "responded")
+            as_edited = given is not None and given.args == args
+            same_args = args is not None and (as_edited or not call.unreviewed(args))
+            return call.status != "not_run", was_refused == refused, call.name == name, same_args
+
+        if not options:
+            return None
+        call = options[0] if len(options) == 1 else max(reversed(options), key=fit)
+        for key, requested in self._waiting.items():
+            if call in requested:
+                requested.remove(call)
+                if not requested:
+                    del self._waiting[key]
+                break
+        return call
+
+    def _failed_attempt(self, name: str, args: Mapping[str, Any], call_id: str | None, branch: Branch) -> Call | None:
+        """Return the request that is tried again after it failed in this run, which stays one action."""
+        if call_id is None:
+            tried = [call for key, call in self._tried.items() if branch.owns(call) and not key.startswith(_BY_CODE)]
+        else:
+            tried = [call] if (call := self._tried.get(branch.key(call_id))) else []
+        failed = [call for call in tried if call.status == "error" and not call.running and call.name == name]
+        return next((call for call in failed if not call.unreviewed(args)), None)
 
     def _unrequested(self, name: str, args: Mapping[str, Any], key: str, branch: Branch, *, by_code: bool) -> Call:
-        """Record a retry, a call made by code, or one whose request this log does not hold."""
+        """Record a call that is run again, one made by code, or one whose request this log does not hold."""
         attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
         causes: Sequence[Cause] | None = self.causes_in(branch)
         foreign = self._inherits and not attempt and not by_code
@@ -168,33 +210,33 @@ class ToolCalls:
         elif attempt and self.run.inherited(attempt) and attempt.differs(args):
             call.review(None, "edited", args)
         elif foreign:
-            edits = [answer for answer in self._unplaced if answer.args is not None and not call.differs(answer.args)]
-            if fitting := edits or [answer for answer in self._unplaced if answer.decision == "approved"]:
+            edits = [given for given in self._unplaced if given.args is not None and not call.differs(given.args)]
+            if fitting := edits or [given for given in self._unplaced if given.decision == "approved"]:
                 self._decisions[call] = fitting[0]
                 self._unplaced.remove(fitting[0])
                 self._review(call, args)
         return call
 
     def _review_on_start(self, call: Call, name: str, args: Mapping[str, Any]) -> None:
-        answer = self._decisions.get(call)
-        inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the answer
+        given = self._decisions.get(call)
+        inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the decision
         changed = call.name != name or call.unreviewed(args)
-        if answer and not inside and (answer.decision == "edited" or (changed and answer.words)):
-            self._decisions[call] = replace(answer, decision="edited")
+        if given and not inside and (given.decision == "edited" or (changed and given.words)):
+            self._decisions[call] = replace(given, decision="edited")
         elif changed:
             call.review(None, "edited", args)
         if not inside:
             self._review(call, args)
 
     def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> None:
-        answer = self._decisions.pop(call, None)
-        if answer is None:
+        given = self._decisions.pop(call, None)
+        if given is None:
             return
-        edited = answer.args if args is None else args
-        if answer.decision != "edited":
-            call.review(answer.user, answer.decision)
+        edited = given.args if args is None else args
+        if given.decision != "edited":
+            call.review(given.user, given.decision)
         else:
-            call.review(answer.user, "edited" if edited is not None else "responded", edited)
+            call.review(given.user, "edited" if edited is not None else "responded", edited)
 
     def _swap(self, requested: Call, name: str, args: Mapping[str, Any]) -> Call:
         """Record a tool that runs in place of the one requested as an action of its own, so that a search finds it."""
@@ -205,40 +247,66 @@ class ToolCalls:
             call.review(requested.edit[0], "edited", args)
         return call
 
-    def _settle(self, result: ToolMessage, branch: Branch) -> None:
+    def _settle(self, result: ToolMessage, branch: Branch, node_input: object) -> None:
+        """Record a result for which no tool was seen to run."""
         key = branch.key(result.tool_call_id)
         if key in self._tried:
             return
         by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
-        call = self._take(key)
+        asked = messages.pending_calls(node_input, ())
+        args = asked[0].get("args") if len(asked) == 1 else None
+        options = self._requests(key)[::-1]  # results with the same id come in the order of their requests
+        call = self._take(options if branch.kind == "remote" else options[::-1], result.name, args, refused=True)
         if call is None and by_reviewer and self._inherits:
             args = self._pending.get(result.tool_call_id, {})
             call = self.run.call(result.name or "?", args, key=key, causes=self.causes_in(branch))
         if call is None:
             return
-        if key not in self._waiting:
+        self.run.forget(call)
+        if not self._requests(key):
             self._tried[key] = call
         if by_reviewer and call not in self._decisions:
             user = self._unplaced[0].user if self._unplaced else None
             self._decisions[call] = ResumeDecision(user, "denied" if result.status == "error" else "responded")
-        answer = self._decisions.get(call)
+        given = self._decisions.get(call)
         self._review(call)
-        if answer and answer.decision == "denied":
-            call.finish("denied", output=result.content)
-        elif result.status == "error":
-            call.finish("not_run", error=result.content)
-        else:  # unless a person gave it, the result is from a tool that ran where callbacks do not reach
-            call.finish("not_run" if answer and answer.decision == "responded" else "ok", output=result.content)
-        self.run.forget(call)
+        if given and given.decision in ("denied", "responded"):
+            call.finish("denied" if given.decision == "denied" else "not_run", output=result.content)
+        else:
+            _finish_unobserved(call, result, branch, by_model_node=branch.node_name == self._asked_in == "model")
 
-    def _by_provider(self, reply: BaseMessage, branch: Branch) -> None:
-        blocks: list[Any] = reply.content_blocks
-        for block in blocks:
-            if block["type"] == "server_tool_call":
-                args = block.get("args") or {}
-                ran = self.run.call(block.get("name") or "?", args, causes=self.causes_in(branch))
-                self.run.forget(ran)  # it has run, whether or not a result comes
-                self._at_provider[block.get("id")] = ran
-            elif block["type"] == "server_tool_result" and (call := self._at_provider.pop(block["tool_call_id"], None)):
-                status = "error" if block.get("status") == "error" else "ok"
-                call.finish(status, output=block.get("output"), meta=_BY_PROVIDER)
+
+def outcome(output: object, error: BaseException | None, seen: ToolRun) -> tuple[str, dict[str, Any]]:
+    """Return the status and the result of a tool that ran. A failure counts however it is wrapped."""
+    result: dict[str, Any] = {"args": seen.args, "reported": seen.args is None}
+    if isinstance(error, ParentCommand):  # a handoff
+        output, error = error.args[0], None
+    if isinstance(output, Exception):
+        error = output
+    if error is not None:
+        return "error" if isinstance(error, Exception) else "cancelled", {**result, "error": error}
+    parts = output if isinstance(output, list) and output and isinstance(output[0], Command | ToolMessage) else [output]
+    parts = [_result_in(part) if isinstance(part, Command) else part for part in parts]
+    failed = seen.failed or any(isinstance(part, ToolMessage) and part.status == "error" for part in parts)
+    shown = [part.content if isinstance(part, ToolMessage) else part for part in parts]
+    result["error" if failed else "output"] = shown[0] if len(shown) == 1 else shown
+    return "error" if failed else "ok", result
+
+
+def _result_in(command: Command[Any]) -> object:
+    written = messages.newest_first(messages.payload(command).messages)
+    last = next((message for message in written if message.type == "tool"), None)
+    return last or {"goto": command.goto, "update": command.update}
+
+
+def _finish_unobserved(call: Call, result: ToolMessage, branch: Branch, *, by_model_node: bool) -> None:
+    """LangGraph's own nodes report every tool that they run, so there a result without a run is middleware's."""
+    failed = result.status == "error"
+    output, error = (None, result.content) if failed else (result.content, None)
+    marked = branch.kind == "code" and "lc_source" in result.additional_kwargs
+    if branch.kind in ("tools", "middleware") or marked or (by_model_node and failed):
+        call.finish("not_run", output=output, error=error, answered_by="middleware")
+    else:
+        remote = branch.kind == "remote"
+        status = "error" if failed else "ok"
+        call.finish(status, output=output, error=error, reported=True, ran_at="remote" if remote else None)

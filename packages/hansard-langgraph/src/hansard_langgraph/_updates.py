@@ -17,8 +17,6 @@ def record_update(conversation: Conversation, editor: str | None, values: Payloa
     new = NewMessages(conversation, editor, None)
     if changed and messages.is_human(changed[-1]):
         new.hear_input(Payload(values.messages))
-    elif not unfinished and not any(map(messages.tool_calls, changed)):
-        return
     if not new.causes or values.rest is not None:
         meta = {"placeholder": True, "values": values.rest}
         new.add([conversation.hear(editor, "[changed the thread's state]", meta=meta)])
@@ -30,7 +28,8 @@ def record_update(conversation: Conversation, editor: str | None, values: Payloa
             # The checkpoint that an update makes is not reported, but it always takes one step.
             hold: dict[str, Any] = {**(call.meta or {}), "checkpoint": None}
             call.finish("paused", meta=hold | {"step": hold["step"] + 1} if "step" in hold else hold)
-    run.end("paused")
+    step = (conversation.last_meta() or {}).get("step")
+    run.end("paused", meta={"step": step + 1} if isinstance(step, int) else None)
 
 
 def _change_calls(run: Run, editor: str | None, changed: list[BaseMessage]) -> None:

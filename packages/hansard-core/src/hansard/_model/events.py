@@ -139,6 +139,7 @@ class TurnEnd(Event):
     type = "turn.end"
     turn_id: str
     status: str = "ok"
+    meta: dict[str, Any] | None = None
 
 
 class AgentAction(Event):

@@ -116,13 +116,14 @@ class Turn(Ref):
         self._event_writer.write(id, "agent.output", ids, {"text": arguments.text("text", text)})
         return OutputRef(self.sid, id)
 
-    def end(self, status: str = "ok") -> Ref:
+    def end(self, status: str = "ok", *, meta: Mapping[str, Any] | None = None) -> Ref:
         """End the turn. Ending it again with another status appends a correction."""
         stored_status = self._event_writer.word(arguments.word("status", status))
+        data: Fields = {} if meta is None else {"meta": arguments.mapping("meta", meta)}
         with self._lock:
             if self._end is None:
                 id = new_id("e")
-                self._event_writer.write(id, "turn.end", {"turn_id": self.id, "status": stored_status})
+                self._event_writer.write(id, "turn.end", {"turn_id": self.id, "status": stored_status}, data)
                 self._end = Ref(self.sid, id)
             elif status != self._status:
                 ids: Fields = {"target_id": self._end.id, "field": "status", "user_id": RECORDER}

@@ -148,7 +148,7 @@ class Conversation:
         run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history)
         if turns:
             last = max(turns, key=lambda turn: turn.last)
-            run.left_off = Ending(last.status, last.at)
+            run.left_off = Ending(last.status, last.at, last.meta)
         with self.kit.fence:
             for stored in sorted((call for turn in turns for call in turn.calls), key=lambda call: call.request.at):
                 self._hand_over(stored, run)
@@ -157,6 +157,12 @@ class Conversation:
     def unfinished(self) -> list[Cause]:
         """Return the causes of the runs that the log shows as not finished, and that no later run has overtaken."""
         return self._read_unfinished()[1]
+
+    def last_meta(self) -> Mapping[str, Any] | None:
+        """Return the latest `meta` that a run on this thread ended with, in any process."""
+        with self.kit.fence, self._histories.read(self.thread) as history:
+            return history.last_meta
+        return None
 
     def reopen(self, *voices: Voice) -> None:
         """Record that these messages are unanswered again, as when their reply was removed from the history."""

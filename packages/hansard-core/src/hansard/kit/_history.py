@@ -54,6 +54,7 @@ class StoredTurn:
     first: int
     last: int
     status: str | None = None
+    meta: Mapping[str, Any] | None = None
     causes: dict[str, None] = field(default_factory=dict)
     calls: list[StoredCall] = field(default_factory=list)
 
@@ -68,6 +69,8 @@ class ThreadHistory:
         """What turns have cited since it was last answered, oldest first."""
         self.unfinished: dict[str, StoredTurn] = {}
         """The turns that did not end `ok`, and that no `ok` turn began after."""
+        self.last_meta: Mapping[str, Any] | None = None
+        """The `meta` of the last turn to end with any."""
         self.places: dict[str, int] = {}
         """Where each of the thread's events falls among them, by its id."""
         self.damaged_at: int | None = None
@@ -143,7 +146,7 @@ class ThreadHistory:
             self.answered.discard(id)
 
     def _end(self, turn: StoredTurn, event: events.TurnEnd) -> None:
-        turn.status = event.status
+        turn.status, turn.meta, self.last_meta = event.status, event.meta, event.meta or self.last_meta
         if event.status == "ok":
             self._answer(turn)
             for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:

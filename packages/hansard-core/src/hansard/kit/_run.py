@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, wait
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hansard._model.ids import RECORDER
 from hansard._recorder.turn import Turn
 from hansard.kit._call import UNSETTLED, Call, Reply
 from hansard.kit._causes import Cause, Voice, has_doubt, hints_for
@@ -26,6 +27,7 @@ class Ending(NamedTuple):
     """None if it never ended, as when its process was killed."""
     at: float
     """When it was last heard from, in seconds since the epoch."""
+    meta: Mapping[str, Any] | None = None
 
 
 class Run:
@@ -92,6 +94,16 @@ class Run:
             if not has_doubt(self.causes, why):
                 self.add(Voice.unknown(why))
 
+    def saw_history(self) -> None:
+        """Record that the model saw earlier messages after all, in a run that began without `history`."""
+        with self.kit.fence:
+            if not self._history and self._turn:
+                reason = "the model's prompt held earlier messages"
+                self.conversation.session.correct(
+                    target_id=self._turn, field="history", value=True, user_id=RECORDER, reason=reason
+                )
+            self._history = True
+
     def revise(self, causes: Iterable[Cause]) -> None:
         """Replace the causes of what is requested from now on. No causes means no person."""
         with self.kit.fence:
@@ -138,7 +150,7 @@ class Run:
             reply.ref = turn.output(text=text, **reply._hints)
         return reply
 
-    def end(self, status: str = "ok", *, answered: bool | None = None) -> None:
+    def end(self, status: str = "ok", *, answered: bool | None = None, meta: Mapping[str, Any] | None = None) -> None:
         """End the run, once. Calls that are left over get the result that fits.
 
         Only `ok` answers the run's voices, and it needs evidence: a reply as the run's last step, or the adapter's
@@ -156,7 +168,8 @@ class Run:
             for call in self.open_calls:
                 if (outcome := self._leftover(call, status)) and outcome != call.status:
                     call.finish(outcome)
-            self.restate(status)
+            self.conversation._set_answered(self.causes, status == "ok")
+            self.open_turn().end(status, meta=meta)
 
     def restate(self, status: str) -> None:
         """Record that a run which has ended really ended as `status`, which answers or reopens its voices."""

@@ -1,0 +1,146 @@
+"""Works out what the agent said in a run, and whether that answered the run's messages."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from langchain_core.messages import BaseMessage
+
+from hansard_langgraph import _messages as messages
+from hansard_langgraph import _provider as provider
+from hansard_langgraph._messages import payload
+
+_OLD_IDS = 4
+"""How many of the last messages mark where a run began. Middleware may remove some of them."""
+
+
+class Replies:
+    """Follows a run's own models and nodes, leaving out its subagents', to judge the output that it ends with."""
+
+    def __init__(self) -> None:
+        self.has_state = False
+        """Whether it is too late to learn which messages are old: they are known, or a model has replied."""
+        self._old: set[str | None] | None = None
+        self._from_models: list[BaseMessage] = []
+        self._failing: set[str] = set()
+        """The nodes whose last model call failed, or was cut short."""
+        self._written: set[object] | None = None
+        """The state's fields that nodes wrote, or None until a node has ended."""
+        self._latest: tuple[Sequence[object], Sequence[object]] | None = None
+        """The messages that the last node to write any was given and wrote, while nothing has been tried since."""
+
+    @property
+    def ids(self) -> set[str | None]:
+        """The ids of the messages that the run's models wrote."""
+        return {reply.id for reply in self._from_models}
+
+    def see_state(self, stored: Sequence[object]) -> None:
+        """Note the messages that were in the state before the run did anything."""
+        if stored:
+            self.has_state = True
+            self._old = {message.id for message in islice(messages.newest_first(stored), _OLD_IDS)}
+
+    def model_started(self, node: str) -> None:
+        """Count the node as failing until its model replies."""
+        self._failing.add(node)
+        self._latest = None
+
+    def model_replied(self, node: str, reply: BaseMessage) -> None:
+        """Note a model's reply."""
+        self.has_state = True
+        self._from_models.append(reply)
+        if messages.tool_calls(reply) or messages.is_finished(reply):
+            self._failing.discard(node)
+
+    def node_ended(self, state: object, output: object) -> None:
+        """Note what one of the graph's own nodes wrote."""
+        self._written = self._written or set()
+        for update in messages.updates_in(output):
+            written = payload(update)
+            if written.messages:
+                self._latest = (payload(state).messages, written.messages)
+            if isinstance(written.rest, dict):
+                self._written.update(written.rest)
+
+    def node_failed(self) -> None:
+        """Note that the run went on after whatever it last wrote, and did not get through."""
+        self._latest = None
+
+    def state_at_answer(self) -> dict[str, list[object]] | None:
+        """Return the graph's messages if the last thing that it did was to answer, as when a host leaves a stream."""
+        state = self._latest and {"messages": [*self._latest[0], *self._latest[1]]}
+        last = state and next(messages.newest_first(state["messages"]))
+        return state if state and last and self._is_from_model(last) and messages.is_finished(last) else None
+
+    def texts(self, output: object, before: Sequence[object], *, ended: bool, is_graph: bool) -> list[str]:
+        """Return what the agent said, as it stands in the output, which middleware may have rewritten.
+
+        `before` holds the run's input and first state, whose fields are not the agent's words.
+        """
+        if is_graph and self._written is None:  # the output is what an earlier run left
+            return []
+        found = payload(output)
+        if not found.messages:
+            return self._changes(found.rest, before, is_graph=is_graph) if ended else []
+        new = self._new(found.messages)
+        said = [each for each in new if messages.is_reply(each) or (ended and each is new[0] and each.type == "tool")]
+        return [text for message in reversed(said) if (text := _text(message))]
+
+    def answers(self, output: object, *, ran_tools: bool) -> bool:
+        """Return whether a run that came to its end left a finished reply.
+
+        A reply that code wrote counts only if it follows finished work, since an outage can be dressed as a reply.
+        """
+        found = payload(output).messages
+        if not found:
+            return not self._failing
+        last = next((each for each in self._new(found) if messages.is_ai(each) or each.type == "tool"), None)
+        if last is None:
+            return False
+        if last.type == "tool":  # as with `return_direct`
+            return getattr(last, "status", None) != "error" and not self._failing
+        if not messages.is_finished(last):
+            return False
+        if self._is_from_model(last):
+            return True
+        if self._failing or not self._from_models:
+            return not self._failing and (ran_tools or messages.shows_its_model(last))
+        # A request that the history does not hold was structured output. One that it holds awaits the model's answer.
+        latest = self._from_models[-1]
+        return messages.is_finished(latest) or not any(_same_request(latest, each) for each in self._new(found))
+
+    def _is_from_model(self, message: BaseMessage) -> bool:
+        text = _text(message)
+        return any(_text(reply) == text and messages.is_finished(reply) for reply in reversed(self._from_models))
+
+    def _new(self, found: Sequence[object]) -> list[BaseMessage]:
+        """Return the messages that the run added, newest first."""
+        new: list[BaseMessage] = []
+        written = self.ids
+        for message in messages.newest_first(found):
+            is_old = message.id and message.id in (self._old or ()) and message.id not in written
+            if (new and self._old is None) or is_old or (messages.is_human(message) and not message.id):
+                break
+            new.append(message)
+        if not new and self._from_models:  # a reply with an id that was used before replaces the old one in its place
+            latest = self._from_models[-1]
+            return [each for each in messages.newest_first(found) if each.id and each.id == latest.id][:1]
+        return new
+
+    def _changes(self, value: object, before: Sequence[object], *, is_graph: bool) -> list[str]:
+        if isinstance(value, dict):
+            old = [fields for each in before if isinstance(fields := payload(each).rest, dict)]
+            fresh = [key for key, item in value.items() if not any(item is fields.get(key) for fields in old)]
+            value = {
+                key: value[key] for key in fresh if not (is_graph and self._written) or key in (self._written or ())
+            }
+            value = value or None
+        return [text] if value is not None and (text := messages.describe(value)) else []
+
+
+def _same_request(request: BaseMessage, stored: BaseMessage) -> bool:
+    asked = messages.tool_calls(request)
+    return stored.id == request.id or messages.tool_calls(stored) == asked != [] or provider.waits_for_host(stored)
+
+
+def _text(message: BaseMessage) -> str:
+    return message.content if isinstance(message.content, str) else str(message.text)

@@ -1,0 +1,158 @@
+"""Keeps LangChain's tree of runs, so that each callback finds its invocation and the tool call that it is inside."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from types import FrameType
+from typing import Any
+from uuid import UUID
+from weakref import WeakKeyDictionary
+
+from hansard.kit import Kit, Voice
+from hansard_langgraph import _messages as messages
+from hansard_langgraph import _private as private
+from hansard_langgraph._branch import Branch
+from hansard_langgraph._invocation import Invocation
+from hansard_langgraph._messages import USER_ID, payload
+
+_MAX_RUNNING = 50_000
+"""Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
+
+
+@dataclass(eq=False)
+class RunNode(Branch):
+    """A run node is one chain, model or tool in LangChain's tree of runs."""
+
+    invocation: Invocation
+    parent: RunNode | None = None
+    input: Any = None
+    frame: FrameType | None = None
+    """The frame of a tool, or of a graph that does not report its pauses, while it runs."""
+    starts: int = 0
+    """If it is an invocation's outermost runnable, how many starts are not yet matched by an end."""
+    number: int = 0
+    """How many invocations the handler had seen when this node's began."""
+    is_graph_node: bool = False
+    has_children: bool = False
+    shows_work: bool = False
+    """Whether a model, a tool or another graph's node has started inside it."""
+    ended: bool = False
+    late_child: RunNode | None = None
+    """The last runnable to start inside it after it had ended."""
+
+
+class RunTree:
+    """The tree holds the nodes that are `running` by run id, and finds the parent of each one that starts."""
+
+    def __init__(self, kit: Kit) -> None:
+        self._kit = kit
+        self.running: dict[UUID | None, RunNode] = {}
+        self._ended: WeakKeyDictionary[UUID, RunNode] = WeakKeyDictionary()
+        """Nodes that may have left work in the background, whose config keeps the run id alive."""
+        self._invocations = 0
+
+    def begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> RunNode:
+        """Add the outermost runnable of a new invocation."""
+        for stale in list(islice(self.running, max(len(self.running) - _MAX_RUNNING, 0))):
+            del self.running[stale]
+        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph)
+        self._invocations += 1
+        node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1, number=self._invocations)
+        return node
+
+    def parent(self, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode | None:
+        """Return the node that a runnable starts inside, which has ended if it left the runnable in the background."""
+        if (parent := self.running.get(parent_id)) or parent_id is None:
+            return parent
+        if not (parent := self._ended.get(parent_id)) or not (calls := parent.invocation.calls):
+            return None
+        tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(payload(input).messages))
+        if tagged or metadata.get(USER_ID) != parent.metadata.get(USER_ID):
+            return None
+        # A worker that one run started keeps that run's config, though later runs may be feeding it.
+        if parent.late_child and parent.late_child.ended and parent.number != self._invocations:
+            why = "a task that outlived its run may have been working for a later one"
+            if parent.launcher:
+                calls.doubts.setdefault(parent.launcher, Voice.unknown(why))
+            else:
+                calls.run.doubt(why)
+        return parent
+
+    def child(self, run_id: UUID, parent: RunNode, metadata: Mapping[str, Any]) -> RunNode:
+        """Add a runnable that starts inside `parent`."""
+        node = RunNode(metadata, parent.launcher, parent.invocation, parent, kind=parent.kind, number=parent.number)
+        self.running[run_id] = node
+        if parent.ended:
+            parent.late_child, node.parent = node, None
+        return node
+
+    def enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
+        """Add a model, tool or retriever, which begins an invocation if it has no parent."""
+        parent = self.parent(parent_id, input, metadata)
+        if parent is None:
+            return self.begin(run_id, input, metadata)
+        _note_work(parent)
+        return self.child(run_id, parent, metadata)
+
+    def leave(self, run_id: UUID, *, may_leave_work: bool = True) -> RunNode | None:
+        """Remove and return a node that has ended, unless it was started more often than it has ended."""
+        node = self.running.get(run_id)
+        if node is None:
+            return None
+        if node.starts > 1:
+            node.starts -= 1
+            return None
+        node.ended = True
+        if may_leave_work and (node.launcher or not node.starts):
+            self._ended[run_id] = node
+        return self.running.pop(run_id)
+
+
+def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
+    """Tell the invocation about a chain that starts inside `parent`."""
+    invocation, metadata = node.invocation, node.metadata
+    node.input = input
+    if private.task_path(metadata) != private.task_path(parent.metadata):
+        node.is_graph_node, node.kind = True, private.node_kind(metadata)
+        _note_work(parent)
+    if node.launcher:
+        is_first = node.is_graph_node and not parent.has_children and not node.launcher.run.inherited(node.launcher)
+        if is_first and metadata.get("langgraph_step", 0) > 1:
+            invocation.subagent_started(node.launcher, parent.input, input)
+    elif not invocation.is_graph:
+        invocation.input = known_input(input) if invocation.input is None else invocation.input
+    elif parent.starts:
+        invocation.node_started(input, metadata)
+    parent.has_children = True
+
+
+def start_again(node: RunNode, input: object, metadata: Mapping[str, Any]) -> None:
+    """Count a second start. A handler that is both bound and passed gets one, and a caller can reuse a run id."""
+    if node.starts:
+        node.starts += 1
+        if known_input(input) is not node.invocation.input or metadata != node.metadata:
+            node.invocation.collide(input, metadata)
+
+
+def _note_work(node: RunNode | None) -> None:
+    while node and not node.shows_work:
+        node.shows_work, node = True, node.parent
+
+
+def is_own_node(node: RunNode) -> bool:
+    """Return whether `node` is a node of the invocation's own graph, and not of a subgraph."""
+    return node.invocation.is_graph and node.parent is not None and node.parent.starts > 0
+
+
+def release(node: RunNode) -> tuple[Any, FrameType | None]:
+    """Take the input and the frame from a node that has ended, which background work may keep for long."""
+    held, node.input, node.frame = (node.input, node.frame), None, None
+    return held
+
+
+def known_input(input: object) -> object:
+    """Return the input, or None for `{"input": ""}`, which a streamed chain reports before it has any."""
+    text = input.get("input") if type(input) is dict and len(input) == 1 else None
+    return None if isinstance(text, str) and not text else input
