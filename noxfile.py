@@ -97,6 +97,8 @@ def versions(session, package, end):
     pluggy = nox.project.load_toml(ROOT / "packages" / CORE / "pyproject.toml")["project"]["optional-dependencies"]
     bounds = re.findall(r"([\w-]+)>=([\d.]+)", " ".join(project["dependencies"] + pluggy["plugins"]))
     floors = [f"{name}=={version}" for name, version in bounds] if end == "lowest" else []
+    if "langgraph==1.1.0" in floors:  # it admits later ones, which import names that it lacks
+        floors.append("langgraph-prebuilt==1.0.8")
     session.install(*editable(CORE, package), *group(needs), *floors)
     run_tests(session, folder)
 

@@ -1,5 +1,8 @@
 """Real agents on scripted models, and short ways to ask a log what it holds."""
 
+import inspect
+
+import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import HumanMessage
@@ -13,6 +16,8 @@ from examples.scripted_model import ScriptedModel, ask
 from hansard_langgraph import HansardCallbackHandler
 
 APPROVE = {"type": "approve"}
+OLD_LANGCHAIN = "interrupt_mode" not in inspect.signature(HumanInTheLoopMiddleware).parameters
+"""Whether this is the langchain that goes with LangGraph 1.1."""
 
 
 @tool
@@ -62,9 +67,18 @@ def agent(*replies, tools=(work, drop), **options):
     return create_agent(script(*replies) if replies else obedient(), list(tools), **options)
 
 
+def reviewing(rules, mode="batched"):
+    """The review middleware."""
+    if mode == "batched":
+        return HumanInTheLoopMiddleware(rules)
+    if OLD_LANGCHAIN:
+        pytest.skip("this langchain reviews calls only in batches")
+    return HumanInTheLoopMiddleware(rules, interrupt_mode=mode)
+
+
 def gated(*replies, mode="batched", **options):
     """An agent whose `drop` needs a review."""
-    return agent(*replies, middleware=[HumanInTheLoopMiddleware({"drop": True}, interrupt_mode=mode)], **options)
+    return agent(*replies, middleware=[reviewing({"drop": True}, mode)], **options)
 
 
 def line(*nodes, state=MessagesState, **options):

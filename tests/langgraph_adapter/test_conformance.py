@@ -2,7 +2,7 @@
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call, wrap_tool_call
+from langchain.agents.middleware import wrap_model_call, wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
@@ -11,6 +11,7 @@ from langgraph.types import Command
 from examples.scripted_model import ScriptedModel, ask
 from hansard.testing import Execution, check, random_scenario, scenarios
 from hansard_langgraph import HansardCallbackHandler
+from tests.langgraph_adapter.rig import reviewing
 
 NON_ANSWERS = {
     "outage": TimeoutError("overloaded"),
@@ -22,7 +23,9 @@ CALLS = ("call_ids", "retry", "middleware", "dropped_argument")
 
 
 def request(job):
-    reply = ask("work", job=job.name, **({"dry_run": True} if job.dropped_argument else {}))
+    reply = ask(
+        "reviewed_work" if job.reviewer else "work", job=job.name, **({"dry_run": True} if job.dropped_argument else {})
+    )
     if job.call_id is not None:
         reply.tool_calls[0]["id"] = job.call_id
     return reply
@@ -74,12 +77,8 @@ class Checkpointed:
 
         self.middleware = [intercept, apologise]
         work.handle_tool_error = True
-        self.tools = [work, delegate]
-        gate = {
-            "allowed_decisions": ["approve", "reject"],
-            "when": lambda request: self.jobs[request.tool_call["args"]["job"]].reviewer is not None,
-        }
-        review = HumanInTheLoopMiddleware({"work": gate}, interrupt_mode=self.mode)
+        self.tools = [work, work.model_copy(update={"name": "reviewed_work"}), delegate]
+        review = reviewing({"reviewed_work": {"allowed_decisions": ["approve", "reject"]}}, self.mode)
         self.agent = create_agent(
             self.model, self.tools, middleware=[review, *self.middleware], checkpointer=InMemorySaver()
         )

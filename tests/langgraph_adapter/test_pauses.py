@@ -17,7 +17,21 @@ from langgraph.types import Command, interrupt
 
 from examples.scripted_model import ask, together
 from hansard import UNKNOWN
-from tests.langgraph_adapter.rig import APPROVE, agent, decide, drop, edit, gated, job, line, said, script, talk, work
+from tests.langgraph_adapter.rig import (
+    APPROVE,
+    OLD_LANGCHAIN,
+    agent,
+    decide,
+    drop,
+    edit,
+    gated,
+    job,
+    line,
+    said,
+    script,
+    talk,
+    work,
+)
 
 DROP = ask("drop", "c1", job="a")
 modes = pytest.mark.parametrize("mode", ["batched", "per_call"])
@@ -38,6 +52,8 @@ def answer(mode, decision):
     ],
 )
 def test_the_four_decisions(host, later, mode, decision, review, status, people):
+    if OLD_LANGCHAIN and review == "responded":
+        pytest.skip("this langchain has no such decision")
     bot = gated(DROP, "done", mode=mode)
     host.send(bot, said("priya"))
     later()

@@ -150,6 +150,6 @@ def test_a_large_result_is_written_off_the_event_loop(host, monkeypatch):
 def test_losing_sight_of_the_framework_s_frames_warns_and_claims_less(host, monkeypatch, caplog):
     monkeypatch.setattr(_private, "_MAX_FRAMES", 0)
     _private.warn.cache_clear()
-    host.send(agent(), said("priya", "a"))
+    work.invoke({"job": "a"}, host.config("priya"))
     assert ended(host) == ("ok", {"reported": True})
     assert "the arguments that a tool received" in caplog.text

@@ -11,7 +11,19 @@ from langgraph.types import Command, interrupt
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.kit import Run
-from tests.langgraph_adapter.rig import APPROVE, agent, decide, gated, job, line, plain, said, work
+from tests.langgraph_adapter.rig import (
+    APPROVE,
+    OLD_LANGCHAIN,
+    agent,
+    decide,
+    gated,
+    job,
+    line,
+    plain,
+    reviewing,
+    said,
+    work,
+)
 
 
 class Form(TypedDict):
@@ -96,7 +108,7 @@ def test_an_answer_stands_although_the_run_then_fails(host, later, retry, same_n
 
 @pytest.mark.parametrize("mode", ["batched", "per_call"])
 def test_a_decision_that_is_not_allowed_is_no_review(host, mode):
-    review = HumanInTheLoopMiddleware({"work": {"allowed_decisions": ["reject"]}}, interrupt_mode=mode)
+    review = reviewing({"work": {"allowed_decisions": ["reject"]}}, mode)
     bot = agent(middleware=[review])
     host.send(bot, said("priya"))
     with pytest.raises(ValueError, match="approve"):
@@ -114,6 +126,7 @@ def test_a_resumer_s_fields_count_beside_someone_else_s_message(host):
     assert host.log.people("b") == {"priya", "lee"}
 
 
+@pytest.mark.skipif(OLD_LANGCHAIN, reason="its redaction drops the tag")
 def test_a_redacted_message_casts_no_doubt_on_its_resume(host, later):
     middleware = [PIIMiddleware("email"), HumanInTheLoopMiddleware({"drop": True})]
     bot = agent(ask("drop", job="a"), *job("b"), middleware=middleware)

@@ -87,9 +87,11 @@ class HansardCallbackHandler(private.BaseHandler):
                 record_update(invocation.conversation, invocation.speaker, payload(inputs))
             else:
                 is_graph = private.is_graph(metadata)
+                unreported = is_graph and not private.REPORTS_PAUSES and "langgraph_node" not in metadata
+                frame = private.caller() if unreported else None
+                metadata = private.with_thread(metadata, frame)
                 node = self._tree.begin(run_id, known_input(inputs), metadata, is_graph=is_graph)
-                if is_graph and not private.REPORTS_PAUSES and "langgraph_node" not in metadata:
-                    node.frame = private.caller()
+                node.frame = frame
                 if parent:
                     node.invocation.follow(parent.invocation)
 

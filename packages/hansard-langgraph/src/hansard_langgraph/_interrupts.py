@@ -159,7 +159,7 @@ def overtaken(run: Run, checkpoint: str | None) -> list[Call]:
     """The calls of earlier pauses that nobody resumed. No answer may be taken to be about them."""
     places = {call: (hold.get("checkpoint"), hold.get("step")) for call, hold in _holds(run).items()}
     latest = next(reversed(places.values()), None) if run.left_off and run.left_off.status == "paused" else None
-    current = next((place for place in places.values() if place[0] == checkpoint), latest)
+    current = next((place for place in places.values() if checkpoint and place[0] == checkpoint), latest)
     return [call for call, place in places.items() if place != current]
 
 

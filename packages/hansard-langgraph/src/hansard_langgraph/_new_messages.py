@@ -104,6 +104,9 @@ class NewMessages:
             self.doubt("the thread's state was changed since its last run")
         elif not state:
             self.doubt("the thread's last run is not the last one in this log")
+        elif last is None and (left := self._conversation.unanswered):
+            if len({voice.user_id for voice in (*left, *self.causes) if isinstance(voice, Voice)}) == 1:
+                self.doubt("the last run never ended, so the thread's state may have been changed since")
         elif hidden and not self._conversation.unanswered:
             self.doubt("a message that was never answered may have been summarised or removed")
 

@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, Literal
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
 from langchain_core.tools import BaseTool
 from langgraph.constants import START
-from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
 from pydantic import BaseModel
 
@@ -39,6 +38,11 @@ NodeKind = Literal["tools", "middleware", "remote", "code"]
 
 _COPIED_BY_A_MERGE = {"content", "additional_kwargs", "response_metadata", "name", "id"}
 _MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
+_NODE_CLASSES: tuple[tuple[NodeKind, str, str], ...] = (
+    ("tools", "langgraph.prebuilt.tool_node", "ToolNode"),
+    ("remote", "langgraph.pregel.remote", "RemoteGraph"),
+)
+"""A graph that uses one of these has imported it, so the adapter need not."""
 _MAX_FRAMES = 16
 
 
@@ -89,6 +93,12 @@ def is_graph(metadata: Mapping[str, Any]) -> bool:
     return frame is not None and frame.f_code.co_name in ("stream", "astream") and _is_a(frame, Pregel)
 
 
+def with_thread(metadata: Mapping[str, Any], graph: FrameType | None) -> Mapping[str, Any]:
+    """Return a graph's metadata with its thread id, which 1.1 leaves out if it is a UUID."""
+    thread = graph.f_locals.get("config", {}).get("configurable", {}).get("thread_id") if graph else None
+    return metadata if thread is None or "thread_id" in metadata else {**metadata, "thread_id": thread}
+
+
 def breakpoint_reached(graph: FrameType | None) -> bool:
     """Return whether the graph that runs in this frame has stopped at a breakpoint, which 1.1 does not report."""
     status = getattr(graph.f_locals.get("loop"), "status", None) if graph else None
@@ -104,10 +114,9 @@ def node_kind(metadata: Mapping[str, Any]) -> NodeKind:
     if runnable is None:
         warn("what a node runs", "results from middleware and remote graphs are only marked as reported")
     classes = type(getattr(runnable, "steps", [runnable])[0]).__mro__
-    if ToolNode in classes:
-        return "tools"
-    if getattr(sys.modules.get("langgraph.pregel.remote"), "RemoteGraph", None) in classes:
-        return "remote"
+    for kind, module, name in _NODE_CLASSES:
+        if getattr(sys.modules.get(module), name, None) in classes:
+            return kind
     return "middleware" if str(metadata.get("langgraph_node")).endswith(_MIDDLEWARE_HOOKS) else "code"
 
 

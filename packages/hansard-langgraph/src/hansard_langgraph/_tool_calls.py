@@ -253,6 +253,8 @@ class ToolCalls:
         if key in self._tried:
             return
         by_reviewer = result.additional_kwargs.get("lc_source") == "hitl_interrupt_decision"
+        if branch.kind == "middleware" and self._inherits and result.status == "error":  # older langchain marks none
+            by_reviewer = by_reviewer or any(given.decision == "denied" for given in self._unplaced)
         asked = messages.pending_calls(node_input, ())
         args = asked[0].get("args") if len(asked) == 1 else None
         options = self._requests(key)[::-1]  # results with the same id come in the order of their requests

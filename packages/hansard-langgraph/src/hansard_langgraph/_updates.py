@@ -11,9 +11,10 @@ from hansard_langgraph._new_messages import NewMessages
 
 
 def record_update(conversation: Conversation, editor: str | None, values: Payload) -> None:
-    """The update is a turn that ends `paused`, so the next run on the thread inherits it, in any process."""
+    """Record an update as a turn that ends `paused`, so that the thread's next run inherits it in any process."""
     changed = list(messages.newest_first(values.messages))[::-1]
     unfinished = conversation.unfinished()
+    step = (conversation.last_meta() or {}).get("step")
     new = NewMessages(conversation, editor, None)
     if changed and messages.is_human(changed[-1]):
         new.hear_input(Payload(values.messages))
@@ -28,7 +29,6 @@ def record_update(conversation: Conversation, editor: str | None, values: Payloa
             # The checkpoint that an update makes is not reported, but it always takes one step.
             hold: dict[str, Any] = {**(call.meta or {}), "checkpoint": None}
             call.finish("paused", meta=hold | {"step": hold["step"] + 1} if "step" in hold else hold)
-    step = (conversation.last_meta() or {}).get("step")
     run.end("paused", meta={"step": step + 1} if isinstance(step, int) else None)
 
 

@@ -159,9 +159,11 @@ class Conversation:
         return self._read_unfinished()[1]
 
     def last_meta(self) -> Mapping[str, Any] | None:
-        """Return the latest `meta` that a run on this thread ended with, in any process."""
+        """Return the latest `meta` that a run on this thread ended with, unless a later run has not ended."""
         with self.kit.fence, self._histories.read(self.thread) as history:
-            return history.last_meta
+            meta, place = history.last_meta
+            outdated = any(turn.status is None and turn.first > place for turn in history.unfinished.values())
+            return None if outdated else meta
         return None
 
     def reopen(self, *voices: Voice) -> None:

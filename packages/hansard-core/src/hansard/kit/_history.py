@@ -69,8 +69,8 @@ class ThreadHistory:
         """What turns have cited since it was last answered, oldest first."""
         self.unfinished: dict[str, StoredTurn] = {}
         """The turns that did not end `ok`, and that no `ok` turn began after."""
-        self.last_meta: Mapping[str, Any] | None = None
-        """The `meta` of the last turn to end with any."""
+        self.last_meta: tuple[Mapping[str, Any] | None, int] = (None, 0)
+        """The `meta` of the last turn to end with any, and its place."""
         self.places: dict[str, int] = {}
         """Where each of the thread's events falls among them, by its id."""
         self.damaged_at: int | None = None
@@ -146,7 +146,9 @@ class ThreadHistory:
             self.answered.discard(id)
 
     def _end(self, turn: StoredTurn, event: events.TurnEnd) -> None:
-        turn.status, turn.meta, self.last_meta = event.status, event.meta, event.meta or self.last_meta
+        turn.status, turn.meta = event.status, event.meta
+        if event.meta:
+            self.last_meta = (event.meta, turn.last)
         if event.status == "ok":
             self._answer(turn)
             for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:

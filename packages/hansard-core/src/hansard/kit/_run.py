@@ -43,6 +43,7 @@ class Run:
         self._history = history
         self._turn: Turn | None = None
         self._context: object = None
+        self._end_meta: Mapping[str, Any] | None = None
         self._replied = False
         """Whether the last thing to happen was a reply with words in it."""
         self._open: dict[str | None, dict[Call, None]] = {}
@@ -168,8 +169,8 @@ class Run:
             for call in self.open_calls:
                 if (outcome := self._leftover(call, status)) and outcome != call.status:
                     call.finish(outcome)
-            self.conversation._set_answered(self.causes, status == "ok")
-            self.open_turn().end(status, meta=meta)
+            self._end_meta = meta
+            self.restate(status)
 
     def restate(self, status: str) -> None:
         """Record that a run which has ended really ended as `status`, which answers or reopens its voices."""
@@ -177,7 +178,7 @@ class Run:
             self.status = status
             self.conversation._set_answered(self.causes, status == "ok")
             try:
-                self.open_turn().end(status)
+                self.open_turn().end(status, meta=self._end_meta)
             finally:
                 if self._turn is None and status != "ok":
                     self.kit._unrecorded.put(self.conversation, self.conversation)
