@@ -59,7 +59,7 @@ def test_no_modules_import_one_another_in_a_circle():
         for name in imports(path):
             yield next(filter(files.get, (".".join(name), ".".join(name[:-1]))), None)
 
-    graph = {module: set(modules(path)) - {None, module} for module, path in files.items() if ".kit" not in module}
+    graph = {module: set(modules(path)) - {None, module} for module, path in files.items()}
     assert set(TopologicalSorter(graph).static_order()) >= set(graph)
 
 

@@ -8,7 +8,7 @@ import pytest
 from hansard import UNKNOWN
 from hansard._store.reader import SegmentReader
 from hansard._store.segment import Segment
-from hansard.kit import Kit, _index, _kit
+from hansard.kit import Kit, _index, _kit, _state
 from tests.kit.support import begin, logged, next_people, people, reply
 
 
@@ -39,7 +39,7 @@ def later(request, new_kit, monkeypatch):
     """Gives the kit that serves a thread's next run."""
     if request.param == "evicted":
         monkeypatch.setattr(_kit, "MAX_CONVERSATIONS", 1)
-        monkeypatch.setattr(_kit, "MAX_VOICES", 1)
+        monkeypatch.setattr(_state, "MAX_VOICES", 1)
     return {
         "same": lambda kit: kit,
         "evicted": lambda kit: traffic(kit, 2) or kit,

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        if name == "session":  # a program that only records needs none of the code that reads
-            return globals().setdefault(name, import_module("hansard._session").session)
+        if name in ("session", "per_thread"):  # a program that only records needs none of the code that reads
+            return globals().setdefault(name, getattr(import_module("hansard._session"), name))
         api = import_module("hansard._api") if name == "__all__" or not name.startswith("_") else None
         if api is None or (name != "__all__" and name not in api.__all__):
             raise AttributeError(f"module 'hansard' has no attribute {name!r}")

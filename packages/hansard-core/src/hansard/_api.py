@@ -51,10 +51,11 @@ from hansard._queries.summary import Summary, summarize
 from hansard._queries.verifying import verify
 from hansard._queries.view import ActionRecord, View, load
 from hansard._queries.why import ChainEntry, Explanation, explain
+from hansard._recorder.per_thread import ThreadSessions
 from hansard._recorder.refs import MessageRef, OutputRef, Ref
 from hansard._recorder.session import Session
 from hansard._recorder.turn import Action, Turn
-from hansard._session import session
+from hansard._session import per_thread, session
 from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_events, read_session
@@ -124,6 +125,7 @@ __all__ = [
     "Source",
     "Style",
     "Summary",
+    "ThreadSessions",
     "Turn",
     "TurnEnd",
     "TurnStart",
@@ -146,6 +148,7 @@ __all__ = [
     "live_transcript",
     "load",
     "locate",
+    "per_thread",
     "plugin_manager",
     "plugins",
     "prune",

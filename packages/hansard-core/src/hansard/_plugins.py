@@ -10,6 +10,7 @@ from hansard._model.errors import MissingExtraError, UsageError
 if TYPE_CHECKING:
     from pluggy import PluginManager
 
+    from hansard._recorder.per_thread import ThreadSessions
     from hansard._recorder.session import Session
     from hansard.hookspecs import AdapterInfo, Exporter
 
@@ -42,7 +43,7 @@ def plugins() -> list[PluginInfo]:
     return sorted([*broken, *(_describe(manager, name, plugin) for name, plugin in manager.list_name_plugin())])
 
 
-def instrument(session: "Session", target: object) -> Any:
+def instrument(session: "Session | ThreadSessions", target: object) -> Any:
     """Wire a graph, a crew or a set of agent options to `session`, through the adapter that recognises it."""
     wired, failures = _first_answer("hansard_instrument", session=session, target=target)
     if wired is None and failures:  # it may be the right adapter, saying what is wrong with the target

@@ -18,6 +18,7 @@ except ModuleNotFoundError as error:
 
 if TYPE_CHECKING:
     from hansard._queries.view import View
+    from hansard._recorder.per_thread import ThreadSessions
     from hansard._recorder.session import Session
 
 __all__ = ["AdapterInfo", "ExportRequest", "Exporter", "hookimpl"]
@@ -73,7 +74,7 @@ def hansard_adapter() -> AdapterInfo | None:
 
 
 @_hookspec(firstresult=True)
-def hansard_instrument(session: "Session", target: object) -> object | None:
+def hansard_instrument(session: "Session | ThreadSessions", target: object) -> object | None:
     """Wire `target` to `session` and return what the host should use, or None if it is not this plugin's kind."""
 
 

@@ -1,6 +1,7 @@
 """These functions check the recorder's arguments. Each error names the argument and the fix, but no caller data."""
 
 from collections.abc import Collection, Iterable, Mapping
+from hashlib import sha256
 from typing import Any
 
 from hansard._model.errors import UsageError
@@ -46,6 +47,13 @@ def identifier(name: str, value: object, fix: str = "convert it with str()") -> 
     if isinstance(value, int) and not isinstance(value, bool):
         return identifier(name, str(int(value)))
     raise _wrong_type(name, value, "a str or an int", fix)
+
+
+def usable_id(name: str) -> str:
+    """Return `name`, or a distinct stand-in if it is too long or too blank for the recorder."""
+    if name.strip() and len(name) <= MAX_ID_CHARS:
+        return name
+    return f"{name[:64]}#{sha256(ascii(name).encode()).hexdigest()[:16]}"
 
 
 def user(value: object, name: str = "user_id") -> str:

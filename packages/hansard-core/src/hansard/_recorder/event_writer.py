@@ -37,6 +37,7 @@ class EventWriter:
         fsync: bool,
         clock: Callable[[], float],
         mirror: Mirror | None = None,
+        lazy: bool = False,
     ) -> None:
         def describe() -> Fields:
             process = {"hansard_version": __version__, "host": platform.host_name(), "pid": os.getpid()}
@@ -53,7 +54,7 @@ class EventWriter:
         self.word = lru_cache(_REMEMBERED_LABELS)(lambda text: str(json.loads(encode({"word": text}))["word"]))
         """`word(text)` returns a tool's name or a status as the log may hold it, to go among an event's ids."""
         self.writer = Writer(
-            folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror
+            folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror, lazy=lazy
         )
         self.corrections = 0
         """How many corrections it has written, which tells the kit when its memory may be out of date."""

@@ -36,12 +36,12 @@ class Session:
 
     @property
     def writer_id(self) -> str:
-        return self._event_writer.writer.latest.id
+        return self._event_writer.writer.latest().id
 
     @property
     def path(self) -> Path:
         """The segment that this session last wrote to."""
-        return self._event_writer.writer.latest.path
+        return self._event_writer.writer.latest().path
 
     def message(
         self,

@@ -42,6 +42,7 @@ class Writer:
     """A writer keeps a segment open, starts another when it must, and writes a gap event for what was lost.
 
     `encode` turns an event's data into one JSON object, and `meta` describes the process for `writer.start`.
+    A `lazy` writer starts no segment before its first event.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Writer:
         fsync: bool,
         clock: Callable[[], float],
         mirror: Mirror | None = None,
+        lazy: bool = False,
     ) -> None:
         platform.require_posix()
         self._folder, self._meta, self._encode = folder, meta, encode
@@ -68,12 +70,23 @@ class Writer:
         # If the open segment goes, so do its gap events. The next gap event has to cover what they reported.
         self._covered_since = ""
         self._uncounted = 0
-        try:
-            self.latest = self._ready()
-        except OSError as error:
-            raise WriterError(f"cannot start a log in {folder}: {error.strerror or error}") from error
+        self.last_segment: Segment | None = None
+        self.on_use: Callable[[], None] | None = None
+        """This is called, outside the lock, after anything that may have left a file open or a gap event owed."""
+        if not lazy:
+            self.latest()
         watch_forks(self)
         _writers.add(self)
+
+    def latest(self) -> Segment:
+        """Return the segment that was last written to, starting one if there has been none."""
+        try:
+            with self._locked():
+                return self.last_segment or self._ready()
+        except OSError as error:
+            raise WriterError(f"cannot start a log in {self._folder}: {error.strerror or error}") from error
+        finally:
+            self._note_use()
 
     def append(self, id: str, type: str, ids: Fields, data: Fields | None) -> None:
         """Write one event, after a gap event if any were lost. Raise WriterError if it did not reach the system."""
@@ -83,6 +96,12 @@ class Writer:
             reason = f"its data could not be encoded ({error.__class__.__name__})"
             self.lose(reason)
             raise WriterError(f"cannot write an event to the log in {self._folder}: {reason}") from error
+        try:
+            self._append_encoded(id, type, ids, encoded)
+        finally:
+            self._note_use()
+
+    def _append_encoded(self, id: str, type: str, ids: Fields, encoded: bytes) -> None:
         with self._locked():
             if self._close_reason:
                 raise SessionClosedError(f"the session in {self._folder} is closed: open it again to record more")
@@ -104,12 +123,15 @@ class Writer:
             if self._close_reason or sys.is_finalizing():
                 with suppress(WriterError):
                     self._flush_late()
+        self._note_use()
 
     def flush(self) -> None:
         """Write the gap event that is owed, if any."""
         with self._locked(), suppress(SegmentClosedError):
-            if self._owed and not self._writing:
-                self._write(lambda segment: None, events=0)
+            if not self._owed or self._writing:
+                return
+            self._write(lambda segment: None, events=0)
+        self._note_use()
 
     def close(self, reason: str) -> None:
         """End the segment, and refuse later events."""
@@ -135,6 +157,10 @@ class Writer:
         self._drop_segment()
         self._lock = threading.RLock()
         self._writing, self._owed = False, None
+
+    def _note_use(self) -> None:
+        if self.on_use and not sys.is_finalizing():
+            self.on_use()
 
     def _locked(self) -> AbstractContextManager[object]:
         """Return the lock, unless Python is exiting: it then stops other threads for good, even one that holds it."""
@@ -165,7 +191,7 @@ class Writer:
         segment = self._segment
         if segment is None:
             self._covered_since, self._uncounted = timestamp(), -1  # `writer.start` is no loss
-            segment = self._segment = self.latest = self._start_segment()
+            segment = self._segment = self.last_segment = self._start_segment()
         if owed := self._owed:
             segment.append(new_id("e"), "gap", {}, self._encode(asdict(owed)))
             self._owed = None

@@ -1,8 +1,8 @@
 """What every adapter shares, so that an adapter only translates. docs/adapters.md shows a complete one."""
 
 from hansard._model.errors import RecordingError
-from hansard.kit._call import Call, Reply
-from hansard.kit._causes import Cause, Voice, capped
+from hansard.kit._call import Call, Cause, Reply
+from hansard.kit._causes import Voice, capped
 from hansard.kit._conversation import Conversation
 from hansard.kit._kit import Kit
 from hansard.kit._recent import Recent

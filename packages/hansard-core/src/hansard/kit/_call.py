@@ -8,17 +8,16 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack
 
 from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._recorder.refs import OutputRef
 from hansard._recorder.session import Decision
-from hansard._recorder.turn import Action
-from hansard.kit._causes import Cause, hints_for
-from hansard.kit._values import as_logged, is_large
-
-if TYPE_CHECKING:
-    from hansard.kit._run import Run
+from hansard._recorder.turn import Action, Turn
+from hansard.kit._causes import Voice
+from hansard.kit._state import KitState
+from hansard.kit._thread import ThreadState
+from hansard.kit._values import as_logged, is_large, under_asyncio
 
 UNSETTLED = (None, "paused", "not_run")
 """The statuses of a call that may yet run."""
@@ -40,12 +39,34 @@ class Result(TypedDict, total=False):
     """How many times the tool was run, if that is not how many times the call was started."""
 
 
+Cause: TypeAlias = "Voice | Call"
+"""A message, or the call that launched delegated work."""
+
+
+class OwningRun(Protocol):
+    """This is the part of a `Run` that its calls and replies use."""
+
+    kit: KitState
+    conversation: ThreadState
+    causes: tuple[Cause, ...]
+    status: str | None
+    _writing: dict[Call, Future[object]]
+
+    def inherited(self, call: Call) -> bool: ...
+
+    def forget(self, call: Call) -> None: ...
+
+    def open_turn(self) -> Turn: ...
+
+    def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]: ...
+
+
 class Step:
     """A step is an action or a reply, whose causes can be changed after it was recorded."""
 
     ref: Action | OutputRef | None
 
-    def __init__(self, run: Run, causes: tuple[Cause, ...]) -> None:
+    def __init__(self, run: OwningRun, causes: tuple[Cause, ...]) -> None:
         self.run, self.causes, self.ref = run, causes, None
         self._hints: dict[str, Any] | None = None
         """The hints that this process recorded it with."""
@@ -57,7 +78,7 @@ class Step:
             causes = tuple(dict.fromkeys(causes))
             if self.ref is not None:
                 # A step of an earlier run has another turn's context to override.
-                new = hints_for(causes, conversation)._asdict() if self._hints is None else self.run.prepare(causes)[1]
+                new = conversation._hints(causes)._asdict() if self._hints is None else self.run.prepare(causes)[1]
                 for name in ("context", "caused_by", "basis"):
                     if self._hints is None or new.get(name) != self._hints.get(name):
                         conversation.session.correct(
@@ -81,7 +102,7 @@ class Call(Step):
     ref: Action | None
 
     def __init__(
-        self, run: Run, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
+        self, run: OwningRun, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
     ) -> None:
         super().__init__(run, causes)
         self.name, self.args, self.key, self.kind = name, args, key, kind
@@ -104,7 +125,7 @@ class Call(Step):
             self._record()
             self.run.conversation.session._event_writer.writer.flush()
         if kit.failures > failures:
-            kit.start(None, self.name)
+            kit._stop_unrecorded(self.name)
         self._began = perf_counter()
         self._starts += 1
 
@@ -115,7 +136,7 @@ class Call(Step):
 
     async def afinish(self, status: str = "ok", **result: Unpack[Result]) -> None:
         """Do as `finish` does, but write a large result in another thread. Await this outside the fence."""
-        if not _under_asyncio():
+        if not under_asyncio():
             self.finish(status, **result)
         elif writing := self.finish_in_background(status, **result):
             with suppress(Exception):  # `_report_failure` has it
@@ -206,11 +227,3 @@ class Call(Step):
                 return False
         session = self.run.conversation.session
         return as_logged(session, "args", dict(known)) != as_logged(session, "args", dict(args))
-
-
-def _under_asyncio() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:  # as under trio
-        return False
-    return True

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from hansard._model.ids import UNKNOWN, new_id
+from hansard._model.ids import UNKNOWN
 from hansard._recorder.refs import CauseRef
-
-if TYPE_CHECKING:
-    from hansard.kit._call import Call
-    from hansard.kit._conversation import Conversation
 
 MAX_CAUSES = 200
 OLDER_MESSAGES = "older messages that are no longer listed"
@@ -35,9 +31,17 @@ class Voice:
         return cls(UNKNOWN, None, why_unknown=why)
 
 
-Cause: TypeAlias = "Voice | Call"
-"""A message, or the call that launched delegated work."""
-C = TypeVar("C", bound="Cause")
+class Launcher(Protocol):
+    """A launcher is a call, as a cause of the work that it delegated."""
+
+    @property
+    def ref(self) -> CauseRef | None: ...
+
+    @property
+    def causes(self) -> Sequence[Voice | Launcher]: ...
+
+
+C = TypeVar("C", bound=Voice | Launcher)
 
 
 def capped(causes: Iterable[C]) -> list[C | Voice]:
@@ -54,7 +58,7 @@ def capped(causes: Iterable[C]) -> list[C | Voice]:
     return [Voice.unknown(OLDER_MESSAGES), *(cause for cause in found if cause in kept)]
 
 
-def has_doubt(causes: Iterable[Cause], why: str) -> bool:
+def has_doubt(causes: Iterable[Voice | Launcher], why: str) -> bool:
     """Return whether `causes` hold an UNKNOWN candidate for this reason."""
     return any(isinstance(cause, Voice) and cause.why_unknown == why for cause in causes)
 
@@ -67,13 +71,13 @@ class Hints(NamedTuple):
     basis: str | None = None
 
 
-def hints_for(causes: Iterable[Cause], conversation: Conversation) -> Hints:
+def hints_for(causes: Iterable[Voice | Launcher], record_placeholder: Callable[[Voice], CauseRef]) -> Hints:
     """Name causes only where there is no choice: one identified person, or one launching call."""
     cited: dict[CauseRef, str | None] = {}
     pending = list(causes)
     for cause in pending:
         if isinstance(cause, Voice):
-            cited[cause.ref or _record_placeholder(cause, conversation)] = cause.user_id
+            cited[cause.ref or record_placeholder(cause)] = cause.user_id
         elif cause.ref:
             cited[cause.ref] = None
         else:  # the call is not in the log, so cite what caused it
@@ -84,12 +88,3 @@ def hints_for(causes: Iterable[Cause], conversation: Conversation) -> Hints:
     if len(people) == 1 and not people & {None, UNKNOWN}:
         return Hints(context, context, "sole_new_voice")
     return Hints(context)
-
-
-def _record_placeholder(voice: Voice, conversation: Conversation) -> CauseRef:
-    session = conversation.session
-    with conversation.kit.fence:
-        text = f"[{voice.why_unknown}]"
-        voice.ref = session.message(user_id=UNKNOWN, text=text, thread=conversation.thread, meta={"placeholder": True})
-        conversation.kit._voices.note_recorded(voice)
-    return voice.ref or CauseRef(session.sid, new_id("m"))  # an id that never resolves still reads as "anyone's"

@@ -4,41 +4,28 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
-from hansard._model.ids import UNKNOWN
-from hansard._recorder.session import Session
+from hansard._model.ids import UNKNOWN, split_reference
 from hansard._recorder.turn import Action
-from hansard.kit._call import Call
-from hansard.kit._causes import MAX_CAUSES, Cause, Voice, capped, has_doubt, hints_for
-from hansard.kit._history import REOPENED, Histories, StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version
-from hansard.kit._index import bucket_of
+from hansard.kit._call import Call, Cause
+from hansard.kit._causes import Voice, capped, has_doubt
+from hansard.kit._history import StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version, histories_of
 from hansard.kit._run import Ending, Run
+from hansard.kit._thread import ThreadState
 from hansard.kit._values import as_logged, usable_key
-
-if TYPE_CHECKING:
-    from hansard.kit._kit import Kit
 
 _PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
 _LOST = "events of this thread may have been lost"
 _UNREADABLE = "the thread's history could not be read"
 
 
-class Conversation:
+class Conversation(ThreadState):
     """A conversation records one thread, and is made by `Kit.conversation`.
 
     `state` is the adapter's to use, and is forgotten with the conversation.
     """
-
-    def __init__(self, kit: Kit, thread: str | None, session: Session, histories: Histories) -> None:
-        self.kit, self.thread, self.session = kit, thread, session
-        self.state: Any = None
-        self._histories = histories
-        self._bucket = bucket_of(thread and session._event_writer.label(thread))
-        self._unanswered: dict[Voice, None] = {}
-        """The history's unanswered voices when it was last read, and those of this conversation's runs since."""
-        self._version: Version | None = Version()
-        """The version of the history that `_unanswered` accounts for."""
 
     @property
     def unanswered(self) -> list[Voice]:
@@ -173,41 +160,12 @@ class Conversation:
                 self._set_answered(answered, False)
                 self._record_unanswered(answered)
 
-    def _record_unanswered(self, voices: list[Voice]) -> None:
-        """Write that `voices` are unanswered. If that fails, the kit tries again once the log can be written."""
-        self.kit._unrecorded.put(self, self)
-        self.session.turn(hints_for(voices, self).context, thread=self.thread).end(REOPENED)
-        self.kit._unrecorded.pop(self)
-
-    def _record_late(self) -> None:
-        """Write what stayed unanswered while the log could not be written, for the next process to find."""
-        self.session._event_writer.writer.flush()
-        self.kit._unrecorded.pop(self)
-        if voices := [voice for voice in self._unanswered if not voice.answered]:
-            self._record_unanswered(voices)
-
     def _new_run(self, causes: tuple[Cause, ...], history: bool) -> Run:
         run = Run(self, causes, history=history)
         with self.kit.fence:
             self._await_answer(causes)
-            self.kit._open_runs.put(run, run)
+            self.kit._open_runs.put(run, run.end)
         return run
-
-    def _await_answer(self, causes: Iterable[Cause]) -> None:
-        self._unanswered.update((cause, None) for cause in causes if isinstance(cause, Voice) and not cause.answered)
-        if len(self._unanswered) > MAX_CAUSES:
-            self._unanswered = dict.fromkeys(capped(self._unanswered))
-        # The count tells the thread's other conversations to read the log. This one knows what it did.
-        self._histories.count_change(self._bucket)
-        self._version = self._version and self._version._replace(changes=self._version.changes + 1)
-
-    def _set_answered(self, causes: Iterable[Cause], answered: bool) -> None:
-        voices = [cause for cause in causes if isinstance(cause, Voice)]
-        for voice in voices:
-            voice.answered = answered
-            if answered:
-                self._unanswered.pop(voice, None)
-        self._await_answer(voices)
 
     def _doubt(self, why: str) -> None:
         if not has_doubt(self._unanswered, why):
@@ -215,8 +173,9 @@ class Conversation:
 
     def _read_unanswered(self, version: Version) -> None:
         with self._histories.read(self.thread) as history:
+            cite = self.session._event_writer.cite
             for voice in self._unanswered:
-                voice.answered = voice.answered or (voice.ref is not None and voice.ref.id in history.answered)
+                voice.answered = voice.answered or (voice.ref is not None and cite(voice.ref) in history.answered)
             # A run that is under way, or whose writes failed, has causes that the log does not show.
             held = [voice for voice in self._unanswered if not voice.answered]
             logged = [self._voice(self._message(id, history), history) for id in history.unanswered]
@@ -254,8 +213,12 @@ class Conversation:
     def _find_message(self, id: str, history: ThreadHistory) -> StoredMessage | None:
         if id in history.messages or id in history.places or self.thread is None:
             return history.messages.get(id)
-        with self._histories.read(None) as unthreaded:  # a message may be heard before its thread is known
-            return unthreaded.messages.get(id)
+        sid, local_id = split_reference(id)
+        if (sid or self.session.sid) != self.kit.session.sid:
+            return None
+        with histories_of(self.kit.session).read(None) as unthreaded:  # it may be heard before its thread is known
+            message = unthreaded.messages.get(local_id)
+            return message and replace(message, id=id)
 
     def _voice(self, message: StoredMessage, history: ThreadHistory) -> Voice:
         voice = self.kit._voices.for_message(self.thread, self.session.sid, message)

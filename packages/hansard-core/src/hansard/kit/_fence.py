@@ -15,17 +15,19 @@ _ALWAYS_LOGGED = 10
 class Fence:
     """A block that holds the adapter's lock. An exception in it is logged, counted and owed to the log as a gap.
 
-    It nests, and only `RecordingError` passes through it.
+    It nests, and only `RecordingError` passes through it. The gap goes to the session that the block last used.
     """
 
     def __init__(self, writer: Writer) -> None:
         self.failures = 0
-        self._writer = writer
+        self.writer = self._default_writer = writer
+        self._depth = 0
         self._lock = threading.RLock()
         watch_forks(self)
 
     def __enter__(self) -> None:
         self._lock.acquire()
+        self._depth += 1
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         try:
@@ -34,18 +36,27 @@ class Fence:
             self._report(error)
             return True
         finally:
+            self._depth -= 1
+            if not self._depth:
+                self.writer = self._default_writer
+            self._lock.release()
+
+    def use(self, writer: Writer) -> None:
+        """Have `writer` report a failure in the current block. Outside a block, this does nothing."""
+        if writer is not self.writer and self._lock.acquire(blocking=False):
+            self.writer = writer if self._depth else self.writer
             self._lock.release()
 
     def _report(self, error: Exception) -> None:
         self.failures += 1
         expected = isinstance(error, WriterError)  # which the writer has counted already
         if isinstance(error, SessionClosedError):
-            self._writer.lose("the session was closed while the agent ran")
+            self.writer.lose("the session was closed while the agent ran")
         elif not expected:
-            self._writer.lose(f"the adapter failed with {type(error).__name__}")
+            self.writer.lose(f"the adapter failed with {type(error).__name__}")
         if self.failures <= _ALWAYS_LOGGED or self.failures % 1000 == 0:
             message = "Hansard could not record an event (failure %d), and the agent carries on: %s"
             _logger.error(message, self.failures, error, exc_info=None if expected else error)
 
     def after_fork(self) -> None:
-        self._lock = threading.RLock()
+        self._lock, self._depth = threading.RLock(), 0

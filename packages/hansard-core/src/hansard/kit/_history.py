@@ -4,8 +4,8 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 from hansard._model import events
 from hansard._model.damage import Damage
@@ -252,7 +252,8 @@ class Histories:
 
     def _search(self, *, include_own: bool) -> None:
         # What the host wrote before the first search was counted by no kit.
-        own: Path | None = None if self._own_corrections is None else self._events.writer.latest.path
+        segment = self._events.writer.last_segment
+        own = segment.path if segment and self._own_corrections is not None else None
         corrections = self._events.corrections
         self._index.search(own, include_own=include_own)
         self._own_corrections = corrections
@@ -260,3 +261,11 @@ class Histories:
     def _was_corrected(self, loaded: _Loaded) -> bool:
         new = self._index.corrections[loaded.corrections_applied :]
         return any(each.target_id in loaded.history.places or each.field == "thread" for each in new)
+
+
+_histories: WeakKeyDictionary[Session, Histories] = WeakKeyDictionary()
+
+
+def histories_of(session: Session) -> Histories:
+    """Return the histories of a session. The first call searches its log."""
+    return _histories.get(session) or _histories.setdefault(session, Histories(session))

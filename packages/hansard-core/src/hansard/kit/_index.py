@@ -21,7 +21,7 @@ _THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
 """How each thread's name begins. A false match costs only the parsing of one more block."""
 _SESSION_WIDE = re.compile(rb'"type": ?"(?:gap|correction|writer\.end)"')
 _BUCKETS = 2**18
-_BUCKETS_PER_PAGE = 4096
+_BUCKETS_PER_PAGE = 256
 _EVERY_BLOCK = -1
 """The bucket of the session's own thread, which no line names."""
 
@@ -36,7 +36,7 @@ def _buckets_in(data: bytes) -> set[int]:
 
 
 class BucketCounts:
-    """The counts take 16 KiB for one thread, and about 1 MiB for any number of them."""
+    """The counts take 1 KiB for one thread, and about 1 MiB for any number of them."""
 
     def __init__(self) -> None:
         self._pages: dict[int, array[int]] = {}
@@ -111,6 +111,8 @@ class ThreadIndex:
         return merged([self._read_segment(cursor, path, by_segment[path], on_damage) for path in paths])
 
     def _list_segments(self) -> None:
+        if not (self._searched or self._folder.exists()):  # a thread's own folder is made with its first event
+            return
         modified = self._folder.stat().st_mtime_ns
         if modified == self._listed_at:
             return

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, wait
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hansard._model.ids import RECORDER
 from hansard._recorder.turn import Turn
-from hansard.kit._call import UNSETTLED, Call, Reply
-from hansard.kit._causes import Cause, Voice, has_doubt, hints_for
+from hansard.kit._call import UNSETTLED, Call, Cause, Reply
+from hansard.kit._causes import Voice, has_doubt
+from hansard.kit._thread import ThreadState
 from hansard.kit._values import usable_key
-
-if TYPE_CHECKING:
-    from hansard.kit._conversation import Conversation
 
 UNANSWERED = "unanswered"
 """The status of a run that came to its end without a finished reply."""
@@ -36,7 +34,7 @@ class Run:
     `left_off` is how the run that this one resumes ended, if that is known.
     """
 
-    def __init__(self, conversation: Conversation, causes: tuple[Cause, ...], *, history: bool = True) -> None:
+    def __init__(self, conversation: ThreadState, causes: tuple[Cause, ...], *, history: bool = True) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
         self.status: str | None = None
         self.left_off: Ending | None = None
@@ -181,7 +179,7 @@ class Run:
                 self.open_turn().end(status, meta=self._end_meta)
             finally:
                 if self._turn is None and status != "ok":
-                    self.kit._unrecorded.put(self.conversation, self.conversation)
+                    self.kit._unrecorded.put(self.conversation, self.conversation._record_late)
 
     def forget(self, call: Call) -> None:
         """Stop counting `call` as open, so that the end of the run gives it no result."""
@@ -192,9 +190,10 @@ class Run:
 
     def open_turn(self) -> Turn:
         """Return the recorder's turn. Its start is written now if it is not in the log yet, which may raise."""
+        self.conversation._in_use()
         if self._turn is None:
             conversation = self.conversation
-            context, history = hints_for(self.causes, conversation).context, None if self._history else False
+            context, history = conversation._hints(self.causes).context, None if self._history else False
             self._turn = conversation.session.turn(context, thread=conversation.thread, history=history)
             self._context = context
         return self._turn
@@ -202,7 +201,7 @@ class Run:
     def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]:
         """Return the turn, and the keyword arguments that give `causes` to an action or output in it. May raise."""
         turn = self.open_turn()
-        context, caused_by, basis = hints_for(causes, self.conversation)
+        context, caused_by, basis = self.conversation._hints(causes)
         if caused_by:
             return turn, {"caused_by": caused_by, "basis": basis}
         return turn, {} if context == self._context else {"context": context}

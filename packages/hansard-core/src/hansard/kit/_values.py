@@ -1,21 +1,14 @@
 """What the kit needs to know about the values that a framework hands it."""
 
+import asyncio
 import json
-from hashlib import sha256
 
-from hansard._recorder.arguments import MAX_ID_CHARS
+from hansard._recorder.arguments import usable_id
 from hansard._recorder.session import Session
 
 _LARGE_CHARS = 64_000
 _CHARS_PER_ITEM = 50
 """An item of a list or dictionary takes about as long to record as this much text."""
-
-
-def usable_id(name: str) -> str:
-    """Return `name`, or a distinct stand-in if it is too long or too blank for the recorder."""
-    if name.strip() and len(name) <= MAX_ID_CHARS:
-        return name
-    return f"{name[:64]}#{sha256(ascii(name).encode()).hexdigest()[:16]}"
 
 
 def usable_key(key: object) -> str | None:
@@ -45,3 +38,12 @@ def is_large(value: object) -> bool:
         elif not isinstance(item, int | float | None):  # an array, say, whose size only recording it would show
             return True
     return size >= _LARGE_CHARS
+
+
+def under_asyncio() -> bool:
+    """Return whether the caller runs on an asyncio event loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # as under trio
+        return False
+    return True

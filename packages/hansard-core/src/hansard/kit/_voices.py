@@ -2,6 +2,7 @@
 
 from weakref import WeakValueDictionary
 
+from hansard._model.ids import split_reference
 from hansard._recorder.refs import CauseRef
 from hansard.kit._causes import Voice
 from hansard.kit._history import StoredMessage
@@ -39,9 +40,10 @@ class VoiceCache:
 
     def for_message(self, thread: str | None, sid: str, message: StoredMessage) -> Voice:
         """Return the one voice that stands for a message in the log, with the author that the log now gives."""
-        voice = self._by_id.get(message.id)
+        home, id = split_reference(message.id)
+        voice = self._by_id.get(id)
         if voice is None:
-            voice = Voice(message.user_id, CauseRef(sid, message.id), message.key, _words=message.words)
+            voice = Voice(message.user_id, CauseRef(home or sid, id), message.key, _words=message.words)
             self.note_recorded(voice)
             if voice.key is not None and (thread, voice.key, voice.user_id) not in self._by_author:
                 self._by_author.put((thread, voice.key, voice.user_id), voice)

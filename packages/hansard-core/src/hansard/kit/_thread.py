@@ -1,0 +1,77 @@
+"""What a thread's runs and calls share: its session, and the voices that wait for an answer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hansard._model.ids import UNKNOWN, new_id
+from hansard._recorder.refs import CauseRef
+from hansard._recorder.session import Session
+from hansard.kit._causes import MAX_CAUSES, Hints, Launcher, Voice, capped, hints_for
+from hansard.kit._history import REOPENED, Version, histories_of
+from hansard.kit._index import bucket_of
+from hansard.kit._state import KitState
+
+
+class ThreadState:
+    """The state is the part of a `Conversation` that needs no run."""
+
+    def __init__(self, kit: KitState, thread: str | None) -> None:
+        self.kit, self.thread = kit, thread
+        self.state: Any = None
+        self._session = session = kit._session_of(thread)
+        self._histories = histories_of(session)
+        self._bucket = bucket_of(thread and session._event_writer.label(thread))
+        self._unanswered: dict[Voice, None] = {}
+        """The history's unanswered voices when it was last read, and those of this conversation's runs since."""
+        self._version: Version | None = Version()
+        """The version of the history that `_unanswered` accounts for."""
+
+    @property
+    def session(self) -> Session:
+        """The session that holds the thread."""
+        self._in_use()
+        return self._session
+
+    def _in_use(self) -> None:
+        """Have a failure in the fence's current block reported in this thread's session."""
+        self.kit.fence.use(self._session._event_writer.writer)
+
+    def _hints(self, causes: Iterable[Voice | Launcher]) -> Hints:
+        return hints_for(causes, self._record_placeholder)
+
+    def _record_placeholder(self, voice: Voice) -> CauseRef:
+        session = self.session
+        with self.kit.fence:
+            text = f"[{voice.why_unknown}]"
+            voice.ref = session.message(user_id=UNKNOWN, text=text, thread=self.thread, meta={"placeholder": True})
+            self.kit._voices.note_recorded(voice)
+        return voice.ref or CauseRef(session.sid, new_id("m"))  # an id that never resolves still reads as "anyone's"
+
+    def _record_unanswered(self, voices: list[Voice]) -> None:
+        """Write that `voices` are unanswered. If that fails, the kit tries again once the log can be written."""
+        self.kit._unrecorded.put(self, self._record_late)
+        self.session.turn(self._hints(voices).context, thread=self.thread).end(REOPENED)
+        self.kit._unrecorded.pop(self)
+
+    def _record_late(self) -> None:
+        """Write what stayed unanswered while the log could not be written, for the next process to find."""
+        self.session._event_writer.writer.flush()
+        self.kit._unrecorded.pop(self)
+        if voices := [voice for voice in self._unanswered if not voice.answered]:
+            self._record_unanswered(voices)
+
+    def _await_answer(self, causes: Iterable[Voice | Launcher]) -> None:
+        self._unanswered.update((cause, None) for cause in causes if isinstance(cause, Voice) and not cause.answered)
+        if len(self._unanswered) > MAX_CAUSES:
+            self._unanswered = dict.fromkeys(capped(self._unanswered))
+        # The count tells the thread's other conversations to read the log. This one knows what it did.
+        self._histories.count_change(self._bucket)
+        self._version = self._version and self._version._replace(changes=self._version.changes + 1)
+
+    def _set_answered(self, causes: Iterable[Voice | Launcher], answered: bool) -> None:
+        voices = [cause for cause in causes if isinstance(cause, Voice)]
+        for voice in voices:
+            voice.answered = answered
+            if answered:
+                self._unanswered.pop(voice, None)
+        self._await_answer(voices)
