@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from hansard.kit import Call, Kit, Recent, Run
 from hansard_claude_sdk._causes import Corrector
@@ -31,7 +32,7 @@ class AdapterState:
         """Return the run for a subagent's calls: the one that last set it to work, even if that has ended."""
         for cause in reversed(task.causes_from_now()()):
             if isinstance(cause, Call):
-                return cause.run
+                return cast(Run, cause.run)
         return (cli_session.latest or cli_session.open(None, ModelInput())).run
 
     def link(self, task_id: str, call: Call) -> None:
