@@ -243,3 +243,15 @@ def test_hostile_text(ops):
     for text in ["a" * 200_000, "? " * 100_000, "1." * 100_000, "\u652f" * 100_000, "\ud800-\0", ""]:
         ops.turn("ana", text, (text[:300] or "tool", {"a": text}, {"b": text}), text)
         assert "bo" in ops.people("bo", text[:5], ("aB" * 200, {"a": text, "b": [text[:50]] * 100}))[0]
+
+
+def test_a_long_answer_to_someone_elses_question(ops):
+    ops.turn("ana", "please deploy checkout", "Which environment?")
+    answer = "use the production one, which the release manager has approved"
+    assert ops.people("bo", answer, ("deploy", {"service": "checkout", "env": "production"})) == [("ana", "bo")]
+
+
+def test_a_closing_question_does_not_claim_work_that_began_as_the_speakers(ops):
+    look = ("bash", {"command": "ls -la"}, "README.md src")
+    ops.turn("ana", "update the README", look, "Updated. Anything else?")
+    assert ops.people("bo", "fix the failing test", look, ("read", {"path": "/repo/calc.py"})) == [("bo",)] * 2

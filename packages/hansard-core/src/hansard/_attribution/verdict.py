@@ -388,7 +388,7 @@ class Attribution:
         if not people:
             return "The agent recorded its causes."
         if self.earlier_request:
-            return f"The newest message does not account for this by itself, so it may be for any of {people}."
+            return f"The newest message does not account for this by itself, and the agent had heard from {people}."
         if self.method is Method.TURN_CONTEXT:
             return f"The agent recorded that it was acting on messages from {people}."
         if self.basis == "sole_new_voice":

@@ -137,7 +137,9 @@ class _Weighing:
         spoken = set[str]().union(*map(self._spoken_in, filter(self._others_in, self._asked)))
         theirs = spoken.union(*(self._held_by(message.user) for message in messages))
         is_brief, own = self.exchange.is_brief, self._own_specific
-        is_routine = not spoken and self.exchange.length > 2 and signature(self.action) in self._asked[0].calls
+        done = self._asked[0].calls  # a question that follows finished work may be no more than "Anything else?"
+        goes_on = signature(self.action) in done or bool(done and self.exchange.calls)
+        is_routine = goes_on and not spoken and self.exchange.length > 2
         has_own_values = own > self._weight(theirs & self.specific) or (own > 0 and not is_brief)
         was_asked_too = self._covers(self._asked_of_speaker) and not self._covers(spoken)
         said_more = not is_brief and _letters(self.new | self._asked_of_speaker) > _letters(spoken) + FULL_WORD
@@ -193,7 +195,7 @@ class _Weighing:
             return is_last and spoken > self.new
         own = self.value_terms & (self.new | (self.own & self.specific))
         theirs = self.value_terms & spoken
-        if is_last and self.exchange.is_brief:
+        if is_last and (self.exchange.is_brief or (earlier.question and not self._own_specific)):
             return self._weight(theirs) >= self._weight(own) and self.is_accounted_for(theirs - own)
         return self._weight(theirs) > self._weight(own) and self._covers(theirs)
 
