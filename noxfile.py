@@ -142,6 +142,15 @@ def try_alone(session, requirements, package):
             assert "caused by" in run(python, f"examples/{example}")
 
 
+@nox.session
+def fuzz(session):
+    """Run each fuzzer for a minute. After `--` come another number of seconds, then the fuzzers to run."""
+    seconds, *names = session.posargs or ["60"]
+    session.install(*PINNED, *editable(CORE), *group("fuzz"))
+    for name in names or sorted(path.stem for path in (ROOT / "fuzz").glob("*.py")):
+        session.run("python", "-m", f"fuzz.{name}", f"-max_total_time={int(seconds)}", "-timeout=10", "-max_len=1500")
+
+
 @nox.session(python=False)
 def pin(session):
     """Rewrite constraints.txt with the newest development versions. Needs uv."""

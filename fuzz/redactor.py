@@ -1,8 +1,6 @@
 """Coverage-guided fuzzing of the redactor and the payload encoder.
 
-Run from the repository's root, with atheris installed:
-
-    python -m fuzz.redactor -max_total_time=600 -timeout=10 -max_len=600
+`nox -s fuzz -- 600 redactor` runs it for ten minutes.
 """
 
 import json
@@ -14,17 +12,19 @@ import atheris
 
 with atheris.instrument_imports(include=["hansard"]):
     from hansard._model.payload import encode
-    from hansard._model.redaction import DEFAULT_REDACTOR, Redactor, assignments, commands, shapes
-    from hansard._model.values import JsonWriter
+    from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
+    from hansard._model.redaction.finder import RULES
 
     WITH_OPTIONS = Redactor(optional={"email", "ip_address", "url"}, keys=["tax_id"])
-    WITH_OPTIONS.screen()
+    ONE_BY_ONE = Redactor(patterns={"nothing": "(?!)"})  # With a pattern, no string is passed over.
+    WITH_OPTIONS.redact_text("")
 
 from tests.core.made_up_secrets import shaped, survives
+from tests.core.test_redaction_layout import COMMANDS, DOCUMENTS, RECORDS
 
 SECRETS = shaped()
 _, TOKEN, TOKEN_BODY = SECRETS[0]
-TRIGGERS = [trigger for module in (shapes, assignments, commands) for rule in module.RULES for trigger in rule.triggers]
+TRIGGERS = [trigger for rule in RULES for trigger in rule.triggers]
 LINKS = [
     "=",
     ": ",
@@ -74,8 +74,8 @@ def check(data):
     fields = {"value": build(text)} if text.count("\x01") < 12 else {"value": text}
     written = encode(fields, DEFAULT_REDACTOR, None)
     assert len(written.decode().splitlines()) == 1
-    thorough = JsonWriter(DEFAULT_REDACTOR.screen(), None).fields(fields)
-    assert json.loads(written)["value"] == json.loads(thorough)["value"], "the quick check hid a secret"
+    thorough = encode(fields, ONE_BY_ONE, None)
+    assert json.loads(written) == json.loads(thorough), "scanning the strings together hid a secret"
     if TOKEN_BODY[:10] not in text:
         for redactor in (DEFAULT_REDACTOR, WITH_OPTIONS):
             redacted, _ = redactor.redact_text(f"{text} {TOKEN} {text}")
@@ -85,6 +85,7 @@ def check(data):
 def main():
     seeds = [text for _, text, _ in SECRETS]
     seeds += [f'"{trigger}{link}Zq8xW3vR7kP"' for trigger in TRIGGERS for link in LINKS]
+    seeds += [text.replace("§", "Zq8xW3vR7kP") for text in (*DOCUMENTS, *COMMANDS, *map(str, RECORDS))]
     seeds += [f"\x01\x00Zq8xW3vR7kP\x01{chr(step + 9)}--password" for step in range(9)]
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):

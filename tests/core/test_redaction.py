@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 
 import hansard
 from hansard._model.payload import encode
-from hansard._model.redaction import DEFAULT_REDACTOR, Redactor, assignments, commands, shapes
-from hansard._model.redaction.scanner import Rule
-from hansard._model.values import JsonWriter
+from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
+from hansard._model.redaction.finder import RULES
 from tests.core.made_up_secrets import ALNUM, shaped, survives
 
 SECRETS = shaped()
@@ -233,9 +232,9 @@ NAMED += [
 @pytest.mark.parametrize("template", NAMED)
 def test_only_the_value_after_a_sensitive_name_is_removed(template):
     for wrap in (str, json.dumps, lambda text: json.dumps(json.dumps(text))):
-        if wrap is not str and template.endswith("host: db") and "\n" in template:
-            continue  # YAML's indentation is read only where its line ends are real.
         text = wrap(template.replace("§", SECRET))
+        if text.startswith('"\\"') and template.endswith("host: db"):
+            continue  # Indentation is read through one level of escaping.
         assert re.sub(r"\[REDACTED:\w+\]", "§", stored(text)) == text.replace(SECRET, "§")
 
 
@@ -417,6 +416,7 @@ ERROR 1045 (28000): Access denied for user 'root'@'10.0.0.5' (using password: YE
 Each row is identified by 'order_id' and a date
   File "/app/auth/token.py", line 42, in refresh_token
 KeyError: 'access_token'
+echo $password | sha256sum
 AttributeError: 'NoneType' object has no attribute 'password'
     at com.acme.auth.TokenService.refreshToken(TokenService.java:118)
     at verifyToken (/app/src/auth.js:27:11)
@@ -503,7 +503,11 @@ def test_ordinary_text_is_left_alone(text):
         '[["X-Auth-Token", "§"], ["password", "§"], ["NPM_TOKEN", "§"], ["auth", "payments-v2"]]',
         '{"value": "§", "name": "deploy token"}',
         '["deploy", "--password", "§", "--token", "--verbose"]',
-        '["sudo", "/usr/bin/curl", "-u", "§", "https://example.com"]',
+        '["sudo", "/usr/bin/curl", "-u", "lee:§", "https://example.com"]',
+        '["kubectl", "create", "secret", "generic", "stripe", "--from-literal=live=§"]',
+        '["aws", "ssm", "put-parameter", "--name", "/prod/a", "--value", "§", "--type", "SecureString"]',
+        '{"columns": ["id", "password"], "rows": [["1", "§"], ["2", "§"]]}',
+        '[["user", "password"], ["sam", "§"], ["lee", "§"]]',
     ],
 )
 def test_a_key_or_a_neighbour_marks_a_value_as_secret(template):
@@ -527,14 +531,6 @@ def test_random_passwords_seldom_pass_for_identifiers():
     rng = random.Random(0)
     passwords = ["".join(rng.choices(ALNUM, k=12)) for _ in range(2000)]
     assert sum(stored({"pass": password}) == {"pass": password} for password in passwords) <= 20
-
-
-@pytest.mark.parametrize(
-    "text",
-    ['{"note":"renew the token"}', '{"tags":["new","pw"]}', '{"input_tokens":12}', '"which token? this token\u2019s"'],
-)
-def test_a_mere_mention_passes_the_quick_check(text):
-    assert not DEFAULT_REDACTOR.finder.suspects(text)
 
 
 def test_a_known_shape_names_the_kind():
@@ -609,11 +605,10 @@ def test_a_bad_option_is_refused_at_once(options, message):
 
 
 def test_the_rules_load_on_first_use():
-    code = "import sys, hansard._model.payload; print('hansard._model.redaction.shapes' in sys.modules)"
+    code = "import sys, hansard._model.payload; print('hansard._model.redaction.finder' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
-RULES: list[Rule] = [*shapes.RULES, *assignments.RULES, *commands.RULES]
 PIECES = [trigger for rule in RULES for trigger in rule.triggers]
 GLUE = [
     *"\"'\\ \t\n\r:=,-_.[]{}()<>/@&?nké\x1b\u2028",
@@ -655,9 +650,9 @@ values = st.recursive(
 @example({"\x1bAccess Key": "word"})
 @example(["mysql", "identified by", SECRET])
 @example(["sqlplus", f"scott/{SECRET}@db"])
-def test_the_quick_check_never_hides_a_secret(value):
-    thorough = JsonWriter(DEFAULT_REDACTOR.screen(), None).fields({"value": value})
-    assert stored(value) == json.loads(thorough)["value"]
+def test_scanning_strings_together_finds_what_scanning_each_does(value):
+    one_by_one = Redactor(patterns={"nothing": "(?!)"})
+    assert stored(value) == stored(value, one_by_one)
 
 
 def test_a_token_between_the_secrets_of_a_list_is_still_seen():

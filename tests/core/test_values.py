@@ -7,11 +7,13 @@ import hashlib
 import io
 import json
 import pathlib
+import random
 import re
 import sys
 import threading
 import types
 import urllib.parse
+import urllib.request
 import uuid
 
 import pytest
@@ -186,10 +188,11 @@ def test_the_hook_comes_first_for_foreign_objects_only():
 
 
 def test_a_hook_that_never_gets_anywhere_ends(monkeypatch):
-    monkeypatch.setattr("hansard._model.values._MAX_DIGESTED", 100)
+    monkeypatch.setattr("hansard._model.values.MAX_ITEMS", 5000)
     assert stored(Masked(), lambda _: Masked()) == "Masked(***)"
     assert stored(Masked(), lambda value: value) == "Masked(***)"
     assert innermost(stored(Masked(), lambda _: [Masked()]))[1].startswith("[CUT: too deep")
+    assert "[CUT: too large" in str(stored(Masked(), lambda _: [Masked(), Masked()]))
 
 
 def test_cycles():
@@ -205,7 +208,7 @@ def test_a_graph_in_which_everything_holds_everything_stays_small():
     nodes = [[] for _ in range(40)]
     for node in nodes:
         node += nodes
-    assert len(encode({"value": nodes}, DEFAULT_REDACTOR, None)) < 4 * 2**20
+    assert len(encode({"value": nodes}, DEFAULT_REDACTOR, None)) < 10 * 2**20
 
 
 def test_shared_values_are_written_out_until_they_multiply():
@@ -215,17 +218,27 @@ def test_shared_values_are_written_out_until_they_multiply():
     for _ in range(30):
         value = [value] * 10
     data = encode({"value": value}, DEFAULT_REDACTOR, None)
-    assert len(data) < 4 * 2**20
-    assert re.fullmatch(r"\[CUT: repeated, 10 items, sha256:\w{64}\]", parsed(data)["value"][-1])
+    assert len(data) < 10 * 2**20
+    assert parsed(data)["value"][-1] == "[CUT: repeated, 10 items]"
     assert stored(KeyError((value,)))["type"] == "KeyError"
 
 
-def test_depth_is_cut_with_a_digest_of_the_rest():
+def test_depth_is_cut():
     assert stored(nested(MAX_DEPTH, "x")) == nested(MAX_DEPTH, "x")
-    depth, mark = innermost(stored(nested(20_000, "x")))
-    assert depth == MAX_DEPTH
-    assert re.fullmatch(r"\[CUT: too deep, 1 items, sha256:\w{64}\]", mark)
-    assert mark == innermost(stored(nested(20_000, "x")))[1] != innermost(stored(nested(20_000, "y")))[1]
+    assert innermost(stored(nested(20_000, "x"))) == (MAX_DEPTH, "[CUT: too deep, 1 items]")
+
+
+@pytest.mark.parametrize("data", [random.Random(0).randbytes(3_500_000), bytes(3_500_000)], ids=["noise", "zeros"])
+def test_binary_data_is_stored_whole(data):
+    assert urllib.request.urlopen(stored(data)).read() == data
+
+
+def test_a_secret_in_binary_data_is_removed():
+    _, text, secret = shaped()[0]
+    noise = bytes(range(128, 256)) * 8
+    data = urllib.request.urlopen(stored(noise + text.encode() + noise)).read()
+    assert secret.encode() not in data
+    assert data == noise + b"[REDACTED:openai_api_key]" + noise
 
 
 def test_a_caller_near_the_end_of_the_stack_still_records():
@@ -254,7 +267,7 @@ def test_a_huge_field_leaves_room_for_the_next_and_keeps_its_type():
     event = parsed(encode(fields, DEFAULT_REDACTOR, None))
     assert list(event) == list(fields)
     assert event["args"]["0"] == piece
-    assert re.fullmatch(r"\[CUT: too large, 99\d more items, sha256:\w{64}\]", list(event["args"])[-1])
+    assert re.fullmatch(r"\[CUT: too large, 99\d more items\]", list(event["args"])[-1])
     assert event["output"][-1].startswith("[CUT: too large, 999 more items")
     assert event["text"].startswith("a" * 10_000)
     assert event["n"] == "ok"

@@ -18,20 +18,24 @@ MAX_INT = 10**600
 _HIDDEN = "[HIDDEN]"
 _MAX_HOPS = 8
 _MAX_PRINTED = 10_000
+_CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\r"))
+_BLOCK = 2**16
 
 
 class Members(list[tuple[object, object]]):
     """A mapping whose keys may repeat."""
 
 
-Simple = str | int | float | bool | None | list[Any] | tuple[Any, ...] | dict[Any, Any]
+Simple = str | bytes | int | float | bool | None | list[Any] | tuple[Any, ...] | dict[Any, Any]
 
 
 def simplify(value: object, serialize: Serialize | None) -> Simple:
-    """Return a JSON scalar, or exactly a list, tuple, dict or `Members`. It never raises, and consumes nothing."""
+    """Return a JSON scalar, binary data, or a list, tuple, dict or `Members`. It never raises, and consumes nothing."""
     for _ in range(_MAX_HOPS):
         if is_simple(value):
             return value  # type: ignore[return-value]
+        if type(value) is bytes:
+            return value if is_binary(value) else as_text(value)
         value = _step(value, serialize)
     return _describe(value)
 
@@ -46,6 +50,22 @@ def is_simple(value: Any) -> bool:
     return (
         kind is str or kind is dict or kind is list or kind is tuple or kind is bool or value is None or kind is Members
     )
+
+
+def is_binary(data: bytes) -> bool:
+    """Whether so many of the bytes are control codes or invalid UTF-8 that the data is not stored as text."""
+    allowed = max(len(data) // 16, 256)
+    for start in range(0, len(data), _BLOCK):
+        block = data[start : start + _BLOCK]
+        allowed -= len(block) - len(block.decode("utf-8", "ignore").encode().translate(None, _CONTROL_BYTES))
+        if allowed < 0:
+            return True
+    return False
+
+
+def as_text(data: bytes) -> str:
+    """Return bytes as UTF-8 text, with an escape for each byte that is not."""
+    return data.decode("utf-8", "backslashreplace")
 
 
 def _step(value: object, serialize: Serialize | None) -> object:
@@ -76,7 +96,7 @@ def _scalar(value: Any) -> object:
         real = float.__float__(value)
         return real if isfinite(real) else {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}[repr(real)]
     if isinstance(value, bytes | bytearray | memoryview):
-        return bytes(value).decode("utf-8", "backslashreplace")
+        return bytes(memoryview(value))
     if isinstance(value, BaseException):
         return None
     return _library_scalar(value)

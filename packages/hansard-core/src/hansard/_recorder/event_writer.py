@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard._model import payload, platform
 from hansard._model.objects import Serialize
-from hansard._model.redaction import Redactor
+from hansard._model.redaction import Redactor, for_session
 from hansard._model.version import __version__
 from hansard._recorder import arguments
 from hansard._recorder.refs import Ref
@@ -21,7 +21,7 @@ _REMEMBERED_LABELS = 64
 
 
 class EventWriter:
-    """An event writer stores one session's events, with their ids exactly as given and their data redacted."""
+    """An event writer stores one session's events, with their data redacted and no known secret in their ids."""
 
     def __init__(
         self,
@@ -39,20 +39,24 @@ class EventWriter:
         mirror: Mirror | None = None,
         lazy: bool = False,
     ) -> None:
+        own = for_session(redactor, key)
+
         def describe() -> Fields:
             process = {"hansard_version": __version__, "host": platform.host_name(), "pid": os.getpid()}
             return {"agent": agent, "app": app, **process, **meta}
 
         def encode(data: Fields) -> bytes:
-            return payload.encode(data, redactor, serialize)
+            return payload.encode(data, own, serialize)
 
         self.folder, self.sid, self.redactor = folder, sid, redactor
         self.encode = encode
         """`encode(data)` returns the JSON object that the log would hold for `data`."""
-        self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, redactor))
+        self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, own))
         """`label(name)` returns the name without its secrets, still distinct from every other name."""
         self.word = lru_cache(_REMEMBERED_LABELS)(lambda text: str(json.loads(encode({"word": text}))["word"]))
         """`word(text)` returns a tool's name or a status as the log may hold it, to go among an event's ids."""
+        self.user = lru_cache(_REMEMBERED_LABELS)(partial(_label, for_session(redactor, key, known_only=True)))
+        """`user(id)` returns a user id without any known secret. No rule applies, since it must stay as it is."""
         self.writer = Writer(
             folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror, lazy=lazy
         )
@@ -60,7 +64,12 @@ class EventWriter:
         """How many corrections it has written, which tells the kit when its memory may be out of date."""
 
     def write(self, id: str, type: str, ids: Fields, data: Fields | None = None) -> None:
-        """Append one event. `ids` is stored exactly. `data` is made JSON-safe and redacted, and can be erased."""
+        """Append one event. `data` is made JSON-safe and redacted, and can be erased.
+
+        `ids` is stored exactly, except that a user id loses any known secret.
+        """
+        if "user_id" in ids:
+            ids = ids | {"user_id": self.user(ids["user_id"])}
         self.writer.append(id, type, ids, data)
         if type == "correction":
             self.corrections += 1

@@ -103,7 +103,7 @@ class Session:
         ids["field"] = field
         data: Fields = {"reason": arguments.text("reason", reason)}
         if field == "user_id":
-            ids["value"] = arguments.user(value, "value")
+            ids["value"] = self._event_writer.user(arguments.user(value, "value"))
         elif field in HINTS:
             ids["value"] = self._event_writer.hint("value", value)
         elif field in ("thread", "external_id"):

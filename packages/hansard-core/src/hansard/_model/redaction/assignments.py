@@ -2,20 +2,18 @@
 
 import re
 
-from hansard._model.patterns import lazy
-from hansard._model.redaction import quoted, unquoted
-from hansard._model.redaction.looks import COLOUR, LOOK
-from hansard._model.redaction.names import LABELS, OPAQUE, STEMS, WEAK, Name, classify, name_around, paired
-from hansard._model.redaction.scanner import Rule, Span, fold
+from hansard._model.redaction import assigned_values as values
+from hansard._model.redaction.documents import starts_line
+from hansard._model.redaction.heuristics import COLOUR, LOOK, is_operator
+from hansard._model.redaction.key_names import OPAQUE, REST_OF_NAME, STEMS, WEAK, Name, classify, name_around, paired
+from hansard._model.redaction.scanner import Rule, Span
 
 _QUOTE = r"""\\{0,15}["']"""
 _GAP = r"(?:[ \t\r\n]|\\{1,8}[nrt]){0,64}"
 _BLANK = rf"(?:[ \t\xa0\u202f\u3000]|\\{{1,8}}(?:t|xa0|u00a0|u202f|u3000)|{COLOUR}){{0,64}}"
-_WIDE = "\xa0\u202f\u3000\uff1a\uff1d"
-"""The characters outside ASCII that a link can begin with: spaces, and the full-width colon and equals sign."""
 
 # What can stand between a name and its value. The group that matches names the form.
-_LINK = lazy(
+_LINK = re.compile(
     rf"""(?P<member>{_QUOTE}\]?{_BLANK}(?::|=>|=(?!=)){_BLANK})
     | (?P<pair>(?:{_QUOTE})?,?{_GAP}(?:{_QUOTE})?(?:Parameter)?[Vv]alue(?:{_QUOTE})?{_BLANK}[:=]{_BLANK})
     | (?P<option>[ ]--(?:value|body)[ =])
@@ -29,20 +27,25 @@ _LINK = lazy(
     | (?P<element>>(?=[^<>]{{1,4096}}</))
     | (?P<prose>[ ](?:is:?|to)[ ])
     | (?P<aside>[ ](?:(?i:for)(?:[ ][^\s]{{1,64}}){{1,4}}?(?:[ ]is:?|[ ]=|:)|[\[(][^\])\n]{{0,32}}[\])]:|\d\d?:)[ ])
-    | (?P<beside>(?:\t|\\{{1,8}}t){_BLANK}|[ ]\|\|[ ](?={_QUOTE})|[ ]{{1,32}}\|[ ]{{1,32}}(?=\S{{1,256}}[ ]{{1,64}}\|))
+    | (?P<beside>(?:\t|\\{{1,8}}t){_BLANK}|[ ]\|\|[ ](?={_QUOTE})
+        |(?:[ ]{{1,64}}+[|│][ ]{{1,32}}+|[ ]{{2,64}}+(?!-))
+         (?=[^\s\\"]{{1,256}}+(?:[ ]{{1,64}}[|│]|[ ]*+(?:[\r\n"]|\\+[nr]|\Z))))
     | (?P<call>\((?={_QUOTE}))
     | (?P<flag>[ ]{{1,8}}+(?!--|-[A-Za-z]?[a-z-]{{0,40}}(?![^\s=])))""",
     re.VERBOSE,
 )
 # In input("Password: "), the quote after the name ends a string and starts none.
-_CLOSES_PROMPT = lazy(r"""\)|[\]},;]*(?:\s|\Z|\\*["'])|\+\w+\+|\.format\(""")
-_OPENS_PAIR = lazy(rf"[(\[]b?{_QUOTE}\Z")
-_LABELLED = lazy(rf"(?i:name|key){_QUOTE}: ?{_QUOTE}\Z")
-_VALUE_FIRST = lazy(rf"""[Vv]alue{_QUOTE}:[ ]?{_QUOTE}(?P<value>[^"'\\]++){_QUOTE},{_GAP}{_QUOTE}{_LABELLED.pattern}""")
-_SETTER = lazy(r"(?:^|\.)(?:[Ss]et|[Ww]ith)\w+\Z")
-_TAG = lazy(r"(?:[a-z]{1,16}-)?v?\d+\.\d|latest\b")
-_CHANGED_TO = lazy(rf"{_QUOTE} -> (?={_QUOTE})")
-_FLAG = lazy(r"--?(?!no-)[A-Za-z]")
+_CLOSES_PROMPT = re.compile(r"""\)|[\]},;]*(?:\s|\Z|\\*["'])|\+\w+\+|\.format\(""")
+_OPENS_PAIR = re.compile(rf"[(\[]b?{_QUOTE}\Z")
+_LABELLED = re.compile(rf"(?i:name|key){_QUOTE}: ?{_QUOTE}\Z")
+_VALUE_FIRST = re.compile(
+    rf"""[Vv]alue{_QUOTE}:[ ]?{_QUOTE}(?P<value>[^"'\\]++){_QUOTE},{_GAP}{_QUOTE}{_LABELLED.pattern}"""
+)
+_AFTER_BAR = re.compile(r"[|│] *(?:[A-Z]\w+ )*\Z")
+_SETTER = re.compile(r"(?:^|\.)(?:[Ss]et|[Ww]ith)\w+\Z")
+_TAG = re.compile(r"(?:[a-z]{1,16}-)?v?\d+\.\d|latest\b")
+_CHANGED_TO = re.compile(rf"{_QUOTE} -> (?={_QUOTE})")
+_FLAG = re.compile(r"--?(?!no-)[A-Za-z]")
 
 
 def is_flag(name: str) -> bool:
@@ -61,16 +64,16 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
     before = text[max(start - 24, 0) : start]
     match form:
         case "element":
-            return quoted.checked(text, at, text.index("<", at), name) if before.endswith(("<", ":")) else []
+            return values.checked(text, at, text.index("<", at), name) if before.endswith(("<", ":")) else []
         case "last":
             value = _VALUE_FIRST.search(text, max(start - 4096, 0), start) if _LABELLED.search(before) else None
-            return quoted.checked(text, *value.span("value"), name) if value else []
+            return values.checked(text, *value.span("value"), name) if value else []
         case "prose":
             return _said(text, at, name) if "is" in link[0] or label.lower() == "password" else []
-        case "aside" | "beside":
+        case "aside" | "beside" if form == "aside" or _is_cell(text, start, link[0]):
             return _said(text, at, name if form == "aside" else name.at_most(WEAK))
-        case "call":
-            return _said(text, at, name) if _SETTER.search(label) else []
+        case "call" | "beside":
+            return _said(text, at, name) if form == "call" and _SETTER.search(label) else []
         case "flag" if not is_flag(label):
             return _said(text, at, name) if "_" in label or label.lower() == "password" else []
         case "item" if not is_flag(label):
@@ -78,69 +81,66 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
             return _value(text, at, label, second, form) if second else []
         case "colon" if link[0] == ":" and "-" in label and _TAG.match(text, at, at + LOOK):  # An image or a refspec.
             return []
-        case "colon" if before.endswith(("/", ":")):  # A path in an error message, or part of a URN.
+        case "colon" if before.endswith("/") or (before.endswith(":") and link[0] == ":"):  # A path, or part of a URN.
             return []
-        case "colon" | "spaced" if not before.rpartition("\n")[2].strip(" -"):
-            return unquoted.phrase(text, at, label, name) or _value(text, at, label, name, form)
+        case "colon" | "spaced" if starts_line(text, start):
+            return values.phrase(text, at, label, name) or _value(text, at, label, name, form)
     return _value(text, at, label, name, form)
+
+
+def _is_cell(text: str, start: int, link: str) -> bool:
+    """Whether the name at `start` fills a cell of a table. Anywhere else, a bar after it is a shell's pipe."""
+    if link.strip() not in ("|", "│"):
+        return True
+    return starts_line(text, start) or bool(_AFTER_BAR.search(text, max(start - 64, 0), start))
 
 
 def _said(text: str, at: int, name: Name) -> list[Span]:
     name = name.at_most(OPAQUE if name.kind == "password" else WEAK)
-    if opening := quoted.OPENING.match(text, at):
-        return quoted.checked(text, opening.end(), quoted.closing(text, opening), name)
-    return unquoted.said(text, at, name)
+    if opening := values.OPENING.match(text, at):
+        return values.checked(text, opening.end(), values.closing(text, opening), name)
+    return values.said(text, at, name)
 
 
 def _value(text: str, at: int, label: str, name: Name, form: str) -> list[Span]:
-    if opening := quoted.OPENING.match(text, at):
-        if form not in ("member", "item", "pair") and _CLOSES_PROMPT.match(text, opening.end(), at + LOOK):
+    if opening := values.OPENING.match(text, at):
+        if form not in ("member", "item", "pair") and _opens_no_value(text, opening, form):
             return []
         if form == "item" and text.startswith("--", opening.end()):
             return []
-        end = quoted.closing(text, opening)
-        spans = quoted.checked(text, opening.end(), end, name)
-        if (arrow := _CHANGED_TO.match(text, end)) and (new := quoted.OPENING.match(text, arrow.end())):
-            spans += quoted.checked(text, new.end(), quoted.closing(text, new), name)
+        end = values.closing(text, opening)
+        spans = values.checked(text, opening.end(), end, name)
+        if (arrow := _CHANGED_TO.match(text, end)) and (new := values.OPENING.match(text, arrow.end())):
+            spans += values.checked(text, new.end(), values.closing(text, new), name)
         return spans
-    if text.startswith(("[", "{", "("), at) and (items := quoted.items(text, at, name)) is not None:
+    if text.startswith(("[", "{", "("), at) and (items := values.items(text, at, name)) is not None:
         return items
-    if form == "colon" and (spans := unquoted.below(text, at, name)):
-        return spans
-    return unquoted.bare(text, at, label, name, form)
+    return values.bare(text, at, label, name, form)
+
+
+def _opens_no_value(text: str, quote: re.Match[str], form: str) -> bool:
+    """Whether a quote ends the string that holds the name, or opens a command for a shell to run."""
+    at = quote.end()
+    if quote["quote"] == "`" and form in ("tight", "flag"):
+        return is_operator(text, at - 1)
+    return bool(_CLOSES_PROMPT.match(text, at, at + LOOK)) or (
+        text.startswith(tuple(";&|<>"), at) and is_operator(text, at)
+    )
 
 
 def _find(text: str, start: int, end: int) -> list[Span]:
     label, end = _label(text, start, end)
     name = classify(label)
+    if name and label.endswith("--secret") and _ABOUT_STORED.search(text, max(start - LOOK, 0), start):
+        name = name.at_most(WEAK)  # In a command about stored secrets, it says which one.
     return values_after(text, end, label, name) if name else []
-
-
-def _suspects(text: str, start: int, end: int) -> Name | None:
-    label, end = _label(text, start, end)
-    after = text[end : end + 1]
-    if after == "?" or not (after.isascii() or after in _WIDE):  # The scanner cannot tell these from a wide link.
-        return None
-    name = classify(label)
-    return None if name and _ends_data(text, end) else name
-
-
-def _ends_data(json: str, end: int) -> bool:
-    """Whether a name is only the last word of a list or an object, so that it names nothing."""
-    if json.startswith(('"]}', '"],'), end):
-        return True
-    if json.startswith('"}', end) and (key_end := json.rfind('":"', max(end - LOOK, 0), end)) > 0:
-        return not json[max(key_end - 16, 0) : key_end].lower().endswith(LABELS)
-    return False
-
-
-def _has_capital(text: str, _start: int, end: int) -> bool:
-    return bool(_CAPITAL.match(text, end))
 
 
 def _find_unlinked(text: str, start: int, end: int) -> list[Span]:
     """With no "is" or "=", a word in lower case is more likely a handle or an id: "send the password to sam84"."""
-    return _find(text, start, end) if _has_capital(text, start, end) else []
+    return (
+        _find(text, start, end) if _CAPITAL.match(text, end) or _NETRC.search(text, max(start - 80, 0), start) else []
+    )
 
 
 def _label(text: str, start: int, end: int) -> tuple[str, int]:
@@ -148,20 +148,22 @@ def _label(text: str, start: int, end: int) -> tuple[str, int]:
     return name_around(text, start + (text[start] in "-_"), end - 3 if text[end - 3 : end].lower() == " is" else end)
 
 
-_REST_OF_NAME = rf"(?!{fold('ed|enger')})[a-z0-9.]{{0,40}}+(?<!\.)"  # "passed" and "passenger" are common.
 _UNUSUAL_WORD = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d|[^\x00- "'\\]{10})"""
-_CAPITAL = lazy(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
-_ESCAPED = fold("t|u00|u202f|u3000|uff1|xa0|x1b|033|e")
-_ASIDE = rf"""[\[(]|\d\d?:|{fold("for")}(?: [^ ]{{1,400}}+){{1,5}}?(?:(?<=[:=])|(?<= is)) |{fold("--(?:value|body)")}"""
+_NETRC = re.compile(r"\blogin \S+(?:\s|\\+n)[^a-z]{0,16}\Z")
+_ABOUT_STORED = re.compile(" secrets | config set ")
+_CAPITAL = re.compile(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
+_ESCAPED = "t|u00|u202f|u3000|uff1|xa0|x1b|033|e"
+_ASIDE = r"""[\[(]|\d\d?:|for(?: [^ ]{1,400}+){1,5}?(?:(?<=[:=])|(?<= is)) |--(?:value|body)"""
 _BEFORE_LINK = (
     rf"""(?:[:=>\]*`?\t\x1b]|%3d|\(?\\*+["']|\\++(?:{_ESCAPED})| (?:{_ASIDE})"""
-    rf"""|,?{_GAP}(?:[:=|?\x1b]|\\++{fold("u001b")}|\\*+["']?(?:{fold("val|param")})))"""
+    rf"""|,?{_GAP}(?:[:=|?\x1b]|\\++u001b|\\*+["']?(?:val|param)))"""
 )
 _SAID = tuple(f"{word} is" for word in ("password", "passphrase", "pw", "pwd", "secret", "token", "key"))
 RULES = (
-    Rule(STEMS, _REST_OF_NAME + _BEFORE_LINK, _find, _suspects),
-    Rule(tuple(f"-{word}" for word in STEMS), _REST_OF_NAME + " ", _find, _suspects),
-    Rule(tuple(f"_{word}" for word in STEMS), f"{_REST_OF_NAME} +{_UNUSUAL_WORD}", _find, _suspects),
-    Rule(_SAID, ":? " + _UNUSUAL_WORD, _find, _suspects),
-    Rule(("password",), "(?: to)? " + _UNUSUAL_WORD, _find_unlinked, _has_capital),
+    Rule(STEMS, REST_OF_NAME + _BEFORE_LINK, _find),
+    Rule(tuple(f"-{word}" for word in STEMS), REST_OF_NAME + " ", _find),
+    Rule(tuple(f"_{word}" for word in STEMS), f"{REST_OF_NAME} +{_UNUSUAL_WORD}", _find),
+    Rule(STEMS, f"{REST_OF_NAME}  +{_UNUSUAL_WORD}", _find),
+    Rule(_SAID, ":? " + _UNUSUAL_WORD, _find),
+    Rule(("password",), "(?: to)? " + _UNUSUAL_WORD, _find_unlinked),
 )

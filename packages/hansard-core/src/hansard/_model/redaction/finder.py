@@ -1,65 +1,129 @@
-"""Running the rules over a text."""
+"""Running the rules over texts."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from bisect import bisect_right
+from collections.abc import Collection
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
 
-from hansard._model.redaction import assignments, commands, shapes
-from hansard._model.redaction.names import ANY, Name, name_around, name_of_key, words_of
-from hansard._model.redaction.scanner import Rule, Scanner, Span
+from hansard._model.redaction import assignments, commands, documents, token_formats
+from hansard._model.redaction.heuristics import LOOK
+from hansard._model.redaction.key_names import (
+    ANY,
+    DECLARING_WORDS,
+    REST_OF_NAME,
+    STEMS,
+    Name,
+    name_around,
+    name_of_key,
+    words_of,
+)
+from hansard._model.redaction.known_values import KnownValues, occurrences
+from hansard._model.redaction.scanner import END, Hit, Rule, Scanner, Span
 
 _EDGE = 96
 """A trigger this near either end of a secret may be the secret's own prefix, or the name of the next one."""
+_LONG = 1000
+"""A text of this length is scanned by itself. Shorter ones are first scanned together, which passes over most."""
+_RECURRING = 48
+"""An event with less text than this, such as a bare status, is likely to come again."""
 
-
-@cache
-def _scanner() -> Scanner:
-    return Scanner((*shapes.RULES, *assignments.RULES, *commands.RULES))
+RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
+_WORDS = (*commands.PROGRAMS, *DECLARING_WORDS)
+# A key or an argument that holds no secret itself may end in a word that makes one of its neighbour.
+_ENDINGS = (Rule(STEMS, rf"{REST_OF_NAME}[\]:]{{0,2}}\0", lambda *_: []), Rule(_WORDS, r"\0", lambda *_: []))
+_SCANNER = Scanner(RULES + _ENDINGS)
+_STEM = re.compile("|".join(STEMS))
+_OWN_KEY = Name("sensitive_key", ANY)
 
 
 class Finder:
-    """The built-in rules, with a user's own patterns and key names."""
+    """Finds secrets by known values and the built-in rules, and by a user's own patterns and key names."""
 
-    def __init__(self, patterns: dict[str, re.Pattern[str]], keys: frozenset[str]) -> None:
-        self._hits = _scanner().hits
+    def __init__(self, patterns: dict[str, re.Pattern[str]], keys: frozenset[str], known: KnownValues) -> None:
         self._patterns = patterns
+        self._known = known
         spellings = "|".join("[_. -]?".join(words_of(key)) for key in sorted(keys, key=len, reverse=True))
         self._keys = (
             re.compile(rf"(?:(?<![^\W_])|(?<=\\[nrt])|(?<=[a-z])(?=[A-Z]))(?i:{spellings})\b") if keys else None
         )
 
-    def suspects(self, json: str) -> bool:
-        """Whether the value that `json` encodes could hold a secret. It is never false of one that does."""
-        if self._patterns or self._keys:
-            return True  # A user's pattern was written for text, and says nothing about its JSON.
-        for start, end, rule in self._hits(json):  # noqa: SIM110 - any() costs more than the scan of a short event.
-            if rule.suspects(json, start, end):
-                return True
-        return False
-
     def name_of_key(self, key: str) -> Name | None:
-        """What the key of a mapping says about its value."""
+        """Return what the key of a mapping says about its value."""
         if self._keys and any(match.end() == len(key) for match in self._keys.finditer(key)):
             return _OWN_KEY
         return name_of_key(key)
 
+    def examine(self, texts: Collection[str]) -> dict[str, list[Span]]:
+        """Return the secrets of each text that holds any, and an empty list for each that may name another's."""
+        # A user's pattern may depend on where a text starts and ends, so each text is then scanned by itself.
+        found = {}
+        for text in set(texts) if self._patterns or self._keys else self._candidates(texts):
+            if (spans := self.spans(text)) or self._may_name_another(text[-LOOK:]):
+                found[text] = spans
+        return found
+
+    def _may_name_another(self, text: str) -> bool:
+        lower = text.lower()
+        if lower.endswith(_WORDS) or "/secrets/" in lower or lower.startswith("kubernetes.io/"):
+            return True
+        return bool((self._keys or _STEM.search(lower[-56:])) and self.name_of_key(text))
+
+    def _candidates(self, texts: Collection[str]) -> list[str]:
+        """Return the texts that are long, or hold a trigger or a known value."""
+        short: list[str] = []
+        long: list[str] = []
+        for text in set(texts):
+            (short if len(text) < _LONG else long).append(text)
+        joined = END.join(short)
+        places: list[Any] = [] if len(joined) < _RECURRING and _has_no_trigger(joined) else _SCANNER.hits(joined)
+        if known := self._known.current():
+            places += occurrences(joined, known)
+        if not places:
+            return long
+        ends = list(accumulate(len(text) + 1 for text in short))
+        return long + [short[index] for index in {bisect_right(ends, place[0]) for place in places}]
+
     def spans(self, text: str) -> list[Span]:
         """Return the secrets in a text, in order and with overlapping ones joined."""
-        found = _found(text, self._hits(text))
+        hits = _SCANNER.hits(text)
         if self._keys:
-            found += _found(text, ((*match.span(), _OWN_KEY_RULE) for match in self._keys.finditer(text)))
+            hits += ((*key.span(), rule) for key in self._keys.finditer(text) for rule in _OWN_KEY_RULES)
+        found = occurrences(text, self._known.current())
+        if around := [hit for hit in hits if not hit[2].find]:
+            found += documents.secrets(text, around, self.name_of_key)
+        found += _found(text, hits)
         for kind, pattern in self._patterns.items():
             group = pattern.groupindex.get("secret", 0)
             found += ((*match.span(group), kind) for match in pattern.finditer(text) if match[group])
-        return _joined(found) if len(found) > 1 else found
+        return _joined(found) if found else found
 
 
-def _found(text: str, hits: Iterable[tuple[int, int, Rule]]) -> list[Span]:
+class KnownValueFinder(Finder):
+    """Finds known values, and nothing else."""
+
+    def name_of_key(self, key: str) -> None:
+        return None
+
+    def examine(self, texts: Collection[str]) -> dict[str, list[Span]]:
+        return {text: spans for text in set(texts) if (spans := self.spans(text))}
+
+    def spans(self, text: str) -> list[Span]:
+        return _joined(occurrences(text, self._known.current()))
+
+
+@lru_cache(maxsize=64)
+def _has_no_trigger(text: str) -> bool:
+    return not _SCANNER.hits(text)
+
+
+def _found(text: str, hits: list[Hit]) -> list[Span]:
     found: list[Span] = []
     first = last = 0  # All the text between these is already known to be secret.
     for start, end, rule in hits:
         # Reading on from every trigger inside one long secret would be quadratic.
-        if not first + _EDGE < start < last - _EDGE and (spans := rule.find(text, start, end)):
+        if rule.find and not first + _EDGE < start < last - _EDGE and (spans := rule.find(text, start, end)):
             found += spans
             since, until, _ = spans[-1]
             first, last = (first, max(last, until)) if first <= since <= last else (since, until)
@@ -70,8 +134,7 @@ def _after_own_key(text: str, start: int, end: int) -> list[Span]:
     return assignments.values_after(text, end, name_around(text, start, end)[0], _OWN_KEY)
 
 
-_OWN_KEY = Name("sensitive_key", ANY)
-_OWN_KEY_RULE = Rule((), "", _after_own_key, lambda *_: True)
+_OWN_KEY_RULES = (Rule((), "", _after_own_key), documents.AROUND_NAME)
 
 
 def _joined(spans: list[Span]) -> list[Span]:
@@ -80,6 +143,6 @@ def _joined(spans: list[Span]) -> list[Span]:
     for start, end, kind in sorted(spans, key=lambda span: span[0], reverse=True)[::-1]:
         if joined and start < joined[-1][1]:
             joined[-1] = (joined[-1][0], max(end, joined[-1][1]), joined[-1][2])
-        else:
+        elif start < end:
             joined.append((start, end, kind))
     return joined

@@ -1,103 +1,84 @@
-"""Finding the few places in a text where a rule could apply, at the speed of one C loop.
+"""Finding the few places in a text where a rule could apply, without a Python step for each character.
 
-Every rule names the literals that it starts from. `re` is quick only when a pattern begins with one fixed byte, so the
-text is translated first: lower case, with each of a few rare characters (the anchors) turned into the same byte. One
-pattern, derived from the rules, then looks for that byte and the rest of any literal around it. Every
-character outside ASCII becomes "?".
+Every rule names the literals that it starts from. `re` is quick only when a pattern begins with one fixed byte, so each
+literal is found from one of its rarer characters, its anchor. There is one pattern for each anchor.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-from hansard._model.patterns import lazy
 
 Span = tuple[int, int, str]
 """Where a secret starts and ends, and its kind."""
 
 
 class Rule(NamedTuple):
-    """One way in which a secret shows. Both functions take a text and the start and end of a trigger in it."""
+    """One way in which a secret shows."""
 
     triggers: tuple[str, ...]
     """ASCII literals of two characters or more, matched in any case."""
     follow: str
-    """A pattern for what comes after a trigger, in a text and in its JSON. It sees the text as `fold` spells it."""
-    find: Callable[[str, int, int], list[Span]]
-    suspects: Callable[[str, int, int], object]
-    """Given JSON: true whenever the value that it encodes could hold a secret here."""
+    """A pattern for what comes after a trigger. It sees the text in lower case, with "?" for each character
+    outside ASCII and `END` after it."""
+    find: Callable[[str, int, int], list[Span]] | None
+    """Takes a text and the start and end of a trigger. None if the lines around the trigger must be read instead."""
 
 
-class _Branch(NamedTuple):
-    folded: str
-    rest: str
-    follow: str
+Hit = tuple[int, int, Rule]
+"""Where a trigger starts and ends, and its rule."""
+END = "\0"
 
 
-_ANCHORS = "kxjzfgbpucyv-_"
-_SECOND_CHOICE = "si"
-"""What the few words without an anchor have in common, so that one more pass finds them all: ASIA, sessionid."""
-_FOLD = bytes(ord("k") if chr(byte) in _ANCHORS else byte for byte in bytes(range(256)).lower())
-
-
-def fold(literal: str) -> str:
-    """Spell a literal as a rule's `follow` sees it."""
-    return literal.encode().translate(_FOLD).decode()
+_ANCHORS = "k_-:pcuyfvgb"
+"""The characters to find a trigger from, best first. Each one that is used costs a pass over the text."""
+_BLOCK = 2**17
+"""How much text one search reads. `re` holds the interpreter's lock, so other threads run only between searches."""
+_OVERLAP = 2**13
 
 
 class Scanner:
     """Finds the triggers of some rules."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        anchors = _anchors({fold(trigger) for rule in rules for trigger in rule.triggers})
-        self._by_anchor: dict[str, list[tuple[str, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
-        by_first: dict[str, list[_Branch]] = defaultdict(list)
+        self._by_anchor: dict[bytes, list[tuple[bytes, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
+        follows: dict[tuple[str, int], list[str]] = defaultdict(list)
         for rule in rules:
-            follow = lazy(rule.follow.encode())
+            follow = re.compile(rule.follow.encode())
             for trigger in map(str.lower, rule.triggers):
-                folded = fold(trigger)
-                at = anchors[folded]
-                self._by_anchor[trigger[at : at + 2]].append((trigger, at, follow, rule))
-                by_first[folded[at]].append(_Branch(folded, folded[at + 1 :], rule.follow))
-        # A trigger without an anchor begins with a byte of its own, and costs one more pass.
+                at = next((trigger.index(anchor) for anchor in _ANCHORS if anchor in trigger[:-1]), 0)
+                self._by_anchor[trigger[at : at + 2].encode()].append((trigger.encode(), at, follow, rule))
+                follows[trigger, at].append(rule.follow)
+        branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for (trigger, at), options in follows.items():
+            branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{'|'.join(options)})"))
         self._searches = [
-            re.compile((re.escape(first) + _tree(branches)).encode()).search for first, branches in by_first.items()
+            re.compile((re.escape(anchor) + _tree(rest)).encode()).search for anchor, rest in branches.items()
         ]
 
-    def hits(self, text: str) -> Iterator[tuple[int, int, Rule]]:
-        """Yield the start, end and rule of each trigger. One rule's hits of one trigger come in order."""
-        folded = text.encode("ascii", "replace").translate(_FOLD)
-        for search in self._searches:
-            match = search(folded)
-            while match:
-                anchor = match.start()
-                for trigger, at, follow, rule in self._by_anchor.get(text[anchor : anchor + 2].lower(), ()):
-                    start, end = anchor - at, anchor - at + len(trigger)
-                    if text[start:end].lower() == trigger and follow.match(folded, end):
-                        yield start, end, rule
-                match = search(folded, anchor + 1)
+    def hits(self, text: str) -> list[Hit]:
+        """Return every trigger in a text. One rule's hits of one trigger come in order."""
+        lower = (text + END).encode("ascii", "replace").lower()
+        found: list[Hit] = []
+        for block in range(0, len(lower), _BLOCK):
+            limit = block + _BLOCK + _OVERLAP
+            for search in self._searches:
+                match = search(lower, block, limit)
+                while match and (anchor := match.start()) < block + _BLOCK:
+                    for trigger, at, follow, rule in self._by_anchor[lower[anchor : anchor + 2]]:
+                        start, end = anchor - at, anchor - at + len(trigger)
+                        if lower[start:end] == trigger and follow.match(lower, end, limit):
+                            found.append((start, end, rule))
+                    match = search(lower, anchor + 1, limit)
+        return found
 
 
-def _anchors(triggers: set[str]) -> dict[str, int]:
-    """Choose where each trigger is found from. The fewer bytes can follow an anchor, the sooner text is passed over."""
-    choices = {word: [at for at, byte in enumerate(word[:-1]) if byte == "k"] for word in triggers}
-    needed = {word[places[0] + 1] for word, places in choices.items() if len(places) == 1}
-    chosen = {}
-    for word, places in choices.items():
-        best = [at for at in places if word[at + 1] in needed] or places
-        chosen[word] = best[0] if best else max(word.find(_SECOND_CHOICE), 0)
-    return chosen
-
-
-def _tree(branches: list[_Branch]) -> str:
-    """Branch on one byte at a time, which `re` rejects without entering the branch, then look back at the whole."""
-    by_next: dict[str, list[_Branch]] = defaultdict(list)
-    ended = []
-    for branch in dict.fromkeys(branches):
-        if branch.rest:
-            by_next[branch.rest[0]].append(branch._replace(rest=branch.rest[1:]))
-        else:
-            ended.append(f"(?<={re.escape(branch.folded)}){branch.follow}")
-    options = [re.escape(byte) + _tree(rest) for byte, rest in by_next.items()] + ended
+def _tree(branches: list[tuple[str, str]]) -> str:
+    """Join pairs of a literal and a pattern. It branches on one byte at a time, which `re` rejects quickly."""
+    by_next: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for literal, pattern in branches:
+        if literal:
+            by_next[literal[0]].append((literal[1:], pattern))
+    options = [re.escape(byte) + _tree(rest) for byte, rest in by_next.items()]
+    options += (pattern for literal, pattern in branches if not literal)
     return f"(?:{'|'.join(options)})"

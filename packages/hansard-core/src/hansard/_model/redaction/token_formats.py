@@ -3,9 +3,16 @@
 import re
 from collections.abc import Callable
 
-from hansard._model.patterns import lazy
-from hansard._model.redaction.looks import LOOK, is_opaque, is_random, is_stand_in, starts_word
-from hansard._model.redaction.quoted import end_of
+from hansard._model.redaction.documents import LINE_PREFIX
+from hansard._model.redaction.heuristics import (
+    LOOK,
+    before_operator,
+    end_of,
+    is_opaque,
+    is_random,
+    is_stand_in,
+    starts_word,
+)
 from hansard._model.redaction.scanner import Rule, Span
 
 _ALNUM = r"[A-Za-z0-9]{20,}"
@@ -15,7 +22,7 @@ _DOTTED = _BASE64URL + r"(?:\.[\w-]{2,}){0,4}"
 _JWT = r"(?:(?<![_-]eyJ)[\w-]{7,}+|[\w-]{7,256}+)\.(?:[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}){0,2}|ey[\w-]{8,})"
 # The secret key has no shape of its own, but a downloaded credentials file puts it straight after the id.
 _AWS = r"(?:[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,})(?:[,: ] ?[A-Za-z0-9+/]{40}(?![\w+/]))?"
-_UUID = lazy(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def _is_key(body: str) -> bool:
@@ -30,9 +37,9 @@ def _is_short_key(body: str) -> bool:
 def _token(
     kind: str, prefixes: str, body: str, check: Callable[[str], bool] | None = _is_key, *, keep_prefix: bool = False
 ) -> Rule:
-    """A rule for one of `prefixes` before a `body` that passes `check`. JSON escapes no character of either."""
+    """A rule for one of `prefixes` before a `body` that passes `check`."""
     triggers = tuple(prefixes.split("|"))
-    pattern = lazy(body, re.ASCII)
+    pattern = re.compile(body, re.ASCII)
 
     def find(text: str, start: int, end: int) -> list[Span]:
         if not keep_prefix and text[start:end] not in triggers:
@@ -44,34 +51,52 @@ def _token(
             return []
         return [(end if keep_prefix else start, (pattern.match(text, end) or head).end(), kind)]
 
-    return Rule(triggers, "[a-z0-9.+/%~=]{8}", find, find)
+    return Rule(triggers, r"[\w.+/%~=-]{8}", find)
 
 
-_PEM_HEADER = lazy(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_FOOTER = lazy(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
-_PEM_LINE = lazy(
-    r"""(?:[\s"',+>]|\\+[nr"']){0,64}
-    (?: (?:Proc-Type|DEK-Info|Version|Comment):[^\r\n\\]{0,80}
-      | [A-Za-z0-9+/=]{16,}
-      | (?:(?<=\n)|(?<=\\n))[A-Za-z0-9+/=]++(?![ ]\w) )""",
-    re.VERBOSE,
+_PEM_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_FOOTER = re.compile(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
+_PEM_GAP = re.compile(  # What may stand between two lines of one key.
+    rf"""(?:(?:\n|\\+n){LINE_PREFIX}[<-]?|[\s"',+>]|\\+[rt"']"""
+    r"""|(?:Proc-Type|DEK-Info|Version|Comment):[\w ,.:/-]{0,80}){0,80}"""
 )
+_BASE64 = re.compile(r"[A-Za-z0-9+=](?:[A-Za-z0-9+/=]|\\/)*+|/(?:[A-Za-z0-9+/=]|\\/)*+")
+_KEY_LINE = re.compile(r"(?<![A-Za-z0-9+/\\])[A-Za-z0-9+/=]{40,}")
 
 
 def _private_key(text: str, start: int, _end: int) -> list[Span]:
+    """Find the key material after a header. Whatever else stands before the footer is kept."""
     header = _PEM_HEADER.match(text, start)
     if not header:
         return []
-    end = header.end()
-    # The search stops at the next header, so a text of unclosed headers is read once.
-    if (dashes := text.find("-----", end)) >= 0 and (footer := _PEM_FOOTER.match(text, dashes)):
-        return [(start, footer.end(), "private_key")]
-    while line := _PEM_LINE.match(text, end):
-        end = line.end()
-    return [(start, end, "private_key")] if end > header.end() else []
+    # Reading stops at the next header or footer, so a text of unclosed headers is read once.
+    limit = dashes if (dashes := text.find("-----", header.end())) >= 0 else len(text)
+    while text.startswith("------", limit):  # A diff's mark comes first.
+        limit += 1
+    spans: list[Span] = []
+    end, has_material = header.end(), False
+    while True:
+        at = end_of(_PEM_GAP, text, end, limit)
+        line = _BASE64.match(text, at, limit)
+        if line and _is_key_line(line[0], has_material, end_of(_PEM_GAP, text, line.end(), limit) == dashes):
+            end, has_material = line.end(), True
+            continue
+        if has_material:
+            footer = _PEM_FOOTER.match(text, limit) if at >= dashes else None
+            spans.append((start, footer.end() if footer else end, "private_key"))
+        later = _KEY_LINE.search(text, at, min(at + 2 * LOOK, limit))
+        if not later or later[0].islower() or not is_random(later[0]):
+            return spans
+        start, end, has_material = later.start(), end_of(_BASE64, text, later.start(), limit), True
 
 
-_USERINFO = lazy(
+def _is_key_line(line: str, follows_material: bool, is_last: bool) -> bool:
+    if len(line) >= 16 and is_random(line):
+        return True
+    return follows_material and (is_last or "=" in (line[0], line[-1]) or is_random(line))
+
+
+_USERINFO = re.compile(
     r"""\\*+/\\*+/(?P<user>[^\s/:"<>\[?#]*+)
     (?: :(?!\d{1,5}[/?',;)\\]|\$?\{\w+\}/)  # not a port
         (?P<password>(?: [^\s":@]++ | :(?!\\*+/\\*+/) | @(?![a-z0-9._:-]{2,}+(?![^\s/?"',;)>`\\])) )*)  # up to a host
@@ -80,23 +105,25 @@ _USERINFO = lazy(
 )
 
 
-def _url_password(text: str, colon: int, _end: int) -> list[Span]:
+def url_password(text: str, colon: int, _end: int) -> list[Span]:
+    """Find the password in the URL whose scheme ends at `colon`."""
     match = _USERINFO.match(text, colon + 1)
     if not match:
         return []
     if match["password"] and match["password"] != "x-oauth-basic":
-        return [] if is_stand_in(match["password"]) else [(*match.span("password"), "url_password")]
+        start, end = match.span("password")
+        return [] if is_stand_in(match["password"]) else [(start, before_operator(text, start, end), "url_password")]
     # With no password, a token may stand in the user's place.
     user = match["user"] if match["password"] is not None else match["user"].rpartition("@")[0]
     start = match.start("user")
     return [(start, start + len(user), "url_password")] if len(user) >= 20 and is_random(user) else []
 
 
-_DSN_PASSWORD = lazy(r"""(?<=\w):(?!//|')(?P<secret>.+)""")
-_LAST_WORD_BACKWARDS = lazy(r"""[^\s"`]*""")
-_BOT_ID = lazy(r"\d{8,12}\Z")
-_BOT_SECRET = lazy(r":AA[\w-]{30,}", re.ASCII)
-_SESSION = lazy(
+_DSN_PASSWORD = re.compile(r"""(?<=\w):(?!//|')(?P<secret>.+)""")
+_LAST_WORD_BACKWARDS = re.compile(r"""[^\s"`]*""")
+_BOT_ID = re.compile(r"\d{8,12}\Z")
+_BOT_SECRET = re.compile(r":AA[\w-]{30,}", re.ASCII)
+_SESSION = re.compile(
     r"(?:(?<=sessionid=)|(?<=SESSIONID=)|(?<=SESSID=)|(?<=\.sid=)|(?<=_SessionId=))[\w%+/.:-]{16,}=*", re.ASCII
 )
 
@@ -104,6 +131,8 @@ _SESSION = lazy(
 def _dsn_password(text: str, at: int, _end: int) -> list[Span]:
     """Go's MySQL driver takes `user:password@tcp(host)`, with no scheme."""
     start = at - end_of(_LAST_WORD_BACKWARDS, text[max(at - LOOK, 0) : at][::-1], 0)
+    while (operator := before_operator(text, start, at)) < at:
+        start = operator + 1
     match = _DSN_PASSWORD.search(text, start, at)
     return [(*match.span("secret"), "url_password")] if match and not is_stand_in(match["secret"]) else []
 
@@ -127,36 +156,41 @@ RULES = (
     _token("github_token", "ghp_|gho_|ghu_|ghr_|github_pat_", r"\w{16,}"),
     _token("github_token", "ghs_", _DOTTED),
     _token("gitlab_token", "glpat-|gldt-|glrt-|glrtr-|glcbt-|glptt-|gloas-|glft-|glagent-", _DOTTED, _is_short_key),
+    _token("gitlab_token", "glsoat-|glimt-|glffct-|glwt-", _DOTTED, _is_short_key),
     _token("slack_token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xapp-", r"\d[\w-]{15,}", None),
     _token("slack_token", "xoxb-|xoxp-|xoxd-|xwfp-|xoxe.", r"[\w%+/-]{16,}"),
     _token(
         "slack_webhook", "hooks.slack.com/", r"(?:services|workflows|triggers)/[TE][\w/]{24,}", None, keep_prefix=True
     ),
-    _token("discord_webhook", "/api/webhooks/", r"\d{8,}/[\w-]{32,}", keep_prefix=True),
+    _token("discord_webhook", "/webhooks/", r"\d{17,20}/[\w-]{32,}", keep_prefix=True),
     _token("telegram_token", "/bot", r"\d{8,12}(?::|%3[Aa])[\w-]{30,}", None, keep_prefix=True),
-    Rule((":aa",), r"(?<=\d{8}:aa)[a-z0-9]{30}", _bot_token, lambda *_: True),
-    Rule(("sessionid=", "sessid=", ".sid="), "", _session_cookie, _session_cookie),
-    Rule(("@tcp(", "@unix("), "", _dsn_password, lambda *_: True),
+    Rule((":aa",), r"(?<=\d{8}:aa)[\w-]{30}", _bot_token),
+    Rule(("sessionid=", "sessid=", ".sid="), "", _session_cookie),
+    Rule(("@tcp(", "@unix("), "", _dsn_password),
     _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
     _token("aws_access_key_id", "AKIA|ASIA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
     _token("google_api_key", "AIza", _BASE64URL, _is_short_key),
     _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
+    _token("google_oauth_token", "1//", r"[\w-]{30,}"),
     _token("jwt", "eyJ", _JWT, None),
     _token("huggingface_token", "hf_", _ALNUM),
     _token("npm_token", "npm_", _ALNUM),
     _token("pypi_token", "pypi-", r"Ag[\w-]{32,}"),
     _token("sendgrid_key", "SG.", r"[\w-]{16,}+\.[\w-]{16,}"),
     _token("api_key", "gsk_|xai-|pplx-|lsv2_|tvly-|dop_v1_|shpat_|dckr_pat_|hvs.|lin_api_|sb_secret_", _BASE64URL),
-    _token("private_key", "AGE-SECRET-KEY-", _ALNUM),
+    _token(
+        "api_key", "doo_v1_|dor_v1_|shpca_|shppa_|shpss_|dckr_oat_|hvb.|hvr.|lin_oauth_|sbp_|glsa_|nvapi-", _BASE64URL
+    ),
+    _token("api_key", "fw_", _ALNUM),
+    _token("private_key", "AGE-SECRET-KEY-|AGE-SECRET-KEY-PQ-", _ALNUM),
     _token("bearer_token", "bearer ", r"[\w~+/-]{8,}(?:\.[\w~+/-]+){0,4}=*|[\w.-]{16,}", is_opaque, keep_prefix=True),
     _token("url_signature", "?sig=|&sig=|-signature=|&signature=", r"[\w%+/-]{16,}=*", keep_prefix=True),
     _token("api_key", "?key=|&key=", _BASE64URL, is_random, keep_prefix=True),
-    Rule(("-----BEGIN ",), "", _private_key, lambda text, start, _: _PEM_HEADER.match(text, start)),
+    Rule(("-----BEGIN ",), "", _private_key),
     Rule(
         (":/", ":\\"),
         r"""(?:(?<=\\)\\*+/)?\\*+/[^\s/:"@]*+(?::(?!\\*+/\\*+/)[^\s:"@]*+){0,8}@""",
-        _url_password,
-        lambda *_: True,
+        url_password,
     ),
 )

@@ -1,8 +1,6 @@
-"""What a piece of text looks like: random, a word, a path, or a stand-in for a secret."""
+"""Tests of what a piece of text looks like: random, a word, a path, a shell command, or a stand-in for a secret."""
 
 import re
-
-from hansard._model.patterns import lazy
 
 LOOK = 256
 """How many characters decide what a value is. Reading no further keeps a text full of near misses linear."""
@@ -10,26 +8,28 @@ LOOK = 256
 COLOUR = r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,16}[mK]"
 """A pattern for a terminal's colour code, raw or escaped."""
 
-_PIECE = lazy(r"[A-Za-z0-9]+")
-_CAMEL_CASE = lazy(
+_PIECE = re.compile(r"[A-Za-z0-9]+")
+_CAMEL_CASE = re.compile(
     r"(?:[a-z]{2,}+|[A-Z]{1,6}+[a-z]{2,}+|Ed(?=\d))(?:\d{0,5}+[A-Z]{1,4}+[a-z]{3,}+|[A-Z][a-z]{2}|To|Of|Or|Id)*T?\d{0,4}"
 )
-_CODE = lazy(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
-_OPENS_EXPRESSION = lazy(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
-_LOOK_UP = lazy(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
-_WORDS = lazy(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
-_VERSION = lazy(r"[<>=^~]{0,2}v?\d{1,4}(?:\.\d{1,4}){1,3}(?:[-+.]?[a-z]{1,12}\d{0,4}|[-+.][0-9a-f]{1,14}){0,4}")
-_TEST_OR_COMMIT = lazy(r"(?:Test|Benchmark)[A-Z_]\S+|(?=.*\d[a-f])[0-9a-f]{7,8}")
-_JOINT = lazy(r"[-_./:@=]")
-_PLAIN_PIECE = lazy(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})\d{0,4}|\d{1,12}[a-z]{0,2}|[a-z]\d\d?[a-z]|[0-9a-f]{7,10}")
-_SYLLABLE = lazy(r"[aeiouy][g-z]|[g-z][aeiouy]|^[A-Z]{2,}$")
-_HUMP = lazy(r"[A-Z]?[a-z]+")
-_VOWEL = lazy(r"[aeiouyAEIOU]")
-_TECHNICAL = lazy(r"(?i:oauth|base|sha|md|utf|x|saml|ntlmv|tlsv?|argon|pbkdf|ed|[hre]s)\d{1,5}|\d+-[a-z]+")
-_SYMBOL_INSIDE = lazy(r"(?![A-Z_]{3,}=|\W?\$[{(A-Z_]{3}|\S*://).*?[!#$%&*+?@^~].*[A-Za-z]")
-_DATE_AMOUNT_OR_COLOUR = lazy(r"\d{4}-\d\d-\d\d(?:T\d|\Z)|\(?\d{1,4}\.\d{1,3}(?:m?s|[kKMG]i?B?)\)?\Z|#[0-9A-Fa-f]{6}\Z")
-_PATH = lazy(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
-_STAND_IN = lazy(
+_CODE = re.compile(r"""[\w.,:=*+!/"'(){}<>\[\]-]*""")
+_OPENS_EXPRESSION = re.compile(r"""[A-Za-z_][\w.]{2,}!?[(\[{<]|[(\[{<]+/?(?:[A-Za-z_][a-z_]{2}|[)\]}"']*\Z)""")
+_LOOK_UP = re.compile(r"""[a-z_][a-z_.]+[(\[]\\*["']""")
+_WORDS = re.compile(r"[^\W\d]++(?:[.'-][^\W\d]++)*")
+_VERSION = re.compile(r"[<>=^~]{0,2}v?\d{1,4}(?:\.\d{1,4}){1,3}(?:[-+.]?[a-z]{1,12}\d{0,4}|[-+.][0-9a-f]{1,14}){0,4}")
+_TEST_OR_COMMIT = re.compile(r"(?:Test|Benchmark)[A-Z_]\S+|(?=.*\d[a-f])[0-9a-f]{7,8}")
+_JOINT = re.compile(r"[-_./:@=]")
+_PLAIN_PIECE = re.compile(r"(?:[A-Z]?[a-z]{1,15}|[A-Z]{1,15})\d{0,4}|\d{1,12}[a-z]{0,2}|[a-z]\d\d?[a-z]|[0-9a-f]{7,10}")
+_SYLLABLE = re.compile(r"[aeiouy][g-z]|[g-z][aeiouy]|^[A-Z]{2,}$")
+_HUMP = re.compile(r"[A-Z]?[a-z]+")
+_VOWEL = re.compile(r"[aeiouyAEIOU]")
+_TECHNICAL = re.compile(r"(?i:oauth|base|sha|md|utf|x|saml|ntlmv|tlsv?|argon|pbkdf|ed|[hre]s)\d{1,5}|\d+-[a-z]+")
+_SYMBOL_INSIDE = re.compile(r"(?![A-Z_]{3,}=|\W?\$[{(A-Z_]{3}|\S*://).*?[!#$%&*+?@^~].*[A-Za-z]")
+_DATE_AMOUNT_OR_COLOUR = re.compile(
+    r"\d{4}-\d\d-\d\d(?:T\d|\Z)|\(?\d{1,4}\.\d{1,3}(?:m?s|[kKMG]i?B?)\)?\Z|#[0-9A-Fa-f]{6}\Z"
+)
+_PATH = re.compile(r"~|(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\)[\w./\\ ~@+:(),'-]*")
+_STAND_IN = re.compile(
     r"""\W{0,3} | [*•.…]+ | [xX]{3,} | \[(?:REDACTED(?::[\w.-]+)?|FILTERED|HIDDEN)\]
     | \$[A-Z_][A-Z0-9_]* | \$(?:[a-z]+_[a-z_]+|pass\w*|pw|token|secret|key)
     | \$\d | \$env:\w+ | \$\{[\w.\[\] ]+(?::?\?.*)?\}? | \$\([a-z<].*
@@ -39,13 +39,33 @@ _STAND_IN = lazy(
     | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
     re.VERBOSE,
 )
-_STATES = lazy(
+_STATES = re.compile(
     r"""none|null|nil|undefined|true|false|yes|no|on|off|n/a|unset|set|empty|hidden|masked|redacted|required|optional
     |missing|invalid|valid|incorrect|wrong|expired|changed|updated|unchanged|ok|enabled|disabled|unknown|denied|failed
     |str|string|bytes|int|bool|boolean|text|any|object|secretstr|include|omit|same-origin|read|write|inherit""",
     re.VERBOSE | re.IGNORECASE,
 )
-_ESCAPE_BEFORE = lazy(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
+_ATTRIBUTE = re.compile(
+    r"(?:self|this|cls|os|args|config|cfg|settings|process|req|request|var|env)\.[\w.]+|[A-Za-z]+\.[A-Z]+_[A-Z_]+"
+    r"|(?:data|local|module|[a-z]+_[a-z0-9_]+)(?:\.[a-z][a-z0-9_]*){2,}"  # Terraform
+    r"|[\w.]*(?:Private|Public)Key\(?"  # A class.
+    r"|:[a-z_]+|id=[a-z_-]+"  # A parameter of SQL, and the name of a mounted secret.
+)
+_SHELL_SYMBOL = re.compile(r"[;&|<>`]|\$\(")
+_OPERATOR = re.compile(
+    r"""&& | \|\| | [;&|<>]{1,3}+(?!\S) | >&\d | <<
+    | (?: [;&|<>]{1,3}+ | \$\( | ` ) (?:\$\(|[({`"'\\ ]){0,4}+
+      (?: [a-z]{1,2} [;&|<>)`]{1,3}+ (?:\$\(|[({]){0,2}+ ){0,8}
+      (?: [A-Za-z./~][\w./~+-]{0,64}+ (?=[ ][-/])  # Anything, with an argument after it.
+        | [a-z0-9]{1,2} (?=[)`"';&|<>]{0,3}(?:\s|\Z|\\n|&&|\|\|))
+        | (?: (?:~|\.\.?|\$\w{1,32})?/[\w.-]{2} [\w./+-]{0,256}+ | \$\{?[A-Z_]{3,32}+\}?
+            | (?:\.?[a-z0-9]{3}|[a-z]{1,2}[._/-]|[A-Z][a-z]{2}) [a-z0-9]{0,32}+ (?:[A-Z][a-z]{2,32}+){0,4}
+              (?:[._/-]?(?<=[._/-])[\w+]{1,64}+){0,16} )
+          (?![^\s;&|<>)`"'$\\])
+        | [A-Z][A-Z0-9_]{2,40}= )""",
+    re.VERBOSE,
+)
+_ESCAPE_BEFORE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
 
 
 def is_random(text: str) -> bool:
@@ -116,8 +136,8 @@ def is_made_up(text: str) -> bool:
 
 
 def is_expression(text: str) -> bool:
-    """Whether the text reads as a call, a subscript or a type: brackets, with only names and numbers about them."""
-    if _LOOK_UP.match(text):
+    """Whether the text reads as code: a well-known attribute, or brackets with only names and numbers about them."""
+    if _LOOK_UP.match(text) or _ATTRIBUTE.fullmatch(text):
         return True
     return bool(_OPENS_EXPRESSION.match(text) and _CODE.fullmatch(text)) and not any(
         map(_is_noise, _PIECE.findall(text))
@@ -132,6 +152,25 @@ def is_path(text: str) -> bool:
 def is_stand_in(text: str) -> bool:
     """Whether the text stands where a secret would, and is none: a variable, a mask, a type or a state."""
     return len(text) <= LOOK and bool(_STAND_IN.fullmatch(text) or _STATES.fullmatch(text))
+
+
+def is_operator(text: str, at: int) -> bool:
+    """Whether a shell operator stands at `at`. A password may hold `;` or `&` too, so a command or path must follow."""
+    return bool(_OPERATOR.match(text, at))
+
+
+def before_operator(text: str, start: int, end: int) -> int:
+    """Return where the unquoted value at `start:end` stops: at `end`, or at its first shell operator."""
+    for symbol in _SHELL_SYMBOL.finditer(text, start, end):
+        if is_operator(text, symbol.start()):
+            return start + len(text[start : symbol.start()].rstrip(" "))
+    return end
+
+
+def end_of(pattern: re.Pattern[str], text: str, start: int, limit: int | None = None) -> int:
+    """Return where a match from `start` ends, or `start` if there is none."""
+    match = pattern.match(text, start, len(text) if limit is None else limit)
+    return match.end() if match else start
 
 
 def starts_word(text: str, at: int) -> bool:

@@ -1,11 +1,11 @@
-"""Which names say that their value is a secret, and how surely."""
+"""Which names, and which neighbours in a record, say that a value is a secret, and how surely."""
 
 import re
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from hansard._model.patterns import lazy
-from hansard._model.redaction.looks import LOOK, is_identifier, is_opaque, is_path, is_random, is_stand_in
+from hansard._model.redaction.heuristics import LOOK, is_identifier, is_opaque, is_path, is_random, is_stand_in
 
 RANDOM, WEAK, OPAQUE, UNBROKEN, ANY = range(5)
 """What a value must be, to be taken for the secret that its name suggests. Each takes in those before it.
@@ -20,20 +20,26 @@ class Name(NamedTuple):
     kind: str
     takes: int
     may_be_folder: bool = False
+    may_be_name: bool = False
+    """The value may be the name of a stored secret, as under `secret` but not under `client_secret`."""
+    is_declared: bool = False
+    """A document says that all of the value is secret, whatever it looks like and whatever its keys are."""
 
     def at_most(self, takes: int) -> "Name":
         return self._replace(takes=min(self.takes, takes))
 
     def accepts(self, value: str) -> bool:
         """Whether this value, under this name, is a secret."""
+        if self.is_declared:
+            return not is_stand_in(value)
         if scheme := SCHEME.match(value):
             credential = value[scheme.end() :]
             return not is_stand_in(credential) and (self.takes == ANY or _follows_scheme(credential))
-        if is_stand_in(value) or (is_path(value) and self._allows_path(value)):
+        if is_stand_in(value) or (is_path(value) and self._allows_path(value)) or self._is_target(value):
             return False
         if self.takes == ANY or (self.kind == "cookie" and "=" in value[:LOOK]):
             return True
-        if value.startswith(("http://", "https://", "arn:")):
+        if value.startswith(("http://", "https://")):
             return False
         if self.takes == UNBROKEN and len(value) >= 10 and " " not in value[:LOOK] and value[0].isalpha():
             return True
@@ -41,11 +47,29 @@ class Name(NamedTuple):
             return is_opaque(value) and not is_identifier(value)
         return is_opaque(value) and (self.takes >= OPAQUE or (len(value) >= 16 and is_random(value)))
 
+    def _is_target(self, value: str) -> bool:
+        """Whether the value says which secret, or whose, an action was aimed at."""
+        if _ADDRESS.match(value) or (self.takes < ANY and _EMAIL.fullmatch(value[:LOOK])):
+            return True
+        if not _JOINED_WORDS.fullmatch(value[:LOOK]) or is_random(value):
+            return False
+        if value.count("/") > (self.kind == "password"):
+            return True
+        words = re.split("[-_./]", value.lower())
+        return self.may_be_name and not _IN_SECRET_NAMES.isdisjoint(words) and words[0] not in ("my", "super")
+
     def _allows_path(self, path: str) -> bool:
         return self.may_be_folder or (not is_random(path) and (self.kind != "password" or path.count("/") > 1))
 
 
-SCHEME = lazy(r"(?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|Bot|Api-?Key|Key|SSWS|AWS(?:4-HMAC-SHA256)?) +", re.I)
+_ADDRESS = re.compile(
+    r"arn:[a-z-]+:|(?:op|vault|ref\+\w+)://|\{\{resolve:|@Microsoft\.KeyVault\(|https://[\w.-]+/secrets/"
+)
+_EMAIL = re.compile(r"[a-z][a-z0-9._+-]*@[a-z][a-z0-9-]+(?:\.[a-z]{2,})+")
+_JOINED_WORDS = re.compile(r"[A-Za-z][a-z0-9]++(?:[-_./](?:[A-Z]?[a-z0-9]++|[A-Z]++))+|[A-Z]++(?:_[A-Z]++)+")
+SCHEME = re.compile(
+    r"(?:Bearer|Basic|Token|Digest|Negotiate|NTLM|OAuth|Bot|Api-?Key|Key|SSWS|AWS(?:4-HMAC-SHA256)?) +", re.I
+)
 
 
 def _follows_scheme(credential: str) -> bool:
@@ -56,6 +80,12 @@ def _follows_scheme(credential: str) -> bool:
 def word_set(text: str) -> frozenset[str]:
     """The words of a text, for writing a long set briefly."""
     return frozenset(text.split())
+
+
+_IN_SECRET_NAMES = word_set("""
+    prod production staging stage dev qa db database postgres mysql redis api app service tls ssl cert ssh signing
+    key keys token password credentials creds config registry webhook oauth deploy
+""")
 
 
 class _Keyword(NamedTuple):
@@ -106,27 +136,34 @@ _KEYWORDS = {
 }
 STEMS = tuple(word for word in _KEYWORDS if not any(word != other and word.startswith(other) for other in _KEYWORDS))
 """Every sensitive name holds one of these."""
-ANY_STEM = lazy("|".join(STEMS), re.IGNORECASE | re.ASCII)
+ANY_STEM = re.compile("|".join(STEMS), re.IGNORECASE | re.ASCII)
+
+REST_OF_NAME = r"(?!ed|enger|(?<=pw)(?!d|hash)[a-z])[\w.-]{0,40}+(?<!\.)"
+"""The start of a rule's `follow` after a stem. It passes over words such as "passed", "passenger" and "upward"."""
 
 _SAME_AFTER = word_set("""
-    value val base hash confirm confirmation again plain plaintext raw text string str data b hex pem json header
+    value val base hash confirm confirmation again plain plaintext raw text string str binary data b hex pem json header
     old new prod production dev staging test live
 """)
 _ABOUT = word_set("""
     id ids name names type kind description title format pattern label user username login email host port url uri
     endpoint path file dir arn ref region scope scopes provider method mode status version length count limit at in
     expires expiry expiration ttl sha digest fingerprint address domain required enum audience prefix image tag commit
+    target account owner principal subject member for by reason namespace project service environment database
 """)
-LABELS = ("name", "key", "header", "field", "label", "parameterkey", "parametername")
-"""Keys whose value names the `value` beside it."""
 _COUNTED = word_set("input output total prompt completion reasoning thinking cached new used budget audio text")
-_HEADER_OR_VARIABLE = lazy(r"(?i:(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+)|[A-Z0-9]+_[A-Z0-9_]+")
-_COLOUR_END = lazy(r"[\d;]{0,16}[mK](?=[A-Za-z-])")
-_ASKING = word_set("has is use uses require requires need needs show hide forgot reset change allow with enter invalid")
-_WORD = lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ESCAPE = lazy(r"[nrtbf]|u[0-9a-f]{4}")
-_NAME_BACKWARDS = lazy(r"[\w.-]*(?: [A-Za-z0-9]+)?", re.ASCII)
-_NAME_ONWARDS = lazy(r"[\w.-]{0,40}", re.ASCII)
+_HEADER_OR_VARIABLE = re.compile(r"(?i:(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+)|[A-Z0-9]+_[A-Z0-9_]+")
+_COLOUR_END = re.compile(r"[\d;]{0,16}[mK](?=[A-Za-z-])")
+_ASKING = word_set("""
+    has is use uses require requires need needs show hide forgot reset change allow with enter invalid
+    get read fetch describe rotate revoke delete remove expire
+""")
+_ONE_OF_TWO_KEYS = re.compile("[Kk]ey[12]|(?:[Pp]rimary|[Ss]econdary)Key")  # As Azure lists them.
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ESCAPE = re.compile(r"[nrtbf]|u[0-9a-f]{4}")
+_NAME_BACKWARDS = re.compile(r"[\w.-]*(?: [A-Za-z0-9]+)?", re.ASCII)
+_FILE_AND_LINE = re.compile(r"[\w.-]*\.[a-z]+-\d+-")  # As `grep` starts a line of context.
+_NAME_ONWARDS = re.compile(r"[\w.-]{0,40}", re.ASCII)
 
 
 def name_around(text: str, start: int, end: int) -> tuple[str, int]:
@@ -140,6 +177,8 @@ def name_around(text: str, start: int, end: int) -> tuple[str, int]:
         first = escape.end()
     elif text[first - 1 : first] in ("[", ";") and text[first].isdigit():
         first = colour.end() if (colour := _COLOUR_END.match(text, first, start + 1)) else first
+    if numbered := _FILE_AND_LINE.match(text, first, start):
+        first = numbered.end()
     return text[first : after.end()], after.end()
 
 
@@ -158,8 +197,10 @@ def classify(name: str) -> Name | None:
                 glued, _, plural = word.rpartition(keyword)
                 before = glued or (words[-1] if words else spoken.lower())
                 found = _judge(keyword, before, loose=bool(glued or not words), plural=bool(plural))
-                if found is None and own == "KEY":
+                if found is None and (own == "KEY" or _ONE_OF_TWO_KEYS.fullmatch(own)):
                     return _KEYWORDS["key"].name
+                if found and keyword in ("secret", "credential") and not glued and _ASKING.issuperset(words):
+                    found = found._replace(may_be_name=not own.isupper())
                 return found and _with_ending(found, ending, shouted=own.isupper())
         ending.append(word)
     return None
@@ -210,9 +251,69 @@ def paired(name: Name | None, label: str) -> Name | None:
 
 def inherited(name: Name | None, key: str) -> Name | None:
     """What a member of an object under a sensitive name holds: the secret, unless its key only describes one."""
-    if name is None or not _ABOUT.isdisjoint(map(str.lower, _WORD.findall(key[-LOOK:])[-1:])):
+    if name is None or name.is_declared:
+        return name
+    if not _ABOUT.isdisjoint(map(str.lower, _WORD.findall(key[-LOOK:])[-1:])):
         return None
     return name if name.takes == ANY else name.at_most(OPAQUE)
+
+
+NameOf = Callable[[str], Name | None]
+LABEL_KEYS = word_set(
+    "name key header field label setting parameter property variable parameterkey parametername variablename optionname"
+)
+"""Keys whose value names the value beside it. Keys are compared as `plain_key` spells them."""
+_VALUE_KEYS = word_set("value values default defaultvalue parametervalue optionvalue variablevalue")
+DECLARED = Name("secret", ANY, is_declared=True)
+_IN_VALUE = dict.fromkeys(_VALUE_KEYS, DECLARED)
+_IN_DATA = dict.fromkeys(("data", "stringdata"), DECLARED)
+_DECLARATIONS = (
+    # Kubernetes
+    (re.compile(r"kind=secret|type=(?:opaque|kubernetes\.io/[\w-]+)|stringdata=.*"), _IN_DATA),
+    # AWS SSM and CloudFormation, Terraform, Azure's templates and pipelines, GitLab, Pulumi and Postman
+    (re.compile(r"type=(?:securestring|secret)|(?:sensitive|noecho|masked|(?:is)?secret)=true"), _IN_VALUE),
+    # Azure's key lists and Key Vault
+    (re.compile(r"keyname=(?:key\d|kerb\d|primary|secondary).*|id=https://[\w.-]+/secrets/.+"), _IN_VALUE),
+    # Google's Secret Manager, and HashiCorp Vault, whose answers hold settings too
+    (re.compile(r"name=projects/[\w-]+/secrets/.+"), {"payload": DECLARED}),
+    (re.compile(r"leaseduration=.*"), {"data": Name("secret", WEAK)}),
+)
+DECLARING_WORDS = (
+    "secret",
+    "opaque",
+    "kubernetes.io/",
+    "stringdata",
+    "string_data",
+    "securestring",
+    "sensitive",
+    "noecho",
+    "masked",
+    "keyname",
+    "key_name",
+    "lease_duration",
+)
+"""Every declaration holds one of these."""
+DECLARED_KEYS = _VALUE_KEYS | {"data", "stringdata", "payload"}
+
+
+@lru_cache(maxsize=4096)
+def plain_key(key: str) -> str:
+    """Spell a key in lower case, without separators."""
+    return key.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def named_by_neighbours(members: Iterable[tuple[str, object]], name_of: NameOf) -> dict[str, Name]:
+    """Say which members of a record the other members mark as secret. Keys are as `plain_key` spells them."""
+    names: dict[str, Name] = {}
+    for key, value in members:
+        text = str(value) if isinstance(value, str | bool) else ""
+        if key in LABEL_KEYS and (name := name_of(text)):
+            names = dict.fromkeys(_VALUE_KEYS, name) | names
+        statement = f"{key}={text[:LOOK].lower()}"
+        for declaration, declared in _DECLARATIONS:
+            if declaration.fullmatch(statement):
+                names |= declared
+    return names
 
 
 def words_of(name: str) -> list[str]:
