@@ -45,7 +45,7 @@ kind: ConfigMap
 data:
   mode: fast2go
 ---
-kind: Secret
+kind: Secret # for the shop
 stringData:
   dsn: "§"
   config: |
@@ -157,6 +157,9 @@ user,password,role
 sam1984,§,admin
 lee,"§",viewer
 
+password,user
+§,sam
+
 id\tuser\tpassword
 1\tsam1984\t§
 
@@ -211,6 +214,7 @@ pulumi config set --secret stripe §
 ConvertTo-SecureString "§" -AsPlainText -Force
 echo § | sudo -S whoami
 echo "db:5432:shop:app:§" >> ~/.pgpass
+INSERT INTO users (id, at, password) VALUES (1, now(), '§'), (2, 'a,b', '§');
 curl -u §: https://api.example
 curl --user "§:" https://api.example
 """.strip().splitlines()

@@ -13,6 +13,7 @@ from hansard._model.redaction.heuristics import (
     is_stand_in,
     starts_word,
 )
+from hansard._model.redaction.key_names import name_of_key
 from hansard._model.redaction.scanner import Rule, Span
 
 _REACH = 1000
@@ -136,6 +137,27 @@ def _pgpass(text: str, colon: int, _end: int) -> list[Span]:
     return []
 
 
+_INSERT = re.compile(r"(?i:into [^\s(]{1,128} ?\((?P<columns>[^()]{1,1000})\)(?:\s|\\+n){0,64}values)")
+_SQL_VALUE = r"""(?:'(?:[^']|'')*+'|\([^()']*+\)|[^,()'])*+"""
+_ROW = re.compile(rf"(?:[\s,]|\\+n){{0,64}}\((?P<values>{_SQL_VALUE}(?:,{_SQL_VALUE})*+)\)")
+_CELL = re.compile(rf"\s*+(?:'(?P<text>(?:[^']|'')*+)')?{_SQL_VALUE}[,)]")
+
+
+def _inserted(text: str, _start: int, end: int) -> list[Span]:
+    """Find the strings that an SQL `INSERT` puts into sensitive columns."""
+    insert = _INSERT.match(text, end)
+    if not insert:
+        return []
+    names = [name_of_key(column.strip(' \n"`[]\\')) for column in insert["columns"].split(",")]
+    spans, at = [], insert.end()
+    while any(names) and (row := _ROW.match(text, at, at + 16 * _REACH)):
+        at = row.end()
+        for name, cell in zip(names, _CELL.finditer(text, row.start("values"), at), strict=False):
+            if name and cell["text"] and name.accepts(cell["text"]):
+                spans.append((*cell.span("text"), name.kind))
+    return spans
+
+
 _BY = r"(?i: (?:with \w{1,40} )?by (?:password )?)"
 _BEFORE_BY = _APART + "{1,8}(?:with|by)" + _APART
 _LOGIN = r"[\w$#]{1,64}/"
@@ -155,6 +177,7 @@ RULES = (
     _statement("convertto-securestring", " (?:-String )?(?!-)" + _OPEN, sure=True),
     Rule(("--password-stdin", "chpasswd", "--with-token", "sudo -s"), "", _piped),
     Rule(("secret", "secrets", "kv put", "kv patch"), f"(?:/|{_APART}{{1,8}}[a-z-])", _stored_secrets),
+    Rule(("insert ",), "into ", _inserted),
     Rule(("put-parameter",), _APART, _secure_parameter),
     Rule(tuple(f":{first}" for first in "*123456789"), r"(?:(?<=\*)|\d{3,4}):[a-z_*][^\s:]{0,64}+:[a-z_*]", _pgpass),
     _command("sqlcmd", "P", _APART + "{1,8}"),

@@ -343,7 +343,7 @@ def _rows(
     keys, columns = list(map(plain_key, titles)), list(map(name_of, titles))
     has_values = not DECLARED_KEYS.isdisjoint(keys)
     # Aligned code has runs of spaces too, and a sensitive first cell may name the cell beside it.
-    is_sure = (pattern is not _CELLS[-1] and not columns[0]) or "".join(titles).isupper()
+    is_sure = (pattern is _CELLS[2] or (pattern is not _CELLS[-1] and not columns[0])) or "".join(titles).isupper()
     spans: list[Span] = []
     end = 0
     for line in lines if any(columns) else islice(lines, _MAX_LABELLED_ROWS):
@@ -375,7 +375,7 @@ _DECLARES = (
     r"""\\*+["']? *[:=] *true""",  # sensitive = true
     r"""(?:(?<=data)|(?<=name)|(?<=duration))\\*+["']? *:""",  # stringData:
     r"""(?:(?<=[:|] secret)|(?<=["']secret)|(?<=opaque)|(?<=string))"""  # kind: Secret
-    rf"""(?:\\*+["'](?!:)|[,}}]| +\||{_LINE_END})""",
+    rf"""(?:\\*+["'](?!:)|[,}}]| +[|#]|{_LINE_END})""",
     r"(?<=/)(?:tls|docker|basic|ssh|service-account-token)",  # kubernetes.io/tls
     r"(?<=/secret)s/",  # The address of a stored secret.
 )
