@@ -31,3 +31,13 @@ def rows(bench):
             f"{target:.0%}",
             holds(share <= target),
         )
+    yield _stall(bench)
+
+
+def _stall(bench):
+    """The peer here is the same handler, made to write its result on the event loop."""
+    late = json.loads(bench.run(sys.executable, "-m", "benchmarks.frameworks.stall").last_line)
+    bare, ours, on_the_loop = (late[name] * 1000 for name in ("bare", "Hansard", "on the loop"))
+    share = ours / on_the_loop
+    work, peer = "a 1 ms ticker, beside a 5 MB result", f"writing on the loop {on_the_loop:.0f} ms"
+    return work, f"{bare:.1f} ms", peer, f"{ours:.0f} ms", f"{share:.0%}", "20%", holds(share <= 0.2)

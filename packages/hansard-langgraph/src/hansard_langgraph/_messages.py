@@ -194,7 +194,7 @@ def is_finished(message: BaseMessage) -> bool:
         return False
     blocks = provider.blocks_of(message)
     words = message.content if isinstance(message.content, str) else str(message.text)
-    media = "audio" in message.additional_kwargs or any(block["type"].startswith(_MEDIA) for block in blocks)
+    media = "audio" in message.additional_kwargs or (blocks and any(each["type"].startswith(_MEDIA) for each in blocks))
     return bool(words.strip() or media) and not (blocks and provider.waits_for_host(message))
 
 
@@ -204,7 +204,8 @@ def shows_its_model(message: BaseMessage) -> bool:
 
 
 def _stop_reason(message: BaseMessage) -> object:
-    return next(filter(None, map(message.response_metadata.get, _STOP_REASON_KEYS)), None)
+    metadata = message.response_metadata
+    return metadata and next(filter(None, map(metadata.get, _STOP_REASON_KEYS)), None)
 
 
 def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:

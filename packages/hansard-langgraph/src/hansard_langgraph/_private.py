@@ -107,6 +107,11 @@ def breakpoint_reached(graph: FrameType | None) -> bool:
     return status in (None, "interrupt_before", "interrupt_after")
 
 
+def may_be_remote() -> bool:
+    """Return whether this process can have a `RemoteGraph` at all."""
+    return "langgraph.pregel.remote" in sys.modules
+
+
 def node_kind(metadata: Mapping[str, Any]) -> NodeKind:
     """Return what the graph node that is starting runs. Results from `code` are marked as reported, not observed."""
     frame = caller()

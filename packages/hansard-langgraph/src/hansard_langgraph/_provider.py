@@ -28,6 +28,8 @@ _APPROVAL_KEY = "approval:"
 def blocks_of(message: BaseMessage) -> list[Block]:
     """Return a message's blocks as the provider sent them, in any of LangChain's output versions."""
     found: list[Block] = []
+    if isinstance(message.content, str) and "tool_outputs" not in message.additional_kwargs:
+        return found
     for block in (*message.additional_kwargs.get("tool_outputs", ()), *_listed(message.content)):
         if isinstance(block, dict) and block.get("type") == "non_standard":
             block = block.get("value")
@@ -105,7 +107,7 @@ class ProviderCalls:
                 break
             sent.append(message)
         for message in reversed(sent):
-            if call_id := getattr(message, "tool_call_id", None):
+            if (call_id := message.__dict__.get("tool_call_id")) in self._awaited:
                 status = getattr(message, "status", None)
                 self._see_result({"call_id": call_id, "status": status, "output": message.content}, by_host=True)
             for block in blocks_of(message):

@@ -23,10 +23,10 @@ class Replies:
         self._from_models: list[BaseMessage] = []
         self._failing: set[str] = set()
         """The nodes whose last model call failed, or was cut short."""
-        self._written: set[object] | None = None
-        """The state's fields that nodes wrote, or None until a node has ended."""
-        self._latest: tuple[Sequence[object], Sequence[object]] | None = None
-        """The messages that the last node to write any was given and wrote, while nothing has been tried since."""
+        self._updates: list[object] = []
+        """What the graph's own nodes returned."""
+        self._since_trying: list[tuple[object, object]] = []
+        """The inputs and outputs of the nodes that have ended since a model last started or a node failed."""
 
     @property
     def ids(self) -> set[str | None]:
@@ -42,7 +42,7 @@ class Replies:
     def model_started(self, node: str) -> None:
         """Count the node as failing until its model replies."""
         self._failing.add(node)
-        self._latest = None
+        self._since_trying = []
 
     def model_replied(self, node: str, reply: BaseMessage) -> None:
         """Note a model's reply."""
@@ -53,30 +53,28 @@ class Replies:
 
     def node_ended(self, state: object, output: object) -> None:
         """Note what one of the graph's own nodes wrote."""
-        self._written = self._written or set()
-        for update in messages.updates_in(output):
-            written = payload(update)
-            if written.messages:
-                self._latest = (payload(state).messages, written.messages)
-            if isinstance(written.rest, dict):
-                self._written.update(written.rest)
+        self._updates.append(output)
+        self._since_trying.append((state, output))
 
     def node_failed(self) -> None:
         """Note that the run went on after whatever it last wrote, and did not get through."""
-        self._latest = None
+        self._since_trying = []
 
     def state_at_answer(self) -> dict[str, list[object]] | None:
         """Return the graph's messages if the last thing that it did was to answer, as when a host leaves a stream."""
-        state = self._latest and {"messages": [*self._latest[0], *self._latest[1]]}
-        last = state and next(messages.newest_first(state["messages"]))
-        return state if state and last and self._is_from_model(last) and messages.is_finished(last) else None
+        for given, output in reversed(self._since_trying):
+            if written := [each for update in messages.updates_in(output) for each in payload(update).messages]:
+                last = next(messages.newest_first(written))
+                answered = self._is_from_model(last) and messages.is_finished(last)
+                return {"messages": [*payload(given).messages, *written]} if answered else None
+        return None
 
     def texts(self, output: object, before: Sequence[object], *, ended: bool, is_graph: bool) -> list[str]:
         """Return what the agent said, as it stands in the output, which middleware may have rewritten.
 
         `before` holds the run's input and first state, whose fields are not the agent's words.
         """
-        if is_graph and self._written is None:  # the output is what an earlier run left
+        if is_graph and not self._updates:  # the output is what an earlier run left
             return []
         found = payload(output)
         if not found.messages:
@@ -100,7 +98,7 @@ class Replies:
             return getattr(last, "status", None) != "error" and not self._failing
         if not messages.is_finished(last):
             return False
-        if self._is_from_model(last):
+        if any(last is reply for reply in self._from_models) or self._is_from_model(last):
             return True
         if self._failing or not self._from_models:
             return not self._failing and (ran_tools or messages.shows_its_model(last))
@@ -130,10 +128,9 @@ class Replies:
         if isinstance(value, dict):
             old = [fields for each in before if isinstance(fields := payload(each).rest, dict)]
             fresh = [key for key, item in value.items() if not any(item is fields.get(key) for fields in old)]
-            value = {
-                key: value[key] for key in fresh if not (is_graph and self._written) or key in (self._written or ())
-            }
-            value = value or None
+            updates = [payload(each).rest for output in self._updates for each in messages.updates_in(output)]
+            written = {key for update in updates if isinstance(update, dict) for key in update}
+            value = {key: value[key] for key in fresh if not is_graph or key in written} or None
         return [text] if value is not None and (text := messages.describe(value)) else []
 
 

@@ -115,7 +115,10 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
     invocation, metadata = node.invocation, node.metadata
     node.input = input
     if private.task_path(metadata) != private.task_path(parent.metadata):
-        node.is_graph_node, node.kind = True, private.node_kind(metadata)
+        # The kind matters only for results, and reading it is slow.
+        results_due = invocation.resumes or (invocation.calls is not None and invocation.calls.expects_results)
+        node.is_graph_node = True
+        node.kind = private.node_kind(metadata) if results_due or private.may_be_remote() else "code"
         _note_work(parent)
     if node.launcher:
         is_first = node.is_graph_node and not parent.has_children and not node.launcher.run.inherited(node.launcher)

@@ -48,6 +48,11 @@ class ToolCalls:
         return [call for calls in self._waiting.values() for call in calls]
 
     @property
+    def expects_results(self) -> bool:
+        """Whether a request may still be waiting for its tool."""
+        return bool(self._waiting) or self._inherits
+
+    @property
     def ran_tools(self) -> bool:
         """Whether a tool has succeeded in this run."""
         return any(call.status == "ok" for call in self._tried.values())
@@ -121,7 +126,7 @@ class ToolCalls:
 
     def see_results(self, output: object, branch: Branch, given: object) -> None:
         """Settle the calls that got a result in the output of a node, which was `given` an input, with no tool run."""
-        if not (self._waiting or self._inherits):
+        if not self.expects_results:
             return
         for update in messages.updates_in(output):
             for index, message in enumerate(messages.newest_first(messages.payload(update).messages)):
