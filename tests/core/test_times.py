@@ -19,7 +19,7 @@ def test_ages(text, hours):
     assert parse_age(text) == timedelta(hours=hours)
 
 
-@pytest.mark.parametrize("text", ["", "30", "d", "-2d", "6M", "1 month", "1y", "1,5h", "9" * 40 + "d", "1d" * 9999])
+@pytest.mark.parametrize("text", ["", "30", "d", "-2d", "6M", "1 month", "1mo", "1,5h", "9" * 40 + "d", "1d" * 9999])
 def test_an_unclear_age_is_refused_with_the_accepted_forms(text):
     with pytest.raises(UsageError, match="90m, 24h, 30d"):
         parse_age(text)

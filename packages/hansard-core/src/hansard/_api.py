@@ -41,8 +41,10 @@ from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
+from hansard._queries.erasing import Erasing, ListedEvent, erase
 from hansard._queries.find import Hit, Role, find
 from hansard._queries.follow import Arrival, Follower, Revision
+from hansard._queries.holding import Held, hold
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
 from hansard._queries.scan import Scanned, Unreadable, scan
@@ -85,6 +87,7 @@ __all__ = [
     "CorruptLogError",
     "Damage",
     "EarlierRequest",
+    "Erasing",
     "Erasure",
     "Event",
     "Explanation",
@@ -94,10 +97,12 @@ __all__ = [
     "Follower",
     "Gap",
     "HansardError",
+    "Held",
     "Hit",
     "Hold",
     "Lead",
     "Link",
+    "ListedEvent",
     "Marker",
     "Message",
     "MessageRef",
@@ -140,10 +145,12 @@ __all__ = [
     "apply_corrections",
     "attribute",
     "correct",
+    "erase",
     "event_from_json",
     "explain",
     "export",
     "find",
+    "hold",
     "instrument",
     "live_transcript",
     "load",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from sys import intern
 from typing import Any
 
+from hansard._attribution.decisions import Decision, decision_from_json
 from hansard._attribution.timeline import Timeline
 from hansard._attribution.tracing.earlier_requests import EarlierRequests
 from hansard._attribution.tracing.records import EarlierRequest, LookUp
@@ -74,6 +75,10 @@ class Step:
     after_failure: bool = False
     retry: Retry | None = None
     earlier_request: EarlierRequest | None = None
+    weighed_after: int | None = None
+    """If it was tested for an earlier request, how many corrections the messages before it had."""
+    lacks_words: bool = False
+    """Whether content that `retry` or `earlier_request` depends on was erased."""
     open_turn: TurnFact | None = None
     """The turn before, if it may have left a request open that this action answers."""
     status: str | None = None
@@ -149,6 +154,7 @@ class SessionFacts:
         self._threads: dict[str | None, ThreadTiming] = {}
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
+        self._recorded: dict[str, Decision] = {}
         self._before_their_action: dict[str, list[Event]] = {}
 
     def add(self, event: Event) -> None:
@@ -181,6 +187,36 @@ class SessionFacts:
     def session_called(self, sid: str) -> SessionFacts | None:
         """The facts of this session or of one that it cites."""
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
+
+    def decisions(self) -> dict[str, Decision]:
+        """What was decided of each action from content, for the record of an erasure to keep."""
+        return {
+            step.id: Decision(step.earlier_request, bool(step.retry and step.retry.same_args), step.weighed_after or 0)
+            for step in self.steps.values()
+            if step.is_action and (step.retry or step.weighed_after is not None)
+        }
+
+    def _add_erasure(self, event: events.Erasure) -> None:
+        for id, stored in () if event.altered else event.decisions.items():
+            if decision := decision_from_json(stored):
+                self._recorded[id] = decision
+                if step := self.steps.get(id):
+                    self._restore(step, decision)
+        self.timeline.note_record(event)
+
+    def _add_hold(self, event: events.Hold) -> None:
+        self.timeline.note_record(event)
+
+    def _restore(self, step: Step, decision: Decision) -> None:
+        """Give a step what was decided before an erasure, if it can no longer be decided from the log."""
+        if not step.lacks_words:
+            return
+        if step.retry:
+            step.retry = replace(step.retry, same_args=decision.same_args)
+        if step.weighed_after == decision.corrections:
+            request, thread = decision.earlier_request, step.turn.thread.name if step.turn.thread else None
+            quote = self._earlier_requests.quote(thread, request.message_ids[0]) if request else ""
+            step.earlier_request = request and replace(request, quote=quote)
 
     def _keeps_its_place(self, event: Event) -> bool:
         """Whether the verdicts that an altered event bears on can be told. A review may have been of any action."""
@@ -233,6 +269,10 @@ class SessionFacts:
             step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
             step.earlier_request, step.open_turn = request, self.turns.get(turn_id or "")
             step.altered_at += tuple([f"{self.sid}/{id}" for id in altered])
+            step.weighed_after = self._earlier_requests.corrections_before(event)
+            step.lacks_words |= self._earlier_requests.lacks_words(event)
+        if event.id in self._recorded:  # the clock of whoever erased may have been behind
+            self._restore(self.steps[event.id], self._recorded[event.id])
         if self._before_their_action:  # another writer's clock may put a result or a review first
             for early in self._before_their_action.pop(event.id, ()):
                 _HANDLERS[early.type](self, early)
@@ -274,7 +314,9 @@ class SessionFacts:
         heard = [*thread.speakers[:1], *([thread.loss] if thread.loss else [])]
         if all(message.index < failure.index for message in heard):
             waiting = (*step.turn.waiting, *thread.backlog.listing())
-            step.retry = Retry(failure.step, action is not None and action.args == failure.request.args, waiting)
+            step.lacks_words = action is not None and bool(action.erased or failure.request.erased)
+            same_args = action is not None and not step.lacks_words and action.args == failure.request.args
+            step.retry = Retry(failure.step, same_args, waiting)
 
     def _add_result(self, event: events.AgentActionResult) -> None:
         if (step := self._step_of(event)) is None:
@@ -357,5 +399,7 @@ _HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
     events.AgentOutput.type: SessionFacts._add_output,
     events.AgentActionResult.type: SessionFacts._add_result,
     events.Review.type: SessionFacts._add_review,
+    events.Erasure.type: SessionFacts._add_erasure,
+    events.Hold.type: SessionFacts._add_hold,
     events.Gap.type: SessionFacts._add_gap,
 }

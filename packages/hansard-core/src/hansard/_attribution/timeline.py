@@ -56,6 +56,8 @@ class Timeline:
         """Holes within segments, in order, without those that lie inside a later one."""
         self._end_holes: list[Hole] = []
         self._latest: dict[str, tuple[Event, int]] = {}
+        self._only_records: set[str] = set()
+        """The writers of erasures and holds, whose clocks say nothing of when anyone spoke."""
         self._spots: list[BlindSpot] = []
         self._sorted: tuple[int, list[float], list[BlindSpot]] = (0, [], [])
 
@@ -86,6 +88,11 @@ class Timeline:
         except ValueError:
             self._lose(gap, gap.at)
 
+    def note_record(self, record: Event) -> None:
+        """Take note of an erasure or a hold."""
+        self._only_records.add(record.w)
+        self.revision += 1
+
     def note_replaced(self, event: Event) -> None:
         """Count the latest event's line as missing, since it may have said something quite different."""
         self._add_hole(Hole(self.index - 1, self.index + 1, event.id))
@@ -108,7 +115,8 @@ class Timeline:
             return None
         if self._sorted[0] != self.revision:
             # One writer's order does not depend on its clock.
-            spots = [spot for spot in self._spots if spot.marker is Marker.EVENTS_LOST or len(self._latest) > 1]
+            several = len(self._latest) - len(self._only_records) > 1
+            spots = [spot for spot in self._spots if spot.marker is Marker.EVENTS_LOST or several]
             spots.sort(key=attrgetter("start"))
             longest = accumulate(spots, _later_ending)
             self._sorted = (self.revision, [spot.start for spot in spots], list(longest))

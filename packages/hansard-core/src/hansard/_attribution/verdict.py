@@ -245,7 +245,7 @@ class Attribution:
         if self.earlier_request is None:
             return self._traces.lead(self.event_id)
         user, asked = self._requester(), self.earlier_request
-        if user == UNKNOWN or self.missing:
+        if user == UNKNOWN or self.missing or asked.unweighed:
             return None
         return Lead(user, f"{quoted(user)} had asked, in {asked.message_ids[0]}: {asked.quote}")
 
@@ -306,7 +306,9 @@ class Attribution:
             sentences.append("A cause that was cited is not in the log, and may be anyone's.")
         if edits:
             sentences.append(f"The arguments were edited by {series([*dict.fromkeys(edits.values())])}.")
-        if self.earlier_request and not self.altered_at:
+        if self.earlier_request and self.earlier_request.unweighed:
+            sentences.append("Earlier words in the thread were erased, so they cannot be ruled out.")
+        elif self.earlier_request and not self.altered_at:
             sentences.append(f"Earlier, {quoted(self._requester())} had said {self.earlier_request.quote}.")
         elif self.basis == "sole_new_voice" and self.earlier_speaker:
             sentences.append(f"Others spoke earlier in the thread, most recently {quoted(self.earlier_speaker)}.")

@@ -22,6 +22,8 @@ COMMANDS = {
     "verify": "check that the log is as it was written",
     "seal": "print a manifest to keep elsewhere",
     "correct": "append a correction to a session",
+    "erase": "list or erase a person's words, an event or a secret",
+    "hold": "keep a session from prune and erase, or release it",
     "report": "write one self-contained HTML file",
     "export": "write events and verdicts in another format",
     "prune": "list or delete old sessions",
@@ -29,7 +31,7 @@ COMMANDS = {
 }
 
 # Status 0 from these vouches for the whole job, so a reader that leaves early, such as `head`, must not produce it.
-_MUST_FINISH = ("verify", "seal", "prune")
+_MUST_FINISH = ("verify", "seal", "prune", "erase")
 _CUT_SHORT = 141  # what a shell reports for SIGPIPE
 
 

@@ -13,7 +13,7 @@ from hansard._views.terminal import safe
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="ROOT", help="the folder that holds the sessions")
-    parser.add_argument("--older-than", required=True, metavar="AGE", help="of the last event: 30d, 24h, 90m or 2w")
+    parser.add_argument("--older-than", required=True, metavar="AGE", help="of the last event: 90m, 24h, 30d, 2w or 7y")
     parser.add_argument("--yes", action="store_true", help="delete; without it the sessions are only listed")
     add_key_option(parser)
     add_scan_options(parser)

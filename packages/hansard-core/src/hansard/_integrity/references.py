@@ -30,7 +30,7 @@ _CITING = {
     ]
     for cls in _CLASSES
 }
-_NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap}
+_NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correction, events.Gap, events.Erasure}
 
 
 class ReferenceCheck:
@@ -40,6 +40,8 @@ class ReferenceCheck:
         self.resolved = self.unresolved = 0
         self.unfinished: dict[str, Path] = {}
         """The segment of each action that has no result."""
+        self.erasures: list[tuple[Path, int, events.Erasure]] = []
+        """Each record of an erasure, with its segment and line."""
         self._findings = findings
         self._kinds: dict[str, type[Event]] = {}
         self._finished_early: set[str] = set()
@@ -104,6 +106,8 @@ class ReferenceCheck:
             self._kinds.setdefault(event.turn_id, events.TurnStart)
         elif type(event) is Correction:
             self._corrections.append((path, number, event))
+        elif type(event) is events.Erasure:
+            self.erasures.append((path, number, event))
         elif type(event) is events.Gap:
             text = f"the writer could not record {counted(event.lost, 'event')}: {brief(event.reason)}"
             self._findings.caveat("gap", path, number, text)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hansard._integrity.digests import SessionDigest, session_digest
+from hansard._integrity.holds import why_held
 from hansard._integrity.keys import own_keys
 from hansard._model import platform
-from hansard._model.damage import Damage
+from hansard._model.damage import Damage, ignore
 from hansard._model.errors import CorruptLogError
-from hansard._model.events import Event, WriterEnd, WriterStart
+from hansard._model.events import RECORDS, Event, WriterEnd, WriterStart
 from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
 from hansard._store.log import Log, first_event, last_event
@@ -39,22 +40,26 @@ def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys) -> Prun
     listings = tuple(map(_list, session.folders))
     paths = [path for path in session.segments() if not path.is_symlink()]
     ends = {path: last_event(path) for path in paths}
-    last = max(filter(None, ends.values()), key=lambda event: event.at, default=None)
+    recorded = [path for path in paths if not _is_about_the_log(path)]
+    last = max(filter(None, map(ends.get, recorded)), key=lambda event: event.at, default=None)
     if last is None:
         raise CorruptLogError("it holds no event that can be read, so its age is not known")
     if last.at >= cutoff:
         return PruneCheck(last.at)
+    if held := why_held(Log(session, None)):
+        return PruneCheck(last.at, held)
     if any(_is_open(path, end) for path, end in ends.items()):
         return PruneCheck(last.at, "a writer still has it open")
     listed = {folder / name for folder, names in zip(session.folders, listings, strict=True) for name in names}
     if others := sorted(listed - {path for path in paths if _belongs(path, session.sid)}):
         return PruneCheck(last.at, f"it holds {others[0].name}, which is not one of its segments")
-    latest = max(map(_latest, paths))
+    latest = max(map(_latest, recorded))
     if latest >= cutoff:
         return PruneCheck(latest)
     if broken := Log(session, own_keys(paths, keys)).problems():
         raise CorruptLogError(f"it was tampered with, which deleting it would hide: {broken[0]}")
-    return PruneCheck(latest, None, session_digest(session)._replace(last_at=latest), listings)
+    digest = session_digest(session)
+    return PruneCheck(latest, None, digest._replace(last_at=max(latest, digest.last_at)), listings)
 
 
 def remove(folder: Path, listing: Listing) -> None:
@@ -79,6 +84,16 @@ def _belongs(path: Path, sid: str) -> bool:
         return first.sid == sid
     with open(path, "rb") as file:
         return b'{"v":'.startswith(file.read(5))
+
+
+def _is_about_the_log(path: Path) -> bool:
+    """Whether a segment records only erasures or holds. Those do not start a session's retention afresh."""
+    kinds = set()
+    for event in SegmentReader(path, ignore, block=1024).events():
+        if type(event) not in (WriterStart, WriterEnd, *RECORDS):
+            return False
+        kinds.add(type(event))
+    return not kinds.isdisjoint(RECORDS)
 
 
 def _latest(path: Path) -> float:

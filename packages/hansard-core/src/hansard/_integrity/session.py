@@ -8,13 +8,15 @@ from hansard._integrity.digests import segment_digest
 from hansard._integrity.findings import Findings, Verification
 from hansard._integrity.references import Citable, ReferenceCheck
 from hansard._integrity.segments import SegmentCheck
-from hansard._model.damage import Damage
-from hansard._model.events import Event
-from hansard._model.phrases import counted
+from hansard._model.damage import Damage, ignore
+from hansard._model.events import Erasure, Event
+from hansard._model.phrases import brief, counted, quoted
 from hansard._store.layout import SUFFIX, claimed, lookalikes
 from hansard._store.log import Log
 from hansard._store.segment import has_live_writer
 from hansard._store.storage import plain_name
+
+_NAMED_IDS = 5
 
 
 def check_session(log: Log, citable: Citable) -> Verification:
@@ -37,6 +39,7 @@ def check_session(log: Log, citable: Citable) -> Verification:
         return {} if now.files == log.files else {event.id: type(event) for event in now.events()}
 
     references.finish(session.sid, citable, later)
+    _note_erasures(log, references.erasures, findings)
     _check_endings(segments, references.unfinished, findings)
     _check_other_files(log, _by_writer(segments, findings), findings)
     if unchained := sum(segment.unchained for segment in segments):
@@ -82,6 +85,23 @@ def _by_writer(segments: list[SegmentCheck], findings: Findings) -> dict[str, Pa
         if segment.first and (other := writers.setdefault(segment.first.w, segment.path)) != segment.path:
             findings.problem("foreign", segment.path, 1, f"{other.name} is a different segment from the same writer")
     return writers
+
+
+def _note_erasures(log: Log, records: list[tuple[Path, int, Erasure]], findings: Findings) -> None:
+    """Say what each record of an erasure removed, and whether any of it is still there."""
+    listed = {id for _, _, record in records for id in record.event_ids}
+    events = (event for path in log.files if listed for event in log.reader(path, ignore).events())
+    remaining = {event.id for event in events if event.id in listed and not event.erased}
+    trust = "" if log.keys else "; no key vouches for this record"
+    for path, number, record in records:
+        if record.altered or not (ids := record.event_ids):
+            continue
+        named = ", ".join(map(brief, ids[:_NAMED_IDS])) + (", ..." if ids[_NAMED_IDS:] else "")
+        text = f"{quoted(record.user_id)} erased the content of {counted(len(ids), 'event')} ({named})"
+        findings.caveat("erased", path, number, f"{text} on {brief(record.ts)}: {brief(record.reason)}{trust}")
+        if left := len(remaining.intersection(ids)):
+            text = f"content is still there in {counted(left, 'event')} that this erasure lists: run erase again"
+            findings.caveat("unfinished_erasure", path, number, text)
 
 
 def _check_endings(segments: list[SegmentCheck], unfinished: dict[str, Path], findings: Findings) -> None:

@@ -13,7 +13,7 @@ ENVELOPE = ("v", "sid", "w", "seq", "id", "ts", "mono", "type")
 CHAIN_FIELDS = ("salt", "h")
 """The fields that serve only the chain."""
 ERASED = "[erased]"
-"""What an erased text reads as."""
+"""What an erased text reads as. Erased arguments read as `{ERASED: True}`."""
 CONTENT_FIELDS = frozenset(("text", "display_name", "client_ts", "meta", "args", "output", "error", "reason"))
 """The fields that erasure removes, along with a correction's `value` for one of them."""
 
@@ -124,6 +124,7 @@ class Message(Event):
     client_ts: Any = None
     thread: str | None = None
     external_id: str | None = None
+    history: bool | None = None
     meta: dict[str, Any] | None = None
 
 
@@ -215,7 +216,7 @@ class Erasure(Event):
 class Hold(Event):
     type = "hold"
     user_id: str
-    released: bool = False
+    releases: list[str] = _NO_ITEMS
     reason: str = ""
 
 

@@ -101,6 +101,14 @@ def open_folder(folder: Path) -> Iterator[int]:
         os.close(fd)
 
 
+@contextmanager
+def locked_folder(folder: Path) -> Iterator[None]:
+    """Hold an exclusive advisory lock on a folder for the length of a block."""
+    with open_folder(folder.resolve()) as fd:
+        lock(fd)
+        yield
+
+
 def remove_from(folder_fd: int, name: str) -> None:
     """Delete a file from a folder that `open_folder` opened."""
     os.unlink(name, dir_fd=folder_fd)

@@ -11,6 +11,7 @@ from hansard._model.events import (
     ERASED,
     FORMAT,
     READABLE_FORMATS,
+    AgentAction,
     Correction,
     Event,
     UnknownEvent,
@@ -105,12 +106,14 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
 
 
 def _fill_erased(cls: type[Event], record: dict[str, Any]) -> None:
-    """Give an erased line the words that say so, in place of the text that it has lost."""
-    for name in ("text", "display_name", "reason"):
+    """Give an erased line marks that say so, in place of the content that it has lost."""
+    for name in ("text", "display_name", "reason", "output"):
         if name in cls.FIELDS:
             record.setdefault(name, ERASED)
+    if cls is AgentAction or record.get("decision") == "edited":
+        record.setdefault("args", {ERASED: True})
     if cls is Correction and isinstance(field := record.get("field"), str) and field in CONTENT_FIELDS:
-        record.setdefault("value", {} if field in OBJECT_FIELDS else ERASED)
+        record.setdefault("value", {ERASED: True} if field in OBJECT_FIELDS else ERASED)
 
 
 def fits(cls: type[Event], name: str, value: object) -> bool:

@@ -4,21 +4,25 @@ import re
 import time
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
+from math import ceil
 
 from hansard._model.errors import UsageError
 
+_DAY_S = 86400
+_YEAR_S = 1461 * _DAY_S // 4
 _SPELLINGS = {
     1: "s sec secs second seconds",
     60: "m min mins minute minutes",
     3600: "h hr hrs hour hours",
-    86400: "d day days",
-    7 * 86400: "w wk wks week weeks",
+    _DAY_S: "d day days",
+    7 * _DAY_S: "w wk wks week weeks",
+    _YEAR_S: "y yr yrs year years",
 }
 _UNIT_SECONDS = {unit: seconds for seconds, units in _SPELLINGS.items() for unit in units.split()}
 _LONGEST_TEXT = 64
 _PART = r"(\d+(?:\.\d+)?) ?([A-Za-z]+) ?"
 _YEAR_FIRST = r"(\d{4})([-/.])(\d\d?)\2(\d\d?)(?:(?:T| )(\d\d?)(:.*))?"
-_AGES = "a number and a unit (s, m, h, d or w), such as 90m, 24h, 30d, 2w or '2 days'"
+_AGES = "a number and a unit (s, m, h, d, w or y), such as 90m, 24h, 30d, 7y or '2 days'"
 _MOMENTS = (
     "a date (2027-01-31), a date and time (2027-01-31T14:30, in UTC unless a zone such as +01:00 follows), "
     "or an age (90m, 24h, 2d, 2w)"
@@ -68,9 +72,14 @@ def _age(text: str) -> timedelta | None:
     if any(unit == "M" or unit.lower() not in _UNIT_SECONDS for _, unit in parts):  # 6M may mean months
         return None
     try:
-        return timedelta(seconds=sum(float(count) * _UNIT_SECONDS[unit.lower()] for count, unit in parts))
+        return timedelta(seconds=sum(_seconds(float(count), _UNIT_SECONDS[unit.lower()]) for count, unit in parts))
     except OverflowError:
         return None
+
+
+def _seconds(count: float, unit: int) -> float:
+    """Years are rounded up to whole days, so that wherever leap days fall, nothing is pruned before its time."""
+    return ceil(count * unit / _DAY_S) * _DAY_S if unit == _YEAR_S else count * unit
 
 
 def _read(text: str) -> date | timedelta:

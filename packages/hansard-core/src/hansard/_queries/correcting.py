@@ -1,25 +1,22 @@
 """Appends a correction to a session that is already on disk."""
 
 import json
-import time
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.keys import own_keys
 from hansard._integrity.references import TARGETS
 from hansard._model.errors import CorruptLogError, UsageError
-from hansard._model.events import HINTS, Event, WriterStart, as_dict
+from hansard._model.events import HINTS, Event, as_dict
 from hansard._model.ids import split_reference
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
+from hansard._queries.amending import new_segment, own_log, reason_given
 from hansard._queries.lookup import find_event, locate
 from hansard._queries.view import View
 from hansard._recorder import arguments
-from hansard._recorder.event_writer import EventWriter
-from hansard._recorder.session import Session
 from hansard._store.chain import Key
 from hansard._store.corrections import why_invalid
 from hansard._store.layout import PathLike
-from hansard._store.log import Log, first_event, last_event
+from hansard._store.log import last_event
 
 
 class Corrected(NamedTuple):
@@ -53,9 +50,7 @@ def correct(
     or that cites something absent, raises UsageError and writes nothing. So does a session that is damaged or
     fails the chain, with CorruptLogError, unless `force` is given.
     """
-    by = arguments.user(user_id)
-    if not arguments.text("reason", reason).strip():
-        raise UsageError("the reason is empty: say why the record was wrong")
+    by, reason = arguments.user(user_id), reason_given(reason)
     view, target = locate(path, event_id, key=key)
     if parse:
         value = _parse(target, field, arguments.text("value", value))
@@ -68,7 +63,10 @@ def correct(
         if target.id in whole:
             raise UsageError(f"cannot correct {target.id}: it cannot be its own cause")
         value = whole if field in HINTS else whole[0]
-    with _reopen(view._log, redact, force=force) as session:
+    log = own_log(view._log, "correct")
+    if not force and (broken := log.problems()):
+        raise CorruptLogError(f"the session is broken, so --force is needed to correct it as it is: {broken[0]}")
+    with new_segment(log, "hansard correct", redact) as session:
         written = session.correct(target_id=target.id, field=field, value=value, user_id=by, reason=reason)
         stored = vars(last_event(session.path))["value"]
     return Corrected(written.id, view.folder, target.id, field, as_dict(target).get(field), stored)
@@ -98,28 +96,3 @@ def _whole_id(view: View, field: str, typed: str) -> str:
     if type(event) not in TARGETS[field]:
         raise UsageError(f"{field} cannot cite {event.id}, whose type is {event.type}")
     return event.id if home in (None, view) else f"{sid}/{event.id}"
-
-
-def _reopen(log: Log, redactor: Redactor | None, *, force: bool) -> Session:
-    """A new segment with the session's own kind of chain, whatever key is at hand, so that it verifies as before."""
-    folder, sid, paths = log.session.folder, log.session.sid, list(log.files)
-    try:
-        keys = own_keys(paths, log.keys)
-    except UsageError as error:
-        raise UsageError(f"cannot correct the session in {folder}: {error}") from None
-    if not force and (broken := Log(log.session, keys).problems()):
-        raise CorruptLogError(f"the session is broken, so --force is needed to correct it as it is: {broken[0]}")
-    starts = [event for event in map(first_event, paths) if isinstance(event, WriterStart)]
-    event_writer = EventWriter(
-        folder.absolute(),
-        sid,
-        agent=str(min(starts, key=lambda start: start.at).meta.get("agent", "")) if starts else "",
-        app="hansard correct",
-        meta={},
-        redactor=redactor,
-        serialize=None,
-        key=keys[0] if keys else None,
-        fsync=True,
-        clock=time.monotonic,
-    )
-    return Session(event_writer)

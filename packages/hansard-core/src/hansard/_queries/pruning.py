@@ -74,8 +74,8 @@ def prune(
 ) -> Pruning:
     """Find the sessions under `root` whose last event is older than `older_than`, and with `delete` remove them.
 
-    A session stays if a writer has it open, if it holds any other file, if it is damaged, or if one that stays cites
-    it. A keyed one needs its key. Each is entered in `root/.pruned` before it is deleted. No symbolic link is followed.
+    A session stays if it is on hold, open or damaged, if it holds any other file, or if one that stays cites it. A
+    keyed one needs its key. Each is entered in `root/.pruned` before it is deleted. No symbolic link is followed.
     """
     age = parse_age(older_than) if isinstance(older_than, str) else older_than
     if age <= timedelta(0):

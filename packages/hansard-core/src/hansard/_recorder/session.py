@@ -62,6 +62,8 @@ class Session:
             data["meta"] = arguments.mapping("meta", meta)
         id = new_id("m")
         ids = {"user_id": user, **self._event_writer.host_ids(thread=thread, external_id=external_id)}
+        if meta and meta.get("history") is True:  # the kit must know this even once `meta` is erased
+            ids["history"] = True
         self._event_writer.write(id, "message", ids, data)
         return MessageRef(self.sid, id, user)
 

@@ -123,6 +123,11 @@ def erased_line(line: bytes) -> bytes:
     return line.rstrip(b"\r\n") + b"\n"
 
 
+def before_salt(fragment: bytes) -> bytes:
+    """Return the start of a line that was cut short, without any of its content."""
+    return fragment.partition(_SALT)[0] if fragment.startswith(_FORMAT_4) else fragment
+
+
 def is_erased(line: bytes) -> bool:
     """Return whether a line has a digest in place of its content."""
     return _ERASED in line and _SALT not in line and line.startswith(_FORMAT_4)

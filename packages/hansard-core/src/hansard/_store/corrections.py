@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from hansard._model.events import RECORDS, UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
+from hansard._model.events import CONTENT_FIELDS, RECORDS, UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
 from hansard._model.schema import describe, fits
 
 
@@ -82,4 +82,6 @@ def apply_to(original: Event, corrections: list[Correction]) -> Event:
         event.altered |= correction.altered
         if applied:
             fields[field] = value
+            if correction.erased and field in CONTENT_FIELDS:
+                fields["erased"] = correction.erased
     return event

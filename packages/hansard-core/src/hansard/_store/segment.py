@@ -68,7 +68,7 @@ class Segment:
         self._tail = self._attempted = _Tail()
         self._settled_id = ""
         made = _make_folders(folder)
-        self._file = io.FileIO(os.fspath(self.path), "xb", opener=_open_private)  # `open` is gone when Python exits
+        self._file = io.FileIO(os.fspath(self.path), "xb", opener=open_private)  # `open` is gone when Python exits
         self._inode = os.fstat(self._file.fileno()).st_ino
         platform.lock(self._file.fileno())
         if fsync:
@@ -183,7 +183,8 @@ def has_live_writer(path: Path) -> bool:
     return platform.is_locked(path)
 
 
-def _open_private(path: str, flags: int) -> int:
+def open_private(path: str, flags: int) -> int:
+    """Open a file for appending, and let only its owner read it if it is new."""
     return os.open(path, flags | os.O_APPEND, FILE_MODE)
 
 

@@ -251,6 +251,14 @@ class Narrator:
         line = f"gap: {counted(event.lost, 'event')} could not be written{since}{_because(event.reason)}"
         return self._entry(time, "problem", line, "red")
 
+    def _erasure(self, event: ev.Erasure, time: str) -> str:
+        line = f"{quoted(event.user_id)} erased the content of {counted(len(event.event_ids), 'event')}"
+        return self._entry(time, "decision", line + _because(event.reason), "magenta") if event.event_ids else ""
+
+    def _hold(self, event: ev.Hold, time: str) -> str:
+        line = f"{quoted(event.user_id)} {'released the hold' if event.releases else 'put the session on hold'}"
+        return self._entry(time, "decision", line + _because(event.reason), "magenta")
+
     def _writer_start(self, event: ev.WriterStart, time: str) -> str:
         return ""
 
@@ -285,6 +293,8 @@ _TELLERS: dict[type[Event], Callable[[Narrator, Any, str], str]] = {
     ev.ParticipantLeave: Narrator._leave,
     ev.Note: Narrator._note,
     ev.Gap: Narrator._gap,
+    ev.Erasure: Narrator._erasure,
+    ev.Hold: Narrator._hold,
     ev.WriterStart: Narrator._writer_start,
     ev.WriterEnd: Narrator._writer_end,
     ev.UnknownEvent: Narrator._unknown,

@@ -7,6 +7,7 @@ from math import isfinite
 from typing import Any
 
 from hansard._attribution.verdict import ReviewNote
+from hansard._model.events import ERASED
 from hansard._model.phrases import quoted
 
 _MAX_DEPTH = 200
@@ -46,6 +47,8 @@ def shortened(value: object, limit: int) -> str:
 
 def arguments(args: dict[str, Any], limit: int) -> str:
     """`name=value, ...` with each value shortened, so that a long one hides none of the others."""
+    if ERASED in args and args == {ERASED: True}:
+        return ERASED
     return ", ".join([f"{word(name)}={shortened(value, limit)}" for name, value in args.items()])
 
 

@@ -24,7 +24,7 @@ REOPENED = "reopened"
 
 @dataclass(frozen=True, slots=True)
 class StoredMessage:
-    """A stored message holds what identifies a message in the log. `words` is the hash of its text."""
+    """A stored message identifies a message in the log. `words` is the hash of its text, unless erased."""
 
     id: str
     user_id: str
@@ -114,16 +114,17 @@ class ThreadHistory:
     def find(self, key: str | None, user: str | None, words: int | None) -> StoredMessage | None:
         """Return the newest message that matches whatever is given."""
         for message in reversed(self._by_key_or_words.get(key or words, ())):
-            if user in (None, message.user_id) and words in (None, message.words):
+            if user in (None, message.user_id) and (words in (None, message.words) or message.words is None):
                 return message
         return None
 
     def _add_message(self, event: events.Message) -> None:
-        message = self.messages[event.id] = StoredMessage(event.id, event.user_id, event.external_id, hash(event.text))
+        words = None if event.erased else hash(event.text)
+        message = self.messages[event.id] = StoredMessage(event.id, event.user_id, event.external_id, words)
         for name in (message.key, message.words):
             if name is not None:
                 self._by_key_or_words.setdefault(name, []).append(message)
-        if event.meta and event.meta.get("history"):  # it came with its answer
+        if event.history or (event.meta and event.meta.get("history")):  # it came with its answer
             self.answered.add(event.id)
         else:
             self._uncited[event.id] = None

@@ -1,7 +1,9 @@
 """Follows each thread's conversation, to tell whether an action also answers someone's earlier request."""
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from hansard._attribution.tracing.exchange import MAX_REQUESTS, Exchange, Grounds
 from hansard._attribution.tracing.records import EarlierRequest
@@ -34,6 +36,15 @@ class _Conversation:
     altered: list[PersonText] = field(default_factory=list)
     """The latest few messages whose lines fail the chain."""
     last_turn: "_Turn | None" = None
+    erased: dict[str, PersonText] = field(default_factory=dict)
+    """For each person, their latest message whose words or work were erased."""
+    corrections: int = 0
+    """How many corrections its messages have."""
+
+    def note_erased(self, messages: Iterable[PersonText]) -> None:
+        for message in messages:
+            self.erased.pop(message.user, None)
+            self.erased[message.user] = message
 
 
 @dataclass(eq=False, slots=True)
@@ -59,6 +70,7 @@ class EarlierRequests:
         self._held: deque[ev.Event] | None = deque(maxlen=_HELD_EVENTS)
         self._position = 0
         self._altered: set[str] = set()
+        self._erased_messages: set[str] = set()
         self._conversations: dict[str | None, _Conversation] = {}
         self._turns: dict[str, _Turn] = {}
         self._ended: deque[str] = deque()
@@ -112,6 +124,21 @@ class EarlierRequests:
             altered += self._altered.intersection([grounds.reply_id, grounds.result_id])
         return sorted(altered), turn_id if is_open else None
 
+    def corrections_before(self, action: ev.AgentAction) -> int | None:
+        """How many corrections the messages had that the action just taken was weighed against. None if it was not."""
+        turn = self._turns.get(action.turn_id)
+        return turn.conversation.corrections if turn and _was_inferred(action, turn.start) else None
+
+    def lacks_words(self, action: ev.AgentAction) -> bool:
+        """Whether anything that the action just taken could be weighed against was erased."""
+        turn = self._turns.get(action.turn_id)
+        return turn is not None and bool(turn.conversation.erased)
+
+    def quote(self, thread: str | None, message_id: str) -> str:
+        """The start of a message, in quotes."""
+        message = self._conversation(thread).words.messages.get(message_id)
+        return shown(message.text if message else "...", _QUOTED_CHARS)
+
     def _turn_start(self, event: ev.TurnStart) -> None:
         conversation = self._conversation(event.thread)
         last = conversation.last_turn
@@ -128,11 +155,17 @@ class EarlierRequests:
 
     def _message(self, event: ev.Message) -> None:
         message = PersonText(event.id, event.user_id, event.text[:LONGEST_TEXT], self._position)
-        self._keep(self._conversation(event.thread), message)
+        conversation = self._conversation(event.thread)
+        conversation.corrections += len(event.corrections)
+        if event.erased:
+            self._erased_messages.add(event.id)
+        self._keep(conversation, message)
 
     def _keep(self, conversation: _Conversation, message: PersonText) -> None:
         conversation.words.add(message)
         conversation.in_order.append(message)
+        if message.id in self._erased_messages:
+            conversation.note_erased([message])
         if message.id in self._altered:
             conversation.altered = [*conversation.altered[-MAX_REQUESTS:], message]
         conversation.chars += len(message.text) + _MESSAGE_OVERHEAD
@@ -145,6 +178,8 @@ class EarlierRequests:
         if turn and event.basis != "delegation" and event.text and (exchange := self._exchange(turn, event)):
             half, reply = _LONGEST_REPLY // 2, event.text
             exchange.reply_id = event.id
+            if event.erased:
+                turn.conversation.note_erased(exchange.requests)
             exchange.reply = reply if len(reply) <= _LONGEST_REPLY else f"{reply[:half]}\n{reply[-half:]}"
             if (recent := turn.conversation.exchanges)[-1] is not exchange:  # turns may overlap
                 recent[:] = [*(each for each in recent[-RECENT_EXCHANGES:] if each is not exchange), exchange]
@@ -157,14 +192,18 @@ class EarlierRequests:
         self._running[event.id] = (conversation, exchange, event)
         if len(self._running) > _KEPT_RECORDS:
             del self._running[next(iter(self._running))]
+        if event.erased:  # it may have drawn on anyone, and its values may be drawn on
+            conversation.note_erased(message for each in conversation.exchanges for message in each.messages)
         if len(conversation.words.people) < 2 or not _was_inferred(event, turn.start):
             return None
-        if found := find_requests(event, exchange, conversation.exchanges, conversation.words):
+        erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
+        if found := find_requests(event, exchange, conversation.exchanges, conversation.words, erased):
             exchange.grounds = _joined(exchange.grounds, found)
         if (grounds := exchange.grounds) is None:
             return None
         quote = shown(grounds.messages[0].text, _QUOTED_CHARS)
-        return EarlierRequest(tuple(each.id for each in grounds.messages), grounds.reply_id, grounds.result_id, quote)
+        ids = tuple(each.id for each in grounds.messages)
+        return EarlierRequest(ids, grounds.reply_id, grounds.result_id, quote, grounds.unweighed)
 
     def _result(self, event: ev.AgentActionResult) -> None:
         if event.status == "paused" or (running := self._running.pop(event.action_id, None)) is None:
@@ -173,6 +212,8 @@ class EarlierRequests:
         if event.status == "ok":
             exchange.note_success(action)
         requests = exchange.requests
+        if event.erased:
+            conversation.note_erased(requests)
         people = tuple({each.user: None for each in requests})
         self._results.add(conversation.words, event, action.name, people, self._position).requests = requests
 

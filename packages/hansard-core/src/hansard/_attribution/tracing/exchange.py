@@ -26,6 +26,8 @@ class Grounds(NamedTuple):
     messages: tuple[PersonText, ...]
     reply_id: str | None = None
     result_id: str | None = None
+    unweighed: bool = False
+    """Whether nothing ties it to them, but that erased words may have."""
 
 
 @dataclass(eq=False, slots=True)

@@ -124,7 +124,10 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         return _LeadThread()
 
     def message(self, thread: _LeadThread, event: ev.Message) -> None:
-        thread.add(PersonText(event.id, event.user_id, event.text, self.position))
+        if event.erased:  # it is left out, as a message that may have said anything
+            thread.people.add(event.user_id)
+        else:
+            thread.add(PersonText(event.id, event.user_id, event.text, self.position))
 
     def result(self, thread: _LeadThread, event: ev.AgentActionResult, name: str) -> None:
         if thread is self._passed_over:  # it still takes its share of the session's limit
@@ -134,7 +137,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         if lead and event.action_id not in self._tied:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
         self._results.add(thread, event, name, people, self.position)
-        if len(people) > MAX_PEOPLE:
+        if len(people) > MAX_PEOPLE or event.erased:
             thread.forget_results(self.position)
 
     def action(self, thread: _LeadThread | None, event: ev.AgentAction, call: Call) -> Lead | None:
@@ -153,6 +156,8 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
             return None
         if verdict.earlier_request:  # the verdict words this lead itself
             return Lead(people[0], "")
+        if event.erased:
+            return None
         if len(people) > 1:
             candidates = thread.candidates_of(verdict, event.sid)
             if candidates is None:

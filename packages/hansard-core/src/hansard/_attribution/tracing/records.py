@@ -31,11 +31,13 @@ class EarlierRequest:
     """The result that supplied the action's values, of a call made for the lead."""
     quote: str = ""
     """The start of the first message, in quotes."""
+    unweighed: bool = False
+    """Whether the messages are listed only because words were erased, so that they could not be ruled out."""
 
     def with_ids(self, respell: Callable[[str], str]) -> "EarlierRequest":
         """The same decision with each id respelled, as another session must name them."""
         reply_id, result_id = (id and respell(id) for id in (self.reply_id, self.result_id))
-        return EarlierRequest(tuple(map(respell, self.message_ids)), reply_id, result_id, self.quote)
+        return EarlierRequest(tuple(map(respell, self.message_ids)), reply_id, result_id, self.quote, self.unweighed)
 
 
 class Origin(StrEnum):

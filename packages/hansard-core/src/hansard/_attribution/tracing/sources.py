@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
 from hansard._attribution.tracing import text
@@ -115,6 +116,8 @@ class _ThreadTexts:
     returned: TextIndex[_Returned] = field(default_factory=TextIndex)
     made_up: set[str] = field(default_factory=set)
     """Values that the agent used before any result held them, so that a result which does is only an echo."""
+    erased_at: float = inf
+    """The position of its first message, edit or result that was erased, and so may have held any value."""
     launchers: tuple[str, ...] = ()
     """The latest causes of its work that lie outside it, such as the action that delegated to it."""
 
@@ -140,6 +143,7 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
         return _ThreadTexts()
 
     def message(self, thread: _ThreadTexts, event: ev.Message) -> None:
+        self._note_erased(thread, event)
         label = _Written(self.position, Origin.MESSAGE, event.id, event.user_id)
         thread.written.add(_with_bare_names(_with_plain_numbers(event.text)), label)
         self._places[event.id] = _Place(thread, self.position, ())
@@ -147,6 +151,7 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
 
     def result(self, thread: _ThreadTexts, event: ev.AgentActionResult, name: str) -> None:
         if thread is not self._passed_over:
+            self._note_erased(thread, event)
             label = _Returned(self.position, Link(name, event.action_id, event.id))
             thread.returned.add(_with_bare_names(text.result_text(event)), label)
 
@@ -154,6 +159,7 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
         values, found = text.values(call.args), list[Source]()
         if thread is not None:
             for edit, written in call.edits:
+                self._note_erased(thread, edit)
                 thread.written.add(written, _Written(self.position, Origin.REVIEW, edit.id, edit.user_id))
             self._note_launchers(thread, call.cited)
             place = self._places[event.id] = _Place(thread, self.position, thread.launchers)
@@ -166,6 +172,10 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
         if (place := self._places.get(id)) is None:
             return Source(path, value, Origin.NOT_TRACED), ()
         return self._source_in_thread(place, path, value), place.launchers
+
+    def _note_erased(self, thread: _ThreadTexts, event: ev.Event) -> None:
+        if event.erased:
+            thread.erased_at = min(thread.erased_at, self.position)
 
     def _note_launchers(self, thread: _ThreadTexts, cited: list[str] | None) -> None:
         if cited and cited is not self._last_cited:
@@ -226,6 +236,8 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
         returned = returned if returned and returned.position <= place.position else None
         if written and not (returned and returned.position < written.position):
             return Source(path, value, written.origin, written.id, (), written.user, written.id)
+        if written is None and thread.erased_at <= place.position:
+            return Source(path, value, Origin.NOT_TRACED)
         if returned is None:
             if place.position == self.position:
                 thread.made_up.add(folded)

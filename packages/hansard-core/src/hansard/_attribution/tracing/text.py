@@ -20,7 +20,7 @@ _SEARCHED_CHARS = 20_000
 _JOINERS = "._-@"
 _LONGEST_TERM = 256
 _NEAR_MISSES = 64
-_MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN)\]")
+_MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN|erased)\]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 # Normalising a run of combining marks takes quadratic time, so one that no language needs is broken up.
@@ -50,7 +50,7 @@ _ASCII_WORD_CHARS = "".join(map(chr, range(128))).translate(_WORD_CHARS).encode(
 
 
 def unmarked(text: str) -> list[str]:
-    """The stretches of `text` between the marks that stand for redacted or cut content."""
+    """The stretches of `text` between the marks that stand for redacted, cut or erased content."""
     return _MARK.split(text) if "[" in text else [text]
 
 

@@ -29,13 +29,29 @@ _Rank = tuple[float, bool, float]
 
 
 def find_requests(
-    action: AgentAction, exchange: Exchange, recent: Sequence[Exchange], thread: ThreadWords
+    action: AgentAction,
+    exchange: Exchange,
+    recent: Sequence[Exchange],
+    thread: ThreadWords,
+    erased: Iterable[PersonText],
 ) -> Grounds | None:
-    """The other people's earlier messages that an action answers. None if the new messages stand by themselves."""
+    """The other people's earlier messages that an action answers. None if the new messages stand by themselves.
+
+    `erased` holds messages whose words or work cannot be weighed. Only new messages with every value rule them out.
+    """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
     if exchange.stands_alone and weighing.values and weighing.value_terms <= weighing.new:
         return None
+    found = _weigh(weighing)
+    others = [message for message in erased if message.user not in weighing.speakers]
+    if found is None:
+        return Grounds(_one_each(others), unweighed=True) if others else None
+    return found._replace(messages=_one_each([*found.messages, *others]))
+
+
+def _weigh(weighing: "_Weighing") -> Grounds | None:
+    """The earlier messages that an action answers, by the words that are in the log."""
     weighing.find_holders()
     if not (found := weighing.suppliers()):
         if weighing.is_speakers_own():

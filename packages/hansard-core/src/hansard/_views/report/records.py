@@ -35,6 +35,8 @@ _PLACED: dict[type[Event], dict[str, str]] = {
     ev.Note: {"text": "text"},
     ev.Correction: {"target_id": "about", "user_id": "who", "field": "field", "reason": "text"},
     ev.Gap: {"lost": "lost", "reason": "text"},
+    ev.Erasure: {"user_id": "who", "reason": "text"},
+    ev.Hold: {"user_id": "who", "reason": "text"},
     ev.WriterEnd: {"reason": "text"},
 }
 _OUTCOMES: dict[type[Event], tuple[str, ...]] = {
@@ -166,6 +168,8 @@ def _plain(event: Event) -> Record:
         record["took"] = duration(event.duration_ms)
     if isinstance(event, ev.AgentActionResult) and (notes := _result_notes(event.meta or {})):
         record["notes"] = notes
+    if isinstance(event, ev.Hold) and event.releases:
+        record["type"] = "release"
     if _is_routine(event):
         record["routine"] = True
     unlisted = _UNLISTED[cls]

@@ -14,6 +14,9 @@ const PLAIN_KINDS = new Map([
   ["turn.end", "Turn ended"],
   ["writer.start", "Writer started"],
   ["writer.end", "Writer ended"],
+  ["erasure", "erased content"],
+  ["hold", "put the session on hold"],
+  ["release", "released the hold"],
   ["note", "Note"],
   ["agent.output", "Agent replied"],
 ]);
