@@ -32,6 +32,7 @@ async def test_a_reply_that_is_not_finished_answers_nobody(sess, mode, kind):
     assert (log.people["a"], log.people["b"]) == ({"priya", "sam"}, {"lee", "kim"})
     assert list({end.turn_id: end.status for end in log.of("turn.end")}.values()) == [ending, "ok", ending, "ok"]
     assert "API Error" not in str(log.outputs)
+    assert [text for text, _ in log.outputs].count("done") == 2
 
 
 async def test_a_pause_that_nothing_can_show_leaves_doubt(sess):

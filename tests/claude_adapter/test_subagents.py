@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 from claude_agent_sdk import ClaudeAgentOptions
 
-from examples.scripted_api import say, use
+from examples.scripted_api import Refusal, say, use
 from hansard import UNKNOWN
 from tests.claude_adapter.stage import DONE, WORK, Log, Stage, after, delegate, hook, interrupt, when, with_id, work
 
@@ -277,3 +277,22 @@ async def test_background_agents_whose_launches_share_an_id(sess, mode):
 
 async def note_run(job, stage):
     stage.events[job].set()
+
+
+@pytest.mark.parametrize("background", [False, True])
+async def test_a_subagent_whose_model_fails_is_an_error(sess, mode, background):
+    async def fail(stage):
+        stage.lanes["sub"].appendleft(fail)
+        await stage.events["go"].wait()
+        raise Refusal("the model is down")
+
+    async with Stage(sess, mode=mode) as stage:
+        stage.lanes["sub"].append(fail)
+        if not background:
+            stage.events["go"].set()
+        await stage.ask("priya", "go", delegate("sub", background=background))
+        if background:
+            stage.events["go"].set()
+            await stage.read()
+    stage.hooks.close()
+    assert Log(sess).statuses == {"Agent": "error"}

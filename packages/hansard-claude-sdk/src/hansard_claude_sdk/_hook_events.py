@@ -58,7 +58,7 @@ class HookHandler:
         if not (rows and turn and turn.prompt_id == event.get("prompt_id")) or (turn.command_task and not turn.calls):
             return  # a forked skill's rows are written only after its turn
         await rows.wait_for_inputs(turn)
-        if name == "Stop" and (rows.needed or not self._state.watched):
+        if name == "Stop" and (rows.needed or not self._state.watched or _seems_silent(turn)):
             await rows.wait_for_reply(turn, (event.get("last_assistant_message") or "").strip())
 
     def _read_transcript(self, event: Event) -> None:
@@ -251,7 +251,9 @@ class HookHandler:
         state, turn = self._state, self._turn(event)
         for job in event.get("session_crons") or ():
             state.pending.expect_job(job.get("prompt", ""))
-        if reply := (event.get("last_assistant_message") or "").strip():
+        rows = self._transcripts.get(event["session_id"])
+        stale = rows and _seems_silent(turn) and rows.shows_no_reply(turn)  # older CLIs then repeat an earlier reply
+        if not stale and (reply := (event.get("last_assistant_message") or "").strip()):
             turn.replied = True
             if not turn.is_repeat(reply, "stream"):
                 turn.last_words["hook"] = reply
@@ -269,3 +271,8 @@ def _awaits_command(turn: CliTurn) -> bool:
     text = turn.opening.text
     untouched = turn.status is None and not (turn.calls or turn.command_task)
     return untouched and text is not None and text.joined.startswith("\n/")
+
+
+def _seems_silent(turn: CliTurn) -> bool:
+    """Return whether neither a hook nor the stream has shown the model doing anything in the turn."""
+    return not (turn.calls or turn.last_words or turn.command_task)

@@ -93,6 +93,10 @@ class TranscriptHandler:
                 monotonic(),
             )
 
+    def shows_no_reply(self, turn: CliTurn) -> bool:
+        """Return whether the rows have reached `turn`, and the model has written nothing in it."""
+        return self.turn is turn and not (self._last_reply or self._requests)
+
     async def _wait_for(self, known: Callable[[], bool], since: float) -> None:
         """Read on until `known()`, which a row written at `since` would make true. A real model is seldom so quick."""
         while True:
