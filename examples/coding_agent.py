@@ -49,7 +49,7 @@ async def converse(sess: hansard.Session, project: Path) -> None:
             env=env, cwd=project, setting_sources=[], permission_mode="default", can_use_tool=ask_lee
         )
         async with ClaudeSDKClient(hooks.attach(options)) as client:
-            for user, text in [("priya", "write a hello-world script"), ("jordan", "delete that script")]:
+            for user, text in [("priya", "write a hello-world script"), ("jordan", "delete greet.py")]:
                 await client.query(hooks.prompt(user, text))
                 async for _ in hooks.watch(client.receive_response()):
                     pass
