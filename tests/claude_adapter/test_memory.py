@@ -8,12 +8,12 @@ from hansard_claude_sdk import HansardHooks
 from tests.claude_adapter.stage import Stage, delegate, hook, work
 
 LIMITS = {
-    "hansard.kit._kit": ["MAX_VOICES", "MAX_OPEN_RUNS"],
+    "hansard.kit._kit": ["MAX_VOICES"],
+    "hansard.kit._state": ["MAX_VOICES", "MAX_OPEN_RUNS"],
     "hansard_claude_sdk._tool_calls": ["MAX_OPEN", "MAX_IDS"],
     "hansard_claude_sdk._prompts": ["MAX_WAITING"],
     "hansard_claude_sdk._causes": ["MAX_REVISABLE"],
     "hansard.kit._causes": ["MAX_CAUSES"],
-    "hansard.kit._conversation": ["MAX_CAUSES"],
     "hansard_claude_sdk._transcript_rows": ["MAX_SUBAGENTS"],
     "hansard_claude_sdk._subagents": ["MAX_TASKS"],
     "hansard_claude_sdk._turns": ["MAX_TURNS"],
