@@ -126,6 +126,9 @@ class Message(Event):
     external_id: str | None = None
     history: bool | None = None
     meta: dict[str, Any] | None = None
+    restated: bool = False
+    position: str | None = None
+    replaces: list[str] = _NO_ITEMS
 
 
 class TurnStart(Event):
@@ -134,12 +137,20 @@ class TurnStart(Event):
     context_message_ids: list[str] | None = None
     thread: str | None = None
     history: bool | None = None
+    answered_elsewhere: list[str] = _NO_ITEMS
+    run_id: str | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    meta: dict[str, Any] | None = None
 
 
 class TurnEnd(Event):
     type = "turn.end"
     turn_id: str
     status: str = "ok"
+    position: str | None = None
+    unanswered: dict[str, Any] = _NO_MEMBERS
+    open_calls: list[str] = _NO_ITEMS
     meta: dict[str, Any] | None = None
 
 
@@ -153,6 +164,11 @@ class AgentAction(Event):
     context_message_ids: list[str] | None = None
     basis: str | None = None
     external_id: str | None = None
+    restated: bool = False
+    run_id: str | None = None
+    trace_id: str | None = None
+    span_id: str | None = None
+    meta: dict[str, Any] | None = None
 
 
 class AgentActionResult(Event):
@@ -218,6 +234,13 @@ class Hold(Event):
     user_id: str
     releases: list[str] = _NO_ITEMS
     reason: str = ""
+
+
+class Restatement(Event):
+    """This is never stored. A reader gives it in place of a restated event that it has joined to its originals."""
+
+    type = "restatement"
+    original_ids: list[str]
 
 
 class UnknownEvent(Event):

@@ -1,6 +1,7 @@
 """This module makes, checks and splits the ids of events and sessions."""
 
 import time
+from collections.abc import Collection
 from os import urandom
 
 from hansard._model.errors import UsageError
@@ -17,6 +18,14 @@ MAX_SESSION_ID_BYTES = 200
 def new_id(prefix: str) -> str:
     """Make an id that is random from its first digit, so that a short prefix picks it out."""
     return f"{prefix}_{urandom(9).hex()}"
+
+
+def basis_for(authors: Collection[str | None]) -> str | None:
+    """Return why some causes leave no choice, or None if they do. `authors` has None for each that is an action."""
+    distinct = set(authors)
+    if distinct == {None}:
+        return "delegation" if len(authors) == 1 else None
+    return "sole_new_voice" if len(distinct) == 1 and UNKNOWN not in distinct else None
 
 
 def new_session_id() -> str:

@@ -31,6 +31,8 @@ def locate(path: PathLike, prefix: str, *, key: Key = None) -> tuple[View, Event
     sessions = find_sessions(path)
     session, written = _only_match(sessions, prefix, path)
     view = View(session, CitedSessions(Path(path).expanduser(), find_keys(key), sessions))
+    if view._state.joins:
+        return view, next((event for event in view.stream() if event.id == written.id), written)
     needle = _needle(written.id)
     checked = (event for path in view._log.files for event in view._log.reader(path, ignore).search(needle))
     return view, next(

@@ -20,6 +20,7 @@ from hansard._model.ids import is_session_id, split_reference
 from hansard._model.phrases import counted
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.corrections import corrected
+from hansard._store.joins import Joins
 from hansard._store.layout import PathLike, SessionFinder, StoredSession, find_session, is_session, root_of, session_in
 from hansard._store.log import Log, LogReader, with_damage
 
@@ -216,6 +217,12 @@ class _ViewState:
     def corrections(self) -> list[Correction]:
         return [] if self._raw else self.log.corrections()
 
+    @cached_property
+    def joins(self) -> Joins | None:
+        if self._raw or not self.log.may_need_joining:
+            return None
+        return Joins(corrected(self.log.events(), self.corrections))
+
     def read(self) -> _ViewState:
         """This state, once its first pass is complete."""
         while not self._complete:
@@ -228,7 +235,7 @@ class _ViewState:
         if not self._complete:
             return self._first_pass()
         events = with_damage(self.log.events(), self.damage) if self.damage else self.log.events(known_sound=True)
-        return corrected(events, self.corrections)
+        return corrected(events, self.corrections, self.joins)
 
     def continue_with(self, log: Log) -> list[Event] | None:
         """The new events in `log`, once they are taken in. None if they change how earlier lines are read."""
@@ -244,7 +251,9 @@ class _ViewState:
         news = list(corrected(with_damage(self.reader.read(log), self.damage), self.corrections))
         late = len(log.files) > 1 and any(event.at <= self.attributor.facts.timeline.highest for event in news)
         correcting = not self._raw and any(type(event) is Correction for event in news)
-        if late or correcting or any(each.is_problem for each in self.damage[known:]):
+        restating = not self._raw and any(vars(event).get("restated") for event in news)
+        joining = restating or self.joins is not None or (len(self.log.files) == 1 and log.may_need_joining)
+        if late or correcting or joining or any(each.is_problem for each in self.damage[known:]):
             return None
         for event in news:
             self.attributor.add(event)
@@ -256,7 +265,7 @@ class _ViewState:
         """A pass that feeds an attributor. One that is abandoned leaves nothing behind."""
         damage: list[Damage] = []
         reader, attributor = LogReader(damage.append), Attributor(self.stream, find_cited=self._find_cited)
-        events = corrected(reader.read(self.log), self.corrections)
+        events = corrected(reader.read(self.log), self.corrections, self.joins)
         held = list(events) if self.log.expected_bytes <= _HELD_BYTES else None
         add = attributor.add
         for event in events if held is None else held:

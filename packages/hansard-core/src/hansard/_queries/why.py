@@ -83,6 +83,8 @@ def _subject(view: View, event: Event) -> Event:
 def _about(event: Event) -> str | None:
     if isinstance(event, ev.AgentActionResult | ev.Review):
         return event.action_id
+    if isinstance(event, ev.Restatement):
+        return next(iter(event.original_ids), None)
     if isinstance(event, ev.TurnEnd):
         return event.turn_id
     return event.target_id if isinstance(event, ev.Correction) else None

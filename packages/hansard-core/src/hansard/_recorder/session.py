@@ -52,6 +52,7 @@ class Session:
         external_id: str | int | None = None,
         client_ts: str | float | datetime | None = None,
         meta: Mapping[str, Any] | None = None,
+        _ids: Fields | None = None,
     ) -> MessageRef:
         """Record something a person said."""
         user = arguments.user(user_id)
@@ -64,10 +65,18 @@ class Session:
         ids = {"user_id": user, **self._event_writer.host_ids(thread=thread, external_id=external_id)}
         if meta and meta.get("history") is True:  # the kit must know this even once `meta` is erased
             ids["history"] = True
-        self._event_writer.write(id, "message", ids, data)
+        self._event_writer.write(id, "message", ids | _ids if _ids else ids, data)
         return MessageRef(self.sid, id, user)
 
-    def turn(self, context: Hint = None, *, thread: str | int | None = None, history: bool | None = None) -> Turn:
+    def turn(
+        self,
+        context: Hint = None,
+        *,
+        thread: str | int | None = None,
+        history: bool | None = None,
+        meta: Mapping[str, Any] | None = None,
+        _ids: Fields | None = None,
+    ) -> Turn:
         """Start a turn. `context` is the messages that the agent is acting on.
 
         `history` is False if the model sees nothing that was said earlier in the thread.
@@ -78,7 +87,10 @@ class Session:
             if not isinstance(history, bool):
                 raise TypeError(f"history must be True, False or None, not {type(history).__name__}")
             ids["history"] = history
-        self._event_writer.write(id, "turn.start", ids | self._event_writer.host_ids(thread=thread))
+        data: Fields | None = None if meta is None else {"meta": arguments.mapping("meta", meta)}
+        self._event_writer.write(
+            id, "turn.start", ids | self._event_writer.host_ids(thread=thread) | (_ids or {}), data
+        )
         return Turn(self._event_writer, id)
 
     def review(

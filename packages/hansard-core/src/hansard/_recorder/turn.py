@@ -96,17 +96,21 @@ class Turn(Ref):
         context: Hint = None,
         basis: str | None = None,
         external_id: str | int | None = None,
+        meta: Mapping[str, Any] | None = None,
+        _ids: Fields | None = None,
     ) -> Action:
         """Record an action before it runs. `context` replaces the turn's; `basis` says how `caused_by` was found."""
         word = self._event_writer.word
         kind, name = word(arguments.word("kind", kind)), word(arguments.word("name", name))
         data: Fields = {"args": {} if args is None else arguments.mapping("args", args)}
+        if meta is not None:
+            data["meta"] = arguments.mapping("meta", meta)
         id = new_id("a")
         ids = self._cause_ids(caused_by, context, basis)
         ids["kind"], ids["name"] = kind, name
         if external_id is not None:
             ids |= self._event_writer.host_ids(external_id=external_id)
-        self._event_writer.write(id, "agent.action", ids, data)
+        self._event_writer.write(id, "agent.action", ids | _ids if _ids else ids, data)
         return Action(self._event_writer, id, self.id)
 
     def output(self, *, text: str, caused_by: Hint = None, context: Hint = None, basis: str | None = None) -> OutputRef:
@@ -116,14 +120,16 @@ class Turn(Ref):
         self._event_writer.write(id, "agent.output", ids, {"text": arguments.text("text", text)})
         return OutputRef(self.sid, id)
 
-    def end(self, status: str = "ok", *, meta: Mapping[str, Any] | None = None) -> Ref:
+    def end(self, status: str = "ok", *, meta: Mapping[str, Any] | None = None, _ids: Fields | None = None) -> Ref:
         """End the turn. Ending it again with another status appends a correction."""
         stored_status = self._event_writer.word(arguments.word("status", status))
         data: Fields = {} if meta is None else {"meta": arguments.mapping("meta", meta)}
         with self._lock:
             if self._end is None:
                 id = new_id("e")
-                self._event_writer.write(id, "turn.end", {"turn_id": self.id, "status": stored_status}, data)
+                self._event_writer.write(
+                    id, "turn.end", {"turn_id": self.id, "status": stored_status, **(_ids or {})}, data
+                )
                 self._end = Ref(self.sid, id)
             elif status != self._status:
                 ids: Fields = {"target_id": self._end.id, "field": "status", "user_id": RECORDER}

@@ -2,14 +2,31 @@
 
 from collections.abc import Iterable, Iterator
 
-from hansard._model.events import CONTENT_FIELDS, RECORDS, UNCORRECTABLE, Correction, Event, TurnStart, UnknownEvent
+from hansard._model.events import (
+    CONTENT_FIELDS,
+    RECORDS,
+    UNCORRECTABLE,
+    Correction,
+    Event,
+    Restatement,
+    TurnStart,
+    UnknownEvent,
+)
 from hansard._model.schema import describe, fits
+from hansard._store.joins import Joins
 
 
 def apply_corrections(events: Iterable[Event]) -> Iterator[Event]:
-    """The same events, each saying what its latest corrections say, with those listed in `corrections`."""
+    """The same events, each saying what its latest corrections say, with those listed in `corrections`.
+
+    What one replica restated is also joined to what another recorded.
+    """
     held = held_events(events)
-    return corrected(held, [event for event in held if isinstance(event, Correction)])
+    corrections = [event for event in held if isinstance(event, Correction)]
+    restated = any(vars(event).get("restated") for event in held)
+    if restated and not any(type(event) is Restatement for event in held):
+        return corrected(held, corrections, Joins(corrected(held, corrections)))
+    return corrected(held, corrections)
 
 
 def held_events(events: Iterable[Event]) -> list[Event]:
@@ -20,8 +37,12 @@ def held_events(events: Iterable[Event]) -> list[Event]:
     return held
 
 
-def corrected(events: Iterable[Event], corrections: Iterable[Correction]) -> Iterator[Event]:
-    """`apply_corrections` as a stream, for corrections that are known beforehand."""
+def corrected(
+    events: Iterable[Event], corrections: Iterable[Correction], joins: Joins | None = None
+) -> Iterator[Event]:
+    """`apply_corrections` as a stream, for corrections and joins that are known beforehand."""
+    if joins:
+        return joins.apply(corrected(events, joins.retarget(corrections)))
     aimed = by_target(corrections)
     if not aimed:
         return iter(events)

@@ -19,6 +19,7 @@ from hansard._model.ids import split_reference
 from hansard._model.phrases import brief
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.chain_check import ChainCheck
+from hansard._store.joins import RESTATED
 from hansard._store.layout import SUFFIX, PathLike, StoredSession, claimed, find_session, lookalikes
 from hansard._store.reader import BLOCK_BYTES, CORRECTION, SegmentReader
 from hansard._store.storage import FileState, expected_bytes, is_compressed
@@ -91,13 +92,26 @@ class Log:
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""
-        found = []
-        for path, state in self.files.items():
-            blocks = SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
-            if any(CORRECTION in data for data in blocks):
-                events = self.reader(path, ignore).search(CORRECTION)
-                found.append([event for event in events if event.type == Correction.type])
+        marked = (self.reader(path, ignore).search(CORRECTION) for path in self._marked[CORRECTION])
+        found = [[event for event in events if event.type == Correction.type] for events in marked]
         return [event for event in merged(found) if isinstance(event, Correction)]
+
+    @property
+    def may_need_joining(self) -> bool:
+        """Whether one of several writers may have restated something, told without parsing."""
+        return len(self.files) > 1 and bool(self._marked[RESTATED])
+
+    @cached_property
+    def _marked(self) -> dict[bytes, list[Path]]:
+        """The segments in which each of the bytes that call for a look ahead occur."""
+        marks = (CORRECTION, RESTATED) if len(self.files) > 1 else (CORRECTION,)
+        found: dict[bytes, dict[Path, None]] = {mark: {} for mark in marks}
+        for path, state in self.files.items():
+            for data in SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks():
+                for mark in marks:
+                    if mark in data:
+                        found[mark][path] = None
+        return {mark: list(paths) for mark, paths in found.items()}
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of all its lines, unchecked and in no order of time."""

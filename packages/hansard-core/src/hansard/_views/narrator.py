@@ -259,11 +259,11 @@ class Narrator:
         line = f"{quoted(event.user_id)} {'released the hold' if event.releases else 'put the session on hold'}"
         return self._entry(time, "decision", line + _because(event.reason), "magenta")
 
-    def _writer_start(self, event: ev.WriterStart, time: str) -> str:
+    def _silent(self, event: Event, time: str) -> str:
         return ""
 
     def _writer_end(self, event: ev.WriterEnd, time: str) -> str:
-        if event.reason == "complete":
+        if event.reason in ("complete", "idle"):
             return ""
         return self._entry(time, "aside", f"writer {word(event.w)} stopped: {word(event.reason)}", "dim")
 
@@ -295,7 +295,8 @@ _TELLERS: dict[type[Event], Callable[[Narrator, Any, str], str]] = {
     ev.Gap: Narrator._gap,
     ev.Erasure: Narrator._erasure,
     ev.Hold: Narrator._hold,
-    ev.WriterStart: Narrator._writer_start,
+    ev.WriterStart: Narrator._silent,
+    ev.Restatement: Narrator._silent,
     ev.WriterEnd: Narrator._writer_end,
     ev.UnknownEvent: Narrator._unknown,
 }

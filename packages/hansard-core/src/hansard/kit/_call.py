@@ -14,6 +14,7 @@ from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._recorder.refs import OutputRef
 from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action, Turn
+from hansard._store.segment import Fields
 from hansard.kit._causes import Voice
 from hansard.kit._state import KitState
 from hansard.kit._thread import ThreadState
@@ -111,6 +112,8 @@ class Call(Step):
         self.edit: tuple[str, Mapping[str, Any]] | None = None
         self._began: float | None = None
         self._starts = 0
+        self._links: Fields = {}
+        self._metadata: Mapping[str, Any] | None = None
 
     @property
     def running(self) -> bool:
@@ -218,7 +221,15 @@ class Call(Step):
         self.run.open_turn()  # a result for an earlier run's call belongs inside the run that resumed it
         if self.ref is None:
             turn, self._hints = self.run.prepare(self.causes)
-            self.ref = turn.action(kind=self.kind, name=self.name, args=self.args, external_id=self.key, **self._hints)
+            self.ref = turn.action(
+                kind=self.kind,
+                name=self.name,
+                args=self.args,
+                external_id=self.key,
+                meta=self._metadata,
+                _ids=self._links,
+                **self._hints,
+            )
         return self.ref
 
     def _unlike(self, known: Mapping[str, Any], args: Mapping[str, Any]) -> bool:

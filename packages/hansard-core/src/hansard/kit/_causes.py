@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
-from hansard._model.ids import UNKNOWN
+from hansard._model.ids import UNKNOWN, basis_for
 from hansard._recorder.refs import CauseRef
 
 MAX_CAUSES = 200
@@ -24,6 +24,8 @@ class Voice:
     why_unknown: str = ""
     _words: int | None = field(default=None, repr=False)
     """The hash of its text, where that is known."""
+    _stands_for: tuple[str, tuple[Voice | Launcher, ...]] | None = field(default=None, repr=False)
+    """For a placeholder for runs elsewhere: the thread's position, and the causes that may be out of date."""
 
     @classmethod
     def unknown(cls, why: str) -> Voice:
@@ -73,6 +75,15 @@ class Hints(NamedTuple):
 
 def hints_for(causes: Iterable[Voice | Launcher], record_placeholder: Callable[[Voice], CauseRef]) -> Hints:
     """Name causes only where there is no choice: one identified person, or one launching call."""
+    cited = authors_of(causes, record_placeholder)
+    context, basis = list(cited), basis_for(cited.values())
+    return Hints(context, context if basis else None, basis)
+
+
+def authors_of(
+    causes: Iterable[Voice | Launcher], record_placeholder: Callable[[Voice], CauseRef]
+) -> dict[CauseRef, str | None]:
+    """Return the events that stand for `causes` in the log, each with its author, or None if it is an action."""
     cited: dict[CauseRef, str | None] = {}
     pending = list(causes)
     for cause in pending:
@@ -82,9 +93,4 @@ def hints_for(causes: Iterable[Voice | Launcher], record_placeholder: Callable[[
             cited[cause.ref] = None
         else:  # the call is not in the log, so cite what caused it
             pending += cause.causes
-    context, people = list(cited), set(cited.values())
-    if people == {None} and len(context) == 1:
-        return Hints(context, context, "delegation")
-    if len(people) == 1 and not people & {None, UNKNOWN}:
-        return Hints(context, context, "sole_new_voice")
-    return Hints(context)
+    return cited

@@ -9,6 +9,7 @@ from typing import Any
 
 from hansard._model.ids import UNKNOWN, split_reference
 from hansard._recorder.turn import Action
+from hansard._store.segment import Fields
 from hansard.kit._call import Call, Cause
 from hansard.kit._causes import Voice, capped, has_doubt
 from hansard.kit._history import StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version, histories_of
@@ -18,6 +19,7 @@ from hansard.kit._values import as_logged, usable_key
 
 _PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
 _LOST = "events of this thread may have been lost"
+_ELSEWHERE = "the thread's last run is not in this log"
 _UNREADABLE = "the thread's history could not be read"
 
 
@@ -42,11 +44,13 @@ class Conversation(ThreadState):
         meta: Mapping[str, Any] | None = None,
         again: bool = False,
         answered: bool = False,
+        restated: bool = False,
     ) -> Voice:
         """Record a person's message, unless one with this `key` and author is remembered and it is not said `again`.
 
         A `user_id` that is None or unusable is UNKNOWN's, and so is a message that could not be written. An `answered`
-        message is an old one, which arrived together with its reply.
+        message is an old one, which arrived together with its reply. A `restated` one was read from the framework's
+        state, and may have been recorded elsewhere. So may an `answered` one.
         """
         voices, user = self.kit._voices, self.kit.user(user_id)
         voice = Voice.unknown("a message that could not be recorded")
@@ -57,7 +61,10 @@ class Conversation(ThreadState):
             voice.key, voice._words, voice.answered = key, hash(text), answered
             voices.add(self.thread, user, voice)
             meta = {**(meta or {}), "history": True} if answered else meta
-            voice.ref = self.session.message(user_id=user, text=text, thread=self.thread, external_id=key, meta=meta)
+            ids: Fields | None = {"restated": True} if restated or answered else None
+            voice.ref = self.session.message(
+                user_id=user, text=text, thread=self.thread, external_id=key, meta=meta, _ids=ids
+            )
             voice.user_id, voice.why_unknown = user, ""
             voices.note_recorded(voice)
         return voice
@@ -104,35 +111,69 @@ class Conversation(ThreadState):
         self._doubt(_UNREADABLE)
 
     def begin(
-        self, causes: Iterable[Cause], *, unprompted: bool = False, history: bool = True, carry: bool = True
+        self,
+        causes: Iterable[Cause],
+        *,
+        unprompted: bool = False,
+        history: bool = True,
+        carry: bool = True,
+        after: object = None,
+        at_rest: bool = False,
+        run_id: object = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> Run:
         """Start a run, whose causes are the thread's unanswered messages and `causes`.
 
         Without `history`, the model sees nothing earlier in the thread: nothing is carried, and the log says so.
         Without `carry`, the adapter has found the unanswered messages in the model's own history, among `causes`.
         A run with no `causes` is UNKNOWN's, unless the host says that it is `unprompted` and nothing is carried.
+
+        `after` is the position of the framework's thread. If this log is behind it, UNKNOWN stands for whoever is
+        unanswered there, unless the framework's state shows that the thread is `at_rest`.
         """
-        own = dict.fromkeys(causes)
+        own, elsewhere = dict.fromkeys(causes), []
         with self.kit.fence:
             carried = [voice for voice in self.unanswered if voice not in own] if history and carry else []
+            if history and carry and self.is_behind(after):
+                if at_rest:
+                    self._set_answered(carried, True)
+                    elsewhere, carried = self._ids_of(carried), []
+                else:
+                    carried.append(self._placeholder_at(after, carried))
             if not own and (carried or not unprompted):
                 own = {Voice.unknown("the adapter saw no message behind this run"): None}
             own = dict.fromkeys([*carried, *own])
-        run = self._new_run(tuple(own), history)
+        run = self._new_run(tuple(own), history, run_id, metadata)
+        run._answered_elsewhere = elsewhere
         with self.kit.fence:
             run.open_turn()
         return run
 
-    def resume(self, causes: Iterable[Cause] = (), *, history: bool = True) -> Run:
+    def resume(
+        self,
+        causes: Iterable[Cause] = (),
+        *,
+        history: bool = True,
+        after: object = None,
+        run_id: object = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Run:
         """Start a run that carries on what was paused or broken off, in this process or another.
 
         It has those runs' causes (UNKNOWN if the log does not show them) as well as `causes`, and their open calls.
         Its turn is written with its first event, so that causes added before then outlast it even if it does nothing.
+
+        If this log is behind `after`, the position of the framework's thread, the run takes over no calls. The adapter
+        restates those that the framework's state shows waiting.
         """
         turns, earlier = self._read_unfinished()
-        earlier = earlier if turns else [Voice.unknown("the paused run is not in this log")]
+        if self.is_behind(after):
+            turns, earlier = [], [*earlier, self._placeholder_at(after, earlier)]
+        elif not turns:
+            earlier = [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
-        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history)
+        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, run_id, metadata)
+        run.restating = not turns
         if turns:
             last = max(turns, key=lambda turn: turn.last)
             run.left_off = Ending(last.status, last.at, last.meta)
@@ -140,6 +181,16 @@ class Conversation(ThreadState):
             for stored in sorted((call for turn in turns for call in turn.calls), key=lambda call: call.request.at):
                 self._hand_over(stored, run)
         return run
+
+    def is_behind(self, position: object) -> bool:
+        """Return whether the framework's thread stands somewhere other than where this log's last run left it."""
+        with self.kit.fence:
+            label = self._position_label(position)
+            if label is None or label == self._position:
+                return False
+            with self._histories.read(self.thread) as history:
+                return label != history.position
+        return True
 
     def unfinished(self) -> list[Cause]:
         """Return the causes of the runs that the log shows as not finished, and that no later run has overtaken."""
@@ -160,12 +211,23 @@ class Conversation(ThreadState):
                 self._set_answered(answered, False)
                 self._record_unanswered(answered)
 
-    def _new_run(self, causes: tuple[Cause, ...], history: bool) -> Run:
+    def _new_run(
+        self, causes: tuple[Cause, ...], history: bool, run_id: object, metadata: Mapping[str, Any] | None
+    ) -> Run:
         run = Run(self, causes, history=history)
+        with self.kit.fence:
+            run._link(run_id, metadata)
         with self.kit.fence:
             self._await_answer(causes)
             self.kit._open_runs.put(run, run.end)
         return run
+
+    def _placeholder_at(self, position: object, stale: Iterable[Cause]) -> Voice:
+        """Return UNKNOWN, for a reader with the other replicas' logs to replace, along with the `stale` causes."""
+        voice = Voice.unknown(_ELSEWHERE)
+        with self.kit.fence:
+            voice._stands_for = str(self._position_label(position)), tuple(stale)
+        return voice
 
     def _doubt(self, why: str) -> None:
         if not has_doubt(self._unanswered, why):

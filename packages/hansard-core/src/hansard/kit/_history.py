@@ -71,6 +71,8 @@ class ThreadHistory:
         """The turns that did not end `ok`, and that no `ok` turn began after."""
         self.last_meta: tuple[Mapping[str, Any] | None, int] = (None, 0)
         """The `meta` of the last turn to end with any, and its place."""
+        self.position: str | None = None
+        """Where the last turn to give a position left the thread."""
         self.places: dict[str, int] = {}
         """Where each of the thread's events falls among them, by its id."""
         self.damaged_at: int | None = None
@@ -91,6 +93,8 @@ class ThreadHistory:
             case events.TurnStart():
                 started = self.unfinished[event.turn_id] = StoredTurn(event.at, event.at, place, place)
                 context = event.context_message_ids
+                if event.answered_elsewhere:
+                    self._answer_elsewhere(event)
                 self._cite(started, [event.turn_id] if context is None else context)  # a turn reads as a missing cause
             case events.AgentAction() | events.AgentOutput() | events.TurnEnd() if event.turn_id in self.unfinished:
                 turn = self.unfinished[event.turn_id]
@@ -124,6 +128,10 @@ class ThreadHistory:
         for name in (message.key, message.words):
             if name is not None:
                 self._by_key_or_words.setdefault(name, []).append(message)
+        if event.position is not None:  # the thread has run elsewhere, where its calls may have ended
+            for turn in self.unfinished.values():
+                turn.calls = []
+            self._calls.clear()
         if event.history or (event.meta and event.meta.get("history")):  # it came with its answer
             self.answered.add(event.id)
         else:
@@ -150,6 +158,7 @@ class ThreadHistory:
         turn.status, turn.meta = event.status, event.meta
         if event.meta:
             self.last_meta = (event.meta, turn.last)
+        self.position = event.position or self.position
         if event.status == "ok":
             self._answer(turn)
             for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:
@@ -177,6 +186,13 @@ class ThreadHistory:
         for id in answered:
             self.unanswered.pop(id, None)
         self.answered.update(answered)
+
+    def _answer_elsewhere(self, start: events.TurnStart) -> None:
+        for id in start.answered_elsewhere:
+            self.unanswered.pop(id, None)
+        self.answered.update(start.answered_elsewhere)
+        for id in self.unfinished.keys() - {start.turn_id}:
+            self._drop(id)
 
     def _drop(self, turn_id: str) -> None:
         for call in self.unfinished.pop(turn_id).calls:

@@ -1,6 +1,7 @@
 """An adapter's hold on its sessions."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -26,8 +27,10 @@ class Kit(KitState):
     forgotten is found in the log again, or becomes UNKNOWN's.
     """
 
-    def __init__(self, session: Session | ThreadSessions, *, strict: bool = False) -> None:
-        super().__init__(session, strict=strict)
+    def __init__(
+        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+    ) -> None:
+        super().__init__(session, strict=strict, record_metadata=record_metadata)
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
         _kits.add(self)
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from hansard._model.ids import RECORDER
 from hansard._recorder.turn import Turn
+from hansard._store.segment import Fields
 from hansard.kit._call import UNSETTLED, Call, Cause, Reply
 from hansard.kit._causes import Voice, has_doubt
+from hansard.kit._links import active_span, listed
 from hansard.kit._thread import ThreadState
 from hansard.kit._values import usable_key
 
@@ -31,14 +34,22 @@ class Ending(NamedTuple):
 class Run:
     """A run is made by `Conversation.begin` or `resume`. `status` is None until it ends.
 
-    `left_off` is how the run that this one resumes ended, if that is known.
+    `left_off` is how the run that this one resumes ended, if that is known. It is `restating` if that one is not in
+    this log.
     """
 
     def __init__(self, conversation: ThreadState, causes: tuple[Cause, ...], *, history: bool = True) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
         self.status: str | None = None
         self.left_off: Ending | None = None
+        self.restating = False
         self._history = history
+        self._span: Fields = {}
+        self._links: Fields = {}
+        """The ids that its turn and each of its actions carry, besides those of a span."""
+        self._metadata: Mapping[str, Any] | None = None
+        self._answered_elsewhere: list[str] = []
+        self._position: object = None
         self._turn: Turn | None = None
         self._context: object = None
         self._end_meta: Mapping[str, Any] | None = None
@@ -124,10 +135,30 @@ class Run:
 
         `key` finds the call again with `open_call`, also after a pause and a restart. It may be blank or repeated.
         """
+        return self._request(Call(self, name or "?", args, None, kind, self._narrowed(causes)), key)
+
+    def restate_call(
+        self,
+        name: str,
+        args: Mapping[str, Any],
+        *,
+        key: object = None,
+        kind: str = "tool",
+        causes: Iterable[Cause] | None = None,
+    ) -> Call:
+        """Record a waiting call that was requested in a run elsewhere. The run takes it over, as from its own log."""
         call = Call(self, name or "?", args, None, kind, self._narrowed(causes))
+        call._links["restated"] = True
+        with self.kit.fence:
+            self._inherit(self._request(call, key))
+        return call
+
+    def _request(self, call: Call, key: object) -> Call:
         with self.kit.fence:
             call.key = usable_key(key)
-            self._replied = self._replied and causes is not None
+            call._links |= self._links | (active_span() or self._span)
+            call._metadata = self._metadata
+            self._replied = self._replied and call.causes is not self.causes
             self._latest_inherited.pop(self._known_key(key), None)
             self._open.setdefault(call.key, {})[call] = None
             call._record()
@@ -149,11 +180,19 @@ class Run:
             reply.ref = turn.output(text=text, **reply._hints)
         return reply
 
-    def end(self, status: str = "ok", *, answered: bool | None = None, meta: Mapping[str, Any] | None = None) -> None:
+    def end(
+        self,
+        status: str = "ok",
+        *,
+        answered: bool | None = None,
+        meta: Mapping[str, Any] | None = None,
+        position: object = None,
+    ) -> None:
         """End the run, once. Calls that are left over get the result that fits.
 
         Only `ok` answers the run's voices, and it needs evidence: a reply as the run's last step, or the adapter's
-        word that the run was `answered`. Without either, `ok` is recorded as `unanswered`.
+        word that the run was `answered`. Without either, `ok` is recorded as `unanswered`. `position` is where the
+        run leaves the framework's thread, as the next run's `after` will give it.
         """
         with self.kit.fence:
             if self.status is not None:
@@ -167,7 +206,7 @@ class Run:
             for call in self.open_calls:
                 if (outcome := self._leftover(call, status)) and outcome != call.status:
                     call.finish(outcome)
-            self._end_meta = meta
+            self._end_meta, self._position = meta, position
             self.restate(status)
 
     def restate(self, status: str) -> None:
@@ -176,7 +215,9 @@ class Run:
             self.status = status
             self.conversation._set_answered(self.causes, status == "ok")
             try:
-                self.open_turn().end(status, meta=self._end_meta)
+                turn, ok = self.open_turn(), status == "ok"
+                left = self.conversation._leave_at(self._position, () if ok else self.causes, self.open_calls)
+                turn.end(status, meta=self._end_meta, _ids=left)
             finally:
                 if self._turn is None and status != "ok":
                     self.kit._unrecorded.put(self.conversation, self.conversation._record_late)
@@ -194,7 +235,11 @@ class Run:
         if self._turn is None:
             conversation = self.conversation
             context, history = conversation._hints(self.causes).context, None if self._history else False
-            self._turn = conversation.session.turn(context, thread=conversation.thread, history=history)
+            ids = self._links | self._span
+            if self._answered_elsewhere:
+                ids["answered_elsewhere"] = self._answered_elsewhere
+            session, thread = conversation.session, conversation.thread
+            self._turn = session.turn(context, thread=thread, history=history, meta=self._metadata, _ids=ids)
             self._context = context
         return self._turn
 
@@ -205,6 +250,13 @@ class Run:
         if caused_by:
             return turn, {"caused_by": caused_by, "basis": basis}
         return turn, {} if context == self._context else {"context": context}
+
+    def _link(self, run_id: object, metadata: Mapping[str, Any] | None) -> None:
+        self._span, self._metadata = active_span(), listed(metadata, self.kit._metadata_keys)
+        if key := usable_key(run_id):
+            self._links["run_id"] = (
+                key if isinstance(run_id, UUID) else self.conversation.session._event_writer.label(key)
+            )
 
     def _inherit(self, call: Call) -> None:
         self._inherited.add(call)

@@ -1,6 +1,6 @@
 """What a kit's conversations, runs and calls share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from uuid import UUID
 
 from hansard._model.errors import RecordingError
@@ -10,6 +10,7 @@ from hansard._recorder import arguments
 from hansard._recorder.per_thread import ThreadSessions
 from hansard._recorder.session import Session
 from hansard.kit._fence import Fence
+from hansard.kit._links import metadata_keys
 from hansard.kit._recent import Recent
 from hansard.kit._voices import VoiceCache
 
@@ -21,11 +22,14 @@ MAX_OPEN_RUNS = 4000
 class KitState:
     """The state is the part of a `Kit` that needs no conversation: its sessions, its fence and its memory."""
 
-    def __init__(self, session: Session | ThreadSessions, *, strict: bool = False) -> None:
+    def __init__(
+        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+    ) -> None:
         if not isinstance(session, Session | ThreadSessions):
             wanted = "what hansard.session() returned, or hansard.per_thread()"
             raise TypeError(f"session must be {wanted}, not {type(session).__name__}")
         self.sessions, self.strict = session, strict
+        self._metadata_keys = metadata_keys(record_metadata)
         self.session = self._session_of(None)
         self.fence = Fence(self.session._event_writer.writer)
         self._voices = VoiceCache(MAX_VOICES)

@@ -6,10 +6,12 @@ from typing import Any
 from hansard._model.ids import UNKNOWN, new_id
 from hansard._recorder.refs import CauseRef
 from hansard._recorder.session import Session
-from hansard.kit._causes import MAX_CAUSES, Hints, Launcher, Voice, capped, hints_for
+from hansard._store.segment import Fields
+from hansard.kit._causes import MAX_CAUSES, Hints, Launcher, Voice, authors_of, capped, hints_for
 from hansard.kit._history import REOPENED, Version, histories_of
 from hansard.kit._index import bucket_of
 from hansard.kit._state import KitState
+from hansard.kit._values import usable_key
 
 
 class ThreadState:
@@ -20,6 +22,8 @@ class ThreadState:
         self.state: Any = None
         self._session = session = kit._session_of(thread)
         self._histories = histories_of(session)
+        self._position: str | None = None
+        """Where this conversation's last run to end left the thread."""
         self._bucket = bucket_of(thread and session._event_writer.label(thread))
         self._unanswered: dict[Voice, None] = {}
         """The history's unanswered voices when it was last read, and those of this conversation's runs since."""
@@ -39,11 +43,35 @@ class ThreadState:
     def _hints(self, causes: Iterable[Voice | Launcher]) -> Hints:
         return hints_for(causes, self._record_placeholder)
 
+    def _ids_of(self, causes: Iterable[Voice | Launcher]) -> list[str]:
+        """Return the ids of those of `causes` that are in the log."""
+        return [self._session._event_writer.cite(cause.ref) for cause in causes if cause.ref]
+
+    def _position_label(self, position: object) -> str | None:
+        key = usable_key(position)
+        return key and self._session._event_writer.label(key)
+
+    def _leave_at(self, position: object, causes: Iterable[Voice | Launcher], calls: Iterable[Launcher]) -> Fields:
+        """Note where a run leaves the thread, and return the fields that tell a reader what was waiting there."""
+        self._position = self._position_label(position)
+        if self._position is None:
+            return {}
+        cite, authors = (
+            self._session._event_writer.cite,
+            authors_of([*self._unanswered, *causes], self._record_placeholder),
+        )
+        waiting = {"unanswered": {cite(ref): user for ref, user in authors.items()}, "open_calls": self._ids_of(calls)}
+        return {"position": self._position, **{name: ids for name, ids in waiting.items() if ids}}
+
     def _record_placeholder(self, voice: Voice) -> CauseRef:
         session = self.session
         with self.kit.fence:
-            text = f"[{voice.why_unknown}]"
-            voice.ref = session.message(user_id=UNKNOWN, text=text, thread=self.thread, meta={"placeholder": True})
+            text, meta = f"[{voice.why_unknown}]", {"placeholder": True}
+            ids: Fields | None = None
+            if voice._stands_for:
+                position, stale = voice._stands_for
+                ids = {"restated": True, "position": position, "replaces": self._ids_of(stale)}
+            voice.ref = session.message(user_id=UNKNOWN, text=text, thread=self.thread, meta=meta, _ids=ids)
             self.kit._voices.note_recorded(voice)
         return voice.ref or CauseRef(session.sid, new_id("m"))  # an id that never resolves still reads as "anyone's"
 
