@@ -136,7 +136,7 @@ def test_every_reader_joins(approved, tmp_path):
     assert [hit.id for hit in hansard.find(root, tool="deploy")] == list(view.actions)[1:2]
     restated = next(e for e in hansard.read_session(root) if e.type == "agent.action" and e.restated)
     assert hansard.explain(root, restated.id).verdict.sole_person == "ana"
-    assert UNKNOWN not in "".join(hansard.transcript(view))
+    assert UNKNOWN not in "".join(hansard.transcript(root))
     hansard.write_report(root, tmp_path / "report.html")
     for format in ("csv", "sqlite", "jsonl"):
         hansard.export(root, format, tmp_path / f"out.{format}")
@@ -186,3 +186,13 @@ def test_an_altered_end_is_not_believed(approved, replicas, tmp_path):
     path = replicas[0].session.path
     path.write_text(path.read_text().replace(':"ana"}', ':"eve"}'))
     assert list(hansard.load(tmp_path / "all").verdicts.values())[-1].sole_person is None
+
+
+def test_erasing_a_person_reaches_what_was_restated_without_their_name(approved, replicas, tmp_path):
+    for replica in replicas:
+        replica.session.close()
+    hansard.erase(tmp_path / "all", user="ana", by="dpo", reason="asked", apply=True)
+    stored = "".join(path.read_text() for path in tmp_path.rglob("*.jsonl"))
+    assert '"go"' not in stored
+    assert '"prod"' not in stored
+    assert [each[2:] for each in outcome(hansard.load(tmp_path / "all"), "deploy")] == [DEPLOYED[2:]]

@@ -143,6 +143,8 @@ def _plans(
 def _plan(view: View, selector: Selector, keys: Keys, result: Erasing, *, force: bool) -> _Plan | None:
     log = Log(view._log.session, keys)
     chosen = selector.chosen(view)
+    if chosen and (joins := view._state.joins):
+        chosen = joins.with_copies(chosen)
     recorded = {id for record, _ in view._log.records(Erasure) if not record.altered for id in record.event_ids}
     events = view._log.events() if chosen or recorded else ()
     types = {each.id: each.type for each in events if each.id in recorded or (each.id in chosen and _has_any(each))}

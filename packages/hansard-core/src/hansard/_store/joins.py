@@ -74,6 +74,12 @@ class Joins:
     def __bool__(self) -> bool:
         return bool(self.originals)
 
+    def with_copies(self, ids: set[str]) -> set[str]:
+        """The ids of some messages and actions, with those of the events that they restate or that restate them."""
+        copies = {id: originals[0] for id, originals in self.originals.items() if id not in self._left_by}
+        wanted = {copies.get(id, id) for id in ids}
+        return wanted | {id for id, original in copies.items() if original in wanted}
+
     def retarget(self, corrections: Iterable[ev.Correction]) -> list[ev.Correction]:
         """The corrections, with those that were aimed at a joined message or action aimed at its original."""
         return [self._changed(each) for each in corrections]
