@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 import hansard
-from hansard._queries.prefilter import Prefilter
+from hansard._queries.find.prefilter import Prefilter
 from tests.support.logs import Script, cli
 
 DAY = 86400

@@ -38,12 +38,14 @@ from hansard._model.events import (
     WriterStart,
 )
 from hansard._model.ids import RECORDER, UNKNOWN, split_reference
+from hansard._model.people import People
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
 from hansard._queries.correcting import Corrected, correct
 from hansard._queries.erasing import Erasing, ListedEvent, erase
-from hansard._queries.find import Hit, Role, find
+from hansard._queries.find.hits import Count, Hit, Role, count_hits
+from hansard._queries.find.search import find
 from hansard._queries.follow import Arrival, Follower, Revision
 from hansard._queries.holding import Held, hold
 from hansard._queries.lookup import locate
@@ -86,6 +88,7 @@ __all__ = [
     "Correction",
     "CorrectionNote",
     "CorruptLogError",
+    "Count",
     "Damage",
     "EarlierRequest",
     "Erasing",
@@ -114,6 +117,7 @@ __all__ = [
     "OutputRef",
     "ParticipantJoin",
     "ParticipantLeave",
+    "People",
     "PluginInfo",
     "Pruning",
     "Redactor",
@@ -147,6 +151,7 @@ __all__ = [
     "apply_corrections",
     "attribute",
     "correct",
+    "count_hits",
     "erase",
     "event_from_json",
     "explain",

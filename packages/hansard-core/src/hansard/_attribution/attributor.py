@@ -5,6 +5,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
+from hansard._attribution.approvals import approval_markers
 from hansard._attribution.conclude import conclude
 from hansard._attribution.facts import AMBIGUITY_WINDOW_S, Conclusion, FindCited, SessionFacts, Step
 from hansard._attribution.tracing.tracer import Tracer
@@ -12,6 +13,7 @@ from hansard._attribution.verdict import Attribution, Candidate, Marker, Method,
 from hansard._model.damage import Damage
 from hansard._model.errors import UsageError
 from hansard._model.events import Event
+from hansard._model.people import NOBODY_LISTED, People, PeopleSource, find_people
 from hansard._store.corrections import apply_corrections, held_events
 
 _MARKERS_IN_ORDER = tuple(Marker)
@@ -31,16 +33,18 @@ class Attributor:
         *,
         ambiguity_window_s: float = AMBIGUITY_WINDOW_S,
         find_cited: FindCited | None = None,
+        people: People = NOBODY_LISTED,
     ) -> None:
         self.facts = SessionFacts(ambiguity_window_s, find_cited)
         self.add = self.facts.add
         """Takes the next event."""
         self.tracer = Tracer(replay, self.facts)
+        self._people = people
         self._described: dict[object, dict[str, Any]] = {}
 
     @property
     def revision(self) -> int:
-        """A number that goes up whenever a verdict that was given may no longer hold, except for a new review."""
+        """A number that goes up whenever a verdict that was given may no longer hold, except by a review or result of its own."""
         return self.facts.timeline.revision
 
     def add_damage(self, damage: Damage) -> None:
@@ -67,16 +71,30 @@ class Attributor:
         # The steps of a turn mostly differ in nothing but their ids. Sharing their fields spares going through a long
         # context again for each.
         conclusion = conclude(step)
-        key = (conclusion, step.turn, step.writer, step.basis, step.speakers, step.after_failure, step.reviews)
+        approvals = approval_markers(step, conclusion, self._people) if step.reviews else ()
+        key = (
+            conclusion,
+            step.turn,
+            step.writer,
+            step.basis,
+            step.speakers,
+            step.after_failure,
+            step.reviews,
+            approvals,
+        )
         if (fields := self._described.get(key)) is None:
             if len(self._described) > 256:
                 self._described.clear()
-            fields = self._described[key] = _fields(step, conclusion)
+            fields = self._described[key] = _fields(step, conclusion, approvals)
         return Attribution(step.id, cited=step.cited, traces=self.tracer, **fields)
 
 
 def attribute(
-    events: Iterable[Event], *, ambiguity_window_s: float = AMBIGUITY_WINDOW_S, use_corrections: bool = True
+    events: Iterable[Event],
+    *,
+    ambiguity_window_s: float = AMBIGUITY_WINDOW_S,
+    use_corrections: bool = True,
+    people: PeopleSource = None,
 ) -> dict[str, Attribution]:
     """Map the id of each action and output in one session's events to its verdict, in the order of the log.
 
@@ -86,7 +104,7 @@ def attribute(
     if not (isinstance(ambiguity_window_s, int | float) and ambiguity_window_s >= 0):
         raise UsageError("ambiguity_window_s must be a number of seconds, 0 or more")
     held = list(apply_corrections(events)) if use_corrections else held_events(events)
-    attributor = Attributor(lambda: held, ambiguity_window_s=ambiguity_window_s)
+    attributor = Attributor(lambda: held, ambiguity_window_s=ambiguity_window_s, people=find_people(people))
     for event in held:
         attributor.add(event)
     for found in {id(event.log_damage): event.log_damage for event in held}.values():
@@ -95,7 +113,7 @@ def attribute(
     return {verdict.event_id: verdict for verdict in attributor.verdicts()}
 
 
-def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
+def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -> dict[str, Any]:
     """The fields of a step's `Attribution` that other steps of its turn may share."""
     sid, people = step.session.sid, conclusion.people
     causes = [(each.user, each.id if each.sid == sid else f"{each.sid}/{each.id}") for each in conclusion.causes]
@@ -110,7 +128,9 @@ def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
         "candidates": list(map(Candidate._make, causes)),
         "missing": conclusion.missing,
         "guessed": conclusion.guessed,
-        "markers": _markers(step, conclusion, conflict=bool(interrupted_by), shared_history=earlier is not None),
+        "markers": _markers(
+            step, conclusion, approvals, conflict=bool(interrupted_by), shared_history=earlier is not None
+        ),
         "basis": step.basis,
         "retry_of": step.retry.attempt.id if step.retry and conclusion.method is Method.CASCADE else None,
         "reviews": [ReviewNote(review.user_id, review.decision, review.id) for review, _ in step.reviews],
@@ -123,8 +143,10 @@ def _fields(step: Step, conclusion: Conclusion) -> dict[str, Any]:
     }
 
 
-def _markers(step: Step, conclusion: Conclusion, *, conflict: bool, shared_history: bool) -> list[Marker]:
-    found = set(conclusion.markers)
+def _markers(
+    step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...], *, conflict: bool, shared_history: bool
+) -> list[Marker]:
+    found = {*conclusion.markers, *approvals}
     if shared_history:
         found.add(Marker.SHARED_HISTORY)
     if any(message.writer != step.writer for message in conclusion.causes):

@@ -18,6 +18,8 @@ from hansard._model.events import Event
 from hansard._model.ids import split_reference
 
 AMBIGUITY_WINDOW_S = 2.0
+_NOT_KNOWN_TO_HAVE_RUN = frozenset(("denied", "not_run", "paused", "cancelled", "unknown"))
+_APPROVING = ("approved", "edited")
 
 
 @dataclass(slots=True, eq=False)
@@ -84,6 +86,11 @@ class Step:
     status: str | None = None
     """The status of its last result."""
     results: int = 0
+    requested_args: dict[str, Any] | None = None
+    """The arguments that were asked for. They are dropped once it has run with them, unreviewed."""
+    ran_before_approval: bool = False
+    """Whether it ran while no approval stood. That is ordinary, unless it is reviewed."""
+    ran_unapproved: bool = False
     reported_args: dict[str, Any] | None = None
     """The arguments that a result says were run in place of the requested ones."""
     reviews: tuple[tuple[events.Review, MessageFact], ...] = ()
@@ -145,6 +152,7 @@ class SessionFacts:
         self.steps: dict[str, Step] = {}
         self.messages: dict[str, MessageFact] = {}
         self.turns: dict[str, TurnFact] = {}
+        self.display_names: dict[str, str] = {}
         self.duplicates: set[str] = set()
         self.cited_early: set[str] = set()
         """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
@@ -264,6 +272,7 @@ class SessionFacts:
         if turn.requests is None:
             turn.requests = {}
         turn.requests[event.id] = event
+        self.steps[event.id].requested_args = event.args
         request = self._earlier_requests.add(event)
         if event.basis:
             step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
@@ -325,6 +334,8 @@ class SessionFacts:
         if event.args is not None:
             step.reported_args = event.args
             self.reconsider()  # leads follow the arguments that ran
+        if event.status not in _NOT_KNOWN_TO_HAVE_RUN:
+            _note_run(step)
         if turn.thread:
             turn.thread.touch(turn, self.timeline.now)
         if event.status == "error" and turn.requests and step.id in turn.requests:
@@ -335,8 +346,13 @@ class SessionFacts:
     def _add_review(self, event: events.Review) -> None:
         if step := self._step_of(event):
             step.reviews += ((event, self._message_fact(event, event.user_id)),)
+            step.ran_unapproved |= step.ran_before_approval and event.decision in _APPROVING
             if event.decision == "edited":
                 self.reconsider()
+
+    def _add_join(self, event: events.ParticipantJoin) -> None:
+        if event.display_name and not event.altered:
+            self.display_names[event.user_id] = event.display_name
 
     def _add_gap(self, event: events.Gap) -> None:
         self.timeline.note_gap(event)
@@ -391,6 +407,17 @@ class SessionFacts:
         return self.turns.get(id) or self.turns.setdefault(id, TurnFact(self.timeline.index))
 
 
+def _note_run(step: Step) -> None:
+    """Note that an action has run, and whether an approval or a denial stood at the time."""
+    if not step.reviews:
+        step.ran_before_approval = True
+        step.requested_args = None if step.reported_args is None else step.requested_args
+        return
+    decisions = [review.decision for review, _ in step.reviews if review.decision in (*_APPROVING, "denied")]
+    step.ran_before_approval |= not decisions
+    step.ran_unapproved |= decisions[-1:] == ["denied"]
+
+
 _HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
     events.Message.type: SessionFacts._add_message,
     events.TurnStart.type: SessionFacts._add_turn_start,
@@ -401,5 +428,6 @@ _HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
     events.Review.type: SessionFacts._add_review,
     events.Erasure.type: SessionFacts._add_erasure,
     events.Hold.type: SessionFacts._add_hold,
+    events.ParticipantJoin.type: SessionFacts._add_join,
     events.Gap.type: SessionFacts._add_gap,
 }

@@ -37,6 +37,9 @@ class Marker(StrEnum):
     """A circumstance of an event that a reviewer should know, whichever rule matched."""
 
     ALTERED = auto()
+    SELF_APPROVED = auto()
+    UNAPPROVED_ARGS = auto()
+    RAN_UNAPPROVED = auto()
     CROSS_SEGMENT = auto()
     ARRIVED_MID_TURN = auto()
     POSSIBLE_CONFLICT = auto()
@@ -64,6 +67,9 @@ HOW = {
     Method.UNATTRIBUTED: "nothing recorded",
 }
 _CAUTIONS = {
+    Marker.SELF_APPROVED: "self-approved: everyone who approved it is also among those who may have asked for it",
+    Marker.UNAPPROVED_ARGS: "what ran is not what was approved",
+    Marker.RAN_UNAPPROVED: "it ran after a denial, or before its approval",
     Marker.UNRESOLVED_REFERENCE: "a cause that it cites is not in the log, and may be anyone's",
     Marker.EVENTS_LOST: "events were lost near here, and one may have been a message",
     Marker.CLOCK_STEPPED: "a clock stepped back near here, so the order of messages is not known",
@@ -256,21 +262,7 @@ class Attribution:
 
     def statement(self, name: Callable[[str], str] = quoted) -> str:
         """Who it was: "caused by a and b", "one or more of a, b" or "one of a or b". `name` spells a user id."""
-        names = [name(person) for person in self.people]
-        if self.altered_at:
-            return f"not known: the log was altered, and now names {series(names or ['nobody'])}"
-        missing = "a message that is missing" if self.missing == 1 else "messages that are missing"
-        if not names:
-            return (
-                f"caused by {missing}" if self.missing else "no cause found" if self.guessed else "caused by no person"
-            )
-        if self.relation is Relation.ONE_OF:
-            phrase = f"one of {series(names, 'or')}"
-        elif self.relation is Relation.SOME_OF:
-            phrase = f"one or more of {', '.join(names)}"
-        else:
-            phrase = f"caused by {series(names)}"
-        return f"{phrase}, and {missing}" if self.missing else phrase
+        return state(self, name)
 
     @property
     def how(self) -> str:
@@ -396,6 +388,44 @@ class Attribution:
         if self.basis == "sole_new_voice":
             return f"Only {people} had an unanswered message in front of the model."
         return f"The agent recorded that it did this for {people}."
+
+
+class Stated(Protocol):
+    """The fields that a statement is made of, which a verdict has and so does a hit of `find`."""
+
+    @property
+    def people(self) -> tuple[str, ...]: ...
+    @property
+    def relation(self) -> str | None: ...
+    @property
+    def missing(self) -> int: ...
+    @property
+    def guessed(self) -> bool: ...
+    @property
+    def altered(self) -> bool: ...
+
+
+def state(verdict: Stated, name: Callable[[str], str] = quoted) -> str:
+    """Who it was, in one of the phrases that never stand in for one another. `name` spells a user id."""
+    names = [name(person) for person in verdict.people]
+    if verdict.altered:
+        return f"not known: the log was altered, and now names {series(names or ['nobody'])}"
+    missing = "a message that is missing" if verdict.missing == 1 else "messages that are missing"
+    if not names:
+        return (
+            f"caused by {missing}"
+            if verdict.missing
+            else "no cause found"
+            if verdict.guessed
+            else "caused by no person"
+        )
+    if verdict.relation == Relation.ONE_OF:
+        phrase = f"one of {series(names, 'or')}"
+    elif verdict.relation == Relation.SOME_OF:
+        phrase = f"one or more of {', '.join(names)}"
+    else:
+        phrase = f"caused by {series(names)}"
+    return f"{phrase}, and {missing}" if verdict.missing else phrase
 
 
 def leaves_doubt(people: tuple[str, ...], relation: Relation | None, missing: int, guessed: bool) -> bool:

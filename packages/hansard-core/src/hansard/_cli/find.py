@@ -2,37 +2,57 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from hansard._cli.keyfile import key_of
-from hansard._cli.output import add_output_options, add_path, complain, style_of
+from hansard._cli.output import add_output_options, add_path, complain, print_json, style_of
 from hansard._cli.scanning import add_scan_options, scanning
-from hansard._model.damage import Damage
-from hansard._queries.find import Hit, find
-from hansard._queries.scan import Unreadable
-from hansard._views.hits import Found, hits_json, hits_text
+from hansard._model.errors import UsageError
+from hansard._model.people import People, find_people
+from hansard._queries.find.hits import Hit, count_hits
+from hansard._queries.find.search import Found, find
+from hansard._views.hits import counts_text, hits_json, hits_json_lines, hits_text
 
-_FILTERS = ("tool", "user", "since", "until", "text", "status", "uncertain")
+_REPEATABLE = {
+    "tool": ("GLOB", "the tool's name, such as 'deploy*'"),
+    "user": ("U", "U is a cause, a candidate, a reviewer or the lead"),
+    "thread": ("T", "its turn is in the thread T"),
+    "arg": ("NAME=GLOB", "an argument that ran, such as env=prod or 'options.zone=eu-*'"),
+    "meta": ("NAME=VALUE", "metadata of the action, its turn, its session, a result or a causing message"),
+    "text": ("S", "S is in the name, the arguments, a result or a causing message"),
+    "status": ("S", "the last result's: ok, error, denied, cancelled, paused, not_run; or none"),
+    "marker": ("M", "a marker of its verdict, such as self_approved"),
+}
+_FILTERS = (*_REPEATABLE, "since", "until", "uncertain", "from_tool", "follow", "cache")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "An action must pass every filter. A filter that is repeated means any of its values."
     add_path(parser)
     add = parser.add_argument
-    add("--tool", metavar="GLOB", help="the tool's name, such as 'deploy*'")
-    add("--user", metavar="U", help="U is a cause, a candidate, a reviewer or the lead")
-    add("--since", metavar="T", help="a date, a date and time (UTC unless it has a zone), or an age such as 2d")
-    add("--until", metavar="T", help="the same; a date includes that whole day")
-    add("--text", metavar="S", help="S is in the name, the arguments, a result or a causing message")
-    add("--status", metavar="S", help="the last result's: ok, error, denied, cancelled, paused, not_run; or none")
+    for name, (value, purpose) in _REPEATABLE.items():
+        add(f"--{name}", action="append", metavar=value, help=purpose)
+    for name, purpose in (("since", "a date, a date and time, or an age such as 2d"), ("until", "the same")):
+        add(f"--{name}", action="append", metavar="T", help=purpose)
     add("--uncertain", action="store_true", help="only verdicts that are guessed or leave a doubt about who")
+    add("--from-tool", action="store_true", help="an argument came from a tool's result, and no person wrote it")
+    how = parser.add_mutually_exclusive_group()
+    how.add_argument("--count-by", action="append", metavar="NAMES", help="count by such as user,tool; do not list")
+    how.add_argument("--follow", action="store_true", help="print each action that comes to match, until interrupted")
+    add("--no-cache", dest="cache", action="store_false", help="neither use nor write the cache")
     add_output_options(parser)
     add_scan_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    status = 0
+    status, people = 0, find_people(options.people)
+    filters = {name: getattr(options, name) for name in _FILTERS}
+    for name in ("since", "until"):
+        if len(filters[name] or ()) > 1:
+            raise UsageError(f"--{name} can be given only once")
+        filters[name] = filters[name] and filters[name][0]
 
-    def reported(found: Found) -> Iterator[Hit | Unreadable | Damage]:
+    def reported(found: Iterable[Found]) -> Iterator[Found]:
         nonlocal status
         for each in found:
             if not isinstance(each, Hit):
@@ -41,8 +61,39 @@ def run(options: argparse.Namespace) -> int:
             yield each
 
     with scanning(options) as spread:
-        found = reported(
-            find(options.path, key=key_of(options), **{name: getattr(options, name) for name in _FILTERS}, **spread)
-        )
-        sys.stdout.writelines(hits_json(found) if options.json else hits_text(found, style_of(options), options.user))
+        sources = options.json and not options.count_by
+        found = reported(find(options.path, key=key_of(options), people=people, sources=sources, **filters, **spread))
+        if options.count_by:
+            _print_counts(found, people, options)
+        else:
+            _print_hits(found, options)
     return status
+
+
+def _print_hits(found: Iterable[Found], options: argparse.Namespace) -> None:
+    if options.json:
+        pieces = hits_json_lines(found) if options.follow else hits_json(found)
+    else:
+        pieces = hits_text(found, style_of(options), options.user or ())
+    for piece in pieces:
+        sys.stdout.write(piece)
+        if options.follow:
+            sys.stdout.flush()
+
+
+def _print_counts(found: Iterable[Found], people: People, options: argparse.Namespace) -> None:
+    by, names = ",".join(options.count_by).replace(",", " ").split(), dict[str, str]()
+
+    def noting_names() -> Iterator[Found]:
+        for each in found:
+            names.update(each.names if isinstance(each, Hit) else {})
+            yield each
+
+    counts = count_hits(noting_names(), by, people=people)
+    if options.json:
+        rows = [
+            dict(zip(by, each.values, strict=True), certain=each.certain, uncertain=each.uncertain) for each in counts
+        ]
+        print_json({"hansard_find_version": 1, "counts": rows})
+    else:
+        sys.stdout.write(counts_text(counts, by, names | people.names, style_of(options)))

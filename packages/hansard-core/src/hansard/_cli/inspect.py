@@ -31,6 +31,7 @@ def _as_text(options: argparse.Namespace) -> Summary:
         summary = summarize(
             options.path,
             key=key_of(options),
+            people=options.people,
             each=lambda found: sys.stdout.write(session_line(found, layout)),
             **spread,
         )
@@ -51,7 +52,7 @@ def _as_json(options: argparse.Namespace) -> Summary:
             before = ",\n"
 
     with scanning(options) as spread:
-        summary = summarize(options.path, key=key_of(options), each=write, **spread)
+        summary = summarize(options.path, key=key_of(options), people=options.people, each=write, **spread)
     if summary.sid is None:
         opening = "" if summary.counts["sessions"] else before
         print(f'{opening}\n], "unreadable": {to_json(unreadable)}, "totals": {to_json(summary.to_json_dict())}}}')

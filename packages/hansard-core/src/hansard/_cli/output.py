@@ -12,9 +12,10 @@ from hansard._views.terminal import Style, safe
 
 
 def add_path(parser: argparse.ArgumentParser) -> None:
-    """Add the path of a log, and the key that it is checked with."""
+    """Add the path of a log, the key that it is checked with, and the people who are in it."""
     parser.add_argument("path", metavar="PATH", help="a session folder, or a root that holds many")
     add_key_option(parser)
+    parser.add_argument("--people", metavar="FILE", help="names and ids of people, as TOML (default: HANSARD_PEOPLE)")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

@@ -11,38 +11,21 @@ from hansard._views.transcript import transcript, transcript_json
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_path(parser)
-    parser.add_argument("--user", metavar="U", help="only what U said, reviewed or may have caused")
+    parser.add_argument("--user", action="append", metavar="U", help="only what U said, reviewed or may have caused")
+    parser.add_argument("--thread", action="append", metavar="T", help="only the thread T")
     parser.add_argument("--raw", action="store_true", help="show events as they were written, without corrections")
     parser.add_argument("--follow", action="store_true", help="keep printing events as they are recorded")
     add_output_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.follow:
-        return _follow(options)
+    which = {name: getattr(options, name) for name in ("user", "thread", "raw", "people")} | {"key": key_of(options)}
     problems: list[str] = []
-    if options.json:
-        pieces = transcript_json(
-            options.path, user=options.user, raw=options.raw, key=key_of(options), on_problem=problems.append
-        )
+    if options.follow:
+        for piece in live_transcript(options.path, style=style_of(options), json=options.json, **which):
+            print(piece, end="", flush=True)
+    elif options.json:
+        sys.stdout.writelines(transcript_json(options.path, on_problem=problems.append, **which))
     else:
-        style = style_of(options)
-        pieces = transcript(
-            options.path,
-            user=options.user,
-            raw=options.raw,
-            key=key_of(options),
-            style=style,
-            on_problem=problems.append,
-        )
-    sys.stdout.writelines(pieces)
+        sys.stdout.writelines(transcript(options.path, style=style_of(options), on_problem=problems.append, **which))
     return int(bool(problems))
-
-
-def _follow(options: argparse.Namespace) -> int:
-    style = style_of(options)
-    for piece in live_transcript(
-        options.path, user=options.user, raw=options.raw, key=key_of(options), style=style, json=options.json
-    ):
-        print(piece, end="", flush=True)
-    return 0

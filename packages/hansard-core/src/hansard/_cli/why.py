@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    found = explain(options.path, options.event_id, key=key_of(options))
+    found = explain(options.path, options.event_id, key=key_of(options), people=options.people)
     if options.json:
         print_json(explanation_json(found))
     else:

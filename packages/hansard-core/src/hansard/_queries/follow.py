@@ -12,7 +12,8 @@ from typing import NamedTuple
 from hansard._attribution.verdict import Attribution
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
-from hansard._model.events import Event, Review
+from hansard._model.events import AgentActionResult, Event, Review
+from hansard._model.people import PeopleSource, find_people
 from hansard._queries.scan import Unreadable
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Key, find_keys
@@ -49,12 +50,12 @@ News = Arrival | Revision | Damage | Unreadable
 class Follower:
     """Watches a session or a root, which may still be empty, for new events, segments and sessions.
 
-    The first `poll` gives all that is there, and each later one what is new. `raw` and `key` are as for `load`.
+    The first `poll` gives all that is there, and each later one what is new. The options are as for `load`.
     """
 
-    def __init__(self, path: PathLike, *, raw: bool = False, key: Key = None) -> None:
+    def __init__(self, path: PathLike, *, raw: bool = False, key: Key = None, people: PeopleSource = None) -> None:
         self._finder, self._raw = SessionFinder(path), raw
-        self._cited = CitedSessions(self._finder.root, find_keys(key))
+        self._cited = CitedSessions(self._finder.root, find_keys(key), find_people(people))
         self._followed: dict[str, _FollowedSession] = {}
         self._loaded: OrderedDict[_FollowedSession, None] = OrderedDict()
         self._looking_s = 0.0
@@ -150,11 +151,11 @@ class _FollowedSession:
                 if verdict:
                     self._note(verdict)
                 yield Arrival(view.folder, event, verdict)
-                reviewed += [event.action_id] if isinstance(event, Review) else []
+                reviewed += [event.action_id] if isinstance(event, Review | AgentActionResult) else []
             elif verdict:
                 yield from self._revision(view, verdict)
         for verdict in filter(None, map(view.verdict, reviewed)):
-            yield from self._revision(view, verdict)
+            yield from self._revision(view, verdict) if verdict.reviews else ()
 
     def _revision(self, view: View, verdict: Attribution) -> Iterator[Revision]:
         was = self._verdicts[verdict.event_id]

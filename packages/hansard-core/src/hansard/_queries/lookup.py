@@ -9,6 +9,7 @@ from hansard._model.damage import ignore
 from hansard._model.errors import HansardError, UsageError
 from hansard._model.events import Event
 from hansard._model.ids import split_reference
+from hansard._model.people import PeopleSource, find_people
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Key, find_keys
 from hansard._store.corrections import corrected
@@ -23,14 +24,14 @@ _OWN_ID_CHARS, _SHORT_CHARS, _SHORT_FOREIGN_CHARS = 20, 10, 16
 _Match = tuple[StoredSession, Event]
 
 
-def locate(path: PathLike, prefix: str, *, key: Key = None) -> tuple[View, Event]:
+def locate(path: PathLike, prefix: str, *, key: Key = None, people: PeopleSource = None) -> tuple[View, Event]:
     """The session and the corrected event that `prefix` names: an id, `sid/id`, or the start of just one id.
 
     `path` is a session or a root. Raises `UsageError` if no event fits, or if several do, listing them.
     """
     sessions = find_sessions(path)
     session, written = _only_match(sessions, prefix, path)
-    view = View(session, CitedSessions(Path(path).expanduser(), find_keys(key), sessions))
+    view = View(session, CitedSessions(Path(path).expanduser(), find_keys(key), find_people(people), sessions))
     if view._state.joins:
         return view, next((event for event in view.stream() if event.id == written.id), written)
     needle = _needle(written.id)

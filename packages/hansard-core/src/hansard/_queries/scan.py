@@ -12,6 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.ids import new_id
+from hansard._model.people import People, PeopleSource, find_people
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.layout import PathLike, StoredSession, find_sessions
@@ -62,6 +63,7 @@ class _Job(Generic[T]):
     id: str
     root: Path
     keys: Keys
+    people: People
     raw: bool
     work: Callable[[View], T]
 
@@ -71,6 +73,7 @@ def scan(
     work: Callable[[View], T],
     *,
     key: Key = None,
+    people: PeopleSource = None,
     raw: bool = False,
     executor: Executor | None = None,
     progress: Progress = None,
@@ -79,13 +82,13 @@ def scan(
     """Call `work` on each session at `path`, and yield the outcomes in the order of the folders' paths.
 
     `work` sees an absolute path wherever it runs. For a process or cluster executor, it and its results must pickle.
-    At most `in_flight` tasks are submitted ahead of the consumer. `key` and `raw` are as for `load`.
+    At most `in_flight` tasks are submitted ahead of the consumer. `key`, `people` and `raw` are as for `load`.
     """
     sessions = find_sessions(path)
-    job = _Job(new_id("scan"), Path(path).expanduser().absolute(), find_keys(key), raw, work)
+    job = _Job(new_id("scan"), Path(path).expanduser().absolute(), find_keys(key), find_people(people), raw, work)
     absolute = [session.absolute() for session in sessions]  # a worker may have another working directory
     if executor is None:
-        outcomes = _each(absolute, job, CitedSessions(job.root, job.keys, absolute))
+        outcomes = _each(absolute, job, CitedSessions(job.root, job.keys, job.people, absolute))
     else:
         outcomes = _spread(absolute, job, executor, in_flight)
     for done, (session, outcome) in enumerate(zip(sessions, outcomes, strict=True), 1):
@@ -117,7 +120,7 @@ def _each(sessions: Iterable[StoredSession], job: _Job[T], cited: CitedSessions)
 
 def _task(sessions: list[StoredSession], job: _Job[T]) -> list[Scanned[T] | Unreadable]:
     if getattr(_worker, "job_id", None) != job.id:
-        _worker.job_id, _worker.cited = job.id, CitedSessions(job.root, job.keys)
+        _worker.job_id, _worker.cited = job.id, CitedSessions(job.root, job.keys, job.people)
     return list(_each(sessions, job, _worker.cited))
 
 

@@ -12,6 +12,7 @@ from typing import Any
 from hansard._attribution.advice import advice, doubts
 from hansard._attribution.verdict import Attribution
 from hansard._model.damage import Damage
+from hansard._model.people import PeopleSource
 from hansard._queries.counts import SessionCounts, by_name
 from hansard._queries.scan import Progress, Unreadable, damage_as_given, scan
 from hansard._queries.view import View, load
@@ -33,6 +34,8 @@ class Summary:
         self.method_counts: Counter[str] = Counter()
         self.people: dict[str, Counter[str]] = {}
         """For each person, their `messages`, and the verdicts in which they are `certain` or only `possible`."""
+        self.names: dict[str, str] = {}
+        """What those people are called, where that is known."""
         self.doubts: Counter[str] = Counter()
         """How many verdicts leave each kind of doubt: `altered`, `guessed`, `several`, `unknown` and `missing`."""
         self.counts: Counter[str] = Counter()
@@ -92,6 +95,7 @@ class Summary:
             "recorded_share": (total - guessed) / total if total else None,
             **{name: self.counts[name] for name in counts},
             "people": {user: {n: self.people[user][n] for n in ("messages", "certain", "possible")} for user in people},
+            "names": self.names,
             "nudge": hints[0] if hints else None,
             "advice": hints,
         }
@@ -101,6 +105,7 @@ class Summary:
         self.event_counts.update(other.event_counts)
         self.method_counts.update(other.method_counts)
         self.doubts.update(other.doubts)
+        self.names |= other.names
         self.counts.update(other.counts)
         self._confidence_percent += other._confidence_percent
         for user, counts in other.people.items():
@@ -126,6 +131,7 @@ def summarize(
     path: PathLike,
     *,
     key: Key = None,
+    people: PeopleSource = None,
     each: Callable[[Summary | Unreadable], object] | None = None,
     executor: Executor | None = None,
     progress: Progress = None,
@@ -136,9 +142,9 @@ def summarize(
     as for `scan`.
     """
     if is_session(path):
-        return _of_session(load(path, key=key))
+        return _of_session(load(path, key=key, people=people))
     totals = Summary(Path(path))
-    for outcome in scan(path, _of_session, key=key, executor=executor, progress=progress):
+    for outcome in scan(path, _of_session, key=key, people=people, executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
             totals.counts["unreadable_sessions"] += 1
         else:
@@ -167,4 +173,6 @@ def _of_session(view: View) -> Summary:
     )
     for verdict, count in view._attributor.tally():
         summary._add_verdicts(verdict, count)
+    names = view.names
+    summary.names = {user: names[user] for user in summary.people if user in names}
     return summary

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Iterator
+from collections import ChainMap, OrderedDict, deque
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +17,7 @@ from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review
 from hansard._model.ids import is_session_id, split_reference
+from hansard._model.people import People, PeopleSource, find_people
 from hansard._model.phrases import counted
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.corrections import corrected
@@ -63,7 +64,7 @@ class View:
     def __init__(self, session: StoredSession, cited: CitedSessions, *, raw: bool = False) -> None:
         self.folder, self.folders, self.sid, self.raw = session.folder, session.folders, session.sid, raw
         self._cited = cited
-        self._state = _ViewState(Log(session, cited.keys), raw, self._facts_of)
+        self._state = _ViewState(Log(session, cited.keys), raw, self._facts_of, self._cited.people)
 
     @property
     def events(self) -> list[Event]:
@@ -99,6 +100,12 @@ class View:
     def needs_key(self) -> bool:
         """Whether it is chained with a key that was not given, so that an edit would not be seen."""
         return self._state.read().reader.needs_key
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """What people are called, by user id: in the people file, or else when they joined this or a cited session."""
+        cited = (sibling._facts.display_names for sid in self._cited_sids() if (sibling := self.sibling(sid)))
+        return self._with_listed_names(self._facts.display_names, *cited)
 
     def verdict(self, id: str) -> Attribution | None:
         """The verdict on one action or output, without reaching the others. None for any other id."""
@@ -141,7 +148,7 @@ class View:
             return iter(())
         vars(self).pop("actions", None)
         if (news := self._state.continue_with(log)) is None:
-            self._state = _ViewState(log, self.raw, self._facts_of)
+            self._state = _ViewState(log, self.raw, self._facts_of, self._cited.people)
             return None
         return self._with_verdicts(news, self._facts.timeline.index - len(news))
 
@@ -156,6 +163,9 @@ class View:
     @property
     def _facts(self) -> SessionFacts:
         return self._attributor.facts
+
+    def _with_listed_names(self, *joined: dict[str, str]) -> Mapping[str, str]:
+        return ChainMap(self._cited.people.names, *joined)
 
     def _as_written(self) -> View:
         """The same session with no correction applied."""
@@ -202,12 +212,12 @@ class View:
 class _ViewState:
     """What a view has read. It goes on through lines that are appended, and is replaced after any other change."""
 
-    def __init__(self, log: Log, raw: bool, find_cited: FindCited) -> None:
+    def __init__(self, log: Log, raw: bool, find_cited: FindCited, people: People) -> None:
         self.log = log
         self.held: list[Event] | None = None
         """The events, if the log is small or someone asked for them all."""
         self.verdicts: dict[str, Attribution] | None = None
-        self._raw, self._find_cited = raw, find_cited
+        self._raw, self._find_cited, self._people = raw, find_cited, people
         self._complete = False
         self.damage: list[Damage] = []
         self.reader = LogReader(self.damage.append)
@@ -264,7 +274,8 @@ class _ViewState:
     def _first_pass(self) -> Iterator[Event]:
         """A pass that feeds an attributor. One that is abandoned leaves nothing behind."""
         damage: list[Damage] = []
-        reader, attributor = LogReader(damage.append), Attributor(self.stream, find_cited=self._find_cited)
+        reader = LogReader(damage.append)
+        attributor = Attributor(self.stream, find_cited=self._find_cited, people=self._people)
         events = corrected(reader.read(self.log), self.corrections, self.joins)
         held = list(events) if self.log.expected_bytes <= _HELD_BYTES else None
         add = attributor.add
@@ -280,13 +291,13 @@ class _ViewState:
 
 
 class CitedSessions:
-    """The one cache of the sessions that others cite, and the key with which all are read. It lives for one query.
+    """The one cache of the sessions that others cite, with the key and the people of the query that it lives for.
 
     `root` is the path that the query was given. A session that is not under it is looked for beside the citing one.
     """
 
-    def __init__(self, root: Path, keys: Keys, sessions: Iterable[StoredSession] | None = None) -> None:
-        self.keys = keys
+    def __init__(self, root: Path, keys: Keys, people: People, sessions: Iterable[StoredSession] | None = None) -> None:
+        self.keys, self.people = keys, people
         self.generation = 0
         """A number that goes up when `refresh` finds that verdicts drawn from these sessions may no longer hold."""
         self._root = root
@@ -294,6 +305,7 @@ class CitedSessions:
         self._views: OrderedDict[tuple[str, bool], View] = OrderedDict()
         self._absent: dict[tuple[str, bool], Path] = {}
         """The sessions that were not found, each with the folder of the one that cited it."""
+        self._logs: dict[str, Log | None] = {}
         self._events = 0
 
     def view(self, sid: str, citing: View) -> View | None:
@@ -304,6 +316,13 @@ class CitedSessions:
         elif name not in self._absent and is_session_id(sid):
             self._open(name, citing.folder)
         return self._views.get(name)
+
+    def current_log(self, sid: str, citing: View) -> Log | None:
+        """The files of the session `sid`, without reading them. They are measured once for the whole query."""
+        if sid not in self._logs:
+            session = self._find(sid, citing.folder)
+            self._logs[sid] = Log(session, self.keys) if session else None
+        return self._logs[sid]
 
     def know(self, sessions: Iterable[StoredSession]) -> None:
         """Take a new listing of the sessions under the root."""
@@ -359,10 +378,13 @@ class CitedSessions:
             return True
 
 
-def load(folder: PathLike, *, raw: bool = False, key: Key = None, session_id: str | None = None) -> View:
+def load(
+    folder: PathLike, *, raw: bool = False, key: Key = None, people: PeopleSource = None, session_id: str | None = None
+) -> View:
     """The view of a session that the commands use. It checks the chain, and follows references into other sessions.
 
-    `folder` is the session's, or a root under which `session_id` picks it out from all of its folders. `key` defaults
-    to the environment's. With `raw`, corrections are not applied.
+    `folder` is the session's, or a root under which `session_id` picks it out from all of its folders. `key` and
+    `people` default to the environment's. With `raw`, corrections are not applied.
     """
-    return View(find_session(folder, session_id), CitedSessions(Path(folder).expanduser(), find_keys(key)), raw=raw)
+    cited = CitedSessions(Path(folder).expanduser(), find_keys(key), find_people(people))
+    return View(find_session(folder, session_id), cited, raw=raw)

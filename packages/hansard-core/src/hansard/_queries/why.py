@@ -11,6 +11,7 @@ from hansard._model import events as ev
 from hansard._model.damage import Damage
 from hansard._model.events import Event
 from hansard._model.ids import split_reference
+from hansard._model.people import PeopleSource
 from hansard._queries.lookup import locate
 from hansard._queries.view import View
 from hansard._store.chain import Key
@@ -44,18 +45,20 @@ class Explanation(NamedTuple):
     damage: list[Damage]
     needs_key: bool
     """Whether part of the chain is in a keyed session whose key was not given."""
+    names: dict[str, str]
+    """What the people in the chain are called, where that is known."""
 
     @property
     def has_problems(self) -> bool:
         return any(damage.is_problem for damage in self.damage)
 
 
-def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:
+def explain(path: PathLike, event_id: str, *, key: Key = None, people: PeopleSource = None) -> Explanation:
     """Trace the event that `event_id` names, as `locate` finds it, through delegations, retries and reviews.
 
-    For a message or a turn, the chain runs forward to what it may have caused. `key` is as for `load`.
+    For a message or a turn, the chain runs forward to what it may have caused. `key` and `people` are as for `load`.
     """
-    view, asked = locate(path, event_id, key=key)
+    view, asked = locate(path, event_id, key=key, people=people)
     event = _subject(view, asked)
     verdict = view.verdict(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
     search = _Search(view, event.id)
@@ -70,7 +73,9 @@ def explain(path: PathLike, event_id: str, *, key: Key = None) -> Explanation:
     remedies = [REMEDIES[doubt] for doubt in doubts(verdict)] if verdict else []
     damage = [damage for each in search.roles for damage in each.damage]
     needs_key = any(each.needs_key for each in search.roles)
-    return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, needs_key)
+    users = {user for entry in chain if isinstance(user := vars(entry.event).get("user_id"), str)}
+    names = {user: name for each in reversed(search.roles) for user in sorted(users) if (name := each.names.get(user))}
+    return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, needs_key, names)
 
 
 def _subject(view: View, event: Event) -> Event:

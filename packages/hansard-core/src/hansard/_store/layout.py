@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,13 +11,12 @@ from itertools import chain
 from pathlib import Path
 
 from hansard._model.errors import NoSuchFolderError, UsageError
-from hansard._store.storage import COMPRESSIONS, SegmentFile, expected_bytes, plain_name
+from hansard._store.storage import COMPRESSIONS, SegmentFile, expected_bytes, is_past, plain_name
 
 SUFFIX = ".jsonl"
 MAX_DEPTH = 64
 _PREFIX = "w_"
 _HEAD_BYTES = 4096
-_COARSE_CLOCK_NS = 2 * 10**9
 _NAMED_AS_A_SEGMENT = re.compile(r"(w_[^.]+)\.jsonl")
 _ENVELOPE_FIELD = {
     name: re.compile(rb'(?m)^\W*\{.*?"%b"\s*:\s*("(?:[^"\\/\0]|\\.)+")' % name.encode()) for name in ("w", "sid", "ts")
@@ -194,8 +192,7 @@ def root_of(folder: PathLike) -> Path:
 def change_stamp(folder: Path) -> int | None:
     """A number that differs once a folder's entries have changed, or None while it is too new to tell."""
     stamp = os.stat(folder).st_mtime_ns
-    # Two changes within one tick of the file system's clock leave the same stamp.
-    return stamp if abs(time.time_ns() - stamp) > _COARSE_CLOCK_NS else None
+    return stamp if is_past(stamp) else None
 
 
 def _folder(path: PathLike) -> Path:

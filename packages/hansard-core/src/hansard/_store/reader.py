@@ -5,7 +5,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import BufferedReader, BytesIO
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from operator import attrgetter
 from pathlib import Path
 
@@ -80,6 +80,20 @@ class SegmentReader:
     def lines(self) -> Iterator[list[bytes]]:
         """Each block's lines, unparsed and with their line ends. Blank lines and a torn last one are left out."""
         return (self._split(data)[1] for data in self.blocks())
+
+    def line_offsets(self) -> list[int]:
+        """Where each line that is not blank begins."""
+        offsets = []
+        for data in self.blocks():
+            lines = BytesIO(data).readlines()
+            starts = accumulate(map(len, lines), initial=self.offset - len(data))
+            offsets += [start for start, line in zip(starts, lines, strict=False) if not line.isspace()]
+        return offsets
+
+    def event_at(self, offset: int) -> Event:
+        """The event on the line that begins at `offset`, unchecked. Raises OSError or ValueError if there is none."""
+        with self._file.at(offset) as file:
+            return self.parse(file.readline(MAX_LINE_BYTES), 0)
 
     def decode_lines(self, lines: list[bytes]) -> list[Event]:
         """The events in some lines whose numbers are not known. A line that holds none is reported."""

@@ -2,6 +2,7 @@
 
 import io
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,12 +22,23 @@ class FileState:
 
     size: int
     modified_ns: int
+    changed_ns: int
+    """The time of the last change of any kind, which no program can set back."""
     inode: int
 
     @classmethod
     def of(cls, path: Path) -> "FileState":
         status = os.stat(path)
-        return cls(status.st_size, status.st_mtime_ns, status.st_ino)
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+    def is_settled(self) -> bool:
+        """Whether another change to the file would give another state."""
+        return is_past(self.changed_ns)
+
+
+def is_past(stamp_ns: int) -> bool:
+    """Whether a file system's clock, which moves in ticks, has moved on since it gave this time stamp."""
+    return abs(time.time_ns() - stamp_ns) > (50_000_000 if stamp_ns % 10**9 else 2 * 10**9)
 
 
 def is_compressed(path: Path) -> bool:

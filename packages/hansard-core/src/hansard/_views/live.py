@@ -1,13 +1,17 @@
 """What `hansard replay --follow` prints."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from hansard._attribution.verdict import Attribution
+from hansard._model.events import ParticipantJoin
+from hansard._model.people import People, PeopleSource, find_people
+from hansard._queries.find.filters import AnyOf
 from hansard._queries.follow import Arrival, Follower, News, Revision
 from hansard._queries.lookup import short_length
-from hansard._queries.replay import TRACED_BYTES, UserFilter
+from hansard._queries.replay import TRACED_BYTES, EventFilter, Selection
 from hansard._queries.scan import Unreadable
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike
@@ -23,9 +27,11 @@ _SPEAKER_COLUMNS = 10
 def live_transcript(
     path: PathLike,
     *,
-    user: str | None = None,
+    user: AnyOf = None,
+    thread: AnyOf = None,
     raw: bool = False,
     key: Key = None,
+    people: PeopleSource = None,
     style: Style = PLAIN,
     json: bool = False,
 ) -> Iterator[str]:
@@ -33,8 +39,9 @@ def live_transcript(
 
     A verdict that changes is given again. With `json`, each line is one JSON object.
     """
-    follower = Follower(path, raw=raw, key=key)
-    printer = _LivePrinter(follower, user, style, json)
+    known = find_people(people)
+    follower = Follower(path, raw=raw, key=key, people=known)
+    printer = _LivePrinter(follower, Selection.of(user, thread, known), known, style, json)
     while True:
         told = map(printer.text, follower.poll())
         while pieces := list(islice(told, EVENTS_A_PIECE)):
@@ -45,11 +52,13 @@ def live_transcript(
 class _LiveSession:
     """What is needed to print one session's further events."""
 
-    def __init__(self, sid: str, some_id: str, user: str | None, style: Style) -> None:
+    def __init__(self, sid: str, some_id: str, selection: Selection, people: People, style: Style) -> None:
         self.sid = sid
-        self.wanted = None if user is None else UserFilter(user)
+        self.wanted = EventFilter(selection)
+        self.joined: dict[str, str] = {}
         id_chars = short_length([some_id])
-        self.narrator = Narrator(Layout(style, margin=id_chars, speakers=_SPEAKER_COLUMNS), id_chars)
+        layout = Layout(style, margin=id_chars, speakers=_SPEAKER_COLUMNS)
+        self.narrator = Narrator(layout, id_chars, names=ChainMap(people.names, self.joined))
         self.printed: dict[str, int] = {}
         """A hash of how each verdict read when it was last printed."""
 
@@ -57,8 +66,8 @@ class _LiveSession:
 class _LivePrinter:
     """Turns a follower's news into text."""
 
-    def __init__(self, follower: Follower, user: str | None, style: Style, json: bool) -> None:
-        self._follower, self._user, self._json = follower, user, json
+    def __init__(self, follower: Follower, selection: Selection, people: People, style: Style, json: bool) -> None:
+        self._follower, self._selection, self._people, self._json = follower, selection, people, json
         self._layout = Layout(style)
         self._sessions: dict[Path, _LiveSession] = {}
         self._latest: _LiveSession | None = None
@@ -76,9 +85,13 @@ class _LivePrinter:
     def _arrival(self, news: Arrival) -> str:
         folder, event, verdict = news
         if folder not in self._sessions:
-            self._sessions[folder] = _LiveSession(event.sid, event.id, self._user, self._layout.style)
+            self._sessions[folder] = _LiveSession(
+                event.sid, event.id, self._selection, self._people, self._layout.style
+            )
         session = self._sessions[folder]
-        if session.wanted and not session.wanted.admits(event, verdict):
+        if isinstance(event, ParticipantJoin) and event.display_name and not event.altered:
+            session.joined[event.user_id] = event.display_name
+        if not session.wanted.admits(event, verdict):
             session.narrator.pass_over(event)
             return ""
         session.narrator.sources = self._follower.expected_bytes(session.sid) <= TRACED_BYTES
@@ -92,9 +105,9 @@ class _LivePrinter:
         session, verdict = self._sessions.get(news.folder), news.verdict
         if session is None:  # its folder has moved
             session = self._sessions[news.folder] = _LiveSession(
-                news.folder.name, verdict.event_id, self._user, self._layout.style
+                news.folder.name, verdict.event_id, self._selection, self._people, self._layout.style
             )
-        if session.wanted and not session.wanted.admits_revised(verdict):
+        if not session.wanted.admits_revised(verdict):
             return ""
         if self._json:
             record = {"hansard": "revision", "sid": session.sid, "id": verdict.event_id, "was": news.was}

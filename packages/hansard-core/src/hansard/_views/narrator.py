@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from sys import intern
 from typing import Any
 
@@ -10,6 +10,7 @@ from hansard._attribution.tracing.records import Source
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.events import ENVELOPE, Event
+from hansard._model.people import with_names
 from hansard._model.phrases import counted, quoted, series
 from hansard._views.layout import Layout
 from hansard._views.spelling import arguments, duration, review_phrase, shortened, word
@@ -25,7 +26,7 @@ _ALTERED = "fails the hash chain, so anyone may have written it"
 class Narrator:
     """Remembers only what ties an event to earlier ones: names of actions, and threads.
 
-    `unfinished` holds the actions that get no result.
+    `names` says what people are called, and `unfinished` holds the actions that get no result.
     Values are cut at `limit` characters if that is given, and otherwise to what suits a glance. With `sources`, values
     that no person wrote are pointed out.
     """
@@ -35,13 +36,14 @@ class Narrator:
         layout: Layout,
         id_chars: int,
         *,
+        names: Mapping[str, str],
         unfinished: Container[str] = (),
         limit: int | None = None,
         sources: bool = True,
     ) -> None:
         self.layout, self.id_chars, self.unfinished = layout, id_chars, unfinished
         self._limit, self.sources = limit, sources
-        self._entry = layout.entry
+        self._entry, self._name = layout.entry, with_names(names)
         self._actions: dict[str, str] = {}
         self._threads: dict[str, str] = {}
         self._timed_turns: set[str] = set()
@@ -81,7 +83,7 @@ class Narrator:
         """Who caused it, how that is known and the confidence; then the lead, reviews and warnings."""
         text = self._statement(verdict)
         if lead := verdict.lead:
-            text += self._entry("", "detail", f"lead (a hint): {quoted(lead.user_id)}. {lead.evidence}", "cyan")
+            text += self._entry("", "detail", f"lead (a hint): {self._name(lead.user_id)}. {lead.evidence}", "cyan")
         if self.sources and (returned := [source for source in verdict.sources if source.tool_only]):
             text += self._entry("", "detail", self._from_a_tool(returned), "dim")
         return text + self._qualifications(verdict)
@@ -120,13 +122,13 @@ class Narrator:
                 self._verdicts.clear()
             colour = "red" if verdict.altered else "yellow" if verdict.uncertain else "green"
             tail = f"{verdict.how}{self.layout.dot}{verdict.confidence}"
-            lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(), colour, tail)
+            lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(self._name), colour, tail)
         return self.layout.tagged(lines, self.short(verdict.event_id))
 
     def _qualifications(self, verdict: Attribution) -> str:
         text = ""
         for review in verdict.reviews:
-            text += self._entry("", "detail", review_phrase(review, verdict.altered))
+            text += self._entry("", "detail", review_phrase(review, verdict.markers, self._name))
         for caution in verdict.cautions if verdict.markers else ():
             text += self._entry("", "warning", caution, "yellow")
         return text
@@ -226,7 +228,7 @@ class Narrator:
 
     def _review(self, event: ev.Review, time: str) -> str:
         self._thread = self._threads.get(event.action_id)
-        line = f"{quoted(event.user_id)} reviewed {self._action_named(event.action_id)}: {word(event.decision)}"
+        line = f"{self._name(event.user_id)} reviewed {self._action_named(event.action_id)}: {word(event.decision)}"
         if event.args is not None:
             line += f" ({self._arguments(event.args)})"
         return self._entry(time, "decision", line, "cyan")
@@ -237,6 +239,7 @@ class Narrator:
         return self._entry(time, "decision", line, "magenta")
 
     def _join(self, event: ev.ParticipantJoin, time: str) -> str:
+        self._verdicts.clear()  # they may now be called something else
         known_as = f" as {self._value(event.display_name, _ARGUMENT_CHARS)}" if event.display_name else ""
         return self._entry(time, "aside", f"{quoted(event.user_id)} joined{known_as}", "dim")
 

@@ -1,15 +1,21 @@
 """Spells any value that a log can hold, as strict JSON or as a short piece of text."""
 
 import time
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from json import JSONEncoder
 from math import isfinite
 from typing import Any
 
-from hansard._attribution.verdict import ReviewNote
+from hansard._attribution.verdict import Marker, ReviewNote
 from hansard._model.events import ERASED
 from hansard._model.phrases import quoted
 
+_APPROVAL_DOUBTS = {
+    Marker.SELF_APPROVED: "with no second person",
+    Marker.UNAPPROVED_ARGS: "but not what ran",
+    Marker.RAN_UNAPPROVED: "but it ran without that approval",
+}
 _MAX_DEPTH = 200
 _escaped = JSONEncoder(default=str, allow_nan=False, check_circular=False).encode
 _readable = JSONEncoder(default=str, allow_nan=False, check_circular=False, ensure_ascii=False).encode
@@ -60,9 +66,12 @@ def word(text: str) -> str:
     return _readable(text)
 
 
-def review_phrase(review: ReviewNote, altered: bool) -> str:
-    """A decision and who made it, which an altered log only claims."""
-    return f"{word(review.decision)} by {quoted(review.user_id)}{', as the altered log has it' * altered}"
+def review_phrase(review: ReviewNote, markers: Sequence[str], name: Callable[[str], str] = quoted) -> str:
+    """A decision and who made it, with whatever the verdict's markers take away from it."""
+    applies = review.decision in ("approved", "edited")
+    doubts = [text for marker, text in _APPROVAL_DOUBTS.items() if applies and marker in markers]
+    doubts += ["as the altered log has it"] * (Marker.ALTERED in markers)
+    return ", ".join([f"{word(review.decision)} by {name(review.user_id)}", *doubts])
 
 
 def moment(at: float) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from hansard._attribution.verdict import HOW, Method
-from hansard._model.phrases import counted, quoted
+from hansard._model.people import with_names
+from hansard._model.phrases import counted
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary
 from hansard._views.layout import NEEDS_KEY, Layout
@@ -77,7 +78,7 @@ def _verdicts(summary: Summary, layout: Layout) -> str:
 def _people(summary: Summary, layout: Layout) -> str:
     ranked = sorted(summary.people.items(), key=lambda item: (-item[1].total(), item[0]))
     rows = [
-        (quoted(user), *(f"{counts[name]:,}" for name in ("messages", "certain", "possible")))
+        (with_names(summary.names)(user), *(f"{counts[name]:,}" for name in ("messages", "certain", "possible")))
         for user, counts in ranked
     ]
     return _table(("people", "messages", "caused", "may have"), rows, layout)

@@ -6,8 +6,10 @@ from typing import Any
 
 from hansard._attribution.verdict import Attribution
 from hansard._model.events import Event, as_dict
-from hansard._model.phrases import counted, quoted
-from hansard._queries.replay import Replay, replays
+from hansard._model.people import PeopleSource, find_people, with_names
+from hansard._model.phrases import counted
+from hansard._queries.find.filters import AnyOf
+from hansard._queries.replay import Replay, Selection, replays
 from hansard._queries.scan import Unreadable
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
@@ -25,20 +27,23 @@ _LISTED_PEOPLE = 12
 def transcript(
     path: PathLike,
     *,
-    user: str | None = None,
+    user: AnyOf = None,
+    thread: AnyOf = None,
     raw: bool = False,
     key: Key = None,
+    people: PeopleSource = None,
     style: Style = PLAIN,
     on_problem: OnProblem = None,
 ) -> Iterator[str]:
     """What `hansard replay` prints for a session or a root, in pieces that each end a line.
 
-    With `user`, only what concerns that person; with `raw`, corrections are not applied. `key` is as for `load`.
+    With `user` or `thread`, only what concerns any of those. `raw`, `key` and `people` are as for `load`.
     Damage and unreadable sessions are part of the text, and `on_problem`
     gets the folder of each session that has any.
     """
-    told = False
-    for replay in _reporting(replays(path, user=user, raw=raw, key=key), on_problem):
+    told, known = False, find_people(people)
+    selection = Selection.of(user, thread, known)
+    for replay in _reporting(replays(path, selection, raw=raw, key=key, people=known), on_problem):
         if isinstance(replay, Unreadable):
             pieces = iter([Layout(style).heading(f"! cannot read {replay}", "red")])
         else:
@@ -48,14 +53,22 @@ def transcript(
             yield from pieces
             told = True
     if not told:
-        yield Layout(style).heading(f"nothing in {path} concerns {quoted(str(user))}", "")
+        yield Layout(style).heading(f"nothing in {path} concerns {selection}", "")
 
 
 def transcript_json(
-    path: PathLike, *, user: str | None = None, raw: bool = False, key: Key = None, on_problem: OnProblem = None
+    path: PathLike,
+    *,
+    user: AnyOf = None,
+    thread: AnyOf = None,
+    raw: bool = False,
+    key: Key = None,
+    people: PeopleSource = None,
+    on_problem: OnProblem = None,
 ) -> Iterator[str]:
     """What `hansard replay --json` prints: pieces of one JSON document. The arguments are those of `transcript`."""
-    found = _reporting(replays(path, user=user, raw=raw, key=key), on_problem)
+    known = find_people(people)
+    found = _reporting(replays(path, Selection.of(user, thread, known), raw=raw, key=key, people=known), on_problem)
     totals = {"sessions": 0, "events": 0, "damaged_sessions": 0}
     if is_session(path):
         yield from chain.from_iterable(_session_json(only, totals) for only in found if isinstance(only, Replay))
@@ -102,10 +115,12 @@ def _reporting(found: Iterator[Replay | Unreadable], on_problem: OnProblem) -> I
 def _session(replay: Replay, style: Style) -> Iterator[str]:
     counts = replay.counts
     layout = Layout(style, margin=replay.id_chars, speakers=speaker_columns(counts.messages))
-    narrator = Narrator(layout, replay.id_chars, unfinished=counts.unfinished_actions, sources=replay.traced)
+    narrator = Narrator(
+        layout, replay.id_chars, names=replay.view.names, unfinished=counts.unfinished_actions, sources=replay.traced
+    )
     entries = replay.entries()
     first = list(islice(entries, 1))
-    if not first and replay.user is not None and not replay.view.has_problems:
+    if not first and replay.selection and not replay.view.has_problems:
         return
     yield _header(replay, layout)
     told = starmap(narrator.tell, chain(first, entries))
@@ -116,12 +131,12 @@ def _session(replay: Replay, style: Style) -> Iterator[str]:
 
 def _header(replay: Replay, layout: Layout) -> str:
     counts = replay.counts
-    people = [quoted(user) for user in counts.participants]
+    people = [*map(with_names(replay.view.names), counts.participants)]
     if len(people) > _LISTED_PEOPLE:
         people[_LISTED_PEOPLE - 1 :] = [f"and {len(people) - _LISTED_PEOPLE + 1:,} more"]
     facts = [f"people: {', '.join(people)}" if people else "nobody spoke"]
-    if replay.user is not None:
-        facts.append(f"only what concerns {quoted(replay.user)}")
+    if replay.selection:
+        facts.append(f"only what concerns {replay.selection}")
     if "correction" in counts.types:
         facts.append("raw: corrections are not applied" if replay.view.raw else "corrections are applied")
     if not replay.traced:
@@ -141,14 +156,16 @@ def _footer(replay: Replay, layout: Layout) -> str:
 
 
 def _session_json(replay: Replay, totals: dict[str, int]) -> Iterator[str]:
-    view, counts = replay.view, replay.counts
+    view, counts, names = replay.view, replay.counts, replay.view.names
     session = {
         "sid": view.sid,
         "session_dir": str(view.folder),
         "writers": sorted(counts.writers),
         "participants": counts.participants,
         "view": "raw" if view.raw else "corrected",
-        "user": replay.user,
+        "user": ", ".join(replay.selection.users) or None,
+        "threads": replay.selection.threads,
+        "names": {user: name for user in counts.participants if (name := names.get(user))},
         "damage": [damage.to_json_dict() for damage in view.damage],
         "needs_key": view.needs_key,
     }

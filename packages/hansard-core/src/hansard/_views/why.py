@@ -4,6 +4,7 @@ from typing import Any
 
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
+from hansard._model.people import with_names
 from hansard._model.phrases import counted
 from hansard._queries.lookup import short_length
 from hansard._queries.why import ChainEntry, Explanation
@@ -29,7 +30,7 @@ def explanation_text(found: Explanation, style: Style) -> str:
     layout = Layout(style, margin=id_chars, speakers=speakers)
     answered = {event.action_id for event in events if isinstance(event, ev.AgentActionResult)}
     unfinished = {event.id for event in events} - answered
-    narrator = Narrator(layout, id_chars, unfinished=unfinished, limit=_VALUE_CHARS)
+    narrator = Narrator(layout, id_chars, names=found.names, unfinished=unfinished, limit=_VALUE_CHARS)
     sources = [source.describe() for source in found.verdict.sources] if found.verdict else []
     sections = [
         _answer(found, layout) + _chain(found, narrator),
@@ -56,6 +57,7 @@ def explanation_json(found: Explanation) -> dict[str, Any]:
         "missing": found.missing,
         "remedies": found.remedies,
         "damage": [damage.to_json_dict() for damage in found.damage],
+        "names": found.names,
         "needs_key": found.needs_key,
     }
 
@@ -67,7 +69,7 @@ def _answer(found: Explanation, layout: Layout) -> str:
     )
     text = layout.heading(layout.dot.join((what, word(event.id), f"session {word(found.sid)}")))
     if found.verdict:
-        return text + _verdict(found.verdict, layout)
+        return text + _verdict(found.verdict, found.names, layout)
     if isinstance(event, ev.Message | ev.TurnStart):
         effects = counted(
             sum(entry.role == "effect" for entry in found.chain), "action or output", "actions and outputs"
@@ -77,10 +79,10 @@ def _answer(found: Explanation, layout: Layout) -> str:
     return text
 
 
-def _verdict(verdict: Attribution, layout: Layout) -> str:
+def _verdict(verdict: Attribution, names: dict[str, str], layout: Layout) -> str:
     how = layout.dot.join((f"{verdict.how} ({verdict.method})", f"confidence {verdict.confidence}"))
     lines = [how, verdict.evidence, *([f"markers: {', '.join(verdict.markers)}"] if verdict.markers else [])]
-    statement = layout.heading(f"  {verdict.statement()}", "yellow" if verdict.uncertain else "green")
+    statement = layout.heading(f"  {verdict.statement(with_names(names))}", "yellow" if verdict.uncertain else "green")
     return statement + "".join(layout.heading(f"  {line}", "") for line in lines)
 
 

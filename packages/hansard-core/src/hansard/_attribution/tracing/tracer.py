@@ -82,6 +82,10 @@ class Tracer:
                     cursor.take(event)
             yield event
 
+    def trace_only(self, threads: set[str | None]) -> None:
+        """Say which threads will be asked about, so that the others are passed over until one of them is."""
+        self._only, self._leads, self._sources = threads, None, None
+
     def lead(self, id: str) -> Lead | None:
         """The person whom the content of an action or output points to."""
         self._prepare_for(id)

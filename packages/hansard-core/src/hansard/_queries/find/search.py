@@ -1,0 +1,277 @@
+"""Searches the actions of every session under a root, once or as they are written."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from hansard._attribution.verdict import Marker, Relation
+from hansard._model.damage import Damage
+from hansard._model.errors import HansardError
+from hansard._model.people import PeopleSource, find_people
+from hansard._queries.find.cache import CacheEntry, cache_folder, cited_at_any_remove, load_entry, save_entry, sweep
+from hansard._queries.find.filters import AnyOf, Filters, When
+from hansard._queries.find.hits import Hit, Role
+from hansard._queries.find.index import Actions, ActionsFromCache, ActionsFromLog, NotCachedError, VerdictSummary
+from hansard._queries.scan import Progress, Scanned, Unreadable, damage_as_given, scan
+from hansard._queries.view import CitedSessions, View
+from hansard._store.chain import Key, find_keys
+from hansard._store.layout import PathLike, SessionFinder
+
+Found = Hit | Unreadable | Damage
+
+_POLL_S = 0.2
+_BUSY_SHARE = 0.25
+"""The most of one core that following a search spends."""
+
+
+@dataclass(frozen=True)
+class _Search:
+    """A search, as each session gets it."""
+
+    filters: Filters
+    with_sources: bool
+    cache: Path | None
+
+
+def find(
+    path: PathLike,
+    *,
+    tool: AnyOf = None,
+    user: AnyOf = None,
+    thread: AnyOf = None,
+    since: When = None,
+    until: When = None,
+    text: AnyOf = None,
+    status: AnyOf = None,
+    marker: AnyOf = None,
+    arg: AnyOf | Mapping[str, object] = None,
+    meta: AnyOf | Mapping[str, object] = None,
+    uncertain: bool = False,
+    from_tool: bool = False,
+    sources: bool = False,
+    follow: bool = False,
+    cache: bool = True,
+    key: Key = None,
+    people: PeopleSource = None,
+    executor: Executor | None = None,
+    progress: Progress = None,
+) -> Iterator[Found]:
+    """Yield the actions at `path` that pass every filter, by session folder and then in the order of the log.
+
+    The filters are those of the command, and a list means any of its members. A value counts both as it was written
+    and as it was corrected. A filter that cannot be used raises `UsageError` at once. With `sources`, each hit says
+    where its arguments came from. With `follow`, it yields only what comes to match from now on, and never ends.
+
+    What could not be read, or fails the chain, comes in its place among the hits, as `Unreadable` or `Damage`, since
+    it may hide one.
+    """
+    words = {"tool": tool, "user": user, "thread": thread, "text": text, "status": status, "marker": marker}
+    others = {"arg": arg, "meta": meta, "since": since, "until": until, "uncertain": uncertain, "from_tool": from_tool}
+    known = find_people(people)
+    search = _Search(Filters.of(words | others, known), sources or from_tool, cache_folder() if cache else None)
+    if search.cache:
+        sweep(search.cache)
+    if follow:
+        watch = _Watch(SessionFinder(path), search, partial(CitedSessions, Path(path), find_keys(key), known))
+        return watch.forever(problems=[found for found in watch.news() if not isinstance(found, Hit)])
+    work = partial(_search_session, search)
+    return _flattened(scan(path, work, key=key, people=known, executor=executor, progress=progress), path)
+
+
+def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
+    """A session's hits, and then its damage. One that cannot hold a hit is checked, and need not be parsed."""
+    entry = load_entry(search.cache, view) if search.cache else CacheEntry()
+    prefilter = search.filters.prefilter()
+    if repr(prefilter) in entry.misses:
+        return []
+    if entry.indexes:
+        with suppress(NotCachedError):
+            return [*_hits(search, view, [ActionsFromCache(view, index) for index in entry.indexes], entry.needs_key)]
+    if not prefilter.may_match(view._log):
+        problems = view._log.problems()
+        if search.cache and not (problems or search.filters.texts or entry.indexes):  # a text to look for is content
+            save_entry(search.cache, view, replace(entry, misses=[*entry.misses[-63:], repr(prefilter)]))
+        return [*problems]
+    readings = _read(search, view, entry)
+    hits, damage = _hits(search, view, [*readings], view.needs_key), view.damage
+    if search.cache and not damage and (cites := cited_at_any_remove(view)) is not None:
+        with suppress(LookupError):  # a copy of a segment that was cut short
+            for reading in readings:
+                reading.locate_values()
+            indexes = [reading.index for reading in readings]
+            save_entry(search.cache, view, CacheEntry(cites, entry.misses, indexes, view.needs_key))
+    return [*hits, *damage]
+
+
+def _read(search: _Search, view: View, entry: CacheEntry) -> list[ActionsFromLog]:
+    """The session's actions as they are corrected and then, if any correction bears on them, as they were written."""
+    earlier = iter(entry.indexes)
+    read = partial(ActionsFromLog, filters=search.filters, with_sources=search.with_sources)
+    corrected = read(view, earlier=next(earlier, None))
+    if view._state.corrections or any(Marker.VIA_CORRECTION in each.markers for each in corrected.index.verdicts):
+        return [corrected, read(view._as_written(), earlier=next(earlier, None))]
+    return [corrected]
+
+
+def _hits(search: _Search, view: View, readings: list[Actions], needs_key: bool) -> list[Hit]:
+    current, *written = (_Matcher(search.filters, reading) for reading in readings)
+    actions, hits = readings[0], []
+    for position in current.plausible() if not written else range(len(actions.index.rows)):
+        corrected = not current.passes(position)
+        if corrected and not any(current.passes_with(matcher, position) for matcher in written):
+            continue
+        row, roles = actions.index.rows[position], current.roles(position)
+        verdict = actions.index.verdicts[row.verdict]
+        lost = any(set(matcher.roles(position)) - set(roles) for matcher in written)
+        named = (*verdict.people, *(review.user_id for review in verdict.reviews))
+        hit = Hit(
+            *(view.folder, view.sid, row.thread, row.id, row.at, row.name, actions.args(position), row.status),
+            *verdict,
+            roles=(*roles, Role.CORRECTED) if lost else roles,
+            corrected=corrected,
+            names={user: current.names[user] for user in named if user in current.names},
+            needs_key=needs_key,
+            sources=tuple(actions.sources(position)) if search.with_sources else None,
+        )
+        hits.append(hit)
+    return hits
+
+
+class _Matcher:
+    """Tests the actions of one reading of a session against the filters."""
+
+    def __init__(self, filters: Filters, actions: Actions) -> None:
+        self._filters, self._actions, self._index = filters, actions, actions.index
+        self._since = filters.since.timestamp() if filters.since else -inf
+        self._until = filters.until.timestamp() if filters.until else inf
+        self._named = {name for name in {row.name for row in self._index.rows} if filters.fits_name(name)}
+        self._roles = [_roles_in(verdict, filters.users) for verdict in self._index.verdicts]
+        self._marked = [
+            not filters.markers or not {*each.markers}.isdisjoint(filters.markers) for each in self._index.verdicts
+        ]
+
+    @cached_property
+    def names(self) -> Mapping[str, str]:
+        return self._actions.names()
+
+    @cached_property
+    def _leads(self) -> dict[str, str]:
+        """The actions whose lead is one of the people looked for. A lead is someone who wrote in the thread."""
+        users = self._filters.users
+        self._actions.trace_leads([thread for user in users for thread in self._index.threads_of.get(user, ())])
+        return {id: user for id, user in self._index.leads.items() if user in users}
+
+    def plausible(self) -> list[int]:
+        """The positions of the rows that the name, the markers and the people do not rule out."""
+        rows = [
+            (at, row)
+            for at, row in enumerate(self._index.rows)
+            if row.name in self._named and self._marked[row.verdict]
+        ]
+        if not (self._filters.users and rows):
+            return [position for position, _ in rows]
+        return [position for position, row in rows if self._roles[row.verdict] or row.id in self._leads]
+
+    def passes(self, position: int) -> bool:
+        return next(self._failed(position), None) is None
+
+    def passes_with(self, written: "_Matcher", position: int) -> bool:
+        """Whether each filter is passed either here or as the action was written. Doubt counts only as it is now."""
+        failed = set(self._failed(position))
+        return "uncertain" not in failed and failed.isdisjoint(written._failed(position))
+
+    def roles(self, position: int) -> tuple[Role, ...]:
+        row = self._index.rows[position]
+        is_lead = self._filters.users and row.id in self._leads
+        return (*self._roles[row.verdict], Role.LEAD) if is_lead else self._roles[row.verdict]
+
+    def _failed(self, position: int) -> Iterator[str]:
+        """The names of the filters that an action does not pass, the cheapest first."""
+        filters, actions, row = self._filters, self._actions, self._index.rows[position]
+        quick = {
+            "time": self._since <= row.at <= self._until,
+            "tool": row.name in self._named,
+            "marker": self._marked[row.verdict],
+            "thread": not filters.threads or row.thread in filters.threads,
+            "status": filters.fits_status(row.status),
+            "uncertain": not filters.uncertain or self._index.verdicts[row.verdict].uncertain,
+        }
+        yield from (name for name, passed in quick.items() if not passed)
+        if filters.users and not self.roles(position):
+            yield "user"
+        if filters.args and not filters.fits_args(actions.args(position)):
+            yield "arg"
+        if filters.texts and not actions.mentions(position):
+            yield "text"
+        if filters.meta and not actions.has_meta(position):
+            yield "meta"
+        if filters.from_tool and not any(source.tool_only for source in actions.sources(position)):
+            yield "from_tool"
+
+
+def _roles_in(verdict: VerdictSummary, users: tuple[str, ...]) -> tuple[Role, ...]:
+    roles = []
+    if any(user in verdict.people for user in users):
+        on_record = verdict.relation == Relation.JOINT and not verdict.guessed and not verdict.altered
+        roles.append(Role.CAUSE if on_record else Role.CANDIDATE)
+    if any(review.user_id in users for review in verdict.reviews):
+        roles.append(Role.REVIEWER)
+    return tuple(roles)
+
+
+def _flattened(outcomes: Iterable[Scanned[list[Hit | Damage]] | Unreadable], path: PathLike) -> Iterator[Found]:
+    for outcome in outcomes:
+        if isinstance(outcome, Unreadable):
+            yield outcome
+            continue
+        for found in outcome.value:  # a worker knows the session by its absolute path
+            if isinstance(found, Damage):
+                yield damage_as_given(found, path)
+            else:
+                yield found if found.folder == outcome.folder else replace(found, folder=outcome.folder)
+
+
+class _Watch:
+    """Searches each session again when its files change, and gives what it has not given before."""
+
+    def __init__(self, finder: SessionFinder, search: _Search, new_cited: "partial[CitedSessions]") -> None:
+        self._finder, self._search, self._new_cited = finder, search, new_cited
+        self._files: dict[str, Any] = {}
+        self._given: set[object] = set()
+
+    def forever(self, problems: list[Unreadable | Damage]) -> Iterator[Found]:
+        yield from problems
+        while True:
+            began = time.process_time()
+            news = self.news()
+            spent = time.process_time() - began
+            yield from news
+            time.sleep(max(_POLL_S, spent / _BUSY_SHARE))
+
+    def news(self) -> list[Found]:
+        sessions, found = self._finder.sessions(), list[Found]()
+        cited = self._new_cited(sessions)
+        for session in sessions:
+            try:
+                view = View(session, cited)
+                if self._files.get(session.sid) != (files := (view._log.files, view._log.unread)):
+                    self._files[session.sid] = files
+                    found += _search_session(self._search, view)
+            except FileNotFoundError:  # removed while it was being listed
+                self._files.pop(session.sid, None)
+            except (HansardError, OSError) as error:
+                found.append(Unreadable(session.folder, str(error)))
+        keyed = {
+            each.ref if isinstance(each, Hit) else each: each
+            for each in found
+            if isinstance(each, Hit) or each.is_problem
+        }
+        new = [each for name, each in keyed.items() if name not in self._given]
+        self._given.update(keyed)
+        return new
