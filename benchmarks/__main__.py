@@ -5,10 +5,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_reference, against_tracers, large_results, scaling
+from benchmarks import against_reference, against_tracers, large_results, queries, scaling
 from benchmarks.measure import Bench, print_table
 
-TABLES = {"core": against_reference, "adapters": against_tracers, "scaling": scaling, "large": large_results}
+TABLES = {
+    "core": against_reference,
+    "adapters": against_tracers,
+    "queries": queries,
+    "scaling": scaling,
+    "large": large_results,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("--only", choices=TABLES, action="append", help="print this table alone")

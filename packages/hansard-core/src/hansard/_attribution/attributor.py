@@ -44,7 +44,7 @@ class Attributor:
 
     @property
     def revision(self) -> int:
-        """A number that goes up whenever a verdict that was given may no longer hold, except by a review or result of its own."""
+        """A number that goes up when a verdict may no longer hold, except by a review or a result of its own."""
         return self.facts.timeline.revision
 
     def add_damage(self, damage: Damage) -> None:

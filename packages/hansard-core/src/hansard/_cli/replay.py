@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from typing import Any
 
 from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, style_of
@@ -19,7 +20,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    which = {name: getattr(options, name) for name in ("user", "thread", "raw", "people")} | {"key": key_of(options)}
+    which: dict[str, Any] = {name: getattr(options, name) for name in ("user", "thread", "raw", "people")}
+    which["key"] = key_of(options)
     problems: list[str] = []
     if options.follow:
         for piece in live_transcript(options.path, style=style_of(options), json=options.json, **which):

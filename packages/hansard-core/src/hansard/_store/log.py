@@ -43,6 +43,8 @@ class Log:
     def __init__(self, session: StoredSession, keys: Keys) -> None:
         self.session, self.keys = session, keys
         self.files = {path: FileState.of(path) for path in session.segments()}
+        self.settled = all(state.is_settled() for state in self.files.values())
+        """Whether any later change to a file will show in its state."""
         self.unread = _unread_files(session, self.files)
         """The damage of each file that looks like a segment and is not read."""
 

@@ -60,7 +60,7 @@ def load_entry(folder: Path, view: View) -> CacheEntry:
 def save_entry(folder: Path, view: View, entry: CacheEntry) -> None:
     """Store an entry, if a later change to what it was made from would be noticed. Failing to is no error."""
     logs = [cited._log if (cited := view.sibling(sid)) else None for sid in entry.cites]
-    if not all(state.is_settled() for log in (view._log, *logs) if log for state in log.files.values()):
+    if not all(log.settled for log in (view._log, *logs) if log):
         return
     stored = vars(entry) | {"indexes": list(map(vars, entry.indexes)), "made_from": _fingerprint(view, logs)}
     with suppress(OSError):

@@ -82,11 +82,15 @@ class ActionIndex:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ActionIndex":
-        verdicts = [
-            VerdictSummary(tuple(people), *how, tuple(markers), tuple(cautions), tuple(map(ReviewNote._make, reviews)))
-            for people, *how, markers, cautions, reviews in stored["verdicts"]
+        index = cls(**stored)
+        index.rows = list(map(Row._make, stored["rows"]))
+        index.verdicts = [
+            VerdictSummary._make(
+                [tuple(people), *how, tuple(markers), tuple(notes), tuple(map(ReviewNote._make, reviews))]
+            )
+            for people, *how, markers, notes, reviews in stored["verdicts"]
         ]
-        return cls(**stored | {"rows": list(map(Row._make, stored["rows"])), "verdicts": verdicts})
+        return index
 
 
 class NotCachedError(LookupError):

@@ -132,7 +132,7 @@ def _hits(search: _Search, view: View, readings: list[Actions], needs_key: bool)
         named = (*verdict.people, *(review.user_id for review in verdict.reviews))
         hit = Hit(
             *(view.folder, view.sid, row.thread, row.id, row.at, row.name, actions.args(position), row.status),
-            *verdict,
+            **verdict._asdict(),
             roles=(*roles, Role.CORRECTED) if lost else roles,
             corrected=corrected,
             names={user: current.names[user] for user in named if user in current.names},
