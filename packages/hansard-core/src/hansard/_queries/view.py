@@ -175,6 +175,10 @@ class View:
         """The ids of the other sessions that its hints cite."""
         return sorted({sid for sid, _ in map(split_reference, self._facts.cited_early) if sid and sid != self.sid})
 
+    def _release_events(self) -> None:
+        """Free the events that are held, which would otherwise wait for the garbage collector."""
+        self._state.held = None
+
     def _reconsider(self) -> None:
         """Drop the verdicts, because a session that they rest on has changed."""
         self._facts.reconsider()
@@ -346,7 +350,7 @@ class CitedSessions:
             if session := self._find(name[0], citing):
                 view = View(session, self, raw=name[1])
                 self._events += view._facts.timeline.index
-                view._state.held = None
+                view._release_events()
                 self._views[name] = view
                 return True
         self._absent[name] = citing

@@ -24,13 +24,13 @@ from hansard._store.layout import SUFFIX, PathLike, StoredSession, claimed, find
 from hansard._store.reader import BLOCK_BYTES, CORRECTION, SegmentReader
 from hansard._store.storage import FileState, expected_bytes, is_compressed
 
-_HINT = re.compile(
-    rb'(?:_by|_ids|"value(?="\s*:\s*\[))"\s*:\s*(\[(?:\s*%(text)b\s*,?)*+\s*\]|%(text)b)'
-    % {b"text": rb'"(?:[^"\\\n]|\\.)*+"'}
+_TEXT = rb'"(?:[^"\\\n]|\\.)*+"'
+_WITH_A_SLASH = rb'(?=(?:\[(?:\s*"[^"\\/]*+"\s*,)*+\s*)?"[^"\\/]*+[\\/])'
+_CAUSES, _CONTEXT, _CORRECTED = (
+    re.compile(rb'%b"\s*:\s*%b(\[(?:\s*%b\s*,?)*+\s*\]|%b)' % (ending, _WITH_A_SLASH, _TEXT, _TEXT))
+    for ending in (b"caused_by", b"context_message_ids", b'"value')
 )
-"""Finds the value of a hint, or of a correction, which may be one."""
-
-R = TypeVar("R", bound=Event)
+"""Each finds the values of one field that may cite another session."""
 
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
@@ -220,8 +220,8 @@ def with_damage(events: Iterable[Event], damage: list[Damage]) -> Iterator[Event
 def cited_session_ids(data: bytes) -> set[str]:
     """The other sessions that the hints in some lines cite, found without parsing the lines. It may give too many."""
     found: set[str | None] = set()
-    for hint in _HINT.findall(data):
-        if b"/" in hint or b"\\u" in hint:
+    for field in (_CAUSES, _CONTEXT, _CORRECTED) if CORRECTION in data else (_CAUSES, _CONTEXT):
+        for hint in field.findall(data):
             with suppress(ValueError):
                 ids = json.loads(hint)
                 found.update(split_reference(id)[0] for id in (ids if isinstance(ids, list) else [ids]))

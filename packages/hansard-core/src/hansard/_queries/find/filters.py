@@ -63,7 +63,8 @@ class Filters:
         tools = [re.sub(r"(?s)\[.*\]", "*", tool) for tool in self.tools]
         statuses = ["" if status == NO_RESULT else status for status in self.statuses]
         users = ["" if user == UNKNOWN else user for user in self.users]  # a gap makes UNKNOWN a candidate
-        return Prefilter.of([tools, statuses, self.threads], [self.texts, users], self.since, self.until)
+        ids, span = [*self.threads, *users], (self.since, self.until)
+        return Prefilter.of([tools, statuses, self.threads], [self.texts, users], ids, span)
 
     def fits_name(self, name: str) -> bool:
         return not self.tools or any(_fits(name, glob) for glob in self.tools)

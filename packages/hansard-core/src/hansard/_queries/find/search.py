@@ -100,6 +100,7 @@ def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
         return [*problems]
     readings = _read(search, view, entry)
     hits, damage = _hits(search, view, [*readings], view.needs_key), view.damage
+    view._release_events()
     if search.cache and not damage and (cites := cited_at_any_remove(view)) is not None:
         with suppress(LookupError):  # a copy of a segment that was cut short
             for reading in readings:
