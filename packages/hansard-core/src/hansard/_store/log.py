@@ -32,6 +32,8 @@ _CAUSES, _CONTEXT, _CORRECTED = (
 )
 """Each finds the values of one field that may cite another session."""
 
+R = TypeVar("R", bound=Event)
+
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
 _SEARCHED_BLOCK = 96 * 2**10
