@@ -89,8 +89,8 @@ class HansardCallbackHandler(private.BaseHandler):
                 is_graph = private.is_graph(metadata)
                 unreported = is_graph and not private.REPORTS_PAUSES and "langgraph_node" not in metadata
                 frame = private.caller() if unreported else None
-                metadata = private.with_thread(metadata, frame)
-                node = self._tree.begin(run_id, known_input(inputs), metadata, is_graph=is_graph)
+                complete = private.with_thread(metadata, frame)
+                node = self._tree.begin(run_id, known_input(inputs), complete, is_graph=is_graph)
                 node.frame = frame
                 if parent:
                     node.invocation.follow(parent.invocation)

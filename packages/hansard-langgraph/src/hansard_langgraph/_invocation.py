@@ -153,7 +153,8 @@ class Invocation:
             self._new.add(self.conversation.unanswered)
         self._new.see_prompt(prompt)
         self._add_new(calls.run)
-        calls.provider.see_prompt(messages.newest_first(prompt), calls.causes_in(branch), self._approver)
+        if self._new.has_blocks or self._thread.awaited:
+            calls.provider.see_prompt(messages.newest_first(prompt), calls.causes_in(branch), self._approver)
         if branch.launcher is None:
             self.replies.model_started(branch.node_name)
 
@@ -232,7 +233,7 @@ class Invocation:
             self._new.add(self.earlier)
         elif not self.resumes or isinstance(self.input, Command):
             self._new.hear_input(given, state, is_graph=self.is_graph)
-        self._approves = any(map(provider.has_approval, messages.tail(given.messages)))
+        self._approves = self._new.has_blocks and any(map(provider.has_approval, messages.tail(given.messages)))
         if self.resumes:
             self.calls = self._resume(state)
         elif self._approves and self.conversation.thread is not None:

@@ -188,7 +188,9 @@ def is_reply(message: BaseMessage) -> bool:
 
 def is_finished(message: BaseMessage) -> bool:
     """Return whether a message is a whole reply: it says something, was not cut off, and waits for nothing."""
-    if not is_reply(message) or message.response_metadata.get("finish_state") not in (None, "complete"):
+    if message.type in ("human", "tool") or not is_reply(message):
+        return False
+    if message.response_metadata.get("finish_state") not in (None, "complete"):
         return False
     if (reason := _stop_reason(message)) and not _FINISHED.fullmatch(str(reason)):
         return False
@@ -205,7 +207,7 @@ def shows_its_model(message: BaseMessage) -> bool:
 
 def _stop_reason(message: BaseMessage) -> object:
     metadata = message.response_metadata
-    return metadata and next(filter(None, map(metadata.get, _STOP_REASON_KEYS)), None)
+    return next(filter(None, map(metadata.get, _STOP_REASON_KEYS)), None) if metadata else None
 
 
 def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:

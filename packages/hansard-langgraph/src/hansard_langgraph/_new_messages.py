@@ -27,6 +27,8 @@ class NewMessages:
         self.causes: dict[Cause, None] = {}
         self.resent = False
         """Whether the input brought earlier messages besides the new ones."""
+        self.has_blocks = False
+        """Whether a message that is not plain text has been met, which may be an answer to the provider."""
         self._conversation, self._kit = conversation, conversation.kit
         self._speaker, self._prompts = speaker, prompts
         self._seen: dict[str | None, str] = {}
@@ -56,6 +58,7 @@ class NewMessages:
         worked_on: list[BaseMessage] = []
         people, resent = fresh, len(given.messages) > len(tail)
         for message in tail:
+            self.has_blocks = self.has_blocks or not isinstance(message.content, str)
             if is_human(message):
                 people.append(message)
             elif messages.is_ai(message):
@@ -161,6 +164,7 @@ class NewMessages:
     def see_prompt(self, prompt: Sequence[object]) -> None:
         """Add whoever reaches a model without having been in the input or the state. Untagged text is a prompt."""
         for message in messages.tail(prompt):
+            self.has_blocks = self.has_blocks or not isinstance(message.content, str)
             if not is_human(message):
                 continue
             text, before = text_of(message), self._seen.get(message.id)

@@ -107,7 +107,7 @@ class ProviderCalls:
                 break
             sent.append(message)
         for message in reversed(sent):
-            if (call_id := message.__dict__.get("tool_call_id")) in self._awaited:
+            if (call_id := message.__dict__.get("tool_call_id", "")) in self._awaited:
                 status = getattr(message, "status", None)
                 self._see_result({"call_id": call_id, "status": status, "output": message.content}, by_host=True)
             for block in blocks_of(message):

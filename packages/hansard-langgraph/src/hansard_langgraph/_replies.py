@@ -91,6 +91,8 @@ class Replies:
         found = payload(output).messages
         if not found:
             return not self._failing
+        if self._from_models and found[-1] is self._from_models[-1]:
+            return messages.is_finished(self._from_models[-1])
         last = next((each for each in self._new(found) if messages.is_ai(each) or each.type == "tool"), None)
         if last is None:
             return False
@@ -98,7 +100,7 @@ class Replies:
             return getattr(last, "status", None) != "error" and not self._failing
         if not messages.is_finished(last):
             return False
-        if any(last is reply for reply in self._from_models) or self._is_from_model(last):
+        if self._is_from_model(last):
             return True
         if self._failing or not self._from_models:
             return not self._failing and (ran_tools or messages.shows_its_model(last))

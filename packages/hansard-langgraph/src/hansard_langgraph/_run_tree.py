@@ -105,7 +105,7 @@ class RunTree:
             node.starts -= 1
             return None
         node.ended = True
-        if may_leave_work and (node.launcher or not node.starts):
+        if may_leave_work and (node.launcher or not (node.starts or node.kind == "tools")):
             self._ended[run_id] = node
         return self.running.pop(run_id)
 
