@@ -15,7 +15,7 @@ from langchain_core.tools import tool
 
 from examples.scripted_model import ScriptedModel, ask
 from hansard import UNKNOWN
-from hansard.kit import RecordingError, _kit
+from hansard.kit import RecordingError, _kit, _state
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import APPROVE, Host, agent, decide, gated, job, said, work
 
@@ -122,7 +122,7 @@ def test_the_handler_changes_no_request(host):
 
 def test_memory_is_bounded_and_the_first_thread_can_still_resume(host, monkeypatch):
     monkeypatch.setattr(_kit, "MAX_CONVERSATIONS", 20)
-    monkeypatch.setattr(_kit, "MAX_VOICES", 20)
+    monkeypatch.setattr(_state, "MAX_VOICES", 20)
     host.handler, bot = HansardCallbackHandler(host.sess), gated(ask("drop", job="a"), *job("b"))
     host.send(bot, said("priya"))
     model = ScriptedModel(respond=lambda seen: "hello")

@@ -25,7 +25,7 @@ import hansard
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.hookspecs import hookimpl
-from hansard.kit import _kit
+from hansard.kit import _kit, _state
 from hansard.kit._index import ThreadIndex
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import Host, agent, job, line, obedient, plain, said, script, talk, work
@@ -204,7 +204,7 @@ def test_a_run_that_died_in_another_session(host, first, expected):
 
 def test_an_evicted_thread(host, monkeypatch):
     monkeypatch.setattr(_kit, "MAX_CONVERSATIONS", 2)
-    monkeypatch.setattr(_kit, "MAX_VOICES", 2)
+    monkeypatch.setattr(_state, "MAX_VOICES", 2)
     host.handler, bot = HansardCallbackHandler(host.sess), agent(ConnectionError(), *["ok"] * 4, *job("a"))
     fail(host, bot, "do it", user="priya")
     for thread in range(4):
