@@ -17,7 +17,7 @@ LAYERS = [
     {"_queries"},
     {"hookspecs"},
     {"_plugins"},
-    {"_session", "_views", "kit", "adapters"},
+    {"_session", "_views", "kit", "adapters", "guards"},
     {"testing", "_cli"},
     {"_api", "__init__", "__main__"},
 ]

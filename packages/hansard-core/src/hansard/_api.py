@@ -11,6 +11,8 @@ from hansard._model.errors import (
     ExportError,
     HansardError,
     MissingExtraError,
+    NoCurrentCallError,
+    Refused,
     SchemaVersionError,
     SessionClosedError,
     UsageError,
@@ -42,11 +44,13 @@ from hansard._model.people import People
 from hansard._model.redaction import DEFAULT_REDACTOR, Redactor
 from hansard._model.schema import event_from_json
 from hansard._plugins import PluginInfo, instrument, plugin_manager, plugins
+from hansard._queries.checking import Refusal, check
 from hansard._queries.correcting import Corrected, correct
 from hansard._queries.erasing import Erasing, ListedEvent, erase
 from hansard._queries.find.hits import Count, Hit, Role, count_hits
 from hansard._queries.find.search import find
 from hansard._queries.follow import Arrival, Follower, Revision
+from hansard._queries.guarding import Request
 from hansard._queries.holding import Held, hold
 from hansard._queries.lookup import locate
 from hansard._queries.pruning import Aged, Pruning, prune
@@ -69,6 +73,7 @@ from hansard._views.live import live_transcript
 from hansard._views.report import write_report
 from hansard._views.terminal import Style
 from hansard._views.transcript import transcript, transcript_json
+from hansard.kit._guards import current
 
 __all__ = [
     "DEFAULT_REDACTOR",
@@ -112,6 +117,7 @@ __all__ = [
     "MessageRef",
     "Method",
     "MissingExtraError",
+    "NoCurrentCallError",
     "Note",
     "Origin",
     "OutputRef",
@@ -122,7 +128,10 @@ __all__ = [
     "Pruning",
     "Redactor",
     "Ref",
+    "Refusal",
+    "Refused",
     "Relation",
+    "Request",
     "Restatement",
     "Review",
     "ReviewNote",
@@ -150,8 +159,10 @@ __all__ = [
     "WriterStart",
     "apply_corrections",
     "attribute",
+    "check",
     "correct",
     "count_hits",
+    "current",
     "erase",
     "event_from_json",
     "explain",

@@ -19,6 +19,7 @@ COMMANDS = {
     "inspect": "summarise who took part and how the verdicts were reached",
     "find": "search actions by tool, person, time, text or status",
     "why": "trace one event back to people's own words",
+    "check": "list the calls that some guards would have refused",
     "verify": "check that the log is as it was written",
     "seal": "print a manifest to keep elsewhere",
     "correct": "append a correction to a session",
@@ -31,7 +32,7 @@ COMMANDS = {
 }
 
 # Status 0 from these vouches for the whole job, so a reader that leaves early, such as `head`, must not produce it.
-_MUST_FINISH = ("verify", "seal", "prune", "erase")
+_MUST_FINISH = ("check", "verify", "seal", "prune", "erase")
 _CUT_SHORT = 141  # what a shell reports for SIGPIPE
 
 

@@ -37,5 +37,20 @@ class RecordingError(HansardError, RuntimeError):
     """A strict adapter could not record a tool call, so the tool must not run."""
 
 
+class Refused(HansardError, RuntimeError):
+    """A guard has refused a tool call, which must not run. Its text is for the model to pass on."""
+
+    def __init__(self, tool: str, guard: str, reason: str) -> None:
+        super().__init__(tool, guard, reason)
+        self.tool, self.guard, self.reason = tool, guard, reason
+
+    def __str__(self) -> str:
+        return f"{self.tool} was refused: {self.reason}"
+
+
+class NoCurrentCallError(HansardError, LookupError):
+    """`hansard.current` was called outside a recorded tool call."""
+
+
 class ExportError(HansardError, OSError):
     """An export could not be written or delivered."""

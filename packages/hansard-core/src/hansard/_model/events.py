@@ -138,6 +138,7 @@ class TurnStart(Event):
     thread: str | None = None
     history: bool | None = None
     answered_elsewhere: list[str] = _NO_ITEMS
+    unlogged: list[str] = _NO_ITEMS
     run_id: str | None = None
     trace_id: str | None = None
     span_id: str | None = None

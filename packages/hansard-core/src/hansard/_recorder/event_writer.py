@@ -48,7 +48,7 @@ class EventWriter:
         def encode(data: Fields) -> bytes:
             return payload.encode(data, own, serialize)
 
-        self.folder, self.sid, self.redactor = folder, sid, redactor
+        self.folder, self.sid, self.redactor, self.key = folder, sid, redactor, key
         self.encode = encode
         """`encode(data)` returns the JSON object that the log would hold for `data`."""
         self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, own))

@@ -3,6 +3,7 @@
 import json
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from io import BufferedReader, BytesIO
 from itertools import accumulate, chain, groupby
@@ -54,6 +55,12 @@ class SegmentReader:
         self._out_of_order = self._foreign = False
         self._unplaced: list[Damage] = []
         """Lines that held no event. They are reported once it is known which event comes next."""
+
+    def copy(self) -> "SegmentReader":
+        """A reader at the same place in the segment and in its chain, which goes on by itself."""
+        other = copy(self)
+        other.check, other._file, other._unplaced = copy(self.check), SegmentFile(self.path), [*self._unplaced]
+        return other
 
     def events(self) -> Iterator[Event]:
         """The events, in `seq` order."""

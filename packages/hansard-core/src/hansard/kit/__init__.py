@@ -1,6 +1,7 @@
 """What every adapter shares, so that an adapter only translates. docs/adapters.md shows a complete one."""
 
 from hansard._model.errors import RecordingError
+from hansard._queries.guarding import Guard
 from hansard.kit._call import Call, Cause, Reply
 from hansard.kit._causes import Voice, capped
 from hansard.kit._conversation import Conversation
@@ -13,6 +14,7 @@ __all__ = [
     "Call",
     "Cause",
     "Conversation",
+    "Guard",
     "Kit",
     "Recent",
     "RecordingError",

@@ -5,17 +5,20 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from time import perf_counter
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict, Unpack
 
+from hansard._model.errors import RecordingError, Refused
 from hansard._model.ids import RECORDER, UNKNOWN
+from hansard._queries.guarding import Request, canonical, finished
 from hansard._recorder.refs import OutputRef
 from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action, Turn
 from hansard._store.segment import Fields
 from hansard.kit._causes import Voice
+from hansard.kit._guards import LoggedCall, as_current
 from hansard.kit._state import KitState
 from hansard.kit._thread import ThreadState
 from hansard.kit._values import as_logged, is_large, under_asyncio
@@ -98,6 +101,7 @@ class Call(Step):
 
     `args` is what was requested, `status` is the last result's, and `ref` is None while the call is not in the log.
     `meta` is the last result's, and `edit` is who last changed the arguments and to what. Both outlast a restart.
+    `refused` is a guard's refusal, after which `finish` records nothing unless the call is started again.
     """
 
     ref: Action | None
@@ -110,6 +114,10 @@ class Call(Step):
         self.status: str | None = None
         self.meta: Mapping[str, Any] | None = None
         self.edit: tuple[str, Mapping[str, Any]] | None = None
+        self.refused: Refused | None = None
+        self._about_to_run: Mapping[str, Any] | None = None
+        self._guarded_args: Mapping[str, Any] | None = None
+        """The arguments with which it was last put to the guards."""
         self._began: float | None = None
         self._starts = 0
         self._links: Fields = {}
@@ -120,17 +128,50 @@ class Call(Step):
         """Whether it has started, and has had no result since."""
         return self._began is not None
 
-    def start(self) -> None:
-        """Mark the tool as about to run. Under `strict`, raise RecordingError if the log is missing anything."""
-        kit = self.run.kit
-        failures = kit.failures
-        with kit.fence:
-            self._record()
-            self.run.conversation.session._event_writer.writer.flush()
-        if kit.failures > failures:
-            kit._stop_unrecorded(self.name)
+    def start(self, args: Mapping[str, Any] | None = None, *, guard: bool = True) -> None:
+        """Do as `guard` does, unless told not to, and mark the tool as running.
+
+        Under `strict`, raise RecordingError if the log is missing anything.
+        """
+        self._about_to_run = args
+        if guard:
+            self.guard(args)
+        if not self._flush():
+            self.run.kit._stop_unrecorded(self.name)
         self._began = perf_counter()
         self._starts += 1
+
+    async def astart(self, args: Mapping[str, Any] | None = None) -> None:
+        """Do as `start` does, but await async guards on this event loop."""
+        await self.aguard(args)
+        self.start(args, guard=False)
+
+    def guard(self, args: Mapping[str, Any] | None = None) -> None:
+        """Put the call to the guards, with the `args` that are about to run if they may not be the last edit's.
+
+        If they refuse, record that and raise Refused. Call this outside the fence, since a guard may be slow.
+        """
+        if self.run.kit._guards.all:
+            finished(self._guard(args, block=True))
+
+    async def aguard(self, args: Mapping[str, Any] | None = None) -> None:
+        """Do as `guard` does, but await async guards on this event loop."""
+        if self.run.kit._guards.all:
+            await self._guard(args, block=False)
+
+    async def would_pass(self, args: Mapping[str, Any] | None = None) -> bool:
+        """Do as `aguard` does, but only return whether the guards allow it, since a review may yet change that."""
+        return await self._ask_guards(args, block=False) is None
+
+    def request(self) -> Request:
+        """Return the call as a guard would be given it now. Raise a HansardError if it is not in the log."""
+        if (logged := self._as_logged()) is None:
+            raise RecordingError(f"Hansard could not record {self.name}, so it cannot say who asked for it")
+        return self.run.kit._guards.request(logged)
+
+    def as_current(self) -> AbstractContextManager[None]:
+        """Return a block in which `hansard.current` gives this call, for as long as it is running."""
+        return as_current(self)
 
     def finish(self, status: str = "ok", **result: Unpack[Result]) -> None:
         """Record a result, even after the run has ended. `args` is what really ran, and is kept if it differs."""
@@ -167,6 +208,8 @@ class Call(Step):
             if args is not None:
                 self.edit = (user, args)
             self.run.conversation.session.review(self._record(), user_id=user, decision=decision, args=args)
+            if args is not None:
+                kit._guards.note_args(self.name, self._record().id, args)
 
     def differs(self, args: Mapping[str, Any]) -> bool:
         """Return whether `args` are not the requested ones, as far as the log can show."""
@@ -179,17 +222,53 @@ class Call(Step):
     def release(self) -> None:
         """Let go of the arguments and causes of a recorded call that is kept only to be cited."""
         if self.ref:
-            self.args, self.causes = {}, ()
+            self.args, self.causes, self._about_to_run = {}, (), None
+
+    async def _guard(self, args: Mapping[str, Any] | None, *, block: bool) -> None:
+        self.refused = None
+        if refused := await self._ask_guards(args, block=block):
+            self._guarded_args = self._latest_args()
+            self.finish("denied", error=str(refused), args=args, meta={"guard": refused.guard})
+            self.refused = refused
+            raise refused
+
+    async def _ask_guards(self, args: Mapping[str, Any] | None, *, block: bool) -> Refused | None:
+        self._about_to_run = args
+        guards, asked = self.run.kit._guards, self._latest_args()
+        refused = await guards.refusal(self.name, self._as_logged(), block=block) if guards.cover(self.name) else None
+        self._guarded_args = None if refused else asked
+        return refused
+
+    def _latest_args(self) -> Mapping[str, Any]:
+        if self._about_to_run is not None:
+            return self._about_to_run
+        return self.edit[1] if self.edit else self.args
+
+    def _as_logged(self) -> LoggedCall | None:
+        if not (self._flush() and self.ref):
+            return None
+        thread, args = self.run.conversation, self._latest_args()
+        return LoggedCall(thread.session, thread.thread, self.ref.id, self.name, args, tuple(thread._unlogged))
+
+    def _flush(self) -> bool:
+        """Write the action and any gap that is owed, and return whether that worked."""
+        with self.run.kit.fence:
+            self._record()
+            self.run.conversation.session._event_writer.writer.flush()
+            return True
+        return False
 
     def _settle(self, status: str, result: Result) -> Callable[[], object]:
         """Take in a result, and return the function that writes it."""
         if unexpected := result.keys() - Result.__optional_keys__:
             raise TypeError(f"finish() takes no {', '.join(sorted(unexpected))}")
+        if self.refused:  # a framework goes on to report the refusal as the tool's error
+            return lambda: None
         if earlier := self.run._writing.get(self):
             wait([earlier])
         duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
         status = "not_run" if result.get("answered_by") else status
-        self._began, self.status, self.meta = None, status, self._meta_of(result)
+        self._began, self.status, self.meta = None, status, self._meta_of(status, result)
         if status not in UNSETTLED or result.get("answered_by"):
             self.run.forget(self)
         args = result.get("args")
@@ -203,12 +282,26 @@ class Call(Step):
             meta=self.meta,
         )
 
-    def _meta_of(self, result: Result) -> Mapping[str, Any] | None:
+    def _meta_of(self, status: str, result: Result) -> Mapping[str, Any] | None:
         attempts = result.get("attempts") or self._starts
         shared = {name: value for name in ("answered_by", "reported", "ran_at") if (value := result.get(name))}
         if attempts > 1:
             shared["attempts"] = attempts
+        if self.run.kit._guards.all and status not in UNSETTLED:
+            shared |= self._guard_meta(status, result)
         return {**shared, **(result.get("meta") or {})} if shared else result.get("meta")
+
+    def _guard_meta(self, status: str, result: Result) -> dict[str, Any]:
+        """Return what the log must say if the guards did not see the call, or saw other arguments than it shows."""
+        if self._guarded_args is None:
+            ran = self._starts or status in ("ok", "unknown") or result.get("ran_at") or result.get("reported")
+            return {"unguarded": True} if ran and status != "denied" else {}
+        if (shown := result.get("args")) is None or not self.differs(shown):
+            shown = self.edit[1] if self.edit else self.args
+        if shown is self._guarded_args or not self.run.kit._guards.cover(self.name):
+            return {}
+        both = as_logged(self.run.conversation.session, "args", [dict(shown), dict(self._guarded_args)])
+        return {} if len(set(map(canonical, both))) == 1 else {"guarded_args": self._guarded_args}
 
     def _report_failure(self, writing: Future[object]) -> None:
         with self.run.kit.fence:
@@ -230,6 +323,7 @@ class Call(Step):
                 _ids=self._links,
                 **self._hints,
             )
+            self.run.kit._guards.note_args(self.name, self.ref.id, self.args)
         return self.ref
 
     def _unlike(self, known: Mapping[str, Any], args: Mapping[str, Any]) -> bool:
@@ -237,4 +331,4 @@ class Call(Step):
             if args is known or args == known:
                 return False
         session = self.run.conversation.session
-        return as_logged(session, "args", dict(known)) != as_logged(session, "args", dict(args))
+        return bool(as_logged(session, "args", dict(known)) != as_logged(session, "args", dict(args)))

@@ -17,6 +17,7 @@ from hansard.kit._run import Ending, Run
 from hansard.kit._thread import ThreadState
 from hansard.kit._values import as_logged, usable_key
 
+MAX_UNLOGGED = 200
 _PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
 _LOST = "events of this thread may have been lost"
 _ELSEWHERE = "the thread's last run is not in this log"
@@ -68,6 +69,16 @@ class Conversation(ThreadState):
             voice.user_id, voice.why_unknown = user, ""
             voices.note_recorded(voice)
         return voice
+
+    def note_unlogged(self, *user_ids: object) -> None:
+        """Note who wrote earlier messages that the model sees and this log lacks. None is UNKNOWN.
+
+        A live verdict lists them too, wherever a reading with those words could find an earlier request. The next
+        run records them. If this log is behind and none were noted, it records UNKNOWN.
+        """
+        with self.kit.fence:
+            users, self._just_noted = map(self.kit.user, user_ids), True
+            self._unlogged.update((user if len(self._unlogged) < MAX_UNLOGGED else UNKNOWN, None) for user in users)
 
     def recognise(
         self, *, user: str | None = None, key: object = None, text: str | None = None, recall: bool = True
@@ -143,7 +154,7 @@ class Conversation(ThreadState):
             if not own and (carried or not unprompted):
                 own = {Voice.unknown("the adapter saw no message behind this run"): None}
             own = dict.fromkeys([*carried, *own])
-        run = self._new_run(tuple(own), history, run_id, metadata)
+        run = self._new_run(tuple(own), history, after, run_id, metadata)
         run._answered_elsewhere = elsewhere
         with self.kit.fence:
             run.open_turn()
@@ -172,7 +183,7 @@ class Conversation(ThreadState):
         elif not turns:
             earlier = [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
-        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, run_id, metadata)
+        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, after, run_id, metadata)
         run.restating = not turns
         if turns:
             last = max(turns, key=lambda turn: turn.last)
@@ -212,9 +223,17 @@ class Conversation(ThreadState):
                 self._record_unanswered(answered)
 
     def _new_run(
-        self, causes: tuple[Cause, ...], history: bool, run_id: object, metadata: Mapping[str, Any] | None
+        self,
+        causes: tuple[Cause, ...],
+        history: bool,
+        after: object,
+        run_id: object,
+        metadata: Mapping[str, Any] | None,
     ) -> Run:
         run = Run(self, causes, history=history)
+        noted, self._just_noted = self._just_noted, False
+        if noted or (history and self.is_behind(after)):
+            run._unlogged = list(self._unlogged) if noted else [UNKNOWN]
         with self.kit.fence:
             run._link(run_id, metadata)
         with self.kit.fence:

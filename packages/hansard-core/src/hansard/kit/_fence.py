@@ -4,7 +4,7 @@ import logging
 import threading
 from types import TracebackType
 
-from hansard._model.errors import RecordingError, SessionClosedError, WriterError
+from hansard._model.errors import RecordingError, Refused, SessionClosedError, WriterError
 from hansard._model.forks import watch_forks
 from hansard._store.writer import Writer
 
@@ -15,7 +15,7 @@ _ALWAYS_LOGGED = 10
 class Fence:
     """A block that holds the adapter's lock. An exception in it is logged, counted and owed to the log as a gap.
 
-    It nests, and only `RecordingError` passes through it. The gap goes to the session that the block last used.
+    It nests, and only `RecordingError` and `Refused` pass through it. The gap goes to the session that it last used.
     """
 
     def __init__(self, writer: Writer) -> None:
@@ -31,7 +31,7 @@ class Fence:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         try:
-            if not isinstance(error, Exception) or isinstance(error, RecordingError):
+            if not isinstance(error, Exception) or isinstance(error, RecordingError | Refused):
                 return False
             self._report(error)
             return True

@@ -1,11 +1,13 @@
 """An adapter's hold on its sessions."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 from weakref import WeakSet
 
 from hansard._model.errors import HansardError, WriterError
+from hansard._queries.guarding import Guard, finished
 from hansard._recorder.arguments import usable_id
 from hansard._recorder.per_thread import ThreadSessions
 from hansard._recorder.session import Session
@@ -23,14 +25,19 @@ _kits: WeakSet["Kit"] = WeakSet()
 class Kit(KitState):
     """A kit records for one adapter instance, which puts each callback's body inside `with kit.fence:`.
 
-    No method here or on what it hands out raises, except `start` under `strict`. Memory is bounded: what is
+    No method here or on what it hands out raises, except to stop a tool from starting. Memory is bounded: what is
     forgotten is found in the log again, or becomes UNKNOWN's.
     """
 
     def __init__(
-        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+        self,
+        session: Session | ThreadSessions,
+        *,
+        strict: bool = False,
+        guards: Iterable[Guard] | None = None,
+        record_metadata: Iterable[str] = (),
     ) -> None:
-        super().__init__(session, strict=strict, record_metadata=record_metadata)
+        super().__init__(session, strict=strict, guards=guards, record_metadata=record_metadata)
         self._conversations: Recent[str | None, Conversation] = Recent(MAX_CONVERSATIONS)
         _kits.add(self)
 
@@ -54,15 +61,25 @@ class Kit(KitState):
         await asyncio.to_thread(_read_ahead, session, name)
         return self.conversation(thread)
 
-    def start(self, call: Call | None, name: str) -> None:
-        """Start `call`, which is None if the adapter failed before it could record the tool `name`.
-
-        Under `strict`, this raises RecordingError for a tool that must not run. Its text is for the model.
-        """
+    def start(self, call: Call | None, name: str, args: Mapping[str, Any] | None = None) -> None:
+        """Do `call.start(args)`, where `call` is None if the adapter failed before it could record the tool `name`."""
         if call is not None:
-            call.start()
+            call.start(args)
+        elif refused := finished(self._guards.refusal(name, None, block=True)):
+            raise refused
         else:
             self._stop_unrecorded(name)
+
+    async def astart(self, call: Call | None, name: str, args: Mapping[str, Any] | None = None) -> None:
+        """Do as `start` does, but await async guards on this event loop."""
+        if call is None:
+            self.start(None, name)
+        else:
+            await call.astart(args)
+
+    def find_current_with(self, find: Callable[[], Call | None]) -> None:
+        """Have `hansard.current` ask `find` which call it is running in, if `Call.as_current` cannot wrap a tool."""
+        self._guards.find_current = find
 
     def close(self) -> None:
         """Cancel the runs that are still open, and write any gap that is owed. The sessions stay open."""

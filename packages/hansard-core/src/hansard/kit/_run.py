@@ -49,6 +49,7 @@ class Run:
         """The ids that its turn and each of its actions carry, besides those of a span."""
         self._metadata: Mapping[str, Any] | None = None
         self._answered_elsewhere: list[str] = []
+        self._unlogged: list[str] = []
         self._position: object = None
         self._turn: Turn | None = None
         self._context: object = None
@@ -238,6 +239,8 @@ class Run:
             ids = self._links | self._span
             if self._answered_elsewhere:
                 ids["answered_elsewhere"] = self._answered_elsewhere
+            if self._unlogged:
+                ids["unlogged"] = self._unlogged
             session, thread = conversation.session, conversation.thread
             self._turn = session.turn(context, thread=thread, history=history, meta=self._metadata, _ids=ids)
             self._context = context

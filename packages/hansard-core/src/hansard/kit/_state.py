@@ -6,10 +6,12 @@ from uuid import UUID
 from hansard._model.errors import RecordingError
 from hansard._model.ids import UNKNOWN
 from hansard._plugins import resolve_user
+from hansard._queries.guarding import Guard
 from hansard._recorder import arguments
 from hansard._recorder.per_thread import ThreadSessions
 from hansard._recorder.session import Session
 from hansard.kit._fence import Fence
+from hansard.kit._guards import Guards
 from hansard.kit._links import metadata_keys
 from hansard.kit._recent import Recent
 from hansard.kit._voices import VoiceCache
@@ -23,7 +25,12 @@ class KitState:
     """The state is the part of a `Kit` that needs no conversation: its sessions, its fence and its memory."""
 
     def __init__(
-        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+        self,
+        session: Session | ThreadSessions,
+        *,
+        strict: bool = False,
+        guards: Iterable[Guard] | None = None,
+        record_metadata: Iterable[str] = (),
     ) -> None:
         if not isinstance(session, Session | ThreadSessions):
             wanted = "what hansard.session() returned, or hansard.per_thread()"
@@ -32,6 +39,8 @@ class KitState:
         self._metadata_keys = metadata_keys(record_metadata)
         self.session = self._session_of(None)
         self.fence = Fence(self.session._event_writer.writer)
+        self._guards = Guards(guards)
+        self._guards.prepare(self.session)
         self._voices = VoiceCache(MAX_VOICES)
         self._open_runs: Recent[object, Callable[[str], None]] = Recent(MAX_OPEN_RUNS)
         """Each run that has not ended, with the function that ends it."""
@@ -42,6 +51,10 @@ class KitState:
     def failures(self) -> int:
         """How many times recording has failed."""
         return self.fence.failures
+
+    def is_guarded(self, tool: str) -> bool:
+        """Return whether any guard covers the tool with this name."""
+        return self._guards.cover(tool)
 
     def user(self, tag: object) -> str:
         """Return the user id that a tag stands for: UNKNOWN unless it is a string, an integer or a UUID."""

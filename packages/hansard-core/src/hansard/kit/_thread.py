@@ -20,6 +20,10 @@ class ThreadState:
     def __init__(self, kit: KitState, thread: str | None) -> None:
         self.kit, self.thread = kit, thread
         self.state: Any = None
+        self._unlogged: dict[str, None] = {}
+        """The authors of messages that the model sees and this log lacks."""
+        self._just_noted = False
+        """Whether the adapter has named those authors since the last run began."""
         self._session = session = kit._session_of(thread)
         self._histories = histories_of(session)
         self._position: str | None = None

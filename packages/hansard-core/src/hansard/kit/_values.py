@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from typing import Any
 
 from hansard._recorder.arguments import usable_id
 from hansard._recorder.session import Session
@@ -17,7 +18,7 @@ def usable_key(key: object) -> str | None:
     return usable_id(name) if name.strip() else None
 
 
-def as_logged(session: Session, field: str, value: object) -> object:
+def as_logged(session: Session, field: str, value: object) -> Any:
     """Return what a reader of the log would find in a field that was given `value`."""
     return json.loads(session._event_writer.encode({field: value}))[field]
 

@@ -68,6 +68,16 @@ def _weigh(weighing: "_Weighing") -> Grounds | None:
     return Grounds(messages, reply_id, best.result_id)
 
 
+def is_spelled_out(action: AgentAction, messages: Sequence[str]) -> bool:
+    """Whether new messages hold every value of an action, or its name if it has none.
+
+    `find_requests` then finds nothing, whatever was said before.
+    """
+    said = tuple(PersonText("", "", message, 0) for message in messages)
+    weighing = _Weighing(action, Exchange(said), [], ThreadWords())
+    return bool(weighing.new) and (weighing.value_terms or weighing.name) <= weighing.new
+
+
 class _Weighing:
     """One action, with who accounts for each of its terms.
 

@@ -1,0 +1,146 @@
+"""Puts a kit's calls to its guards, and tells a running tool who is behind it."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from typing import Any, Protocol
+from weakref import WeakKeyDictionary, WeakSet
+
+from hansard._model import payload
+from hansard._model.errors import HansardError, NoCurrentCallError, Refused
+from hansard._model.people import NOBODY_LISTED, People, find_people
+from hansard._plugins import serialize
+from hansard._queries.guarding import Guard, Request, canonical, checked_guards, covering, decide, name_of
+from hansard._queries.live import LiveRequests
+from hansard._recorder.session import Session
+from hansard._store.chain import find_keys
+from hansard._store.layout import StoredSession
+from hansard.kit._recent import Recent
+from hansard.kit._values import as_logged
+
+MAX_DIGESTS = 10_000
+
+_logger = logging.getLogger("hansard")
+_live: WeakKeyDictionary[Session, LiveRequests] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class LoggedCall:
+    """A logged call holds where an action is, the arguments about to run, and who spoke in words that the log lacks."""
+
+    session: Session
+    thread: str | None
+    action_id: str
+    name: str
+    args: Mapping[str, Any]
+    unlogged: tuple[str, ...]
+
+
+class RunningCall(Protocol):
+    """What `current` needs of a call."""
+
+    _began: float | None
+
+    def request(self) -> Request: ...
+
+
+class Guards:
+    """The guards of one kit. `find_current` is its adapter's way to find the call that some code is running in."""
+
+    def __init__(self, guards: Iterable[Guard] | None) -> None:
+        self.all = checked_guards(guards)
+        self.find_current: Callable[[], RunningCall | None] | None = None
+        self._people = find_people(None) if self.all else NOBODY_LISTED
+        self._digests: Recent[str, bytes] = Recent(MAX_DIGESTS)
+        """A digest of each guarded action's arguments with their secrets, which the log cannot tell apart."""
+        _of_every_kit.add(self)
+
+    def cover(self, tool: str) -> bool:
+        """Return whether any of them has a say on a tool."""
+        return bool(self.all and covering(self.all, tool))
+
+    def prepare(self, session: Session) -> None:
+        """Read a session's log now, so that no call waits for it."""
+        if self.all:
+            with suppress(HansardError, OSError):  # the first call meets the same error, and is refused
+                _live_requests(session, self._people).catch_up()
+
+    def note_args(self, tool: str, action_id: str, args: Mapping[str, Any]) -> None:
+        """Remember the arguments that were requested or edited in, which are what a reviewer would approve."""
+        if self.cover(tool):
+            self._digests.put(action_id, _digest(_with_secrets(args)))
+
+    def request(self, call: LoggedCall) -> Request:
+        """Return a call's request, with its real arguments."""
+        session, logged = call.session, as_logged(call.session, "args", dict(call.args))
+        thread = call.thread and session._event_writer.label(call.thread)
+        request = _live_requests(session, self._people).request(
+            thread, call.action_id, logged, self._people, call.unlogged
+        )
+        approvers = request.approvers
+        if approvers and (real := _with_secrets(call.args)) != logged:
+            approvers = approvers if self._digests.get(call.action_id) == _digest(real) else ()
+        return replace(request, name=call.name, args=dict(call.args), thread=call.thread, approvers=approvers)
+
+    async def refusal(self, tool: str, call: LoggedCall | None, *, block: bool) -> Refused | None:
+        """Return why a tool must not run, if it must not. `call` is None if it could not be recorded."""
+        if not (guards := covering(self.all, tool)):
+            return None
+        if call is None:
+            return Refused(tool, name_of(guards[0]), "Hansard could not record it")
+        try:
+            request = self.request(call)
+        except Exception as error:
+            _logger.exception("Hansard could not read who asked for %s, so it is refused", tool)
+            return Refused(
+                tool, name_of(guards[0]), f"Hansard could not read who asked for it ({type(error).__name__})"
+            )
+        return await decide(guards, request, block=block)
+
+
+_of_every_kit: WeakSet[Guards] = WeakSet()
+_current: ContextVar[RunningCall | None] = ContextVar("_current", default=None)
+
+
+def current() -> Request:
+    """Return the request of the tool call that this code is running in. Raise NoCurrentCallError if there is none."""
+    finders = filter(None, [guards.find_current for guards in list(_of_every_kit)])
+    running = [call for call in (_current.get(), *(find() for find in finders)) if call and call._began is not None]
+    if not running:
+        raise NoCurrentCallError(
+            "no tool call that Hansard records is running here: call hansard.current() inside a tool, "
+            "and start the tool's own threads with contextvars.copy_context().run"
+        )
+    return max(running, key=lambda call: call._began or 0).request()  # one framework's tool may run another's agent
+
+
+@contextmanager
+def as_current(call: RunningCall) -> Iterator[None]:
+    """Return a block in which `current` gives this call."""
+    token = _current.set(call)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def _live_requests(session: Session, people: People) -> LiveRequests:
+    if (live := _live.get(session)) is None:
+        key = session._event_writer.key
+        keys = key and find_keys([key, *(find_keys(None) or ())])
+        live = _live.setdefault(session, LiveRequests(StoredSession(session.sid, (session.dir,)), keys or None, people))
+    return live
+
+
+def _with_secrets(args: Mapping[str, Any]) -> object:
+    return json.loads(payload.encode({"args": dict(args)}, None, serialize))["args"]
+
+
+def _digest(args: object) -> bytes:
+    return sha256(canonical(args).encode()).digest()
