@@ -75,6 +75,10 @@ class Root:
         with suppress(hansard.HansardError):
             hansard.correct(self.path, f"{target.sid}/{target.id}", *self.rng.choice(changes), user_id="z", reason="r")
 
+    def erase(self):
+        with suppress(hansard.HansardError):
+            hansard.erase(self.path, user=self.rng.choice(USERS), by="z", reason="asked", apply=True, force=True)
+
     def compress(self):
         if (path := self.segment()).exists():
             path.with_name(f"{path.name}.gz").write_bytes(gzip.compress(path.read_bytes()))
@@ -94,7 +98,15 @@ def test_the_cached_answer_is_always_the_uncached_one(tmp_path, cache, seed):
     for days_ago in (0, 0, 0, 0, 90):
         root.append(days_ago)
     root.causes = root.causes[:-2]
-    changes = [root.append] * 3 + [root.correct, root.correct, root.edit, root.compress, root.prune, root.delete]
+    changes = [root.append] * 2 + [
+        root.correct,
+        root.correct,
+        root.erase,
+        root.edit,
+        root.compress,
+        root.prune,
+        root.delete,
+    ]
     for change in root.rng.sample(changes, 7):
         settle()
         for query in root.rng.choices(QUERIES, k=8):

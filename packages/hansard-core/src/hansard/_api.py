@@ -71,6 +71,7 @@ from hansard._store.log import read_events, read_session
 from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report
+from hansard._views.seal_file import write_seal
 from hansard._views.terminal import Style
 from hansard._views.transcript import transcript, transcript_json
 from hansard.kit._guards import current
@@ -189,4 +190,5 @@ __all__ = [
     "transcript_json",
     "verify",
     "write_report",
+    "write_seal",
 ]

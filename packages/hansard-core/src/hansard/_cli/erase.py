@@ -37,6 +37,7 @@ def run(options: argparse.Namespace) -> int:
         reason=options.reason,
         apply=options.yes,
         key=key_of(options),
+        people=options.people,
         force=options.force,
     )
     if options.json:

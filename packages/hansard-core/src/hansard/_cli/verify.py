@@ -16,7 +16,10 @@ _COLOURS = {"intact": "green", "unproven": "yellow", "failed": "red"}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_path(parser)
-    parser.add_argument("--seal", metavar="FILE", help="also compare with a manifest that hansard seal printed")
+    parser.add_argument(
+        "--seal", action="append", metavar="FILE", help="also compare with this seal; it may be repeated"
+    )
+    parser.add_argument("--signers", metavar="FILE", help="each seal must be signed by one of these allowed signers")
     add_scan_options(parser)
     add_output_options(parser)
 
@@ -33,7 +36,14 @@ def run(options: argparse.Namespace) -> int:
         shown += 1
 
     with scanning(options) as where:
-        result = verify(options.path, key=key_of(options), seal=options.seal, on_session=on_session, **where)
+        result = verify(
+            options.path,
+            key=key_of(options),
+            seal=options.seal,
+            signers=options.signers,
+            on_session=on_session,
+            **where,
+        )
     if not options.json:
         if not shown:
             show(result)
@@ -84,6 +94,7 @@ def _as_json(result: Verification) -> dict[str, object]:
         "resolved_references": result.resolved_references,
         "unresolved_references": result.unresolved_references,
         "sealed_lines": result.sealed_lines,
+        "signed_by": result.signed_by,
         "corrections_since_seal": result.corrections_since_seal,
         "pruned_sessions": result.pruned_sessions,
         "problem_count": result.problem_count,

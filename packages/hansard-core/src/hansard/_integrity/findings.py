@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from hansard._model.phrases import counted
+from hansard._model.phrases import counted, quoted, series
 from hansard._store import chain
 
 MAX_LISTED = 1000
@@ -47,6 +47,8 @@ class Verification:
     """The kind of chain that lines were checked against, if any were."""
     sealed_lines: int | None = None
     """How many lines are as a seal lists them, or None if no seal was given."""
+    signed_by: tuple[str, ...] = ()
+    """Who signed the seals, if their signatures were checked and hold."""
     corrections_since_seal: int = 0
     """How many corrections the seal does not cover. Each changes what a sealed event may say."""
     sessions_needing_a_key: int = 0
@@ -78,6 +80,8 @@ class Verification:
             return f"Unproven: no problem found in {scope}, with {counted(self.caveat_count, 'caveat')}."
         if self.chain == chain.KEYED:
             return f"Intact: {scope}, all chained with the key."
+        if self.sessions_needing_a_key:
+            return f"Intact: {scope}."
         if self.sealed_lines is not None:
             return f"Intact: {scope}, with an unbroken chain."
         return f"Intact: {scope}, with an unbroken chain (only a key or a seal would expose a recomputed one)."
@@ -89,6 +93,8 @@ class Verification:
         notes = []
         if self.ok and self.sealed_lines:
             notes.append(f"{self.sealed_lines:,} as sealed, {max(self.events - self.sealed_lines, 0):,} added since")
+        if self.signed_by:
+            notes.append(f"the seal is signed by {series([quoted(name) for name in self.signed_by])}")
         if self.corrections_since_seal:
             notes.append(f"{counted(self.corrections_since_seal, 'correction')} made since the seal")
         if self.pruned_sessions:
@@ -108,6 +114,11 @@ class Verification:
             problem_count=self.problem_count + len(wrong),
             caveat_count=self.caveat_count + len(unknown),
         )
+
+    def without_caveat(self, kind: str, path: Path) -> "Verification":
+        """This result without a caveat that has been cleared up."""
+        kept = tuple(each for each in self.caveats if (each.kind, each.path) != (kind, path))
+        return replace(self, caveats=kept, caveat_count=self.caveat_count - len(self.caveats) + len(kept))
 
     def plus(self, other: "Verification") -> "Verification":
         """This result with another's findings and figures added."""

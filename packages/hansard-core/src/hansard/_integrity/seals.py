@@ -2,21 +2,24 @@
 
 import json
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hansard._integrity.digests import SegmentDigest, SessionDigest, digest_from_json, segment_digest
+from hansard._integrity.digests import SegmentDigest, SessionDigest, segment_digest
 from hansard._integrity.findings import Finding, Verification
-from hansard._model.errors import UsageError
 from hansard._model.phrases import counted
-from hansard._store.layout import SUFFIX, PathLike
+from hansard._store.layout import SUFFIX
 from hansard._store.log import Log
 from hansard._store.storage import plain_name
 
 SEAL_VERSION = 1
-MAX_SEAL_BYTES = 2**30
+
+
+class PreviousSeal(NamedTuple):
+    """How a seal names the one before it: by its time, and the SHA-256 of its file."""
+
+    created: str
+    sha256: str
 
 
 class Seal(NamedTuple):
@@ -26,35 +29,23 @@ class Seal(NamedTuple):
     sessions: dict[str, SessionDigest]
     skipped: tuple[str, ...] = ()
     """A line for each session that could not be read, and so is not covered."""
+    previous: PreviousSeal | None = None
 
     def to_json(self) -> str:
         """The manifest, with each session on a line of its own."""
-        head = json.dumps({"hansard_seal_version": SEAL_VERSION, "created": self.created, "skipped": self.skipped})
+        link = {"previous": self.previous._asdict()} if self.previous else {}
+        head = json.dumps(
+            {"hansard_seal_version": SEAL_VERSION, "created": self.created, **link, "skipped": self.skipped}
+        )
         lines = (f"  {json.dumps(name)}: {json.dumps(held.to_json_dict())}" for name, held in self.sessions.items())
         return head[:-1] + ', "sessions": {\n' + ",\n".join(lines) + "\n}}\n"
 
 
-def read_seal(file: PathLike) -> Seal:
-    """The seal in a file. Raises UsageError if it is not one."""
-    try:
-        with open(Path(file).expanduser(), "rb") as opened:  # it may be a pipe, whose size is not known
-            data = b"".join(islice(iter(partial(opened.read, 2**20), b""), (MAX_SEAL_BYTES >> 20) + 1))
-        if len(data) > MAX_SEAL_BYTES:
-            raise ValueError(f"it is larger than {MAX_SEAL_BYTES >> 30} GiB")
-        match json.loads(data):
-            case {"hansard_seal_version": int(version)} if version > SEAL_VERSION:
-                raise ValueError(f"it has version {version}; upgrade hansard-core to read it")
-            case {"hansard_seal_version": 1, "created": str(created), "sessions": dict(sessions)} if sessions:
-                return Seal(created, {name: digest_from_json(held) for name, held in sessions.items()})
-        raise ValueError("it needs hansard_seal_version, created and at least one session")
-    except OSError as error:
-        raise UsageError(f"cannot read the seal {file}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{file} is not a seal that hansard seal printed: {error}") from None
+def compare(result: Verification, sealed: SessionDigest, log: Log, *, signed: bool) -> Verification:
+    """`result`, with a problem for each sealed segment that no longer begins with the lines that it had.
 
-
-def compare(result: Verification, sealed: SessionDigest, log: Log) -> Verification:
-    """`result`, with a problem for each sealed segment that no longer begins with the lines that it had."""
+    A segment that a `signed` seal covers whole needs no key, since the signature vouches for its lines.
+    """
     copies: dict[str, list[Path]] = {}
     for path in log.files:
         copies.setdefault(plain_name(path.name), []).append(path)
@@ -67,6 +58,8 @@ def compare(result: Verification, sealed: SessionDigest, log: Log) -> Verificati
             problems.append(Finding("seal", path, 0, fault))
         else:
             matching += then.lines
+            if signed and result.sessions_needing_a_key and segment_digest(path) == then:
+                result = result.without_caveat("no_key", path)
     sealed_lines = {name.removesuffix(SUFFIX): then.lines for name, then in sealed.segments.items()}
     corrections = sum(correction.seq > sealed_lines.get(correction.w, 0) for correction in log.corrections())
     return replace(result, sealed_lines=matching, corrections_since_seal=corrections).noting(problems)

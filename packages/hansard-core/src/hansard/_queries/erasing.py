@@ -9,6 +9,7 @@ from hansard._integrity.holds import why_held
 from hansard._model.errors import HansardError, UsageError, WriterError
 from hansard._model.events import Erasure, Event
 from hansard._model.ids import new_id
+from hansard._model.people import NOBODY_LISTED, People, PeopleSource, find_people
 from hansard._queries.amending import new_segment, own_log, reason_given
 from hansard._queries.lookup import locate
 from hansard._queries.scan import Unreadable
@@ -79,16 +80,18 @@ def erase(
     reason: str,
     apply: bool = False,
     key: Key = None,
+    people: PeopleSource = None,
     force: bool = False,
 ) -> Erasing:
     """Find the content of a `user` and their work, of one `event`, or that holds `text`. With `apply`, erase it.
 
+    A `user` has all the ids that `people` gives them.
     `path` is a session or a root. Each session that changes first gets a record of who erased which events and why. If
     any of them is live, on hold, short of its key, damaged (unless `force`), or has the content in format 3, `apply`
     raises UsageError and changes nothing. An erasure that was interrupted is finished by the next.
     """
     user_id, reason, keys = arguments.user(by, "by"), reason_given(reason), find_keys(key)
-    selector = _selector(path, user, event, text, keys)
+    selector = _selector(path, user, event, text, keys, find_people(people))
     if isinstance(selector, WithText) and selector.is_in([reason, user_id]):
         raise UsageError("the record would hold the very text that is to be erased: word the reason without it")
     sessions, result = find_sessions(path), Erasing(apply)
@@ -108,14 +111,16 @@ def erase(
     return result
 
 
-def _selector(path: PathLike, user: object, event: str | None, text: str | None, keys: Keys) -> Selector:
+def _selector(
+    path: PathLike, user: object, event: str | None, text: str | None, keys: Keys, people: People
+) -> Selector:
     if [user, event, text].count(None) != 2:
         raise UsageError("say what to erase with just one of user, event and text")
     if event is not None:
         view, found = locate(path, arguments.text("event", event), key=keys)
         return OfEvent(view.sid, found.id)
     if text is None:
-        return OfUser(arguments.user(user, "user"))
+        return OfUser(people.ids_of(arguments.user(user, "user")))
     if not arguments.text("text", text).strip():
         raise UsageError("the text to erase is empty")
     return WithText(text)
@@ -126,7 +131,7 @@ def _plans(
 ) -> dict[str, _Plan]:
     """The plan for each session that has something to erase. What is found on the way is entered in `result`."""
     # Keys are checked only where something is to be erased. Elsewhere a wrong one would cloud verdicts for nothing.
-    cited, plans = CitedSessions(root, None, sessions), {}
+    cited, plans = CitedSessions(root, None, NOBODY_LISTED, sessions), {}
     for session in sessions:
         cited.trim()
         try:

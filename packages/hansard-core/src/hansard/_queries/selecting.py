@@ -32,16 +32,16 @@ class Selector(Protocol):
 class OfUser:
     """Selects a person's words, and the content of the work whose verdict lists them."""
 
-    user_id: str
+    user_ids: tuple[str, ...]
     _values: set[str] = field(default_factory=set)
     _quotes: set[int] = field(default_factory=set)
     _names: set[str] = field(default_factory=set)
 
     def chosen(self, view: View) -> set[str]:
-        work = {id for id, verdict in view.verdicts.items() if self.user_id in verdict.people}
+        work = {id for id, verdict in view.verdicts.items() if any(user in verdict.people for user in self.user_ids)}
         ids, answered, results = set(work), set(work), list[tuple[str, str]]()
         for event in view.stream():
-            if vars(event).get("user_id") == self.user_id and type(event) not in ev.RECORDS:
+            if vars(event).get("user_id") in self.user_ids and type(event) not in ev.RECORDS:
                 ids.add(event.id)
                 self._learn(event)
                 if isinstance(event, ev.Review) and event.decision != "approved":  # what they said is in the result
@@ -54,7 +54,7 @@ class OfUser:
         return ids | {each.id for each in view._log.corrections() if each.target_id in ids}
 
     def is_in_fragment(self, line: bytes) -> bool:
-        return b'"user_id":%b' % json.dumps(self.user_id).encode() in line
+        return any(b'"user_id":%b' % json.dumps(user).encode() in line for user in self.user_ids)
 
     def is_repeated_in(self, event: Event) -> bool:
         folded = text.fold("\n".join(_strings(content_of(event).values())))

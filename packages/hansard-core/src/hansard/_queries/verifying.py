@@ -1,14 +1,17 @@
 """Verifies a session or a root, and compares it with a seal."""
 
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from hansard._integrity.findings import Finding, Verification
+from hansard._integrity.digests import SessionDigest
+from hansard._integrity.findings import Finding, Findings, Verification
 from hansard._integrity.pruned import PruneLog, removals
-from hansard._integrity.seals import Seal, compare, read_seal
+from hansard._integrity.seal_files import SealFile, check_links, check_signatures, read_seal
+from hansard._integrity.seals import Seal, compare
 from hansard._integrity.session import check_session
 from hansard._model.errors import HansardError, UsageError
 from hansard._queries.scan import Progress, Unreadable, as_given, scan
@@ -24,27 +27,50 @@ def verify(
     path: PathLike,
     *,
     key: Key = None,
-    seal: Seal | PathLike | None = None,
+    seal: Seal | PathLike | Sequence[Seal | PathLike] | None = None,
+    signers: PathLike | None = None,
     executor: Executor | None = None,
     progress: Progress = None,
     on_session: Callable[[Verification], object] | None = None,
 ) -> Verification:
     """Check a session, or every session under a root, and return the result for all of it.
 
-    With `key`, or else the environment's, every segment must be chained with it. With `seal`, or the name of a file
-    that holds one, all that it lists must still be there. For a root, `on_session` gets each session's own result, in
-    the order of the folders' paths, and then those of sealed sessions that are gone.
+    With `key`, or else the environment's, every segment must be chained with it. With `seal`, the name of a file
+    that holds one, or a list of those, all that they list must still be there. With `signers`, a file of allowed
+    signers, each must be signed. For a root, `on_session` gets each session's own result, in the order of the folders'
+    paths, then those of sealed sessions that are gone, and then what was found in the seals themselves.
     """
-    folder, secret = Path(path).expanduser(), find_keys(key)
-    sealed = None if seal is None else _SealCheck(seal if isinstance(seal, Seal) else read_seal(seal), secret)
+    folder, keys = Path(path).expanduser(), find_keys(key)
+    given = [] if seal is None else [seal] if isinstance(seal, Seal | str | os.PathLike) else list(seal)
+    if signers is not None and not given:
+        raise UsageError("--signers checks the signature of a seal: give that seal with --seal")
+    files, findings = sorted(map(read_seal, given), key=lambda file: file.seal.created), Findings()
+    signed_by = check_signatures(files, signers, findings)
+    check_links(files, folder, findings)
+    of_seals = findings.added_to(Verification(folder))
+    sealed = _SealCheck(files, keys, signed=bool(signed_by)) if files else None
+    result = _verify(folder, keys, sealed, executor, progress, on_session)
+    if on_session and result.sid is None and not of_seals.intact:
+        on_session(of_seals)
+    return replace(result.plus(of_seals), signed_by=signed_by)
+
+
+def _verify(
+    folder: Path,
+    keys: Keys,
+    sealed: "_SealCheck | None",
+    executor: Executor | None,
+    progress: Progress,
+    on_session: Callable[[Verification], object] | None,
+) -> Verification:
     checked: Iterable[_Checked] = ()
     if sealed and not has_log(folder) and (gone := sealed.gone(folder)) is not None:
         return gone
     if not (sealed and folder.is_dir()) or has_log(folder):  # with a seal, a root that was emptied is a finding
         if is_session(folder):
-            result, session = _check(load(folder, key=secret))
+            result, session = _check(load(folder, key=keys))
             return sealed.one(result, session) if sealed else result
-        checked = _scan(folder, secret, executor, progress)
+        checked = _scan(folder, keys, executor, progress)
     total = Verification(folder, pruned_sessions=sum(1 for _ in removals(folder)))
     for result in sealed.many(folder, checked) if sealed else (result for result, _ in checked):
         result = _spelled_from(folder, result)
@@ -92,48 +118,49 @@ def _spelled_from(given: Path, result: Verification) -> Verification:
 
 
 class _SealCheck:
-    """Pairs sessions with a seal's entries by their ids, so that a folder may be renamed or moved."""
+    """Pairs sessions with the entries of seals by their ids, so that a folder may be renamed or moved."""
 
-    def __init__(self, seal: Seal, key: Keys) -> None:
-        self._entries, self._key = seal.sessions, key
-        self._names: dict[str, list[str]] = {}
-        for name, digest in seal.sessions.items():
-            self._names.setdefault(digest.sid, []).append(name)
+    def __init__(self, files: list[SealFile], keys: Keys, *, signed: bool) -> None:
+        self._keys, self._signed = keys, signed
+        self._by_sid: dict[str, list[SessionDigest]] = {}
+        """Each session's entries, the oldest first."""
+        self._sid_of: dict[str, str] = {}
+        for name, digest in (entry for file in files for entry in file.seal.sessions.items()):
+            self._by_sid.setdefault(digest.sid, []).append(digest)
+            self._sid_of[name] = digest.sid
 
     def one(self, result: Verification, session: StoredSession) -> Verification:
-        """The result for a session that is verified by itself, which the seal must list."""
-        names = self._names_of(session) or list(self._entries)
-        if len({self._entries[name].sid for name in names}) > 1:
+        """The result for a session that is verified by itself, which a seal must list."""
+        sid = self._sealed_id(session)
+        if sid is None and len(self._by_sid) > 1:
             raise UsageError(f"the seal does not list {result.path}: verify the root that it was made from")
-        return self._compared(result, session, names)
+        return self._compared(result, session, sid or next(iter(self._by_sid)))
 
     def gone(self, folder: Path) -> Verification | None:
-        """The result for a folder with no log in it, if it is a session that the seal lists."""
-        if (name := folder_name(folder)) not in self._entries:
+        """The result for a folder with no log in it, if it is a session that a seal lists."""
+        if (sid := self._sid_of.get(name := folder_name(folder))) is None:
             return None
-        return _spelled_from(folder, PruneLog(root_of(folder), self._key).explain(name, self._entries[name]))
+        return _spelled_from(folder, PruneLog(root_of(folder), self._keys).explain(name, self._by_sid[sid][-1]))
 
     def many(self, root: Path, checked: Iterable[_Checked]) -> Iterator[Verification]:
-        """The results for a root's sessions, and then for those in the seal that are gone."""
-        missing = dict(self._entries)
+        """The results for a root's sessions, and then for those in a seal that are gone."""
+        missing = dict(self._by_sid)
         for result, session in checked:
-            names = self._names_of(session) if session else [folder_name(result.path)]
-            for name in names:
-                missing.pop(name, None)
-            yield self._compared(result, session, names) if session else result
+            sid = self._sealed_id(session) if session else self._sid_of.get(folder_name(result.path))
+            missing.pop(sid or "", None)
+            yield self._compared(result, session, sid) if session and sid else result
         if missing:
-            pruned = PruneLog(root, self._key)
-            yield from (pruned.explain(name, digest) for name, digest in missing.items())
+            pruned, names = PruneLog(root, self._keys), {sid: name for name, sid in self._sid_of.items()}
+            yield from (pruned.explain(names.get(sid, sid), digests[-1]) for sid, digests in missing.items())
 
-    def _names_of(self, session: StoredSession) -> list[str]:
-        name = folder_name(session.folder)
-        return self._names.get(session.sid) or [name] * (name in self._entries)
+    def _sealed_id(self, session: StoredSession) -> str | None:
+        return session.sid if session.sid in self._by_sid else self._sid_of.get(folder_name(session.folder))
 
-    def _compared(self, result: Verification, session: StoredSession, names: list[str]) -> Verification:
+    def _compared(self, result: Verification, session: StoredSession, sid: str) -> Verification:
         try:
-            log = Log(session, self._key)
-            for name in names:
-                result = compare(result, self._entries[name], log)
+            log = Log(session, self._keys)
+            for digest in self._by_sid[sid]:
+                result = compare(result, digest, log, signed=self._signed)
         except (HansardError, OSError) as error:
             return result.noting([Finding("seal", result.path, 0, f"cannot be compared with the seal: {error}")])
         return result

@@ -253,7 +253,9 @@ class ActionsFromCache:
         self._readers: dict[Path, SegmentReader] = {}
 
     def args(self, position: int) -> dict[str, Any]:
-        args: dict[str, Any] = self._read(self.index.args_places[position])
+        args: dict[str, Any] | None = self._read(self.index.args_places[position])
+        if args is None:  # they came from joining a replica's record, and are on another line
+            raise NotCachedError
         return args
 
     def sources(self, position: int) -> list[Source]:
