@@ -2,6 +2,7 @@
 
 import json
 import sys
+from tempfile import TemporaryDirectory
 
 from benchmarks.measure import hansard
 
@@ -21,6 +22,7 @@ def rows(bench):
             yield row(bench, work, shape, small[work], large[work])
         yield from resuming(bench, shape, roots)
     yield from citing(bench)
+    yield restarting(bench)
     for work, shape, sizes, options in (
         ("inspect", "20,000 / 200,000 unhinted", (20_000, 200_000), ("--unhinted",)),
         ("verify", "100,000 / 1,000,000 events", (100_000, 1_000_000), ()),
@@ -70,6 +72,13 @@ def resuming(bench, shape, roots):
     for work in usual:
         cells = (f"{seconds[work] * 1000:.1f} ms" for seconds in (usual, tenfold))
         yield work, shape, *cells, f"{tenfold[work] / usual[work]:.1f}x"
+
+
+def restarting(bench):
+    program = (sys.executable, "-m", "benchmarks.frameworks.restarts")
+    with TemporaryDirectory() as root:
+        few, many = (json.loads(bench.run(*program, f"{root}/{n}", n).last_line) for n in (1, 3000))
+    return "a resume", "1 / 3,000 restarts", f"{few * 1000:.1f} ms", f"{many * 1000:.1f} ms", f"{many / few:.1f}x"
 
 
 def row(bench, work, shape, *pair):

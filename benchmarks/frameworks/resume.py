@@ -22,6 +22,7 @@ def restart(service: str) -> str:
 model = ScriptedModel(respond=lambda seen: "Done." if seen[-1].type == "tool" else ask("restart", service="payments"))
 review = HumanInTheLoopMiddleware({"restart": True})
 agent = create_agent(model, [restart], middleware=[review], checkpointer=InMemorySaver())
+REQUEST, APPROVE = {"messages": ["restart payments"]}, Command(resume={"decisions": [{"type": "approve"}]})
 
 
 def after_a_restart(thread, inputs):
@@ -34,8 +35,11 @@ def after_a_restart(thread, inputs):
             yield time.process_time() - began
 
 
-runs = list(after_a_restart("ops", [{"messages": ["restart payments"]}] * 50))
-first, *later = after_a_restart("ops", [Command(resume={"decisions": [{"type": "approve"}]})] * 50)
-print(
-    json.dumps({"a LangGraph run": min(runs), "the first resume after a restart": first, "a later resume": min(later)})
-)
+if __name__ == "__main__":
+    runs = list(after_a_restart("ops", [REQUEST] * 50))
+    first, *later = after_a_restart("ops", [APPROVE] * 50)
+    print(
+        json.dumps(
+            {"a LangGraph run": min(runs), "the first resume after a restart": first, "a later resume": min(later)}
+        )
+    )

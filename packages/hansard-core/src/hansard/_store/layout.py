@@ -14,6 +14,8 @@ from hansard._model.errors import NoSuchFolderError, UsageError
 from hansard._store.storage import COMPRESSIONS, SegmentFile, expected_bytes, is_past, plain_name
 
 SUFFIX = ".jsonl"
+SUMMARY = ".threads"
+"""The name of the kit's summary of a folder's segments, which is no part of the log."""
 MAX_DEPTH = 64
 _PREFIX = "w_"
 _HEAD_BYTES = 4096
@@ -159,13 +161,13 @@ def session_in(folder: Path) -> StoredSession | None:
 def segments(folder: PathLike) -> list[Path]:
     """The segments in a folder, by name. Stray files are left out."""
     with os.scandir(folder) as entries:
-        return [Path(path) for path in sorted(entry.path for entry in entries if _is_segment(entry))]
+        return [Path(path) for path in sorted(entry.path for entry in entries if is_segment(entry))]
 
 
 def lookalikes(folder: Path) -> dict[Path, str]:
     """The files in a folder that are not read although they look like segments, each with the writer that it names."""
     with os.scandir(folder) as entries:
-        others = sorted(Path(entry.path) for entry in entries if entry.is_file() and not _is_segment(entry))
+        others = sorted(Path(entry.path) for entry in entries if entry.is_file() and not is_segment(entry))
     writers = {path: claimed(path, "w") or _writer_in_name(path.name) for path in others}
     return {path: writer for path, writer in writers.items() if writer}
 
@@ -216,7 +218,7 @@ def _list(folder: Path, earlier: _Listing | None) -> _Listing:
     except OSError:
         return _Listing(sid=folder_name(folder))
     listing = _Listing(stamp, subfolders=[(entry.name, entry.is_symlink()) for entry in entries if entry.is_dir()])
-    logs = [entry for entry in entries if _is_segment(entry) or (_writer_in_name(entry.name) and entry.is_file())]
+    logs = [entry for entry in entries if is_segment(entry) or (_writer_in_name(entry.name) and entry.is_file())]
     if logs:
         listing.sid = _session_id(folder, [Path(entry.path) for entry in logs])
         listing.only_exports = not any(entry.name.startswith(_PREFIX) for entry in logs)
@@ -242,7 +244,7 @@ def _writer_in_name(name: str) -> str | None:
     return found[1] if found else None
 
 
-def _is_segment(entry: os.DirEntry[str]) -> bool:
+def is_segment(entry: os.DirEntry[str]) -> bool:
     name = plain_name(entry.name)
     if not name.endswith(SUFFIX) or name.startswith(".") or not entry.is_file():
         return False

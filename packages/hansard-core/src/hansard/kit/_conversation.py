@@ -93,9 +93,12 @@ class Conversation(ThreadState):
             if (known := voices.find(self.thread, key, user, words)) or not recall:
                 return known
             logged_words = None if text is None else hash(as_logged(self.session, "text", text))
-            with self._histories.read(self.thread) as history:
-                if message := history.find(key and self.session._event_writer.label(key), user, logged_words):
-                    return voices.remember_match(self.thread, key, words, self._voice(message, history))
+            for whole in (False, True):
+                with self._histories.read(self.thread, whole=whole) as history:
+                    if message := history.find(key and self.session._event_writer.label(key), user, logged_words):
+                        return voices.remember_match(self.thread, key, words, self._voice(message, history))
+                    if history.is_whole:
+                        break
         return None
 
     def unanswered_with(self, texts: Iterable[str]) -> dict[str, list[Voice]]:
@@ -297,7 +300,9 @@ class Conversation(ThreadState):
         sid, local_id = split_reference(id)
         if (sid or self.session.sid) != self.kit.session.sid:
             return None
-        with histories_of(self.kit.session).read(None) as unthreaded:  # it may be heard before its thread is known
+        with histories_of(self.kit.session).read(
+            None, whole=True
+        ) as unthreaded:  # it may be heard before its thread is known
             message = unthreaded.messages.get(local_id)
             return message and replace(message, id=id)
 

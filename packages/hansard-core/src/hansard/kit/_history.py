@@ -77,6 +77,11 @@ class ThreadHistory:
         """Where each of the thread's events falls among them, by its id."""
         self.damaged_at: int | None = None
         """The place of an unreadable line that no `ok` turn began after."""
+        self.needed_since = 0.0
+        """When the last stretch of events began that left nothing unanswered or unfinished."""
+        self.is_whole = True
+        """Whether it began with the thread's first event, and not at an earlier history's `needed_since`."""
+        self._busy_since: float | None = None
         self._by_key_or_words: dict[str | int | None, list[StoredMessage]] = {}
         self._uncited: dict[str, None] = {}
         self._calls: dict[str, StoredCall] = {}
@@ -110,6 +115,10 @@ class ThreadHistory:
             case _:
                 return
         self.places[event.id] = place
+        self._busy_since = self._busy_since or event.at
+        at_rest = not (self.unanswered or self.unfinished) and self.damaged_at is None
+        if at_rest and isinstance(event, events.TurnEnd):
+            self.needed_since, self._busy_since = self._busy_since, None
 
     def add_damage(self, damage: Damage) -> None:
         """Take in a line that could not be read, which may have been this thread's."""
@@ -237,7 +246,7 @@ class Histories:
         """
         with self._lock:
             self._search(include_own=self._own_corrections != self._events.corrections)
-            return Version(self._index.changes[bucket], len(self._index.corrections), self._forks)
+            return Version(self._index.changes_to(bucket), len(self._index.corrections), self._forks)
 
     def count_change(self, bucket: int) -> None:
         """Note that this process has changed a thread in `bucket`."""
@@ -245,16 +254,17 @@ class Histories:
             self._index.changes.add(bucket)
 
     @contextmanager
-    def read(self, thread: str | None) -> Iterator[ThreadHistory]:
-        """Give a thread's history, up to date and locked."""
+    def read(self, thread: str | None, *, whole: bool = False) -> Iterator[ThreadHistory]:
+        """Give a thread's history, up to date and locked. Unless `whole`, it may lack what was answered long ago."""
         with self._lock:
             self._search(include_own=True)
             loaded = self._loaded.pop(thread)  # if reading fails halfway, it starts again next time
-            if loaded is None or self._was_corrected(loaded):
-                loaded = _Loaded(ThreadHistory(), Cursor(thread and self._events.label(thread)), 0)
-            loaded.corrections_applied = len(self._index.corrections)
-            for event in self._index.read(loaded.cursor, loaded.history.add_damage):
-                loaded.history.add(event)
+            if loaded is None or self._was_corrected(loaded) or (whole and not loaded.history.is_whole):
+                loaded = self._load(thread, whole=whole)
+            else:
+                self._read_on(loaded)
+            if not loaded.history.is_whole and self._reaches_back(loaded):
+                loaded = self._load(thread, whole=True)
             yield self._loaded.put(thread, loaded).history
 
     def after_fork(self) -> None:
@@ -274,6 +284,24 @@ class Histories:
         corrections = self._events.corrections
         self._index.search(own, include_own=include_own)
         self._own_corrections = corrections
+
+    def _load(self, thread: str | None, *, whole: bool) -> _Loaded:
+        loaded = _Loaded(ThreadHistory(), self._index.cursor(thread and self._events.label(thread), whole=whole), 0)
+        loaded.history.is_whole = not loaded.cursor.since
+        self._read_on(loaded)
+        if loaded.history.is_whole or not self._reaches_back(loaded):
+            self._index.note_rest(loaded.cursor, loaded.history.needed_since)
+        return loaded
+
+    def _read_on(self, loaded: _Loaded) -> None:
+        loaded.corrections_applied = len(self._index.corrections)
+        for event in self._index.read(loaded.cursor, loaded.history.add_damage):
+            loaded.history.add(event)
+
+    def _reaches_back(self, loaded: _Loaded) -> bool:
+        """Return whether a cause or a correction may refer to the part of a thread that was passed over."""
+        targets = (each.target_id for each in self._index.corrections if each.at >= loaded.cursor.since)
+        return any(id not in loaded.history.places for id in (*loaded.history.unanswered, *targets))
 
     def _was_corrected(self, loaded: _Loaded) -> bool:
         new = self._index.corrections[loaded.corrections_applied :]

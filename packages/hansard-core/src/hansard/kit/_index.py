@@ -1,6 +1,7 @@
 """Finds one thread's events in a session's log, without parsing the rest."""
 
 import json
+import os
 import re
 import time
 from array import array
@@ -12,14 +13,20 @@ from zlib import crc32
 from hansard._model.damage import OnDamage, ignore
 from hansard._model.events import Correction, Event, Gap, Message, TurnEnd, TurnStart
 from hansard._store.corrections import apply_to
-from hansard._store.layout import segments
+from hansard._store.layout import is_segment
 from hansard._store.log import merged
 from hansard._store.reader import SegmentReader
 from hansard._store.storage import is_compressed
+from hansard.kit._summary import Summary, digest_of
 
 _THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
 """How each thread's name begins. A false match costs only the parsing of one more block."""
 _SESSION_WIDE = re.compile(rb'"type": ?"(?:gap|correction|writer\.end)"')
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_MANY_SEGMENTS = 32
+"""A folder with fewer has no summary."""
+_SUMMARISED_AFTER = 8
+"""This many segments may be read needlessly before the summary is written again."""
 _BUCKETS = 2**18
 _BUCKETS_PER_PAGE = 256
 _EVERY_BLOCK = -1
@@ -64,6 +71,8 @@ class Cursor:
     """A cursor holds how far one thread has been read."""
 
     thread: str | None
+    since: float = 0.0
+    """Events before this time are passed over."""
     blocks_read: int = 0
     offsets: dict[Path, int] = field(default_factory=dict)
     open_turns: dict[Path, set[str]] = field(default_factory=dict)
@@ -88,6 +97,39 @@ class ThreadIndex:
         self._blocks: dict[int, list[_Block]] = {}
         self._corrections_to: dict[str, list[Correction]] = {}
         self._moved_into: set[int] = set()
+        self._summary: Summary | None = None
+        self._asked_of_summary = BucketCounts()
+        self._ended: dict[Path, float] = {}
+        """When each segment ended, if it can be summarised and the summary that was read lacks it."""
+        self._session_wide: set[Path] = set()
+        self._summarised = 0
+        """How many of `_ended` have been written to the summary."""
+        self._tried_at: int | None = None
+
+    def changes_to(self, bucket: int) -> int:
+        """Return how many times the threads in `bucket` may have changed. It is 0 only if the log names none."""
+        if self._summary and self._summary.names and not self._asked_of_summary[bucket]:
+            self._asked_of_summary.add(bucket)
+            if any(self._summary.naming(bucket)):
+                self.changes.add(bucket)
+        return self.changes[bucket]
+
+    def cursor(self, thread: str | None, *, whole: bool) -> Cursor:
+        """Return a cursor at a thread's start, or unless `whole`, where the summary says that it was last at rest."""
+        summary = self._summary or Summary()
+        cursor = Cursor(thread, 0.0 if whole else summary.since(thread))
+        bucket = bucket_of(thread)
+        for name in summary.naming(_EVERY_BLOCK if bucket in self._moved_into else bucket, cursor.since):
+            if (path := self._folder / name) not in self._searched:
+                self._search_segment(path, SegmentReader(path, ignore, live=True), counts=False)
+        return cursor
+
+    def note_rest(self, cursor: Cursor, needed_since: float) -> None:
+        """Let later processes start a thread at `needed_since`, if that spares them many segments."""
+        many = len(cursor.offsets) >= _SUMMARISED_AFTER
+        if self._summary and many and needed_since > self._summary.since(cursor.thread):
+            self._summary.needed_since[digest_of(cursor.thread)] = needed_since
+            self._write_summary()
 
     def search(self, own: Path | None, *, include_own: bool) -> None:
         """Search what is new. This costs one `stat` for the folder and one for each segment that has not ended.
@@ -98,6 +140,8 @@ class ThreadIndex:
         for path, reader in list(self._growing.items()):
             if (include_own or path != own) and _size(path) != self._searched[path]:
                 self._search_segment(path, reader, counts=path != own)
+        if len(self._ended) - self._summarised >= _SUMMARISED_AFTER:
+            self._write_summary()
 
     def read(self, cursor: Cursor, on_damage: OnDamage) -> Iterator[Event]:
         """Yield the corrected events that are new in the cursor's thread. Other threads' steps may come with them."""
@@ -111,7 +155,7 @@ class ThreadIndex:
         return merged([self._read_segment(cursor, path, by_segment[path], on_damage) for path in paths])
 
     def _list_segments(self) -> None:
-        if not (self._searched or self._folder.exists()):  # a thread's own folder is made with its first event
+        if not (self._summary or self._folder.exists()):  # a thread's own folder is made with its first event
             return
         modified = self._folder.stat().st_mtime_ns
         if modified == self._listed_at:
@@ -119,12 +163,31 @@ class ThreadIndex:
         # A file system's clock moves in ticks, and a file made later in the same tick would leave the time as it is.
         tick_ns = 50_000_000 if modified % 10**9 else 2 * 10**9
         settled = time.time_ns() - modified > tick_ns
-        for path in segments(self._folder):
-            if path not in self._searched:
+        if modified == self._tried_at and not settled and self._has_many_segments():
+            return  # a long listing is repeated once, when the tick is over
+        with os.scandir(self._folder) as scan:
+            entries = {entry.name: entry for entry in scan}
+        summary = self._summary = self._summary or Summary.read(self._folder, entries.keys())
+        for name in sorted(entries.keys() - summary.names):
+            if (path := self._folder / name) not in self._searched and is_segment(entries[name]):
                 self._searched[path], self._growing[path] = 0, SegmentReader(path, ignore, live=True)
                 if is_compressed(path):
                     self._compressed.add(path.with_suffix(""))
-        self._listed_at = modified if settled else None
+        self._listed_at, self._tried_at = modified if settled else None, modified
+
+    def _has_many_segments(self) -> bool:
+        return self._summary is not None and len(self._summary.names) + len(self._ended) >= _MANY_SEGMENTS
+
+    def _write_summary(self) -> None:
+        if self._summary is None or not self._has_many_segments():
+            return
+        named: dict[Path, set[int]] = {path: set() for path in self._ended}
+        for bucket, blocks in self._blocks.items():
+            for block in blocks:
+                if block.path in named:
+                    named[block.path].add(bucket)
+        self._summary.write(self._folder, ((path.name, at, named[path]) for path, at in self._ended.items()))
+        self._summarised = len(self._ended)
 
     def _search_segment(self, path: Path, reader: SegmentReader, *, counts: bool) -> None:
         size, start = _size(path), reader.offset
@@ -141,6 +204,8 @@ class ThreadIndex:
 
     def _note(self, path: Path, events: Iterable[Event]) -> None:
         for event in events:
+            if isinstance(event, Gap | Correction):
+                self._session_wide.add(path)
             if isinstance(event, Gap):
                 self.last_gap = max(self.last_gap, event.at)
             elif isinstance(event, Correction):
@@ -151,8 +216,12 @@ class ThreadIndex:
                 if event.field == "thread" and isinstance(event.value, str):
                     self._moved_into.add(bucket_of(event.value))
                     self.changes.add(bucket_of(event.value))
-            elif event.type == "writer.end":
-                self._growing.pop(path, None)
+            elif event.type == "writer.end" and self._growing.pop(path, None):
+                self._note_end(path, event.at)
+
+    def _note_end(self, path: Path, at: float) -> None:
+        if path not in self._session_wide and _PLAIN_NAME.fullmatch(path.name):
+            self._ended[path] = at
 
     def _read_segment(self, cursor: Cursor, path: Path, blocks: list[_Block], on_damage: OnDamage) -> Iterator[Event]:
         """Only a turn's first line names the thread, so reading goes on past a block until its turns have ended."""
@@ -166,6 +235,8 @@ class ThreadIndex:
                 decoded = (event for line in data.split(b"\n") if line for event in reader.decode_lines([line]))
                 for event in map(self._corrected, decoded):
                     if isinstance(event, Message | TurnStart) and event.thread != cursor.thread:
+                        continue
+                    if event.at < cursor.since:
                         continue
                     if isinstance(event, TurnStart):
                         open_turns.add(event.turn_id)
