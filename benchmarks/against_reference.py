@@ -1,9 +1,13 @@
-"""The core beside the reference, which is PyPI's unrelated `hansard` 0.1.0. Both read the same logs."""
+"""The core beside the reference, which is PyPI's unrelated `hansard` 0.1.0.
+
+The reference reads only format 3. Hansard reads that log too, and the same events in format 4.
+"""
 
 import sys
 import tempfile
 from statistics import median
 
+from benchmarks.format3 import copy_as_format_3
 from benchmarks.measure import hansard, holds
 
 HEADER = ("Work", "Peer", "Hansard", "Ratio", "Target", "Holds")
@@ -13,10 +17,10 @@ def rows(bench):
     yield recording(bench)
     large = bench.log(100_000) / "s00000"
     for command, target in (("inspect", 2.5), ("replay", 3), ("verify", 1.5)):
-        yield reading(bench, f"`{command}`, 100,000 events", (command, large), target, memory=True)
-    yield reading(bench, "`inspect`, 20,000 unhinted", ("inspect", bench.log(20_000, "--unhinted") / "s00000"), 10)
+        yield from reading(bench, f"`{command}`, 100,000 events", command, large, target, memory=True)
+    yield from reading(bench, "`inspect`, 20,000 unhinted", "inspect", bench.log(20_000, "--unhinted") / "s00000", 10)
     for command in ("inspect", "replay", "verify"):
-        yield reading(bench, f"`{command}`, 50 events", (command, bench.log(50) / "s00000"), 2, rounds=15)
+        yield from reading(bench, f"`{command}`, 50 events", command, bench.log(50) / "s00000", 2, rounds=15)
 
 
 def recording(bench):
@@ -36,9 +40,17 @@ def recording(bench):
     )
 
 
-def reading(bench, work, arguments, target, *, memory=False, rounds=None):
-    commands = (hansard(python, *arguments) for python in (bench.reference, sys.executable))
-    theirs, ours = bench.interleaved(*commands, rounds=rounds)
+def reading(bench, work, command, folder, target, *, memory=False, rounds=None):
+    old = bench.scratch / f"{folder.parent.name}-format3" / folder.name
+    if not old.exists():
+        copy_as_format_3(folder, old)
+    runs = ((bench.reference, old), (sys.executable, folder), (sys.executable, old))
+    theirs, *ours = bench.interleaved(*(hansard(python, command, log) for python, log in runs), rounds=rounds)
+    for format, cost in zip((4, 3), ours, strict=True):
+        yield compared(f"{work}, format {format}", theirs, cost, target, memory=memory)
+
+
+def compared(work, theirs, ours, target, *, memory):
     speed, share = theirs.seconds / ours.seconds, ours.mebibytes / theirs.mebibytes
     cells = [f"{cost.seconds:.3g} s" + (f", {cost.mebibytes:.0f} MiB" if memory else "") for cost in (theirs, ours)]
     if memory:
