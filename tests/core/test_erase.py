@@ -324,3 +324,31 @@ def test_a_hundred_kills_each_leave_a_log_that_verifies_and_can_be_finished(tmp_
         hansard.erase(root, user="ana", key="secret", apply=True, **WHY)
         assert (left_of(root), list(root.rglob(".*"))) == ([], [])
         assert hansard.verify(root, key="secret", seal=seal).ok
+
+
+@pytest.mark.parametrize("ran", [{"to": "staging"}, {"to": "prod"}])
+@pytest.mark.parametrize("what", [{"user": "ana"}, {"text": "staging"}, {"text": "soon"}])
+def test_erasure_neither_hides_nor_invents_unapproved_arguments(sess, ran, what):
+    with sess.turn([sess.message(user_id="ana", text="deploy")]) as turn:
+        action = turn.action(name="deploy", args={"to": "soon"})
+        sess.review(action, user_id="bo", decision="edited", args={"to": "staging"})
+        sess.review(action, user_id="cy", decision="approved")
+        action.result(args=ran, output="soon")
+    sess.close()
+    hansard.erase(sess.dir, apply=True, **what, **WHY)
+    assert ("unapproved_args" in hansard.load(sess.dir).verdicts[action.id].markers) == (ran == {"to": "prod"})
+
+
+@pytest.mark.parametrize("by_event", [False, True])
+def test_what_a_replica_restated_goes_too_and_stays_joined(tmp_path, by_event):
+    with hansard.session(tmp_path / "pod-a", agent="bot", session_id="ops") as first:
+        asks = [first.message(user_id="ana", text=text, external_id=text[0]) for text in ("Marmalade", "other")]
+    with hansard.session(tmp_path / "pod-b", agent="bot", session_id="ops") as second:
+        copy = second.message(user_id=hansard.UNKNOWN, text="Marmalade", external_id="M", _ids={"restated": True})
+        stranger = second.message(user_id=hansard.UNKNOWN, text="unlike", external_id="o", _ids={"restated": True})
+        actions = [second.turn([cause]).action(name="work") for cause in (copy, stranger)]
+    hansard.erase(tmp_path, apply=True, **({"event": asks[0].id} if by_event else {"user": "ana"}), **WHY)
+    assert left_of(tmp_path) == []
+    hansard.erase(tmp_path, text="unlike", apply=True, **WHY)
+    verdicts = hansard.load(tmp_path).verdicts
+    assert [verdicts[action.id].people for action in actions] == [("ana",), (hansard.UNKNOWN,)]

@@ -16,14 +16,16 @@ def approval_markers(step: Step, conclusion: Conclusion, people: People) -> tupl
     candidates = {id for user in conclusion.people if user != UNKNOWN for id in people.ids_of(user)}
     found = {
         Marker.SELF_APPROVED: bool(approvers) and approvers <= candidates,
-        Marker.UNAPPROVED_ARGS: step.status not in _DID_NOT_RUN and _differs_from_approved(step),
+        Marker.UNAPPROVED_ARGS: step.status not in _DID_NOT_RUN and differs_from_approved(step),
         Marker.RAN_UNAPPROVED: step.ran_unapproved,
     }
     return tuple(marker for marker, holds in found.items() if holds)
 
 
-def _differs_from_approved(step: Step) -> bool:
+def differs_from_approved(step: Step) -> bool:
     """Whether the final arguments are not those of the last approval or, where nobody approved, of the last edit."""
+    if step.unapproved_args is not None:
+        return step.unapproved_args
     if (ran := step.changed_args) is None:
         return False
     current, agreed = step.requested_args, []

@@ -5,8 +5,9 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
-from hansard._attribution.approvals import approval_markers
+from hansard._attribution.approvals import approval_markers, differs_from_approved
 from hansard._attribution.conclude import conclude
+from hansard._attribution.decisions import Decision
 from hansard._attribution.facts import AMBIGUITY_WINDOW_S, Conclusion, FindCited, SessionFacts, Step
 from hansard._attribution.tracing.tracer import Tracer
 from hansard._attribution.verdict import Attribution, Candidate, Marker, Method, ReviewNote
@@ -65,6 +66,19 @@ class Attributor:
         for step in self.facts.steps.values():
             alike.setdefault(_kind_of(conclude(step)), []).append(step)
         return [(self.verdict_on(steps[0]), len(steps)) for steps in alike.values()]
+
+    def decisions(self) -> dict[str, Decision]:
+        """What was decided of each action from content, for the record of an erasure to keep."""
+        return {
+            step.id: Decision(
+                step.earlier_request,
+                same_args=bool(step.retry and step.retry.same_args),
+                corrections=step.weighed_after or 0,
+                unapproved_args=differs_from_approved(step),
+            )
+            for step in self.facts.steps.values()
+            if step.is_action and (step.retry or step.reviews or step.weighed_after is not None)
+        }
 
     def verdict_on(self, step: Step) -> Attribution:
         """The verdict on a step of its facts."""

@@ -81,6 +81,10 @@ class Step:
     """If it was tested for an earlier request, how many corrections the messages before it had."""
     lacks_words: bool = False
     """Whether content that `retry` or `earlier_request` depends on was erased."""
+    lacks_args: bool = False
+    """Whether its own line, or that of a review or result of it, was erased."""
+    unapproved_args: bool | None = None
+    """Whether it ran with other arguments than were approved, if only the record of an erasure still says."""
     open_turn: TurnFact | None = None
     """The turn before, if it may have left a request open that this action answers."""
     status: str | None = None
@@ -196,14 +200,6 @@ class SessionFacts:
         """The facts of this session or of one that it cites."""
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
-    def decisions(self) -> dict[str, Decision]:
-        """What was decided of each action from content, for the record of an erasure to keep."""
-        return {
-            step.id: Decision(step.earlier_request, bool(step.retry and step.retry.same_args), step.weighed_after or 0)
-            for step in self.steps.values()
-            if step.is_action and (step.retry or step.weighed_after is not None)
-        }
-
     def _add_erasure(self, event: events.Erasure) -> None:
         for id, stored in () if event.altered else event.decisions.items():
             if decision := decision_from_json(stored):
@@ -217,6 +213,8 @@ class SessionFacts:
 
     def _restore(self, step: Step, decision: Decision) -> None:
         """Give a step what was decided before an erasure, if it can no longer be decided from the log."""
+        if step.lacks_args:
+            step.unapproved_args = decision.unapproved_args
         if not step.lacks_words:
             return
         if step.retry:
@@ -273,6 +271,8 @@ class SessionFacts:
             turn.requests = {}
         turn.requests[event.id] = event
         self.steps[event.id].requested_args = event.args
+        if event.erased:
+            self.steps[event.id].lacks_args = True
         request = self._earlier_requests.add(event)
         if event.basis:
             step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
@@ -364,6 +364,10 @@ class SessionFacts:
             self._before_their_action.setdefault(event.action_id, []).append(event)
             return None
         step.last = self.timeline.index
+        if event.erased:
+            step.lacks_args = True
+        elif event.args is not None:
+            step.unapproved_args = None
         if event.altered or event.corrections:
             self._note_changes(step, event)
             self.reconsider()

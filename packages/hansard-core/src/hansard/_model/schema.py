@@ -107,7 +107,7 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
 
 def _fill_erased(cls: type[Event], record: dict[str, Any]) -> None:
     """Give an erased line marks that say so, in place of the content that it has lost."""
-    for name in ("text", "display_name", "reason", "output"):
+    for name in ("text", "reason", "output"):
         if name in cls.FIELDS:
             record.setdefault(name, ERASED)
     if cls is AgentAction or record.get("decision") == "edited":

@@ -67,7 +67,7 @@ class _Plan:
     log: Log
     ids: dict[str, None]
     files: list[Path]
-    decisions: dict[str, object]
+    decisions: dict[str, Fields]
 
 
 def erase(
@@ -169,7 +169,15 @@ def _plan(view: View, selector: Selector, keys: Keys, result: Erasing, *, force:
     except UsageError as error:
         result.obstacles.append(str(error))
     files = [path for path, each in surveys.items() if each.ids or each.fragments]
-    return _Plan(log, ids, files, {id: each.to_json_dict() for id, each in view._facts.decisions().items()})
+    return _Plan(log, ids, files, _decisions(view))
+
+
+def _decisions(view: View) -> dict[str, Fields]:
+    """All that reading decided from content, by the id of the event that it was decided of."""
+    decisions = {id: decision.to_json_dict() for id, decision in view._attributor.decisions().items()}
+    for id, originals in view._state.joins.decisions().items() if view._state.joins else ():
+        decisions.setdefault(id, {})["original_ids"] = originals
+    return decisions
 
 
 def _has_any(event: Event) -> bool:

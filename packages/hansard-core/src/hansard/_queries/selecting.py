@@ -51,6 +51,7 @@ class OfUser:
             elif isinstance(event, ev.AgentActionResult) and not _is_only_a_pause(event):
                 results.append((event.id, event.action_id))
         ids.update(id for id, action_id in results if action_id in answered)
+        ids = _with_copies(view, ids)
         return ids | {each.id for each in view._log.corrections() if each.target_id in ids}
 
     def is_in_fragment(self, line: bytes) -> bool:
@@ -76,7 +77,7 @@ class OfUser:
 
 @dataclass(frozen=True)
 class OfEvent:
-    """Selects one event, with the corrections that give its content another value."""
+    """Selects one event, with its copies from replicas and the corrections that give its content another value."""
 
     sid: str
     id: str
@@ -84,8 +85,10 @@ class OfEvent:
     def chosen(self, view: View) -> set[str]:
         if view.sid != self.sid:
             return set()
-        aimed = [each for each in view._log.corrections() if each.target_id == self.id]
-        return {self.id, *(each.id for each in aimed if each.field in CONTENT_FIELDS)}
+        ids = _with_copies(view, {self.id})
+        return ids | {
+            each.id for each in view._log.corrections() if each.target_id in ids and each.field in CONTENT_FIELDS
+        }
 
     def is_in_fragment(self, line: bytes) -> bool:
         return False
@@ -129,6 +132,11 @@ def content_of(event: Event) -> dict[str, object]:
     else:
         names = [*stored][[*stored].index("salt") :] if "salt" in stored else []
     return {name: stored[name] for name in names if name not in ev.CHAIN_FIELDS and stored[name] not in (None, "", {})}
+
+
+def _with_copies(view: View, ids: set[str]) -> set[str]:
+    """Some ids, with those of the events in which another replica recorded the same message or action."""
+    return ids | view._state.joins.with_copies(ids) if view._state.joins else ids
 
 
 def _is_only_a_pause(result: ev.AgentActionResult) -> bool:

@@ -59,11 +59,16 @@ class Joins:
         """For each joined placeholder, the end that it refers to and the out-of-date causes that it replaces."""
         self._taken: set[tuple[str, str]] = set()
         """Each original, with the writer or turn that has restated it."""
+        self._erased: set[str] = set()
+        self._recorded: dict[str, list[str]] = {}
+        """What each restated event stood for when an erasure took the content by which they were compared."""
         writers = set()
         for event in events:
             writers.add(event.w)
             self._gather(event)
         for restated in self._restated.values() if len(writers) > 1 else ():
+            if self._join_as_recorded(restated):
+                continue
             if isinstance(restated, ev.AgentAction):
                 self._join_action(restated)
             elif restated.position is None:
@@ -79,6 +84,10 @@ class Joins:
         copies = {id: originals[0] for id, originals in self.originals.items() if id not in self._left_by}
         wanted = {copies.get(id, id) for id in ids}
         return wanted | {id for id, original in copies.items() if original in wanted}
+
+    def decisions(self) -> dict[str, list[str]]:
+        """The originals of each restated message and action, for the record of an erasure to keep."""
+        return {id: self.originals.get(id, []) for id, event in self._restated.items() if not _is_placeholder(event)}
 
     def retarget(self, corrections: Iterable[ev.Correction]) -> list[ev.Correction]:
         """The corrections, with those that were aimed at a joined message or action aimed at its original."""
@@ -107,12 +116,27 @@ class Joins:
                 self._by_key.setdefault((self._thread_of(event), event.external_id), []).append(event.id)
         elif isinstance(event, ev.AgentActionResult):
             self._statuses[event.action_id] = event.status
+        elif isinstance(event, ev.Erasure) and not event.altered:
+            self._recorded |= _recorded_joins(event)
+        if event.erased:
+            self._erased.add(event.id)
         if isinstance(event, ev.Message | ev.AgentAction) and event.restated and not event.altered:
             self._restated[event.id] = event
 
     def _note_said(self, message: ev.Message, users: frozenset[str]) -> None:
         said = _Said(message.id, message.w, message.at, users)
         self._said.setdefault((message.thread, message.external_id, hash(message.text)), []).append(said)
+
+    def _join_as_recorded(self, restated: ev.Message | ev.AgentAction) -> bool:
+        """Join an event as it was joined before an erasure. False if its content can still be compared."""
+        ids = self._recorded.get(restated.id, [])
+        if _is_placeholder(restated) or self._erased.isdisjoint([restated.id, *ids]):
+            return False
+        is_action = isinstance(restated, ev.AgentAction)
+        if ids and ids[0] in self._users and (ids[0] in self._requested) == is_action:
+            self._taken.add((ids[0], restated.turn_id if isinstance(restated, ev.AgentAction) else restated.w))
+            self.originals[restated.id] = ids
+        return True
 
     def _join_message(self, message: ev.Message) -> None:
         """An id and the words identify a message. Without an id, it takes the words and a known author."""
@@ -174,8 +198,7 @@ class Joins:
         return ids if shared & set(self._followed(self._cited(self._requested[ids[0]]))) else []
 
     def _is_unjoined_placeholder(self, id: str) -> bool:
-        restated = self._restated.get(id)
-        return isinstance(restated, ev.Message) and restated.position is not None and id not in self.originals
+        return id in self._restated and _is_placeholder(self._restated[id]) and id not in self.originals
 
     def _thread_of(self, action: ev.AgentAction) -> str | None:
         return self._turns.get(action.turn_id, (None, None))[0]
@@ -231,6 +254,15 @@ class Joins:
             if ran and event.args is None and self._requested[restated.id].args != original.args:
                 fields["args"] = restated.args
         return fields
+
+
+def _recorded_joins(erasure: ev.Erasure) -> dict[str, list[str]]:
+    found = {id: each.get("original_ids") for id, each in erasure.decisions.items() if isinstance(each, dict)}
+    return {id: list(map(str, ids[:1])) for id, ids in found.items() if isinstance(ids, list)}
+
+
+def _is_placeholder(restated: ev.Message | ev.AgentAction) -> bool:
+    return isinstance(restated, ev.Message) and restated.position is not None
 
 
 def _distance(original: float, restated: float) -> tuple[bool, float]:

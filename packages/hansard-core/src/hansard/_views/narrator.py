@@ -240,7 +240,8 @@ class Narrator:
 
     def _join(self, event: ev.ParticipantJoin, time: str) -> str:
         self._verdicts.clear()  # they may now be called something else
-        known_as = f" as {self._value(event.display_name, _ARGUMENT_CHARS)}" if event.display_name else ""
+        name = ev.ERASED if event.erased else event.display_name
+        known_as = f" as {self._value(name, _ARGUMENT_CHARS)}" if name else ""
         return self._entry(time, "aside", f"{quoted(event.user_id)} joined{known_as}", "dim")
 
     def _leave(self, event: ev.ParticipantLeave, time: str) -> str:
