@@ -102,6 +102,15 @@ def test_events_that_repeat_the_persons_values_are_named(tmp_path):
     assert [each.id for each in hansard.erase(tmp_path, user="ana", apply=True, **WHY).repeats] == named
 
 
+def test_a_person_is_erased_under_every_id_that_they_have(tmp_path):
+    support(root := tmp_path / "root")
+    (file := tmp_path / "people.toml").write_text('[quince]\nids = ["U04", "ana"]')
+    assert (
+        cli("erase", root, "--user", "U04", "--people", file, "--by", "lee", "--reason", "r", "--yes").returncode == 0
+    )
+    assert left_of(root) == []
+
+
 def test_a_secret_goes_however_it_was_spelled(tmp_path):
     secret, root = 'päss "w0rd"\nline two', tmp_path / "root"
     with hansard.session(root, agent="bot") as sess:
