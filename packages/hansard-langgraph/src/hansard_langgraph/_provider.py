@@ -1,27 +1,18 @@
 """Reads the calls that a model's provider reports inside a message, and records them.
 
-A block is known by the shape of its type, so a kind that a provider adds later is still an action. The provider's own
-blocks are read, and not only LangChain's standard ones, which lose tool names, errors and whole kinds of call.
+The provider's own blocks are read, and not only LangChain's standard ones, which lose tool names, errors and whole
+kinds of call.
 """
 
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from hansard.kit import Call, Cause, Recent, Run
-
-Block = Mapping[str, Any]
+from hansard.kit import Call, Cause, Recent, Run, blocks
+from hansard.kit.blocks import Block
 
 _REQUEST, _RESPONSE = "mcp_approval_request", "mcp_approval_response"
-_FOR_LANGCHAIN = ("function_call", "custom_tool_call", "tool_call", "invalid_tool_call")
-"""LangChain also lists these in `tool_calls`."""
-_RESULT_ENDINGS = ("_tool_result", "_call_output", "tool_search_output")
-_ARGUMENTS = ("args", "arguments", "input", "action", "operation")
-_OUTPUTS = ("output", "outputs", "result", "results", "content", "tools", "base64")
-_NO_ARGUMENT = {"type", "id", "call_id", "name", "status", "error", "index", "extras", "server_label", *_OUTPUTS}
 _APPROVAL_KEY = "approval:"
 
 
@@ -43,10 +34,10 @@ def blocks_of(message: BaseMessage) -> list[Block]:
 
 def waits_for_host(message: BaseMessage) -> bool:
     """Return whether a model's message asks the host for an approval, or to run one of the provider's tools."""
-    blocks = blocks_of(message)
-    answered = {_result_id(block) for block in blocks if _is_result(block)}
+    found = blocks_of(message)
+    answered = {blocks.result_id(block) for block in found if blocks.is_result(block)}
     return any(
-        block["type"] == _REQUEST or (_host_runs(block) and block["call_id"] not in answered) for block in blocks
+        block["type"] == _REQUEST or (blocks.host_runs(block) and block["call_id"] not in answered) for block in found
     )
 
 
@@ -59,13 +50,13 @@ def only_answers_provider(message: BaseMessage) -> bool:
     """Return whether a message in a person's role holds no words, but only decisions or results for the provider."""
     if isinstance(message.content, str):
         return False
-    answers = [each for each in blocks_of(message) if _is_result(each) or each["type"] == _RESPONSE]
+    answers = [each for each in blocks_of(message) if blocks.is_result(each) or each["type"] == _RESPONSE]
     return 0 < len(answers) == len(message.content) and not any(each.get("reason") for each in answers)
 
 
 def has_calls(message: BaseMessage) -> bool:
     """Return whether a model's message reports a call at its provider."""
-    return any(map(_is_call, blocks_of(message)))
+    return any(map(blocks.is_call, blocks_of(message)))
 
 
 class ProviderCalls:
@@ -87,9 +78,9 @@ class ProviderCalls:
             if block["type"] == _REQUEST:
                 self._undecided.add(call := self._ask(block, causes))
                 self._awaited.put(_APPROVAL_KEY + str(block.get("id")), [call])
-            elif _is_result(block):
+            elif blocks.is_result(block):
                 self._see_result(block, by_host=False)
-            elif _is_call(block):
+            elif blocks.is_call(block):
                 self._see_call(block, causes)
 
     def see_prompt(
@@ -111,7 +102,7 @@ class ProviderCalls:
                 status = getattr(message, "status", None)
                 self._see_result({"call_id": call_id, "status": status, "output": message.content}, by_host=True)
             for block in blocks_of(message):
-                if _is_result(block):
+                if blocks.is_result(block):
                     self._see_result(block, by_host=True)
                 elif block["type"] == _RESPONSE and (id := str(block.get("approval_request_id"))) not in self._decided:
                     call = self._decided[id] = self._asked(id) or self._ask(requests.get(id, {"id": id}), causes)
@@ -122,22 +113,24 @@ class ProviderCalls:
 
     def _ask(self, request: Block, causes: Sequence[Cause] | None) -> Call:
         key = _APPROVAL_KEY + str(request.get("id"))
-        return self._run.call(request.get("name") or "?", _arguments(request), key=key, causes=causes)
+        return self._run.call(request.get("name") or "?", blocks.arguments_of(request), key=key, causes=causes)
 
     def _asked(self, id: str) -> Call | None:
         remembered = self._awaited.pop(_APPROVAL_KEY + id)
         return self._run.open_call(_APPROVAL_KEY + id) or (remembered[0] if remembered else None)
 
     def _see_call(self, block: Block, causes: Sequence[Cause] | None) -> None:
-        name, args = _name(block), _arguments(block)
+        name, args = blocks.name_of(block), blocks.arguments_of(block)
         approved = self._decided.get(str(block.get("approval_request_id")))
         if approved is None or approved.name != name or approved.status not in (None, "paused"):
             call = self._run.call(name, args, causes=causes)
         else:
             call = approved
         self._run.forget(call)  # the end of the run must not say that it did not run
-        separate = _host_runs(block) or block["type"].endswith(("_tool_use", "server_tool_call", "tool_search_call"))
-        if not separate and (status := _status(block)):
+        separate = blocks.host_runs(block) or block["type"].endswith(
+            ("_tool_use", "server_tool_call", "tool_search_call")
+        )
+        if not separate and (status := blocks.status_of(block)):
             _finish(call, status, block, args=args, by_host=False)
         else:
             id = str(block.get("call_id") or block.get("id"))
@@ -145,7 +138,7 @@ class ProviderCalls:
             self._awaited.put(id, [*same_run, call])
 
     def _see_result(self, block: Block, *, by_host: bool) -> None:
-        id = _result_id(block)
+        id = blocks.result_id(block)
         if block.get("type") == "tool_search_output" and id not in self._awaited:  # it has an id of its own
             searches = [calls for calls in self._awaited.values() if calls and calls[0].name == "tool_search"]
             calls = searches[-1] if searches else None
@@ -153,12 +146,15 @@ class ProviderCalls:
             calls = self._awaited.get(id)
         if calls:
             _finish(
-                calls.pop(0), _status(block) or ("unknown" if block.get("status") else "ok"), block, by_host=by_host
+                calls.pop(0),
+                blocks.status_of(block) or ("unknown" if block.get("status") else "ok"),
+                block,
+                by_host=by_host,
             )
 
 
 def _finish(call: Call, status: str, block: Block, *, by_host: bool, args: Block | None = None) -> None:
-    output, server = _output(block), block.get("server_label")
+    output, server = blocks.output_of(block), block.get("server_label")
     call.finish(
         status,
         output=output,
@@ -172,54 +168,3 @@ def _finish(call: Call, status: str, block: Block, *, by_host: bool, args: Block
 
 def _listed(content: object) -> Sequence[Any]:
     return content if isinstance(content, list) else ()
-
-
-def _is_call(block: Block) -> bool:
-    kind = block["type"]
-    return (kind.endswith(("_call", "_tool_use")) and kind not in _FOR_LANGCHAIN) or kind == "mcp_list_tools"
-
-
-def _is_result(block: Block) -> bool:
-    return bool(block["type"].endswith(_RESULT_ENDINGS))
-
-
-def _host_runs(block: Block) -> bool:
-    """OpenAI gives a `call_id` to the calls that the host must run and answer, such as `computer_call`."""
-    return _is_call(block) and bool(block.get("call_id")) and block.get("execution") != "server"
-
-
-def _result_id(block: Block) -> str:
-    return str(block.get("tool_use_id") or block.get("tool_call_id") or block.get("call_id"))
-
-
-def _name(block: Block) -> str:
-    return str(block.get("tool_name") or block.get("name") or block["type"].removesuffix("_call"))
-
-
-def _arguments(block: Block) -> Mapping[str, Any]:
-    given = next(filter(None, map(block.get, (*_ARGUMENTS, "partial_json"))), None)
-    if isinstance(given, str):
-        with suppress(ValueError):
-            given = json.loads(given)
-    if isinstance(given, dict):
-        return {name: value for name, value in given.items() if name != "sources" or "action" not in block}
-    if given is not None:
-        return {"input": given}
-    if any(name in block for name in _ARGUMENTS):
-        return {}
-    return {name: value for name, value in block.items() if name not in _NO_ARGUMENT}
-
-
-def _output(block: Block) -> object:
-    action = block.get("action")
-    return next(filter(None, map(block.get, _OUTPUTS)), action.get("sources") if isinstance(action, dict) else None)
-
-
-def _status(block: Block) -> str | None:
-    """Return how a call ended, or None if the block does not say that it has."""
-    output, status = _output(block), block.get("status")
-    inner = output if isinstance(output, dict) else {}
-    wraps_error = inner.get("error_code") or inner.get("return_code") or str(inner.get("type")).endswith("_error")
-    if block.get("error") or block.get("is_error") or wraps_error or status in ("failed", "error"):
-        return "error"
-    return "ok" if status in ("completed", "success") or (status is None and output is not None) else None
