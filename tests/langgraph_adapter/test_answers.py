@@ -17,6 +17,11 @@ from hansard import UNKNOWN
 from tests.langgraph_adapter.rig import agent, job, line, plain, said, script, talk, work
 
 
+def unseen(sid):
+    """Another session's log cannot show who else had a say in the unanswered run."""
+    return [UNKNOWN] if sid == "s2" else []
+
+
 @pytest.mark.parametrize(
     ("content", "metadata"),
     [
@@ -37,7 +42,7 @@ def test_an_unfinished_reply_is_no_answer(host, content, metadata, sid):
         host.restart(sid)
     host.send(bot, said("sam"))
     host.send(bot, said("lee"))
-    assert (host.log.people("a"), host.log.people("b")) == ({"priya", "sam"}, {"lee"})
+    assert (host.log.people("a"), host.log.people("b")) == ({"priya", "sam", *unseen(sid)}, {"lee"})
 
 
 @pytest.mark.parametrize("sid", [None, "s1", "s2"])
@@ -47,7 +52,7 @@ def test_an_outage_that_middleware_dresses_as_a_reply(host, sid):
     if sid:
         host.restart(sid)
     host.send(bot, said("sam"))
-    assert host.log.people("a") == {"priya", "sam"}
+    assert host.log.people("a") == {"priya", "sam", *unseen(sid)}
 
 
 def test_a_limit_that_ends_the_run_is_no_answer(host, later):

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from examples.scripted_model import ScriptedModel, ask
-from hansard.testing import Execution, check, random_scenario, scenarios
+from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import reviewing
 
@@ -123,6 +123,24 @@ class Forgetful(Checkpointed):
         return super().invoke(input, metadata)
 
 
+class Replicated(Checkpointed):
+    """Each invocation goes to the handler of whichever replica is chosen."""
+
+    features = (*Checkpointed.features, "replicas")
+
+    def spread(self, choose):
+        self.choose, self.handlers = choose, {}
+
+    def invoke(self, input, metadata):
+        session = self.choose()
+        self.handler = self.handlers[session] = self.handlers.get(session) or HansardCallbackHandler(session)
+        return super().invoke(input, metadata)
+
+
+class ReplicatedPerCall(Replicated):
+    mode = "per_call"
+
+
 class Resending(Checkpointed):
     """The host keeps the history, as dictionaries without ids, and sends all of it each time."""
 
@@ -164,3 +182,16 @@ def test_scenario(driver, scenario, tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_random_scenario(driver, seed, tmp_path):
     check(random_scenario(seed, driver.features), driver, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "scenario", [one for one in scenarios(Replicated.features) if not getattr(one, "guards", ())], ids=str
+)
+def test_scenario_on_replicas(scenario, tmp_path):
+    check_replicas(scenario, Replicated, tmp_path, seed=1)
+
+
+@pytest.mark.parametrize("driver", [Replicated, ReplicatedPerCall])
+@pytest.mark.parametrize("seed", range(8))
+def test_random_scenario_on_replicas(driver, seed, tmp_path):
+    check_replicas(random_scenario(seed, driver.features), driver, tmp_path, seed=seed)

@@ -199,7 +199,7 @@ def test_a_run_that_died_in_another_session(host, first, expected):
     fail(host, bot, first)
     host.restart("s2")
     host.send(bot, said("lee"))
-    assert host.log.people("a") == {expected, "lee"}
+    assert host.log.people("a") == {expected, "lee", UNKNOWN}
 
 
 def test_an_evicted_thread(host, monkeypatch):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
@@ -10,7 +10,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from hansard import Session
+from hansard import Session, ThreadSessions
 from hansard.kit import Call, Kit, Recent, RecordingError, Voice
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
@@ -35,16 +35,18 @@ class HansardCallbackHandler(private.BaseHandler):
     there says that a run is the host's own.
 
     A recording failure is logged and later written as a gap, and the agent carries on. With `strict`, a tool that
-    cannot be recorded does not run.
+    cannot be recorded does not run. The keys of the config's `metadata` that are in `record_metadata` go into the log.
     """
 
     run_inline = True
     # These are read on every event, and the base class's properties are slower.
     ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = False
 
-    def __init__(self, session: Session, *, strict: bool = False) -> None:
+    def __init__(
+        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+    ) -> None:
         self.raise_error = strict
-        self._kit = Kit(session, strict=strict)
+        self._kit = Kit(session, strict=strict, record_metadata=record_metadata)
         self._fence = self._kit.fence
         self._tree = RunTree(self._kit)
         self._handed_over: Recent[tuple[str | None, str | None], list[Call]] = Recent(_MAX_HANDED_OVER)
@@ -92,6 +94,8 @@ class HansardCallbackHandler(private.BaseHandler):
                 complete = private.with_thread(metadata, frame)
                 node = self._tree.begin(run_id, known_input(inputs), complete, is_graph=is_graph)
                 node.frame = frame
+                if node.invocation.resumes:
+                    node.invocation.frame = frame or private.caller()
                 if parent:
                     node.invocation.follow(parent.invocation)
 

@@ -111,6 +111,10 @@ class Interrupts:
             if (call in holds or call.status != "not_run") and (call.status, call.meta) != ("paused", meta):
                 call.finish("paused", meta=meta)
 
+    @property
+    def ids(self) -> list[str]:
+        return list(self._raised)
+
     def repeats(self, call: Call) -> bool:
         """Whether the interrupt that held up `call` was raised again."""
         return (call.meta or {}).get("interrupt") in self._raised
@@ -140,6 +144,29 @@ def _held_by(value: object, branch: Branch, waiting: list[Call]) -> dict[Call, d
 
 def _question(run: Run, name: str, args: dict[str, Any], key: str, causes: Iterable[Cause] | None) -> Call:
     return run.open_call(key) or run.call(name, args, key=key, kind="interrupt", causes=causes)
+
+
+def restate_holds(
+    run: Run, interrupt: Interrupt, branch: Branch, given: list[Call], causes: Iterable[Cause] | None
+) -> list[Call]:
+    """Tie an interrupt that a node raised on another replica to those of its calls that it held up, and return them."""
+    held = _held_by(interrupt.value, branch, given)
+    if not held:
+        args, key = {"value": interrupt.value}, QUESTION + interrupt.id
+        held = {run.restate_call(branch.node_name, args, key=key, kind="interrupt", causes=causes): {}}
+    for call, hold in held.items():
+        inside = {"inside": True} if branch.kind == "tools" and not hold and not is_question(call) else {}
+        call.meta = {"interrupt": interrupt.id, **hold, **inside}
+    return list(held)
+
+
+def restate_breakpoint(run: Run, given: list[Call]) -> list[Call]:
+    """Do as `restate_holds` does, for a breakpoint."""
+    key = QUESTION + _BREAKPOINT
+    held = given or [run.open_call(key) or run.restate_call(_BREAKPOINT, {}, key=key, kind="interrupt")]
+    for call in held:
+        call.meta = {"interrupt": _BREAKPOINT}
+    return held
 
 
 def at_breakpoint(call: Call) -> bool:
@@ -181,10 +208,12 @@ def _holds(run: Run) -> dict[Call, Mapping[str, Any]]:
     return {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
 
 
-def decided(run: Run, given: Mapping[str | None, list[ResumeDecision]], resumer: object) -> dict[Call, ResumeDecision]:
+def decided(
+    calls: Iterable[Call], given: Mapping[str | None, list[ResumeDecision]], resumer: object
+) -> dict[Call, ResumeDecision]:
     """The answer for each paused call that has one. To carry on past a breakpoint is to approve."""
     found = {}
-    for call in run.open_calls:
+    for call in calls:
         hold = call.meta or {}
         if (interrupt := hold.get("interrupt")) is None:
             continue

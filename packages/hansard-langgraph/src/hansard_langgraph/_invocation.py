@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -16,6 +17,7 @@ from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
 from hansard_langgraph import _provider as provider
 from hansard_langgraph._branch import Branch
+from hansard_langgraph._elsewhere import Restater, ran_elsewhere
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decisions
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
@@ -47,7 +49,9 @@ class Invocation:
     this invocation's input.
     """
 
-    def __init__(self, kit: Kit, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> None:
+    def __init__(
+        self, kit: Kit, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False, run_id: object = None
+    ) -> None:
         self.input, self.is_graph = input, is_graph
         self.conversation = kit.conversation(metadata.get("thread_id"))
         self.calls: ToolCalls | None = None
@@ -58,6 +62,12 @@ class Invocation:
         self.wraps = False
         """Whether a graph has run inside it, so that its own input is no message."""
         self.replies = Replies()
+        self.frame: FrameType | None = None
+        """The frame of a graph that is resumed, until its first node starts."""
+        self.restater: Restater | None = None
+        self._stop = private.Stop()
+        self._decisions: dict[str | None, list[ResumeDecision]] = {}
+        self._links: dict[str, Any] = {"run_id": run_id, "metadata": metadata}
         self._kit, self._metadata = kit, metadata
         self._given = messages.as_sent(payload(input)) if is_graph else None
         self._ended = False
@@ -100,6 +110,8 @@ class Invocation:
         self._unfinished_nodes.add(private.task_path(metadata))
         if self.calls is None:
             self._first_step, self._first_state = step, state
+            if self.frame:
+                self._stop, self.frame = private.stop_of(self.frame, metadata.get("langgraph_node", ""), step), None
             if (previous := private.previous_step(metadata)) is not None:
                 self._previous_step = previous
             elif self.conversation.thread is not None:
@@ -111,6 +123,12 @@ class Invocation:
                 self._pending = messages.pending_calls(state, stored) if self.resumes else []
                 self._open(stored)
             self.replies.see_state(stored)
+
+    def restate(self, state: object, branch: Branch) -> None:
+        """Record the calls from a run elsewhere that wait in a node's input, and tie the decisions to them."""
+        if self.restater and self.calls:
+            held = self.restater.node_started(state, branch, self.calls.causes_in(branch))
+            self.calls.add_decisions(interrupts.decided(held, self._decisions, self.speaker))
 
     def node_ended(self, state: object, output: object, metadata: Mapping[str, Any]) -> None:
         """Note what one of the graph's own nodes wrote."""
@@ -162,6 +180,8 @@ class Invocation:
         """Record the calls in a model's reply."""
         if branch.launcher is None:
             self.replies.model_replied(branch.node_name, reply)
+        if self.restater:
+            self.restater.note_request(branch)
         self.open().request(reply, branch)
 
     def collide(self, input: object, metadata: Mapping[str, Any]) -> None:
@@ -192,7 +212,8 @@ class Invocation:
             self._conclude(calls, status, output)
             answered = status == "ok" and self.replies.answers(output, ran_tools=calls.ran_tools)
         finally:
-            calls.run.end(status, answered=answered, meta=self._position(output))
+            left = self._position(output)
+            calls.run.end(status, answered=answered, meta=left, position=left and left["step"])
         if self.outer:
             self.outer.earlier = capped(dict.fromkeys([*self.outer.earlier, *calls.run.causes]))
 
@@ -212,7 +233,8 @@ class Invocation:
         if self._first_step is None or self._nested or self.conversation.thread is None:
             return None
         last = next(messages.newest_first(payload(output).messages), None)
-        self._thread.position = {"step": self._step - bool(self._unfinished_nodes), "message": last and last.id}
+        position = {"step": self._step - bool(self._unfinished_nodes), "message": last and last.id}
+        self._thread.position = {**position, "interrupts": self.pause.ids} if self.pause else position
         return self._thread.position
 
     def _worth_a_turn(self, status: str) -> bool:
@@ -237,7 +259,7 @@ class Invocation:
         if self.resumes:
             self.calls = self._resume(state)
         elif self._approves and self.conversation.thread is not None:
-            run = self.conversation.resume(self._new.causes)
+            run = self.conversation.resume(self._new.causes, **self._links)
             self._sees_history = True
             self._hear_resumed(run, state, moved=False)
             self.calls = ToolCalls(run, self._thread.awaited)
@@ -261,12 +283,13 @@ class Invocation:
 
     def _begin(self, state: Sequence[object]) -> ToolCalls:
         new, conversation = self._new, self.conversation
-        own = dict(new.causes)
+        own, after, at_rest = dict(new.causes), None, False
         checkpointed = self._previous_step > private.NO_CHECKPOINT and conversation.thread is not None
         if checkpointed:
             position = self._thread.position
             last = position if position.get("step") == self._previous_step else conversation.last_meta()
-            new.see_checkpoint(state, self._previous_step, last)
+            behind, at_rest = new.see_checkpoint(state, self._previous_step, last)
+            after = self._previous_step if behind else None
         else:
             new.see_state(state, strangers=True)
         earlier = [cause for cause in new.causes if cause not in own]
@@ -274,7 +297,15 @@ class Invocation:
             own = {Voice.unknown("no person's message started this run"): None}
         self._sees_history = self._sees_history or checkpointed or bool(earlier)
         history = self._sees_history
-        run = conversation.begin([*earlier, *own], unprompted=self._scheduled, history=history, carry=checkpointed)
+        run = conversation.begin(
+            [*earlier, *own],
+            unprompted=self._scheduled,
+            history=history,
+            carry=checkpointed,
+            after=after,
+            at_rest=at_rest,
+            **self._links,
+        )
         new.add(run.causes)
         return ToolCalls(run, self._thread.awaited)
 
@@ -290,7 +321,14 @@ class Invocation:
         given = read_decisions(command.resume, self.speaker)
         decisions = [decision for each in given.values() for decision in each]
         self._hear_resumer(decisions, payload(command).rest)
-        run = conversation.resume(new.causes)
+        step = self._step - 1
+        has_state = self._first_step is not None and conversation.thread is not None and not self._nested
+        new.behind = has_state and ran_elsewhere(conversation, step, state, self._stop)
+        if new.behind:
+            new.see_state(state, strangers=True, replayed=True)
+        run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
+        if new.behind:
+            self.restater, self._decisions = Restater(run, self._stop), given
         moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
         self._hear_resumed(run, state, moved=moved)
         with self._kit.fence:
@@ -298,7 +336,7 @@ class Invocation:
         for call in interrupts.overtaken(run, self.resumed_at):
             call.finish("not_run")
         calls = ToolCalls(run, self._thread.awaited)
-        calls.resume(interrupts.decided(run, given, self.speaker), decisions, self._pending, moved=moved)
+        calls.resume(interrupts.decided(run.open_calls, given, self.speaker), decisions, self._pending, moved=moved)
         return calls
 
     def _hear_resumer(self, given: list[ResumeDecision], fields: object) -> None:
@@ -312,8 +350,9 @@ class Invocation:
         """Add whoever the state shows, beyond the causes that `run` took over."""
         lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
         self._new.add(run.causes)
-        self._new.see_state(state, strangers=lost or moved, replayed=lost or moved)
-        if moved and not lost:
+        if not self._new.behind:
+            self._new.see_state(state, strangers=lost or moved, replayed=lost or moved)
+        if moved:
             self._new.doubt("the thread's state was changed or rewound before this run")
         self._add_new(run)
 

@@ -223,6 +223,20 @@ def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str,
     return next(filter(None, map(tool_calls, tail(state))), [])
 
 
+def unanswered_calls(node_input: object) -> list[dict[str, Any]]:
+    """The tool calls that a node is given, without those that its state has a result for or has moved on from."""
+    state = payload(node_input).messages
+    if not state or (isinstance(node_input, dict) and "tool_call" in node_input):
+        return pending_calls(node_input, state)
+    results: list[object] = []
+    for message in newest_first(state):
+        if message.type == "tool":
+            results.append(getattr(message, "tool_call_id", None))
+        elif is_ai(message):
+            return [asked for asked in tool_calls(message) if asked["id"] not in results]
+    return []
+
+
 def key_of(message: BaseMessage) -> str | None:
     """Return a message's id, unless it is blank or too long to be one."""
     return message.id if message.id and message.id.strip() and len(message.id) <= _MAX_ID_CHARS else None

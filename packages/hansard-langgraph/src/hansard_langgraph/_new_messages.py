@@ -27,6 +27,8 @@ class NewMessages:
         self.causes: dict[Cause, None] = {}
         self.resent = False
         """Whether the input brought earlier messages besides the new ones."""
+        self.behind = False
+        """Whether the thread may have run on another replica, whose log then has the state's messages."""
         self.has_blocks = False
         """Whether a message that is not plain text has been met, which may be an answer to the provider."""
         self._conversation, self._kit = conversation, conversation.kit
@@ -89,20 +91,26 @@ class NewMessages:
         else:
             self.add([self._conversation.hear(self._speaker or self._kit.resolve_user("langgraph", value), text)])
 
-    def see_checkpoint(self, state: Sequence[object], step: int, last: Mapping[str, Any] | None) -> None:
+    def see_checkpoint(self, state: Sequence[object], step: int, last: Mapping[str, Any] | None) -> tuple[bool, bool]:
         """Add whoever had a say in a thread that stands at `step`, and that the `last` run left where it says.
 
         Only a thread that is just as that run left it can be taken on trust. Whatever else happened is read from the
-        messages, or is doubted.
+        messages, or is doubted. Return whether it may have run elsewhere, and whether a model has answered it since.
         """
         logged = last.get("step") if last else None
         before = len(self.causes)
         if logged == step:
             self.see_state(state, strangers=False)
-            return
-        hidden = self.see_state(state, strangers=True, last=last or {})
+            return False, False
         gap = step - logged if isinstance(logged, int) else None
+        self.behind = (gap is None or gap > 0) and not self._conversation.has_unended_run()
+        hidden = self.see_state(state, strangers=True, last=last or {})
+        newest = next(messages.newest_first(state, skip=self._in_state), None)
         same_reply = last is not None and last.get("message") == messages.last_reply_id(state)
+        only_added = last is not None and last.get("message") is not None and gap == len(self.causes) - before
+        if self.behind and not only_added:
+            answered = newest is not None and messages.is_finished(newest) and messages.shows_its_model(newest)
+            return True, answered and not same_reply
         if gap is not None and gap > len(self.causes) - before and (gap < private.STEPS_IN_A_RUN or same_reply):
             self.doubt("the thread's state was changed since its last run")
         elif not state:
@@ -112,6 +120,7 @@ class NewMessages:
                 self.doubt("the last run never ended, so the thread's state may have been changed since")
         elif hidden and not self._conversation.unanswered:
             self.doubt("a message that was never answered may have been summarised or removed")
+        return False, False
 
     def see_state(
         self,
@@ -279,8 +288,8 @@ class NewMessages:
             self.add([voice])
             if author != voice.user_id or may_be_merged:
                 self.doubt("a message was changed after it was recorded")
-        elif author:
-            self.add([self._record(message, UNKNOWN if messages.has_parts(message) else author)])
+        elif author or self.behind:
+            self.add([self._record(message, UNKNOWN if messages.has_parts(message) else author, restated=self.behind)])
         else:
             self.doubt("an earlier untagged message, which is not in this log")
         self._note(message, None)
@@ -302,14 +311,20 @@ class NewMessages:
         return voice
 
     def _record(
-        self, message: BaseMessage, author: str | None, state_id: str | None = None, *, answered: bool = False
+        self,
+        message: BaseMessage,
+        author: str | None,
+        state_id: str | None = None,
+        *,
+        answered: bool = False,
+        restated: bool = False,
     ) -> Voice:
         meta = {}
         if author == UNKNOWN and (tag := message.additional_kwargs.get(USER_ID)) not in (None, UNKNOWN):
             meta["unusable_tag"] = tag
         key = key_of(message) if messages.has_lasting_id(message) else state_id or key_of(message)
         return self._conversation.hear(
-            author, text_of(message), key=key, meta=meta or None, again=True, answered=answered
+            author, text_of(message), key=key, meta=meta or None, again=True, answered=answered, restated=restated
         )
 
     def author(self, message: BaseMessage) -> str | None:

@@ -3,7 +3,7 @@
 import sys
 from importlib.metadata import version
 
-from hansard import Session
+from hansard import Session, ThreadSessions
 from hansard.hookspecs import AdapterInfo, hookimpl
 
 
@@ -13,7 +13,7 @@ def hansard_adapter() -> AdapterInfo:
 
 
 @hookimpl
-def hansard_instrument(session: Session, target: object) -> object | None:
+def hansard_instrument(session: Session | ThreadSessions, target: object) -> object | None:
     """A copy of a compiled graph, or of any other runnable, with a handler bound to it."""
     if "langchain_core" not in sys.modules:
         return None

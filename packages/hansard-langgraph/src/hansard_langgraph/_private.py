@@ -6,8 +6,8 @@ say which object calls them, so several readers look at the calling frame. None 
 
 import logging
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
 from types import FrameType
@@ -17,6 +17,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, merge_message_run
 from langchain_core.tools import BaseTool
 from langgraph.constants import START
 from langgraph.pregel import Pregel
+from langgraph.types import Interrupt
 from pydantic import BaseModel
 
 REPORTS_PAUSES = find_spec("langgraph.callbacks") is not None
@@ -105,6 +106,29 @@ def breakpoint_reached(graph: FrameType | None) -> bool:
     if status is None:
         warn("a breakpoint", "every run counts as paused")
     return status in (None, "interrupt_before", "interrupt_after")
+
+
+@dataclass
+class Stop:
+    """A stop holds what a resumed graph's checkpoint says it was waiting for."""
+
+    interrupts: dict[str, Interrupt] = field(default_factory=dict)
+    at_breakpoint: bool = False
+    step: int = 0
+
+
+def stop_of(graph: FrameType | None, node: str, step: int) -> Stop:
+    """Return what the graph that runs in this frame was waiting for. `node` is the first to start, at `step`."""
+    loop = graph.f_locals.get("loop") if graph else None
+    writes = getattr(loop, "checkpoint_pending_writes", None)
+    if loop is None or writes is None:
+        return Stop()
+    writes = list(writes)
+    done = {task for task, channel, _ in writes if not channel.startswith("__")}
+    raised = [value for task, channel, value in writes if channel == "__interrupt__" and task not in done]
+    found = {each.id: each for value in raised for each in (value if isinstance(value, Sequence) else [value])}
+    before, untried = getattr(loop, "interrupt_before", ()), not any(each[1] == "__error__" for each in writes)
+    return Stop(found, not found and untried and (before == "*" or node in before), step)
 
 
 def may_be_remote() -> bool:

@@ -57,7 +57,7 @@ class RunTree:
         """Add the outermost runnable of a new invocation."""
         for stale in list(islice(self.running, max(len(self.running) - _MAX_RUNNING, 0))):
             del self.running[stale]
-        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph)
+        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph, run_id=run_id)
         self._invocations += 1
         node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1, number=self._invocations)
         return node
@@ -128,6 +128,8 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
         invocation.input = known_input(input) if invocation.input is None else invocation.input
     elif parent.starts:
         invocation.node_started(input, metadata)
+    if node.is_graph_node and invocation.restater:
+        invocation.restate(input, node)
     parent.has_children = True
 
 

@@ -8,7 +8,6 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
-from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Recent, Run, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._branch import Branch
@@ -82,6 +81,12 @@ class ToolCalls:
         if not decided:  # they answer a pause that the log does not show
             some_were_free = len(pending) > len(given)  # and nothing says which
             self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
+
+    def add_decisions(self, decided: dict[Call, ResumeDecision]) -> None:
+        """Take decisions that have been tied to restated calls."""
+        self._decisions.update(decided)
+        if decided:
+            self._unplaced = []
 
     def take_decider(self, call: Call) -> object:
         """Return who resumed the run with a decision on `call`, which the caller now records, or None."""
@@ -207,9 +212,10 @@ class ToolCalls:
         attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
         causes: Sequence[Cause] | None = self.causes_in(branch)
         foreign = self._inherits and not attempt and not by_code
-        if foreign and not any(isinstance(cause, Voice) and cause.user_id == UNKNOWN for cause in self.run.causes):
+        if foreign and not self.run.restating:
             causes = (*(causes or self.run.causes), Voice.unknown("the request for this call is not in the log"))
-        call = self.run.call(name, args, key=key, causes=causes)
+        record = self.run.restate_call if foreign and self.run.restating else self.run.call
+        call = record(name, args, key=key, causes=causes)
         if attempt and attempt.edit:
             call.review(attempt.edit[0], "edited", args)
         elif attempt and self.run.inherited(attempt) and attempt.differs(args):

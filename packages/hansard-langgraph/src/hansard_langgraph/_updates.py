@@ -29,7 +29,8 @@ def record_update(conversation: Conversation, editor: str | None, values: Payloa
             # The checkpoint that an update makes is not reported, but it always takes one step.
             hold: dict[str, Any] = {**(call.meta or {}), "checkpoint": None}
             call.finish("paused", meta=hold | {"step": hold["step"] + 1} if "step" in hold else hold)
-    run.end("paused", meta={"step": step + 1} if isinstance(step, int) else None)
+    position = step + 1 if isinstance(step, int) else None
+    run.end("paused", meta=None if position is None else {"step": position}, position=position)
 
 
 def _change_calls(run: Run, editor: str | None, changed: list[BaseMessage]) -> None:

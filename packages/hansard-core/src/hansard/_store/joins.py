@@ -54,6 +54,8 @@ class Joins:
         self._requested: dict[str, _Requested] = {}
         self._by_key: dict[tuple[str | None, str | None], list[str]] = {}
         self._statuses: dict[str, str] = {}
+        self._results: list[tuple[str, str, str]] = []
+        """The id, action and status of each result."""
         self._restated: dict[str, ev.Message | ev.AgentAction] = {}
         self._left_by: dict[str, tuple[ev.TurnEnd, list[str]]] = {}
         """For each joined placeholder, the end that it refers to and the out-of-date causes that it replaces."""
@@ -75,6 +77,7 @@ class Joins:
                 self._join_message(restated)
             else:
                 self._join_placeholder(restated, restated.position)
+        self._drop_outdated_results()
 
     def __bool__(self) -> bool:
         return bool(self.originals)
@@ -116,6 +119,8 @@ class Joins:
                 self._by_key.setdefault((self._thread_of(event), event.external_id), []).append(event.id)
         elif isinstance(event, ev.AgentActionResult):
             self._statuses[event.action_id] = event.status
+            if not event.altered:
+                self._results.append((event.id, event.action_id, event.status))
         elif isinstance(event, ev.Erasure) and not event.altered:
             self._recorded |= _recorded_joins(event)
         if event.erased:
@@ -238,12 +243,33 @@ class Joins:
             return {"caused_by": self._followed(step.caused_by)} if self._cites_joined(step.caused_by) else {}
         own = step.context_message_ids
         cited = self._turns.get(step.turn_id, (None, None))[1] if own is None else own
-        if not self._cites_joined(cited):
+        if cited is None or not self._cites_joined(cited):
             return {}
-        ids = self._followed(cited or [])
+        ids = self._without_launchers_own(self._followed(cited))
+        if step.id in self._restated:  # it was not among the calls that waited, so the placeholder's doubt stays
+            return {"context_message_ids": [*ids, *(id for id in cited if id in self._left_by)]}
         if basis := basis_for([self._users.get(id, UNKNOWN) for id in ids]):
             return {"caused_by": ids, "basis": basis, "context_message_ids": None}
         return {} if own is None else {"context_message_ids": ids}
+
+    def _without_launchers_own(self, ids: list[str]) -> list[str]:
+        """The ids, or only the call among them, if the rest are one person's messages that caused that call."""
+        calls = [self._requested[id] for id in ids if id in self._requested]
+        others = [id for id in ids if id not in self._requested]
+        if len(calls) != 1 or not basis_for([self._users.get(id, UNKNOWN) for id in others]):
+            return ids
+        return [calls[0].id] if set(others) <= set(self._followed(self._cited(calls[0]))) else ids
+
+    def _drop_outdated_results(self) -> None:
+        """A writer that is behind, or whose clock is ahead, may say that a call waits when it has ended elsewhere."""
+        ended: dict[str, str] = {}
+        joined = {originals[0] for id, originals in self.originals.items() if id in self._requested}
+        for id, action_id, status in self._results:
+            if (original := self.originals.get(action_id, [action_id])[:1]) and original[0] in joined:
+                if status not in _NOT_RUN:
+                    ended[original[0]] = id
+                elif original[0] in ended:
+                    self.originals[id] = [ended[original[0]]]
 
     def _about_original(self, event: ev.Review | ev.AgentActionResult) -> dict[str, Any]:
         original, restated = self._requested[self.originals[event.action_id][0]], self._restated[event.action_id]

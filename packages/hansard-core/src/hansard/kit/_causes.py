@@ -24,6 +24,7 @@ class Voice:
     why_unknown: str = ""
     _words: int | None = field(default=None, repr=False)
     """The hash of its text, where that is known."""
+    _restated: bool = field(default=False, repr=False)
     _stands_for: tuple[str, tuple[Voice | Launcher, ...]] | None = field(default=None, repr=False)
     """For a placeholder for runs elsewhere: the thread's position, and the causes that may be out of date."""
 

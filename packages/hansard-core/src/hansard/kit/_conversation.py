@@ -67,6 +67,7 @@ class Conversation(ThreadState):
                 user_id=user, text=text, thread=self.thread, external_id=key, meta=meta, _ids=ids
             )
             voice.user_id, voice.why_unknown = user, ""
+            voice._restated = restated
             voices.note_recorded(voice)
         return voice
 
@@ -153,7 +154,7 @@ class Conversation(ThreadState):
                     self._set_answered(carried, True)
                     elsewhere, carried = self._ids_of(carried), []
                 else:
-                    carried.append(self._placeholder_at(after, carried))
+                    carried.append(self.placeholder(after, [*carried, *_restated_unknown(own)]))
             if not own and (carried or not unprompted):
                 own = {Voice.unknown("the adapter saw no message behind this run"): None}
             own = dict.fromkeys([*carried, *own])
@@ -169,6 +170,7 @@ class Conversation(ThreadState):
         *,
         history: bool = True,
         after: object = None,
+        behind: bool = False,
         run_id: object = None,
         metadata: Mapping[str, Any] | None = None,
     ) -> Run:
@@ -178,11 +180,12 @@ class Conversation(ThreadState):
         Its turn is written with its first event, so that causes added before then outlast it even if it does nothing.
 
         If this log is behind `after`, the position of the framework's thread, the run takes over no calls. The adapter
-        restates those that the framework's state shows waiting.
+        restates those that the framework's state shows waiting. It may also know otherwise that the log is `behind`.
         """
         turns, earlier = self._read_unfinished()
-        if self.is_behind(after):
-            turns, earlier = [], [*earlier, self._placeholder_at(after, earlier)]
+        causes = list(causes)
+        if (behind and after is not None) or self.is_behind(after):
+            turns, earlier = [], [*earlier, self.placeholder(after, [*earlier, *_restated_unknown(causes)])]
         elif not turns:
             earlier = [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
@@ -205,6 +208,21 @@ class Conversation(ThreadState):
             with self._histories.read(self.thread) as history:
                 return label != history.position
         return True
+
+    def placeholder(self, position: object, replaces: Iterable[Cause] = ()) -> Voice:
+        """Return UNKNOWN for whoever was unanswered when a run elsewhere left the thread at `position`.
+
+        A reader that has that run's log puts those people in its place, and in the place of what it `replaces`.
+        """
+        voice = Voice.unknown(_ELSEWHERE)
+        with self.kit.fence:
+            if label := self._position_label(position):
+                voice._stands_for = label, tuple(replaces)
+        return voice
+
+    def has_unended_run(self) -> bool:
+        """Return whether the log shows a run that never ended, and so could not say where it left the thread."""
+        return any(turn.status is None for turn in self._read_unfinished()[0])
 
     def unfinished(self) -> list[Cause]:
         """Return the causes of the runs that the log shows as not finished, and that no later run has overtaken."""
@@ -243,13 +261,6 @@ class Conversation(ThreadState):
             self._await_answer(causes)
             self.kit._open_runs.put(run, run.end)
         return run
-
-    def _placeholder_at(self, position: object, stale: Iterable[Cause]) -> Voice:
-        """Return UNKNOWN, for a reader with the other replicas' logs to replace, along with the `stale` causes."""
-        voice = Voice.unknown(_ELSEWHERE)
-        with self.kit.fence:
-            voice._stands_for = str(self._position_label(position)), tuple(stale)
-        return voice
 
     def _doubt(self, why: str) -> None:
         if not has_doubt(self._unanswered, why):
@@ -322,3 +333,8 @@ class Conversation(ThreadState):
             call.ref = Action(self.session._event_writer, request.id, request.turn_id)
             call.status, call.meta, call.edit = stored.status, stored.meta, stored.edit
             run._inherit(call)
+
+
+def _restated_unknown(causes: Iterable[Cause]) -> list[Voice]:
+    """Return the restated messages with no known author, which the run that recorded them may know to be nobody's."""
+    return [cause for cause in causes if isinstance(cause, Voice) and cause._restated and cause.user_id == UNKNOWN]

@@ -216,7 +216,8 @@ class ThreadIndex:
                 if event.field == "thread" and isinstance(event.value, str):
                     self._moved_into.add(bucket_of(event.value))
                     self.changes.add(bucket_of(event.value))
-            elif event.type == "writer.end" and self._growing.pop(path, None):
+            elif event.type == "writer.end" and path in self._growing:
+                del self._growing[path]
                 self._note_end(path, event.at)
 
     def _note_end(self, path: Path, at: float) -> None:

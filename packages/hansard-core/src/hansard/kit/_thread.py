@@ -62,7 +62,7 @@ class ThreadState:
             return {}
         cite, authors = (
             self._session._event_writer.cite,
-            authors_of([*self._unanswered, *causes], self._record_placeholder),
+            authors_of(causes, self._record_placeholder),
         )
         waiting = {"unanswered": {cite(ref): user for ref, user in authors.items()}, "open_calls": self._ids_of(calls)}
         return {"position": self._position, **{name: ids for name, ids in waiting.items() if ids}}

@@ -5,6 +5,7 @@ Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`.
 
 from hansard.testing._check import check
 from hansard.testing._random import random_scenario
+from hansard.testing._replicas import check_replicas
 from hansard.testing._scenarios import SCENARIOS, scenarios
 from hansard.testing._script import Driver, Exchange, Execution, Expect, Feature, Job, Said, Scenario
 
@@ -19,6 +20,7 @@ __all__ = [
     "Said",
     "Scenario",
     "check",
+    "check_replicas",
     "random_scenario",
     "scenarios",
 ]

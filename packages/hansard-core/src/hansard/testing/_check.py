@@ -36,13 +36,17 @@ def check(scenario: Scenario, driver: Callable[[Session], Driver], root: PathLik
                 elif exchange.after == "eviction":
                     forget_threads(recording)
                 player.play(exchange)
-    view = load(recording.dir)
+    if problems := problems_in(load(recording.dir), scenario, player):
+        raise AssertionError("\n".join([f"{scenario.name} (hansard replay {recording.dir})", *problems]))
+
+
+def problems_in(view: View, scenario: Scenario, player: Driver) -> list[str]:
+    """Return every way that a log is wrong about a scenario that `player` has played."""
     problems = [*_wrong_messages(scenario, view), *_loose_ends(view)]
     problems += [f"job {expect.job}: {problem}" for expect in scenario.expected for problem in _wrong_job(expect, view)]
     if (executions := getattr(player, "executions", None)) is not None:
         problems += _wrong_executions(executions, view)
-    if problems:
-        raise AssertionError("\n".join([f"{scenario.name} (hansard replay {recording.dir})", *problems]))
+    return problems
 
 
 def _work(view: View) -> list[tuple[AgentAction, AgentActionResult | None]]:

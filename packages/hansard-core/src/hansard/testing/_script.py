@@ -19,6 +19,7 @@ Feature = Literal[
     "retry",
     "middleware",
     "dropped_argument",
+    "replicas",
 ]
 """What a scenario needs that a framework or its driver may not have. docs/adapters.md describes each."""
 
@@ -79,7 +80,8 @@ class Driver(Protocol):
     """A driver plays one conversation on a real framework. It is made with a session, once for each scenario.
 
     Two members are optional. `executions` is a list to which the tool adds an `Execution` each time that it runs.
-    With the feature `restart`, `restart(session)` replaces the adapter by a new one on `session`.
+    With the feature `restart`, `restart(session)` replaces the adapter by a new one on `session`. With `replicas`,
+    `spread(choose)` gives it a function to call before each run or resume, for the session whose adapter gets it.
     """
 
     features: Collection[Feature]
