@@ -14,7 +14,7 @@ LAYERS = [
     {"_model"},
     {"_store"},
     {"_recorder", "_attribution", "_integrity"},
-    {"_queries"},
+    {"_queries", "_sync"},
     {"hookspecs"},
     {"_plugins"},
     {"_session", "_views", "kit", "adapters", "guards"},
@@ -22,7 +22,7 @@ LAYERS = [
     {"_api", "__init__", "__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-OPTIONAL = {"pluggy", "distributed", "hansard_langgraph", "hansard_crewai", "hansard_claude_sdk"}
+OPTIONAL = {"pluggy", "fsspec", "distributed", "hansard_langgraph", "hansard_crewai", "hansard_claude_sdk"}
 
 
 def imports(path):

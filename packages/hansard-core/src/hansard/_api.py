@@ -68,6 +68,7 @@ from hansard._session import per_thread, session
 from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_events, read_session
+from hansard._sync.syncing import Synced, sync
 from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report
@@ -146,6 +147,7 @@ __all__ = [
     "Source",
     "Style",
     "Summary",
+    "Synced",
     "ThreadSessions",
     "Turn",
     "TurnEnd",
@@ -186,6 +188,7 @@ __all__ = [
     "sessions",
     "split_reference",
     "summarize",
+    "sync",
     "transcript",
     "transcript_json",
     "verify",

@@ -28,11 +28,12 @@ COMMANDS = {
     "report": "write one self-contained HTML file",
     "export": "write events and verdicts in another format",
     "prune": "list or delete old sessions",
+    "sync": "copy new lines between roots, object stores and collected output",
     "plugins": "list the installed plugins and their health",
 }
 
 # Status 0 from these vouches for the whole job, so a reader that leaves early, such as `head`, must not produce it.
-_MUST_FINISH = ("check", "verify", "seal", "prune", "erase")
+_MUST_FINISH = ("check", "verify", "seal", "prune", "erase", "sync")
 _CUT_SHORT = 141  # what a shell reports for SIGPIPE
 
 

@@ -86,6 +86,10 @@ class SessionFinder:
         earlier, self._listings = self._listings, {}
         return self._walk(self.root, earlier, (os.path.realpath(self.root),))
 
+    def folders_without_a_log(self) -> list[Path]:
+        """The other folders that the last search went through, any of which may be a root."""
+        return [folder for folder, listing in self._listings.items() if listing.sid is None]
+
     def _walk(self, folder: Path, earlier: dict[Path, _Listing], above: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
         if len(above) > MAX_DEPTH:
             raise UsageError(f"{folder} is more than {MAX_DEPTH} folders deep: give a root that is nearer to the logs")

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 from codecs import BOM_UTF8
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -59,27 +59,32 @@ def erase_from(path: Path, ids: Container[str]) -> None:
 
     The new file is written beside the old, under a hidden name, and never holds what is being erased.
     """
+    with platform.locked_folder(path.resolve().parent):  # or two erasures at once could each undo the other
+        replace_lines(path, (_erased(line, ids) for line in _lines(path)))
+
+
+def replace_lines(path: Path, lines: Iterable[bytes]) -> None:
+    """Replace a file, all at once, by one with these lines and the same compression. Its folder must be locked."""
     compression, real = COMPRESSIONS.get(path.suffix), path.resolve()
     unfinished = real.with_name(f".{real.name}{_UNFINISHED}")
-    with platform.locked_folder(real.parent):  # or two erasures at once could each undo the other
-        before, line = real.stat(), b"\n"
+    before, line = real.stat(), b"\n"
+    unfinished.unlink(missing_ok=True)
+    try:
+        with open(unfinished, "xb", opener=open_private) as file:
+            with import_module(compression).open(file, "wb") if compression else nullcontext(file) as packed:
+                for line in lines:
+                    packed.write(line)
+            file.flush()
+            platform.sync_file(file.fileno())
+        shutil.copymode(real, unfinished)
+        with suppress(PermissionError):
+            shutil.chown(unfinished, before.st_uid, before.st_gid)
+        if not line.endswith(b"\n"):  # `prune` takes the time of a crash from the file
+            os.utime(unfinished, ns=(before.st_atime_ns, before.st_mtime_ns))
+        os.replace(unfinished, real)
+    finally:
         unfinished.unlink(missing_ok=True)
-        try:
-            with open(unfinished, "xb", opener=open_private) as file:
-                with import_module(compression).open(file, "wb") if compression else nullcontext(file) as packed:
-                    for line in _lines(path):
-                        packed.write(_erased(line, ids))
-                file.flush()
-                platform.sync_file(file.fileno())
-            shutil.copymode(real, unfinished)
-            with suppress(PermissionError):
-                shutil.chown(unfinished, before.st_uid, before.st_gid)
-            if not line.endswith(b"\n"):  # `prune` takes the time of a crash from the file
-                os.utime(unfinished, ns=(before.st_atime_ns, before.st_mtime_ns))
-            os.replace(unfinished, real)
-        finally:
-            unfinished.unlink(missing_ok=True)
-        platform.sync_folder(real.parent)
+    platform.sync_folder(real.parent)
 
 
 def remove_unfinished(session: StoredSession) -> None:

@@ -67,7 +67,7 @@ class Segment:
         self._began = clock()
         self._tail = self._attempted = _Tail()
         self._settled_id = ""
-        made = _make_folders(folder)
+        made = make_folders(folder)
         self._file = io.FileIO(os.fspath(self.path), "xb", opener=open_private)  # `open` is gone when Python exits
         self._inode = os.fstat(self._file.fileno()).st_ino
         platform.lock(self._file.fileno())
@@ -188,7 +188,8 @@ def open_private(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_APPEND, FILE_MODE)
 
 
-def _make_folders(folder: Path) -> list[Path]:
+def make_folders(folder: Path) -> list[Path]:
+    """Make a folder and any above it that are missing, for their owner alone, and return those."""
     missing = [path for path in (folder, *folder.parents) if not path.is_dir()]
     for path in reversed(missing):
         path.mkdir(FOLDER_MODE, exist_ok=True)

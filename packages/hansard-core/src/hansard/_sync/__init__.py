@@ -1,0 +1,1 @@
+"""Copies logs between roots, object stores and what a log collector gathered."""

@@ -1,0 +1,140 @@
+"""What a log collector gathered from `mirror=`, as a source of `sync`."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+from hansard._model.ids import is_session_id
+from hansard._model.phrases import brief
+from hansard._store.layout import SUFFIX
+from hansard._store.reader import MAX_LINE_BYTES
+from hansard._store.storage import FileState, SegmentFile, is_compressed
+from hansard._sync.copies import RECORD_TYPES, SEGMENT_NAME, Copy, Line, Report
+from hansard._sync.unwrapping import Found, Unwrapper
+
+_MAX_ROW_BYTES = 4 * MAX_LINE_BYTES
+
+
+@dataclass(frozen=True)
+class CollectedCopy:
+    """The lines of one segment that have been collected and not yet stored. It may have several with one number."""
+
+    sid: str
+    name: str
+    found: frozenset[Line] = field(repr=False)
+    stamp: None = None
+
+    @property
+    def where(self) -> str:
+        return f"{self.sid}/{self.name}"
+
+    def record_types(self) -> frozenset[str]:
+        return RECORD_TYPES.intersection(line.type for line in self.found)
+
+    def lines(self, after: int, report: Report, like: Copy | None = None) -> Iterator[Line]:
+        return iter(sorted(line for line in self.found if line.seq > after))
+
+    def continues(self, earlier: "CollectedCopy", seq: int) -> bool:
+        return min(self.found).seq > seq
+
+
+@dataclass
+class _File:
+    """How far one of a collector's files has been read."""
+
+    state: FileState | None = None
+    offset: int = 0
+    unwrapper: Unwrapper = field(default_factory=Unwrapper)
+
+
+class Collected:
+    """This gathers lines from a file, a folder of files or a stream, and holds them until they are stored."""
+
+    def __init__(self, source: Path | BinaryIO, *, follow: bool) -> None:
+        self.exhausted = False
+        """Whether a stream has ended, and all of it has been handed out."""
+        self._source, self._follow = source, follow
+        self._files: dict[tuple[int, int], _File] = {}
+        self._lines: dict[str, dict[str, set[Line]]] = {}
+        self._problems: dict[str, None] = {}
+        self._lock = threading.Lock()
+        self._reader: threading.Thread | None = None
+
+    def sessions(self, report: Report) -> dict[str, list[Copy]]:
+        if isinstance(self._source, Path):
+            self._read_files(self._source, report)
+        else:
+            if self._reader is None:  # a thread keeps a pipe flowing while the store is slow
+                self._reader = threading.Thread(target=self._read_stream, args=[self._source], daemon=True)
+                self._reader.start()
+            self._reader.join(0 if self._follow else None)
+            self.exhausted = not self._reader.is_alive()
+        with self._lock:
+            for problem in self._problems:
+                report(problem)
+            return {
+                sid: [CollectedCopy(sid, name, frozenset(lines)) for name, lines in segments.items()]
+                for sid, segments in self._lines.items()
+            }
+
+    def release(self, copies: Iterable[Copy]) -> None:
+        """Let go of lines that have been dealt with."""
+        with self._lock:
+            for copy in (copy for copy in copies if isinstance(copy, CollectedCopy)):
+                segments = self._lines[copy.sid]
+                segments[copy.name] -= copy.found
+                if not segments[copy.name]:
+                    del segments[copy.name]
+                if not segments:
+                    del self._lines[copy.sid]
+
+    def _read_stream(self, stream: BinaryIO) -> None:
+        unwrapper = Unwrapper()
+        try:
+            for row in iter(partial(stream.readline, _MAX_ROW_BYTES), b""):
+                self._keep(unwrapper.feed(row))
+        except Exception as error:  # or the thread would end as if the stream had
+            with self._lock:
+                self._problems[f"the stream cannot be read: {error}"] = None
+        self._keep(unwrapper.finish())
+
+    def _read_files(self, top: Path, report: Report) -> None:
+        earlier, self._files = self._files, {}
+        walk = os.walk(top, onerror=lambda error: report(str(error)))
+        paths = [Path(folder, name) for folder, _, names in walk for name in names] if top.is_dir() else [top]
+        for path in filter(Path.is_file, sorted(paths)):
+            try:
+                status = path.stat()
+                identity = status.st_dev, status.st_ino  # which stays the same when a collector rotates the file
+                self._read_file(path, self._files.setdefault(identity, earlier.get(identity) or _File()))
+            except OSError as error:
+                report(f"{path} cannot be read: {error.strerror or error}")
+
+    def _read_file(self, path: Path, file: _File) -> None:
+        state = FileState.of(path)
+        if state == file.state:
+            return
+        if file.state and (state.size <= file.state.size or is_compressed(path)):
+            file.offset, file.unwrapper = 0, Unwrapper()
+        with SegmentFile(path).at(file.offset) as opened:
+            for row in iter(partial(opened.readline, _MAX_ROW_BYTES), b""):
+                if self._follow and not row.endswith(b"\n") and len(row) < _MAX_ROW_BYTES:
+                    self._keep(each for each in Unwrapper().feed(row) if each.line.data)  # the rest may yet come
+                    break
+                file.offset += len(row)
+                self._keep(file.unwrapper.feed(row))
+        self._keep(() if self._follow else file.unwrapper.finish())
+        file.state = state
+
+    def _keep(self, found: Iterable[Found]) -> None:
+        for sid, writer, line in found:
+            with self._lock:
+                if is_session_id(sid) and SEGMENT_NAME.fullmatch(writer + SUFFIX):
+                    self._lines.setdefault(sid, {}).setdefault(writer + SUFFIX, set()).add(line)
+                elif len(self._problems) < 100:
+                    names = f"session {brief(sid)!r} and writer {brief(writer)!r}"
+                    self._problems[f"a line was left out, since {names} cannot name a file"] = None

@@ -1,0 +1,327 @@
+"""An object store, reached through fsspec, as a source or a destination of `sync`.
+
+Objects cannot grow, so a segment is stored as parts. A part is named after its content and never overwritten with
+anything else, and it is deleted only once another holds its lines. That is why writers need no lock.
+"""
+
+import gzip
+import re
+import threading
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from importlib import import_module
+from io import BytesIO
+from posixpath import basename, dirname, splitext
+from typing import Any
+
+from hansard._integrity.pruned import FOLDER as PRUNED
+from hansard._model.errors import MissingExtraError, UsageError
+from hansard._store.chain_check import WasErased
+from hansard._store.reader import MAX_LINE_BYTES
+from hansard._store.storage import COMPRESSIONS, plain_name
+from hansard._sync.copies import (
+    BATCH_BYTES,
+    RECORD_TYPES,
+    SEGMENT_NAME,
+    ChangedError,
+    Copy,
+    Line,
+    Report,
+    Stamp,
+    batches,
+    declares_key,
+    parse_lines,
+    refuse,
+    unreported,
+)
+from hansard._sync.local import LocalCopy
+
+_PART = re.compile(
+    rf"(?P<name>{SEGMENT_NAME.pattern})\.(?P<first>\d{{9,16}})-(?P<last>\d{{9,16}})\.(?P<digest>[0-9a-f]{{20}})"
+    r"\.(?P<size>\d{1,12})(?:\.(?P<file_size>\d{1,16})-(?P<file_time>\d{1,19}))?(?P<records>(?:\.erasure|\.hold)*)\.gz"
+)
+_MAX_OBJECT_BYTES = 16 * MAX_LINE_BYTES
+_OUTWEIGHED = 7
+"""A part is joined with those after it once they have this many times its lines."""
+_FULL_BYTES = BATCH_BYTES // 16
+"""A part of this compressed size is not joined with others again."""
+_LISTED_ONE_BY_ONE = 100
+"""Past this many sessions, one listing of the whole store takes fewer requests than one for each."""
+
+
+@dataclass(frozen=True, order=True)
+class _Part:
+    """One object. A whole segment that another tool uploaded is a part with no digest, whose lines are not known."""
+
+    first: int
+    last: int
+    path: str
+    size: int
+    digest: str | None = None
+    stamp: Stamp | None = None
+    records: frozenset[str] = RECORD_TYPES
+    whole: bool = True
+    """False if it has not the size that its name gives, as when an upload to a file server was cut short."""
+
+
+@dataclass(frozen=True)
+class RemoteCopy:
+    """The parts of one segment in one folder, in the order of their lines. They may overlap."""
+
+    folder: str
+    name: str
+    parts: tuple[_Part, ...]
+    store: "RemoteRoot" = field(compare=False, repr=False)
+
+    @property
+    def where(self) -> str:
+        return f"{self.store.scheme}{self.folder}/{self.name}"
+
+    @property
+    def stamp(self) -> Stamp | None:
+        lasts = [0, *(part.last for part in self.parts)]
+        complete = all(part.whole and part.first == last + 1 for part, last in zip(self.parts, lasts, strict=False))
+        return self.parts[-1].stamp if complete else None
+
+    def record_types(self) -> frozenset[str]:
+        return frozenset().union(*(part.records for part in self.parts))
+
+    def lines(self, after: int, report: Report, like: Copy | None = None) -> Iterator[Line]:
+        wanted = [part for part in self.parts if part.last > after]
+        local = _Lookahead(
+            like.lines(wanted[0].first - 1, unreported) if wanted and isinstance(like, LocalCopy) else iter(())
+        )
+        for group in _overlapping(wanted):
+            known = local.between(group[0].first, group[0].last) if group[0].digest else []
+            found: set[Line] = set()
+            for part in group:
+                if part.whole:
+                    found.update(known if _digest(known) == part.digest else self.store.read(part, report))
+                else:
+                    report(f"{basename(part.path)} is damaged: it has not the size that its name gives")
+            yield from sorted(line for line in found if line.seq > after)
+
+    def continues(self, earlier: "RemoteCopy", seq: int) -> bool:
+        return True
+
+
+class RemoteRoot:
+    """A remote root has a folder for each session. Its credentials come from where its fsspec driver looks."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            from fsspec.core import url_to_fs  # type: ignore[import-untyped,import-not-found,unused-ignore]
+        except ModuleNotFoundError:
+            raise MissingExtraError("a URL needs fsspec: pip install 'hansard-core[remote]'") from None
+        self.scheme = f"{url.partition('://')[0]}://"
+        try:
+            self._fs, root = url_to_fs(url)
+        except ImportError as error:
+            raise MissingExtraError(f"{self.scheme} needs its fsspec driver: {error}") from None
+        except ValueError as error:
+            raise UsageError(f"a {self.scheme} URL cannot be used: {error}") from None
+        self._root: str = root.rstrip("/")
+        self._everything: dict[str, list[RemoteCopy]] | None = None
+        """What the whole store held, by session id, if that has been listed in this round."""
+        self._asked: set[str] = set()
+        self._lock = threading.Lock()
+
+    def sessions(self, report: Report) -> dict[str, list[Copy]]:
+        return {sid: list(copies) for sid, copies in self._list_all(report).items()}
+
+    def listed_again(self, copies: list[Copy]) -> list[Copy]:
+        folders = {copy.folder for copy in copies if isinstance(copy, RemoteCopy)}
+        return [copy for folder in sorted(folders) for copy in self._list(folder)]
+
+    def prepare(self, sessions: int, *, first: bool) -> None:
+        self._asked = {PRUNED}
+        self._everything = self._list_all(unreported) if first and sessions > _LISTED_ONE_BY_ONE else None
+
+    def copies(self, sid: str) -> list[Copy]:
+        folder = f"{self._root}/{sid}"
+        if self._everything is None or sid in self._asked:
+            return list(self._list(folder))
+        self._asked.add(sid)
+        return [copy for copy in self._everything.get(sid, ()) if copy.folder == folder]
+
+    def add(self, sid: str, name: str, stored: Copy | None, lines: list[Line], stamp: Stamp | None) -> Copy:
+        copy = stored if isinstance(stored, RemoteCopy) else RemoteCopy(f"{self._root}/{sid}", name, (), self)
+        kept = [part for part in copy.parts if part.whole]
+        joined = _to_join(kept, lines)
+        together = sorted({*lines, *(line for part in joined for line in self.read(part, refuse))})
+        *earlier, last = batches(together)
+        new = [*(self._write(copy, each, None) for each in earlier), self._write(copy, last, stamp)]
+        numbers = {line.seq for line in together}
+        cut_short = [part for part in copy.parts if not part.whole and {part.first, part.last} <= numbers]
+        gone = {*joined, *cut_short}
+        self._delete(part for part in gone if part.path not in {each.path for each in new})
+        return replace(copy, parts=tuple(sorted({*copy.parts, *new} - (gone - set(new)))))
+
+    def erase(self, sid: str, was_erased: WasErased, *, apply: bool) -> int:
+        found: set[str] = set()
+        for copy in (copy for folder in self._folders_of(sid) for copy in self._list(folder)):
+            keyed = None
+            for part in copy.parts:
+                lines = self.read(part, refuse if part.whole else unreported)
+                keyed = declares_key(min(lines, default=None)) if keyed is None else keyed
+                erased = [line.erased() if was_erased(line.id, keyed) else line for line in lines]
+                found.update(line.id for line, now in zip(lines, erased, strict=True) if line != now)
+                if apply and (erased != lines or not part.whole):
+                    for batch in batches(sorted(erased)):
+                        self._write(copy, batch, None)
+                    self._delete([part])
+        return len(found)
+
+    def read(self, part: _Part, report: Report) -> list[Line]:
+        """The lines of one object. One that is not what its name says is reported, and gives what can be read."""
+        with self._errors():
+            try:
+                packed = self._fs.cat_file(part.path)
+            except FileNotFoundError:
+                raise ChangedError(f"{basename(part.path)} was removed while it was being read") from None
+        raw, failure = _unpacked(packed, COMPRESSIONS.get(splitext(part.path)[1]))
+        lines = list(parse_lines(raw, report))
+        if failure or part.digest not in (None, _digest(lines)):
+            report(f"{basename(part.path)} is damaged: {failure or 'it is not what its name says'}")
+        return lines
+
+    def _folders_of(self, sid: str) -> set[str]:
+        """A session's folders at any depth, since sidecars may have been given a prefix each."""
+        with self._lock:
+            if self._everything is None:
+                self._everything = self._list_all(unreported)
+        return {f"{self._root}/{sid}", *(copy.folder for copy in self._everything.get(sid, ()))}
+
+    def _write(self, copy: RemoteCopy, lines: list[Line], stamp: Stamp | None) -> _Part:
+        packed = gzip.compress(b"".join(line.data for line in lines), compresslevel=6, mtime=0)
+        words = [copy.name, f"{lines[0].seq:09}-{lines[-1].seq:09}", _digest(lines), str(len(packed))]
+        words += [f"{stamp[0]}-{stamp[1]}"] if stamp and stamp[1] >= 0 else []
+        records = RECORD_TYPES.intersection(line.type for line in lines)
+        path = f"{copy.folder}/{'.'.join((*words, *sorted(records), 'gz'))}"
+        with self._errors():
+            if not self._fs.async_impl:  # an object store has no folders, and would make a bucket of a mistyped name
+                self._fs.makedirs(copy.folder, exist_ok=True)
+            self._fs.pipe_file(path, packed)
+        return _Part(lines[0].seq, lines[-1].seq, path, len(packed), _digest(lines), stamp, records)
+
+    def _delete(self, parts: Iterable[_Part]) -> None:
+        for part in parts:
+            with self._errors(), suppress(FileNotFoundError):
+                self._fs.rm_file(part.path)
+
+    def _list(self, folder: str) -> list[RemoteCopy]:
+        with self._errors():
+            self._fs.invalidate_cache()
+            try:
+                entries = self._fs.ls(folder, detail=True)
+            except FileNotFoundError:
+                return []
+        return [copy for copy in self._copies(entries, unreported) if copy.folder == folder]
+
+    def _list_all(self, report: Report) -> dict[str, list[RemoteCopy]]:
+        self._list(f"{self._root}/{PRUNED}")  # `find` takes some failures for an empty store
+        with self._errors():
+            entries = self._fs.find(self._root, detail=True)
+        found: dict[str, list[RemoteCopy]] = {}
+        for copy in self._copies(entries.values(), report):
+            below = copy.folder.removeprefix(self._root).split("/")
+            if ".." in below or not f"{copy.folder}/".startswith(f"{self._root}/"):
+                report(f"{copy.where} was not copied: its name leads out of the store")
+            elif not any(name.startswith(".") and name != PRUNED for name in below):
+                found.setdefault(basename(copy.folder), []).append(copy)
+        return found
+
+    def _copies(self, entries: Iterable[dict[str, Any]], report: Report) -> Iterator[RemoteCopy]:
+        found: dict[tuple[str, str], list[_Part]] = {}
+        for entry in entries:
+            path = entry["name"]
+            if entry["type"] != "file":
+                continue
+            if named := _part(path, entry["size"]):
+                found.setdefault((dirname(path), named[0]), []).append(named[1])
+            elif basename(path).startswith("w_") and ".jsonl" in basename(path):
+                report(f"{self.scheme}{path} was not copied: it is named neither as a segment nor as a part of one")
+        return (RemoteCopy(*place, tuple(sorted(parts)), self) for place, parts in found.items())
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ChangedError:
+            raise
+        except Exception as error:  # each driver has errors of its own
+            raise OSError(f"{self.scheme}{self._root} failed: {str(error) or type(error).__name__}") from error
+
+
+class _Lookahead:
+    """This hands out the lines of an iterator in ranges that go upwards."""
+
+    def __init__(self, lines: Iterator[Line]) -> None:
+        self._lines = lines
+        self._next = next(lines, None)
+
+    def between(self, first: int, last: int) -> list[Line]:
+        found = []
+        while self._next and self._next.seq <= last:
+            found.append(self._next)
+            self._next = next(self._lines, None)
+        return [line for line in found if line.seq >= first]
+
+
+def _part(path: str, size: int) -> tuple[str, _Part] | None:
+    """The name of the segment that an object belongs to, and the part that it is."""
+    if found := _PART.fullmatch(basename(path)):
+        stamp = (int(found["file_size"]), int(found["file_time"])) if found["file_size"] else None
+        records = RECORD_TYPES.intersection(found["records"].split("."))
+        first, last, whole = int(found["first"]), int(found["last"]), size == int(found["size"])
+        return found["name"], _Part(first, last, path, size, found["digest"], stamp, records, whole)
+    name = plain_name(basename(path))
+    return (name, _Part(1, 2**53, path, size)) if SEGMENT_NAME.fullmatch(name) else None
+
+
+def _overlapping(parts: list[_Part]) -> Iterator[list[_Part]]:
+    """The parts in groups, such that no two groups have a line's number in common."""
+    group: list[_Part] = []
+    for part in parts:
+        if group and part.first > max(each.last for each in group):
+            yield group
+            group = []
+        group.append(part)
+    if group:
+        yield group
+
+
+def _to_join(parts: list[_Part], new: list[Line]) -> list[_Part]:
+    """The parts to send again with new lines. Their number, and the times a line is sent, both grow as a logarithm."""
+    later, start = len(new), len(parts)
+    for index, part in reversed(list(enumerate(parts))):
+        if part.digest is None or part.size >= _FULL_BYTES:
+            break
+        count = part.last - part.first + 1
+        if later >= _OUTWEIGHED * count and len(parts) - index > 1:
+            start = index
+        later += count
+    return parts[start:]
+
+
+def _unpacked(packed: bytes, compression: str | None) -> tuple[list[bytes], str | None]:
+    """The whole lines in an object's bytes, and why the rest cannot be read if there is any."""
+    lines: list[bytes] = []
+    size = 0
+    try:
+        with import_module(compression).open(BytesIO(packed)) if compression else BytesIO(packed) as file:
+            while line := file.readline(MAX_LINE_BYTES + 1):
+                if (size := size + len(line)) > _MAX_OBJECT_BYTES or len(line) > MAX_LINE_BYTES:
+                    return lines, "it is past the limits of size"
+                if line.endswith((b"\n", b"}")):
+                    lines.append(line.removeprefix(BOM_UTF8))
+    except Exception as error:  # each module has its own errors for a file that is cut short or corrupt
+        return lines, str(error)
+    return lines, None
+
+
+def _digest(lines: list[Line]) -> str:
+    return sha256(b"".join(line.data for line in lines)).hexdigest()[:20]

@@ -1,0 +1,133 @@
+"""Brings one session up to date at the destination."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from hansard._model.events import Erasure
+from hansard._store.chain import Keys
+from hansard._sync.copies import BATCH_BYTES, Copy, Destination, Line, unreported
+from hansard._sync.merge import Merge, Position
+from hansard._sync.records import Erasures, read_erasures
+
+_PROBLEMS_PER_SEGMENT = 10
+
+
+@dataclass
+class Counts:
+    """How many lines were stored, events erased, and segments left out as pruned."""
+
+    lines: int = 0
+    erased: int = 0
+    pruned: int = 0
+
+
+@dataclass(frozen=True)
+class _Cursor:
+    """Two copies of a segment that is still growing, and the line up to which they were found to agree."""
+
+    offered: Copy
+    stored: Copy
+    position: Position
+
+
+@dataclass
+class SessionSync:
+    """This remembers what of one session has been dealt with, so that a later round looks only at what is new."""
+
+    sid: str
+    dest: Destination
+    keys: Keys
+    done: list[Copy] = field(default_factory=list)
+    """The source's copies as they were when the last round succeeded."""
+    problems: dict[str, list[str]] = field(default_factory=dict)
+    """What is wrong with each of the source's copies."""
+    _cursors: dict[str, _Cursor] = field(default_factory=dict)
+    _erased_for: frozenset[Copy] = frozenset()
+    """The stored records whose erasures have been carried out."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether a segment is still growing, or has a problem."""
+        return bool(self._cursors or self.problems)
+
+    def run(self, offered: list[Copy], pruned: dict[tuple[str, str], int], counts: Counts) -> None:
+        """Copy what is new, and carry out erasures. Raises OSError if it must be tried again."""
+        found, done = self.dest.copies(self.sid), set(self.done)
+        stored = {copy.name: copy for copy in sorted(found, key=lambda copy: copy.stamp or (0, 0))}
+        changed = [copy for copy in offered if copy not in done and not _same(copy, stored.get(copy.name))]
+        erasures = read_erasures(self.sid, [*changed, *found], self.keys) if changed else Erasures()
+        failures, present = [], {copy.where for copy in offered}
+        self.problems = {where: each for where, each in self.problems.items() if where in present or not self.done}
+        # Records go first, so that the destination never has an erased line without one.
+        for copy in sorted(changed, key=lambda copy: not copy.record_types()):
+            try:
+                self._copy(copy, stored, erasures, pruned.get((self.sid, copy.name), 0), counts)
+            except OSError as error:
+                if copy.record_types():
+                    raise
+                failures.append(error)
+                self.dest.copies(self.sid)  # this raises if the store is down, and one bad file stops no other
+        # The second listing shows an erasure that another process recorded while these lines were on their way.
+        if found or erasures.from_plain:
+            self._erase(self.dest.copies(self.sid) if changed else found, counts)
+        if failures:
+            raise failures[0]
+        self.done = offered
+
+    def _copy(self, copy: Copy, stored: dict[str, Copy], erasures: Erasures, pruned: int, counts: Counts) -> None:
+        problems: dict[str, None] = {}
+
+        def report(problem: str) -> None:
+            if len(problems) < _PROBLEMS_PER_SEGMENT:
+                problems[f"{copy.where}: {problem}"] = None
+
+        def store(lines: list[Line], *, last: bool) -> None:
+            alike = last and not (problems or pruned or merge.stored_has_more)
+            stored[copy.name] = self.dest.add(
+                self.sid, copy.name, stored.get(copy.name), lines, copy.stamp if alike else None
+            )
+            counts.lines += len(lines)
+
+        old = stored.get(copy.name)
+        start = self._start(copy, old, pruned)
+        counts.pruned += bool(pruned and not old)
+        merge = Merge(start, self.keys, erasures.was_erased, report)
+        batch: list[Line] = []
+        size = 0
+        have: Iterable[Line] = old.lines(start.seq, unreported, copy) if old else ()
+        for line in merge.new_lines(have, copy.lines(start.seq, report, old)):
+            if size >= BATCH_BYTES and merge.stored_was_read:
+                store(batch, last=False)
+                batch, size = [], 0
+            batch.append(line)
+            size += len(line.data)
+        if batch:
+            store(batch, last=True)
+        self.problems[copy.where] = list(problems)
+        if not problems:
+            del self.problems[copy.where]
+        if not (problems or merge.at.ended or merge.stored_has_more) and copy.name in stored:
+            self._cursors[copy.where] = _Cursor(copy, stored[copy.name], merge.at)
+
+    def _start(self, copy: Copy, stored: Copy | None, pruned: int) -> Position:
+        cursor = self._cursors.pop(copy.where, None)
+        usable = cursor and cursor.stored == stored and cursor.position.seq >= pruned
+        if cursor and usable and copy.continues(cursor.offered, cursor.position.seq):
+            return cursor.position
+        return Position(pruned, None) if pruned else Position()
+
+    def _erase(self, stored: list[Copy], counts: Counts) -> None:
+        records = frozenset(copy for copy in stored if Erasure.type in copy.record_types())
+        if records <= self._erased_for:
+            return
+        erasures = read_erasures(self.sid, stored, self.keys)
+        if erasures.from_plain:
+            events = self.dest.erase(self.sid, erasures.was_erased, apply=not erasures.obstacle)
+            if events and erasures.obstacle:
+                raise OSError(f"an erasure was not carried out, since {erasures.obstacle}")
+            counts.erased += events
+        self._erased_for = records
+
+
+def _same(offered: Copy, stored: Copy | None) -> bool:
+    return stored is not None and offered.stamp is not None and offered.stamp == stored.stamp
