@@ -5,7 +5,7 @@ import pytest
 from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
 
 from examples.scripted_api import say, stop, use
-from hansard.testing import Execution, check, random_scenario, scenarios
+from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios
 from tests.claude_adapter.stage import DONE, GUARDED, Stage, delegate, refuse, with_id, work
 
 pytestmark = pytest.mark.filterwarnings("ignore:can_use_tool")
@@ -86,6 +86,17 @@ class Driver:
         return self._stage.hooks.review(job.reviewer, result, args, context)
 
 
+class Replicated(Driver):
+    features = (*Driver.features, "replicas")
+
+    def spread(self, choose):
+        self._choose = choose
+
+    def play(self, exchange):
+        self.restart(self._choose())
+        super().play(exchange)
+
+
 @pytest.mark.parametrize("scenario", scenarios(Driver.features), ids=str)
 def test_conformance(scenario, mode, tmp_path):
     if scenario.name == "blank_call_ids":
@@ -96,3 +107,9 @@ def test_conformance(scenario, mode, tmp_path):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_scenarios(seed, mode, tmp_path):
     check(random_scenario(seed, Driver.features), partial(Driver, mode), tmp_path / "sessions")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_random_scenarios_on_replicas(seed, mode, tmp_path):
+    scenario = random_scenario(seed, ("history", "review", "delegation"), exchanges=4, most_at_once=1)
+    check_replicas(scenario, partial(Replicated, mode), tmp_path / "sessions", seed=seed)

@@ -12,7 +12,7 @@ from crewai.llms.base_llm import llm_call_context
 from crewai.tools import tool
 
 from examples.scripted_crew_model import ScriptedCrewModel, ask
-from hansard.testing import SCENARIOS, Exchange, Execution, check, random_scenario, scenarios
+from hansard.testing import SCENARIOS, Exchange, Execution, check, check_replicas, random_scenario, scenarios
 from hansard_crewai import HansardCrewHooks
 from tests.crewai_adapter.support import agent, crew, task
 
@@ -151,6 +151,17 @@ class ChatDriver(Driver):
             self.flow.handle_turn(text)
 
 
+class ReplicatedChatDriver(ChatDriver):
+    features = (*ChatDriver.features, "replicas")
+
+    def spread(self, choose):
+        self.choose = choose
+
+    def play(self, exchange):
+        self.restart(self.choose())
+        super().play(exchange)
+
+
 class AgentDriver(Driver):
     features = (*TOOL_FEATURES, *HISTORY_FEATURES)
     most_at_once = 2
@@ -187,3 +198,9 @@ def test_a_random_scenario(driver, seed, tmp_path):
 
 def test_no_scenario_is_left_out():
     assert {scenario for _, scenario in PLAYED} == set(SCENARIOS)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_scenario_on_replicas(seed, tmp_path):
+    scenario = random_scenario(seed, ChatDriver.features, most_at_once=1)
+    check_replicas(scenario, ReplicatedChatDriver, tmp_path, seed=seed)

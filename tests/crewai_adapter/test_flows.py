@@ -307,3 +307,45 @@ def test_an_unanswered_message_outlasts_the_hooks(sess):
         chat.handle_turn(hooks.said("sam", "do:a"))
         chat.handle_turn(hooks.said("lee", "do:b"))
     assert who(sess) == [("a", "priya sam"), ("b", "lee")]
+
+
+@pytest.mark.parametrize("per_thread", [False, True])
+@pytest.mark.parametrize("places", ["aba", "abc", "abb"])
+def test_pauses_that_other_replicas_resume(tmp_path, store, places, per_thread):
+    class Twice(Flow):
+        @start()
+        @human_feedback(message="One?", provider=Provider())
+        def one(self):
+            return "draft"
+
+        @listen(one)
+        @human_feedback(message="Two?", provider=Provider())
+        def two(self):
+            return "second draft"
+
+        @listen(two)
+        def act(self):
+            crew("do:a").kickoff()
+
+    def on_replica(place, user, id=None):
+        open_log = hansard.per_thread if per_thread else hansard.session
+        log = open_log(tmp_path / "all" / place, agent="bot", session_id="s")
+        with log, HansardCrewHooks(log, record_metadata=["tenant"]) as hooks:
+            if id:
+                return Twice.from_pending(id, store).resume(hooks.feedback(user, "shorter"))
+            with hooks.speaker(user):
+                return Twice(persistence=store).kickoff({"job": "write it", "tenant": "acme"}).context.flow_id
+
+    id = contextvars.Context().run(on_replica, places[0], "priya")
+    for place, user in zip(places[1:], ["sam", "lee"], strict=True):
+        contextvars.Context().run(on_replica, place, user, id)
+    sids = {folder.name for folder in hansard.sessions(tmp_path / "all")}
+    actions = [each for sid in sids for each in hansard.load(tmp_path / "all", session_id=sid).actions.values()]
+    assert [(set(a.verdict.people), a.verdict.missing, [r.user_id for r in a.reviews], a.status) for a in actions] == [
+        ({"priya"}, 0, ["sam"], "ok"),
+        ({"priya", "sam"}, 0, ["lee"], "ok"),
+        ({"priya", "sam", "lee"}, 0, [], "ok"),
+    ]
+    [(run_id, tenant)] = {(action.event.run_id, action.event.meta["tenant"]) for action in actions}
+    assert run_id
+    assert tenant == "acme"

@@ -56,7 +56,7 @@ ENDINGS = {
     "cut off": lambda run: (run.say("I will"), run.end(answered=False)),
     "only a preamble": lambda run: (run.say("let me look"), run.call("ls", {}), run.end()),
     "only a subagent replied": lambda run: (run.say("done", causes=[run.call("spawn", {})]), run.end()),
-    "restated": lambda run: (reply(run), run.restate("error")),
+    "revised": lambda run: (reply(run), run.revise_status("error")),
     "reopened": lambda run: (reply(run), run.conversation.reopen(*run.causes)),
 }
 

@@ -288,3 +288,12 @@ def test_a_span_says_when_its_tool_was_not_seen_to_run(log, export):
     span = export(log)[action]
     assert [span[f"hansard.{name}"] for name in ("reported", "ran_at", "attempts")] == [True, "provider", 2]
     assert "zebra" not in str(span)
+
+
+@pytest.mark.parametrize("trace_id", ["ab" * 16, "0" * 32, "not an id"])
+def test_an_action_links_to_the_host_s_span(log, export, trace_id):
+    action = log.act(2, log.begin(1), trace_id=trace_id, span_id="cd" * 8, run_id="run-1", meta={"tenant": "acme"})
+    span = export(log)[action]
+    assert span.links == ({(b"\xab" * 16, b"\xcd" * 8): "recorded_in"} if trace_id.startswith("ab") else {})
+    assert span["hansard.run_id"] == "run-1"
+    assert "acme" not in str(vars(span))

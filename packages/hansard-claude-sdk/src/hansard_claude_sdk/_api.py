@@ -16,8 +16,8 @@ from claude_agent_sdk import (
 )
 from claude_agent_sdk.types import HookEvent
 
-from hansard import Session, UsageError
-from hansard.kit import Call, Kit, Recent, RecordingError, Voice
+from hansard import Session, ThreadSessions, UsageError
+from hansard.kit import Call, Kit, Recent, RecordingError, Voice, active_span
 from hansard_claude_sdk._approval import Args
 from hansard_claude_sdk._causes import HostSchedule
 from hansard_claude_sdk._hook_events import HookHandler, HostOptions
@@ -48,14 +48,22 @@ class HansardHooks:
     """An adapter that records a Claude Agent SDK agent in `session`, under `thread` if that holds several.
 
     A recording failure never reaches the agent, except that with `strict` a tool that cannot be recorded is denied.
+    The keys of a prompt's `meta` that are in `record_metadata` go on its turn and actions.
     """
 
-    def __init__(self, session: Session, strict: bool = False, *, thread: str | int | None = None) -> None:
-        self._kit = Kit(session, strict=strict)
+    def __init__(
+        self,
+        session: Session | ThreadSessions,
+        strict: bool = False,
+        *,
+        thread: str | int | None = None,
+        record_metadata: Iterable[str] = (),
+    ) -> None:
+        self._kit = Kit(session, strict=strict, record_metadata=record_metadata)
         self._state = AdapterState(self._kit, thread)
         self._transcripts: Recent[str, TranscriptHandler] = Recent(MAX_SESSIONS)
         self._stream = StreamHandler(self._state, self._transcripts)
-        self.session = session
+        self.session = self._state.conversation.session
 
     @staticmethod
     def of(options: ClaudeAgentOptions) -> "HansardHooks":
@@ -105,7 +113,7 @@ class HansardHooks:
         words = "\n".join([_checked(text), *(block["text"] for block in blocks if block.get("type") == "text")])
         voice = self._state.conversation.hear(user_id, text, key=uuid, meta=meta)
         content = [*([{"type": "text", "text": text}] if text else []), *blocks] if blocks else text
-        return _PromptStream(self._state, words, voice, uuid, content, priority)
+        return _PromptStream(self._state, words, voice, uuid, content, priority, meta)
 
     def scheduled(self, text: str, *, priority: Priority | None = None) -> AsyncIterable[dict[str, Any]]:
         """Return a prompt that is the host's own, such as a nightly job. The log gets it as a note."""
@@ -200,12 +208,15 @@ class _PromptStream:
     uuid: str
     content: object
     priority: Priority | None
+    meta: Mapping[str, Any] | None = None
 
     async def __aiter__(self) -> AsyncIterator[dict[str, Any]]:
         uuid, self.uuid = self.uuid, str(uuid4())  # the CLI never runs a uuid twice
         with self.state.kit.fence:
             attachments = count_attachments(self.content) if isinstance(self.content, list) else 0
-            self.state.pending.send(SentPrompt(PromptText.of(self.words), self.voice, uuid, attachments))
+            self.state.pending.send(
+                SentPrompt(PromptText.of(self.words), self.voice, uuid, attachments, self.meta, active_span())
+            )
         message = {"role": "user", "content": self.content}
         frame = {"type": "user", "message": message, "parent_tool_use_id": None, "uuid": uuid}
         yield {**frame, "priority": self.priority} if self.priority else frame

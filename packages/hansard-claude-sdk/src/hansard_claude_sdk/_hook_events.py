@@ -11,7 +11,7 @@ from hansard_claude_sdk._prompts import PromptMatch, PromptText
 from hansard_claude_sdk._state import AdapterState
 from hansard_claude_sdk._subagents import LAUNCHERS, NOTIFICATION_TAGS, Notification, task_in
 from hansard_claude_sdk._tool_calls import ToolCall, hook_outcome
-from hansard_claude_sdk._transcript import launch_id, settings_may_replace_output
+from hansard_claude_sdk._transcript import last_turn_id, launch_id, settings_may_replace_output
 from hansard_claude_sdk._transcript_rows import TranscriptHandler
 from hansard_claude_sdk._turns import CliTurn, ModelInput
 
@@ -50,10 +50,14 @@ class HookHandler:
         """Give the transcript a moment to catch up, if it is about to supply evidence that this event needs."""
         name, rows, turn = event["hook_event_name"], None, None
         with self._state.kit.fence:
-            if name in ("PreToolUse", "Stop") and not event.get("agent_id"):
+            if name in ("PreToolUse", "Stop", "StopFailure") and not event.get("agent_id"):
                 rows = self._transcripts.get(event["session_id"])
                 turn = self._state.cli_session(event["session_id"]).latest
-                if turn and turn.prompt_id == event.get("prompt_id"):
+                current = turn is not None and turn.prompt_id == event.get("prompt_id")
+                if turn and current and name == "StopFailure":  # the CLI does not wait, so something else may end it
+                    self._state.calls.close_started(turn, refused=True)
+                    turn.status = "error"
+                elif turn and current:
                     turn.reopen()
         if not (rows and turn and turn.prompt_id == event.get("prompt_id")) or (turn.command_task and not turn.calls):
             return  # a forked skill's rows are written only after its turn
@@ -106,7 +110,7 @@ class HookHandler:
             return [voice, Voice.unknown("this prompt may be several people's, joined")]
         return [voice]
 
-    def _open_turn(self, event: Event, opening: ModelInput, resumed: Run | None = None) -> CliTurn:
+    def _open_turn(self, event: Event, opening: ModelInput, resumed: tuple[Run, object] | None = None) -> CliTurn:
         state, id = self._state, event["session_id"]
         cli_session = state.cli_session(id)
         previous = cli_session.latest
@@ -122,7 +126,7 @@ class HookHandler:
             if self._options.may_resume or previous or rows.tail.size():
                 turn.carried = (Unconfirmed.unknown("the history of this session has not been read"),)
         if resumed:
-            turn.take_over(resumed)
+            turn.take_over(*resumed)
         turn.run.open_turn()
         return turn
 
@@ -162,15 +166,19 @@ class HookHandler:
 
     def _resume(self, event: Event) -> Call | None:
         """Open a turn for a deferred call, which a resumed CLI runs before any prompt, and find the call in the log."""
-        run = self._state.conversation.resume()
+        conversation, prompt_id = self._state.conversation, last_turn_id(event["transcript_path"])
+        behind = not conversation.may_have_stopped_at(prompt_id)
+        run = conversation.resume(after=prompt_id if behind else None, behind=behind, run_id=prompt_id, span={})
         call = run.open_call(event.get("tool_use_id"), name=event["tool_name"], args=event["tool_input"])
         for other in run.open_calls:
             run.forget(other)
         found = call is not None and call.status == "paused" and not call.differs(event["tool_input"])
         voices = [cause for cause in run.causes if isinstance(cause, Voice)]
+        if run.restating and prompt_id:
+            call, found = run.restate_call(event["tool_name"], event["tool_input"], key=event.get("tool_use_id")), True
         if not found:
             voices.append(Voice.unknown("a call that no prompt started"))
-        self._open_turn(event, ModelInput(untagged=voices), run)
+        self._open_turn(event, ModelInput(untagged=voices), (run, prompt_id))
         return call if found else None
 
     def _link_from_disk(self, event: Event, agent_id: str) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hansard.hookspecs import AdapterInfo, hookimpl
 
 if TYPE_CHECKING:
-    from hansard import Session
+    from hansard import Session, ThreadSessions
 
 
 @hookimpl
@@ -15,11 +15,11 @@ def hansard_adapter() -> AdapterInfo:
 
 
 @hookimpl
-def hansard_instrument(session: "Session", target: object) -> object | None:
+def hansard_instrument(session: "Session | ThreadSessions", target: object) -> object | None:
     sdk = sys.modules.get("claude_agent_sdk")
     if sdk is None or not isinstance(target, sdk.ClaudeAgentOptions):
         return None
     from hansard_claude_sdk._api import HansardHooks, attached_to
 
-    recording = next((hooks for hooks in attached_to(target) if hooks.session is session), None)
+    recording = next((hooks for hooks in attached_to(target) if hooks._kit.sessions is session), None)
     return (recording or HansardHooks(session)).attach(target)

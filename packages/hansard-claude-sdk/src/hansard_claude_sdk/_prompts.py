@@ -5,9 +5,9 @@ sender here: it only rules out the prompts that cannot be in it. Whatever is lef
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from hansard.kit import Recent, Voice
 
@@ -53,6 +53,9 @@ class SentPrompt:
     voice: Voice
     uuid: str
     attachments: int
+    meta: Mapping[str, Any] | None
+    span: Mapping[str, object]
+    """The host's span as it was sent. Hooks run in the SDK's own task, whose span is the one that it connected in."""
 
 
 @dataclass(frozen=True)

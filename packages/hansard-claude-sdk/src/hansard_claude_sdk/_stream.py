@@ -305,9 +305,9 @@ class StreamHandler:
         if matcher.dropped_blocks > sum(tool.at_provider for tool in unanswered) and not (rows and rows.readable):
             matcher.turn.run.unseen_calls("the model's provider", causes=matcher.turn.heard())
         for denial in result.permission_denials or ():
-            state.calls.restate(result.session_id, denial["tool_use_id"], denial.get("tool_input"), "denied")
+            state.calls.revise_status(result.session_id, denial["tool_use_id"], denial.get("tool_input"), "denied")
         if deferred := result.deferred_tool_use:
-            state.calls.restate(result.session_id, deferred.id, deferred.input, "paused")
+            state.calls.revise_status(result.session_id, deferred.id, deferred.input, "paused")
         matcher.finish(result, blocked=blocked)
 
 

@@ -218,7 +218,7 @@ class ToolCalls:
             reported = not tool.ended and (tool.at_provider or not failed)
             self.finish(tool, tool.outcome, reported=reported, **{"error" if failed else "output": content})
 
-    def restate(self, session_id: str, id: str, args: object, status: str) -> None:
+    def revise_status(self, session_id: str, id: str, args: object, status: str) -> None:
         """Record the turn's own word on how a call that did not run ended."""
         fits = [each for each in self.with_id(session_id, id) if "stream" in each.requested_in and not each.ended]
         fits = _preferring(fits or self.with_id(session_id, id), lambda each: each.digest == _digest(args))

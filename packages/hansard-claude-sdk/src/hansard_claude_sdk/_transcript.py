@@ -114,12 +114,9 @@ def unanswered_before(path: str, first: Row) -> tuple[list[Row], bool]:
 
     A transcript is a tree, since a rewind leaves the rows that it abandons. The model sees only a row's ancestors.
     """
-    with open(path, "rb") as file:
-        file.seek(max(0, os.fstat(file.fileno()).st_size - HISTORY_BYTES))
-        lines = file.readlines()
     prompts: list[Row] = []
     parent, went_on = first.get("parentUuid"), False
-    for row in _parsed(reversed(lines)):
+    for row in _last_rows(path):
         if parent is None:
             break
         if row["uuid"] != parent:
@@ -133,6 +130,27 @@ def unanswered_before(path: str, first: Row) -> tuple[list[Row], bool]:
         elif row["type"] == "assistant" and row["message"].get("model") != NOT_A_MODEL:
             went_on = True  # so a Stop hook sent the model back to work after any earlier reply in this turn
     return prompts, parent is None
+
+
+def turn_id(prompts: Iterable[Row]) -> str | None:
+    """Return the prompt id of the first of these rows that opens a turn. A fork overwrites `promptId`."""
+    opening = (row for row in prompts if prompt_ids(row) and not cuts_in(row))
+    return next((row.get("turnPromptId") or row.get("promptId") for row in opening), None)
+
+
+def last_turn_id(path: str) -> str | None:
+    """Return the prompt id of a transcript's last turn, or None if it is out of reach."""
+    try:
+        return turn_id(_last_rows(path))
+    except OSError:
+        return None
+
+
+def _last_rows(path: str) -> Iterable[Row]:
+    """Return the rows at the end of a transcript, newest first."""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - HISTORY_BYTES))
+        return _parsed(reversed(file.readlines()))
 
 
 def subagent_path(transcript: str, agent_id: str, suffix: str = ".jsonl") -> str:

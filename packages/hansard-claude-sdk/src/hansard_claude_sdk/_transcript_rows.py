@@ -118,7 +118,7 @@ class TranscriptHandler:
             self._tool_blocks(row, turn, lambda: turn.causes_after(self._inputs_given(turn)))
             if deferred := transcript.deferred_call(row):
                 id, args = deferred["toolUseID"], deferred.get("toolInput")
-                self._state.calls.restate(self._cli_session.id, id, args, "paused")
+                self._state.calls.revise_status(self._cli_session.id, id, args, "paused")
                 self._state.end_turn(turn, "paused")
             elif transcript.is_reply(row):
                 self._last_reply = transcript.words(row).strip()
@@ -220,6 +220,10 @@ class TranscriptHandler:
         if rows:  # a reviewer's words reach the model in a tool's result, so only the log knows whose they are
             waiting = self._state.conversation.unanswered
             voices += [voice for voice in waiting if voice.key is None and voice.user_id != UNKNOWN]
+        if whole and someone in voices:  # another replica's log may have those prompts
+            voices = [voice for voice in voices if voice is not someone]
+            stale = [voice for voice in voices if voice.key is None]
+            voices.append(self._state.conversation.placeholder(transcript.turn_id(reversed(rows)), stale))
         return tuple(capped(voices))
 
     def _made_of(self, ids: list[str], words: str) -> bool:

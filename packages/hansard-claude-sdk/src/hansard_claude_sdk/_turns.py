@@ -77,6 +77,7 @@ class CliTurn:
     last_input_at: float = field(default_factory=monotonic)
     last_words: dict[str, str] = field(default_factory=dict)
     _run: Run | None = None
+    _resumes: object = None
     _no_prompt: Voice = field(default_factory=lambda: Voice.unknown("the adapter saw no prompt behind this"))
     _doubt: Voice = field(default_factory=lambda: Unconfirmed.unknown("an earlier reply may not have been finished"))
 
@@ -89,12 +90,16 @@ class CliTurn:
         """The kit's run. It carries nothing itself, since a thread may hold several CLI sessions, forks and rewinds."""
         if self._run is None:
             causes = self._causes(cause for cause in self.heard() if not isinstance(cause, Unconfirmed))
-            self._run = self.conversation.begin(causes, unprompted=not causes, carry=False)
+            prompts = self.opening.prompts
+            meta, span = (prompts[0].meta, prompts[0].span) if len(prompts) == 1 else (None, {})
+            self._run = self.conversation.begin(
+                causes, unprompted=not causes, carry=False, run_id=self.prompt_id, metadata=meta, span=span
+            )
         return self._run
 
-    def take_over(self, run: Run) -> None:
-        """Record this turn in a run that resumes a paused one."""
-        self._run = run
+    def take_over(self, run: Run, prompt_id: object) -> None:
+        """Record this turn in a run that resumes the paused turn of `prompt_id`."""
+        self._run, self._resumes = run, prompt_id
 
     def add(self, cut_in: ModelInput) -> None:
         cut_in.after_calls, self.last_input_at = self.calls, monotonic()
@@ -143,9 +148,11 @@ class CliTurn:
         logged = "unanswered" if status == "ok" and not answered else status
         if run.status is None:
             run.revise(self._causes(cause for cause in self.heard() if not isinstance(cause, Unconfirmed)))
-            run.end(status, answered=answered)
+            # Another replica takes the causes at a position for all that there were.
+            sure = not any(isinstance(cause, Unconfirmed) for cause in self.heard())
+            run.end(status, answered=answered, position=(self.prompt_id or self._resumes) if sure else None)
         elif run.status != logged:
-            run.restate(logged)
+            run.revise_status(logged)
 
     def reopen(self) -> None:
         """Carry on after an end, as when another hook refuses to let the turn stop."""

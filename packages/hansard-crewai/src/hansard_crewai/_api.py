@@ -1,14 +1,14 @@
 """This module holds `HansardCrewHooks`, which is all that a host calls."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Literal, Self
 
 from crewai import Crew, Flow
 from crewai.agents.agent_builder.base_agent import BaseAgent
 
-from hansard import Session
+from hansard import Session, ThreadSessions
 from hansard_crewai import _events, _flows, _scopes
 from hansard_crewai._recording import Recording
 from hansard_crewai._scopes import HostBlock
@@ -21,10 +21,13 @@ class HansardCrewHooks:
     """Records CrewAI's runs in `session`, from now until `close`. Safe to share between threads and tasks.
 
     A recording failure is logged and the run carries on. With `strict`, a tool that cannot be recorded does not run.
+    A kickoff's inputs that are named in `record_metadata` go on each of its turns and actions.
     """
 
-    def __init__(self, session: Session, *, strict: bool = False) -> None:
-        self._recording = Recording(session, strict=strict)
+    def __init__(
+        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+    ) -> None:
+        self._recording = Recording(session, strict=strict, record_metadata=record_metadata)
         self._block: HostBlock | None = None
         _events.attach(self._recording)
 
@@ -99,7 +102,7 @@ class HansardCrewHooks:
             block.close("ok")
 
 
-def instrument(session: Session, target: object) -> HansardCrewHooks | None:
+def instrument(session: Session | ThreadSessions, target: object) -> HansardCrewHooks | None:
     """Return open hooks that claim the untagged runs of a crew, an agent or a flow, or None for anything else."""
     if not isinstance(target, Crew | BaseAgent | Flow):
         return None

@@ -48,7 +48,7 @@ class CrewScope(Scope):
         self, recording: Recording, crew: Any, tasks: list[Any], inputs: Mapping[str, Any], *, replayed: bool = False
     ) -> None:
         super().__init__(recording, crew)
-        self.tasks = list(tasks)
+        self.tasks, self.metadata = list(tasks), {**self.metadata, **inputs}
         self.concurrent_inputs: list[SavedCauses] = []
         """The causes behind the inputs of each kickoff that has overlapped this one."""
         self._restored = replayed or getattr(crew, "checkpoint_kickoff_event_id", None) is not None

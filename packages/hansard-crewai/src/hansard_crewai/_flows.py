@@ -14,7 +14,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Final
 
+from hansard import ThreadSessions
 from hansard.kit import Cause, Conversation, Recent, Run, Voice
+from hansard_crewai import _private
 from hansard_crewai._inputs import InputAuthors
 from hansard_crewai._recording import Recording, TaggedText
 from hansard_crewai._saved import RESTORED, IdentityMap, SavedCauses
@@ -97,9 +99,10 @@ class FlowScope(Scope):
     def start(self, inputs: Mapping[str, Any]) -> None:
         flow = self._flow
         self._id = inputs.get("id") or flow.flow_id
-        if self._conversational:
-            self.conversation = self._thread()
-        elif ("id" in inputs and flow.persistence) or (flow.method_outputs and self._memory.people is None):
+        self.metadata = {**self.metadata, **inputs}
+        self._move_into_thread()
+        restored = ("id" in inputs and flow.persistence) or (flow.method_outputs and self._memory.people is None)
+        if restored and not self._conversational:
             self.add_causes([Voice.unknown(_LEFT_IN_STATE)])
         if flow.checkpoint_state is not None:
             self._added.append(Voice.unknown(RESTORED))
@@ -111,11 +114,13 @@ class FlowScope(Scope):
     def resume(self, words: object) -> None:
         self._id, self.under_way = self._flow.flow_id, True
         thread = self._thread()
-        if self._conversational:
-            self.conversation = thread
+        self._move_into_thread()
+        state = self._flow.state  # which has the inputs of the kickoff
+        self.metadata = {**self.metadata, **(state if isinstance(state, dict) else vars(state))}
         if isinstance(words, str) and words.strip():
             self._added = self._input_authors.hear(words)
-        run = thread.resume(history=self._conversational)
+        position = self._pause_position(self._flow.last_human_feedback.method_name, resumed=True)
+        run = thread.resume(history=self._conversational, after=position, **self.links)
         self._asked = list(run.causes)
         self._review(run, words)
         run.end(answered=True)  # the question is settled, and the flow's end cites these people again
@@ -157,6 +162,8 @@ class FlowScope(Scope):
             if len(voices) < texts[text]:
                 waiting += filter(None, [thread.recognise(text=text), self.kit.conversation().recognise(text=text)])
                 waiting.append(unknown)
+        if thread.is_behind(position := self._turn_position(index)):
+            return [*waiting, thread.placeholder(position, waiting)]
         return waiting
 
     def add_feedback(self, said: TaggedText) -> None:
@@ -199,7 +206,9 @@ class FlowScope(Scope):
         with _resumed_lock:
             _resumed.pop(id(self._flow))
         causes = self.authors()
-        run = self._thread().begin(causes, unprompted=self.unprompted, history=self._conversational, carry=False)
+        run = self._thread().begin(
+            causes, unprompted=self.unprompted, history=self._conversational, carry=False, **self.links
+        )
         text = "" if status == "paused" else text_of(output)
         if status == "paused":
             run.call(output.method_name, {"message": output.message}, key=_QUESTION, kind=_QUESTION)
@@ -208,14 +217,15 @@ class FlowScope(Scope):
             self.recording.outputs.add(text, causes, prompt="")
         # A reply that no model gave may be an apology for an outage, and then the request still stands.
         replied = self._model_replied and (self._reply_added or bool(text.strip()))
-        run.end(status, answered=replied or not self._conversational)
+        position = self._pause_position(output.method_name) if status == "paused" else self._turn_position()
+        run.end(status, answered=replied or not self._conversational, position=position)
         super().add_causes(causes)
         super().note_reply(finished=replied and status == "ok")
 
     def _review(self, run: Run, words: object) -> None:
         """Record who resumed the flow, and how, on the question that paused it."""
         answer = self._flow.last_human_feedback
-        question = run.open_call(_QUESTION) or run.call(answer.method_name, {}, kind=_QUESTION)
+        question = run.open_call(_QUESTION) or run.restate_call(answer.method_name, {}, key=_QUESTION, kind=_QUESTION)
         # Silence accepts the result, unless the flow routes it to an outcome of its own, which may be a refusal.
         decision: Final = "responded" if answer.feedback.strip() or answer.outcome else "approved"
         if isinstance(words, TaggedText):
@@ -223,6 +233,21 @@ class FlowScope(Scope):
         elif not self.unprompted:
             question.review(self._input_authors.author, decision)
         question.finish(output={"feedback": answer.feedback, "outcome": answer.outcome})
+
+    def _pause_position(self, method: str, *, resumed: bool = False) -> str | None:
+        """Return an id for a pause. A resume has the same execution id, and has given `method` one more output."""
+        times = _private.times_completed(self._flow, method)
+        return None if times is None else f"{self.execution} {method} {times - resumed}"
+
+    def _turn_position(self, before: int | None = None) -> int | None:
+        """Return how many turns a conversational flow has had, up to the message at `before`."""
+        history = self._flow.state.messages[:before] if self._conversational else ()
+        return sum(message.role == "user" for message in history) or None
+
+    def _move_into_thread(self) -> None:
+        """Record the flow's own work in its thread, where that is a conversation or has a session to itself."""
+        if self._conversational or isinstance(self.kit.sessions, ThreadSessions):
+            self.conversation = self._thread()
 
     def _thread(self) -> Conversation:
         return self.kit.conversation(self._flow.flow_id if self.under_way else self._id)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hansard.hookspecs import AdapterInfo, hookimpl
 
 if TYPE_CHECKING:
-    from hansard import Session
+    from hansard import Session, ThreadSessions
 
 OLDEST = (1, 15, 16)
 
@@ -17,7 +17,7 @@ def hansard_adapter() -> AdapterInfo:
 
 
 @hookimpl
-def hansard_instrument(session: "Session", target: object) -> object | None:
+def hansard_instrument(session: "Session | ThreadSessions", target: object) -> object | None:
     if "crewai" not in sys.modules:
         return None
     from hansard_crewai._api import instrument

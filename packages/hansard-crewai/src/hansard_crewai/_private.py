@@ -30,6 +30,15 @@ def put_first(point: InterceptionPoint, hook: Callable[[Any], None]) -> None:
         registered[:] = [hook, *(other for other in registered if other is not hook)]
 
 
+def times_completed(flow: Any, method: str) -> int | None:
+    """Return how often a method of a flow has given an output, counting those before a pause."""
+    try:
+        return sum(isinstance(entry, dict) and entry.get("method") == method for entry in flow._method_outputs)
+    except AttributeError:
+        _lost("Flow._method_outputs")
+        return None
+
+
 def sinks() -> tuple[Sink, ...] | None:
     """Return the functions that get the bus's events inline in this context, or None if CrewAI no longer says."""
     try:

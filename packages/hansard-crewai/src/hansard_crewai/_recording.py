@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
-from hansard import Session
+from hansard import Session, ThreadSessions
 from hansard.kit import Kit, Recent, Voice
 from hansard_crewai._saved import EarlierOutputs
 
@@ -48,8 +48,8 @@ def tagged_in(value: object) -> list[TaggedText]:
 class Recording:
     """The state behind one `HansardCrewHooks`. `target` is the crew, agent or flow that it was made for, if any."""
 
-    def __init__(self, session: Session, *, strict: bool) -> None:
-        self.kit = Kit(session, strict=strict)
+    def __init__(self, session: Session | ThreadSessions, *, strict: bool, record_metadata: Iterable[str]) -> None:
+        self.kit = Kit(session, strict=strict, record_metadata=record_metadata)
         self.target: object = None
         self.closed = False
         self.outputs = EarlierOutputs()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
 from typing import Any, ClassVar
 from weakref import WeakSet
@@ -40,8 +40,15 @@ class Scope:
         self.last_response_id: str | None = None
         """The provider's id for the latest reply of a model in this scope."""
         self.execution = get_execution_uuid()
+        self.metadata: Mapping[str, Any] = self.parent.metadata if self.parent else {}
+        """The inputs of the kickoffs that this scope is in."""
         self.ended = False
         self._task: asyncio.Task[Any] | None = None
+
+    @property
+    def links(self) -> dict[str, Any]:
+        """The keywords that tie a run in this scope to the host's own records."""
+        return {"run_id": self.execution, "metadata": self.metadata}
 
     def base_causes(self) -> list[Cause]:
         """Return the causes of everything that starts in this scope."""

@@ -32,7 +32,9 @@ class AgentTurn(Scope):
     def begin(self, causes: Iterable[Cause]) -> None:
         """Start the turn. `causes` include any unanswered messages, since only a scope knows what its model sees."""
         once = {_reason(cause) or cause: cause for cause in causes}  # one placeholder for each kind of doubt
-        self.run = self.conversation.begin(once.values(), unprompted=self.unprompted, history=self.history, carry=False)
+        self.run = self.conversation.begin(
+            once.values(), unprompted=self.unprompted, history=self.history, carry=False, **self.links
+        )
 
     def refresh_causes(self) -> None:
         """Add whoever has come to bear on the work without an event to say so."""

@@ -1,6 +1,7 @@
 """This module holds a span as plain values, and turns those into the SDK's spans."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -16,6 +17,7 @@ from opentelemetry.trace import Link, SpanContext, Status, StatusCode, TraceFlag
 Attributes = dict[str, str | bool | int | float | list[str] | None]
 """An attribute that is None is left out."""
 
+_IDS = re.compile("[0-9a-f]{32} [0-9a-f]{16}")
 _INT64 = 2**63 - 1
 
 
@@ -52,6 +54,14 @@ def span_context(sid: str, trace: str, *span: str | int) -> SpanContext:
     """
     trace_id, span_id = _digest(16, "trace", sid, trace), _digest(8, "span", sid, trace, *span)
     return SpanContext(trace_id, span_id, is_remote=False, trace_flags=TraceFlags(TraceFlags.SAMPLED))
+
+
+def host_span(trace_id: str | None, span_id: str | None) -> SpanContext | None:
+    """Return the ids of a span of the host's own, if a log gives both as OpenTelemetry spells them."""
+    if not (trace_id and span_id and _IDS.fullmatch(f"{trace_id} {span_id}")):
+        return None
+    context = SpanContext(int(trace_id, 16), int(span_id, 16), is_remote=True)
+    return context if context.is_valid else None
 
 
 def sdk_spans(spans: Iterable[SpanData]) -> Iterator[ReadableSpan]:

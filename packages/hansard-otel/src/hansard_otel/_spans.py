@@ -10,7 +10,7 @@ import hansard
 from hansard import ActionRecord, AgentAction, AgentActionResult, AgentOutput, Attribution, Event, Message, Review, View
 from hansard_otel import _content as content
 from hansard_otel._attributes import caution_attributes, outcome_attributes, span_event, verdict_attributes
-from hansard_otel._span_data import Attributes, SpanData, span_context
+from hansard_otel._span_data import Attributes, SpanData, host_span, span_context
 from hansard_otel._turns import TurnIndex
 
 _Links = list[tuple[SpanContext, Attributes]]
@@ -49,6 +49,7 @@ class _SessionSpans:
         requested = None if action.args == event.args else event.args
         self._add_content(span, {"gen_ai.tool.call.arguments": action.args, "hansard.requested_arguments": requested})
         self._add_outcome(span, results, action.reviews)
+        self._add_host_records(span, event)
         return span
 
     def others(self) -> Iterator[SpanData]:
@@ -90,6 +91,8 @@ class _SessionSpans:
             "hansard.start_missing": turn.start is None or None,
         }
         _set_status(span, turn.end.status if turn.end else None)
+        if turn.start:
+            self._add_host_records(span, turn.start)
         content.add_messages(span, "gen_ai.input.messages", [text for text in texts if isinstance(text, Message)])
         content.add_messages(span, "gen_ai.output.messages", [text for text in texts if isinstance(text, AgentOutput)])
         return span
@@ -168,6 +171,12 @@ class _SessionSpans:
             self._add_content(span, {"gen_ai.tool.call.result": results[-1].output, "hansard.error": results[-1].error})
         if span.error is not None:
             span.error = str(span.attributes.get("hansard.error", ""))
+
+    def _add_host_records(self, span: SpanData, event: AgentAction | hansard.TurnStart) -> None:
+        span.attributes["hansard.run_id"] = event.run_id
+        self._add_content(span, {"hansard.meta": event.meta})
+        if active := host_span(event.trace_id, event.span_id):
+            span.links = [*span.links, (active, {"hansard.link": "recorded_in"})]
 
     def _add_content(self, span: SpanData, values: dict[str, object]) -> None:
         if self._with_content:

@@ -164,6 +164,8 @@ class SessionFacts:
         """Its tracer's look-up, with which a session that cites this one follows a value back here."""
         self._window, self._find_cited = window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
+        self._originals: dict[str, str] = {}
+        """The original of each joined event, which other sessions go on citing by its own id."""
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
         self._recorded: dict[str, Decision] = {}
@@ -194,7 +196,7 @@ class SessionFacts:
             self._not_found.add(reference)
             return None
         home = self.session_called(sid)
-        return home.find(id) if home and "/" not in id else None
+        return home.find(home._originals.get(id, id)) if home and "/" not in id else None
 
     def session_called(self, sid: str) -> SessionFacts | None:
         """The facts of this session or of one that it cites."""
@@ -354,6 +356,10 @@ class SessionFacts:
         if event.display_name and not event.altered:
             self.display_names[event.user_id] = event.display_name
 
+    def _add_restatement(self, event: events.Restatement) -> None:
+        if len(event.original_ids) == 1 and not event.altered:
+            self._originals[event.id] = event.original_ids[0]
+
     def _add_gap(self, event: events.Gap) -> None:
         self.timeline.note_gap(event)
 
@@ -433,5 +439,6 @@ _HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
     events.Erasure.type: SessionFacts._add_erasure,
     events.Hold.type: SessionFacts._add_hold,
     events.ParticipantJoin.type: SessionFacts._add_join,
+    events.Restatement.type: SessionFacts._add_restatement,
     events.Gap.type: SessionFacts._add_gap,
 }

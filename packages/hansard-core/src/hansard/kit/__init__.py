@@ -6,6 +6,7 @@ from hansard.kit._call import Call, Cause, Reply
 from hansard.kit._causes import Voice, capped
 from hansard.kit._conversation import Conversation
 from hansard.kit._kit import Kit
+from hansard.kit._links import active_span
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
 from hansard.kit._values import is_large
@@ -21,6 +22,7 @@ __all__ = [
     "Reply",
     "Run",
     "Voice",
+    "active_span",
     "capped",
     "is_large",
 ]

@@ -136,6 +136,7 @@ class Conversation(ThreadState):
         at_rest: bool = False,
         run_id: object = None,
         metadata: Mapping[str, Any] | None = None,
+        span: Mapping[str, object] | None = None,
     ) -> Run:
         """Start a run, whose causes are the thread's unanswered messages and `causes`.
 
@@ -158,7 +159,7 @@ class Conversation(ThreadState):
             if not own and (carried or not unprompted):
                 own = {Voice.unknown("the adapter saw no message behind this run"): None}
             own = dict.fromkeys([*carried, *own])
-        run = self._new_run(tuple(own), history, after, run_id, metadata)
+        run = self._new_run(tuple(own), history, after, run_id, metadata, span)
         run._answered_elsewhere = elsewhere
         with self.kit.fence:
             run.open_turn()
@@ -173,6 +174,7 @@ class Conversation(ThreadState):
         behind: bool = False,
         run_id: object = None,
         metadata: Mapping[str, Any] | None = None,
+        span: Mapping[str, object] | None = None,
     ) -> Run:
         """Start a run that carries on what was paused or broken off, in this process or another.
 
@@ -189,7 +191,7 @@ class Conversation(ThreadState):
         elif not turns:
             earlier = [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
-        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, after, run_id, metadata)
+        run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, after, run_id, metadata, span)
         run.restating = not turns
         if turns:
             last = max(turns, key=lambda turn: turn.last)
@@ -219,6 +221,11 @@ class Conversation(ThreadState):
             if label := self._position_label(position):
                 voice._stands_for = label, tuple(replaces)
         return voice
+
+    def may_have_stopped_at(self, position: object) -> bool:
+        """Return whether an unfinished run in this log ended at `position`, or gave none, as when it was killed."""
+        label = self._position_label(position)
+        return any(turn.position in (label, None) or label is None for turn in self._read_unfinished()[0])
 
     def has_unended_run(self) -> bool:
         """Return whether the log shows a run that never ended, and so could not say where it left the thread."""
@@ -250,13 +257,14 @@ class Conversation(ThreadState):
         after: object,
         run_id: object,
         metadata: Mapping[str, Any] | None,
+        span: Mapping[str, object] | None,
     ) -> Run:
         run = Run(self, causes, history=history)
         noted, self._just_noted = self._just_noted, False
         if noted or (history and self.is_behind(after)):
             run._unlogged = list(self._unlogged) if noted else [UNKNOWN]
         with self.kit.fence:
-            run._link(run_id, metadata)
+            run._link(run_id, metadata, span)
         with self.kit.fence:
             self._await_answer(causes)
             self.kit._open_runs.put(run, run.end)

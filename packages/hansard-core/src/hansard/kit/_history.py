@@ -55,6 +55,7 @@ class StoredTurn:
     last: int
     status: str | None = None
     meta: Mapping[str, Any] | None = None
+    position: str | None = None
     causes: dict[str, None] = field(default_factory=dict)
     calls: list[StoredCall] = field(default_factory=list)
 
@@ -167,7 +168,7 @@ class ThreadHistory:
         turn.status, turn.meta = event.status, event.meta
         if event.meta:
             self.last_meta = (event.meta, turn.last)
-        self.position = event.position or self.position
+        turn.position, self.position = event.position, event.position or self.position
         if event.status == "ok":
             self._answer(turn)
             for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:

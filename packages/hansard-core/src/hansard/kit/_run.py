@@ -45,6 +45,7 @@ class Run:
         self.restating = False
         self._history = history
         self._span: Fields = {}
+        self._span_is_fixed = False
         self._links: Fields = {}
         """The ids that its turn and each of its actions carry, besides those of a span."""
         self._metadata: Mapping[str, Any] | None = None
@@ -157,7 +158,7 @@ class Run:
     def _request(self, call: Call, key: object) -> Call:
         with self.kit.fence:
             call.key = usable_key(key)
-            call._links |= self._links | (active_span() or self._span)
+            call._links |= self._links | (self._span if self._span_is_fixed else active_span() or self._span)
             call._metadata = self._metadata
             self._replied = self._replied and call.causes is not self.causes
             self._latest_inherited.pop(self._known_key(key), None)
@@ -208,9 +209,9 @@ class Run:
                 if (outcome := self._leftover(call, status)) and outcome != call.status:
                     call.finish(outcome)
             self._end_meta, self._position = meta, position
-            self.restate(status)
+            self.revise_status(status)
 
-    def restate(self, status: str) -> None:
+    def revise_status(self, status: str) -> None:
         """Record that a run which has ended really ended as `status`, which answers or reopens its voices."""
         with self.kit.fence:
             self.status = status
@@ -254,8 +255,9 @@ class Run:
             return turn, {"caused_by": caused_by, "basis": basis}
         return turn, {} if context == self._context else {"context": context}
 
-    def _link(self, run_id: object, metadata: Mapping[str, Any] | None) -> None:
-        self._span, self._metadata = active_span(), listed(metadata, self.kit._metadata_keys)
+    def _link(self, run_id: object, metadata: Mapping[str, Any] | None, span: Mapping[str, object] | None) -> None:
+        self._span, self._span_is_fixed = active_span() if span is None else dict(span), span is not None
+        self._metadata = listed(metadata, self.kit._metadata_keys)
         if key := usable_key(run_id):
             self._links["run_id"] = (
                 key if isinstance(run_id, UUID) else self.conversation.session._event_writer.label(key)
