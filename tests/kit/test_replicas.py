@@ -196,3 +196,21 @@ def test_erasing_a_person_reaches_what_was_restated_without_their_name(approved,
     assert '"go"' not in stored
     assert '"prod"' not in stored
     assert [each[2:] for each in outcome(hansard.load(tmp_path / "all"), "deploy")] == [DEPLOYED[2:]]
+
+
+def test_a_saved_state_keeps_its_own_people_and_calls_whatever_ran_since(sess):
+    conversation = Kit(sess).conversation("t")
+    for user, pauses in [("ana", True), ("bo", False), ("cy", True)]:
+        run = conversation.begin([conversation.hear(user, "go")])
+        if pauses:
+            run.call("deploy", {}, key=f"for {user}")
+        run.end("paused" if pauses else "ok", answered=True, position=user)
+
+    run = Kit(sess).conversation("t").resume(after="ana", waiting=["for ana"])
+    assert ([voice.user_id for voice in run.causes], [call.key for call in run.open_calls]) == (["ana"], ["for ana"])
+    run.open_call("for ana").finish()
+    run.end(answered=True, position="later")
+
+    again = conversation.resume(after="ana", waiting=["for ana"])
+    assert again.restating
+    assert UNKNOWN in [voice.user_id for voice in again.causes]

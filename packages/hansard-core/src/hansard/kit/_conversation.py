@@ -10,7 +10,7 @@ from typing import Any
 from hansard._model.ids import UNKNOWN, split_reference
 from hansard._recorder.turn import Action
 from hansard._store.segment import Fields
-from hansard.kit._call import Call, Cause
+from hansard.kit._call import UNSETTLED, Call, Cause
 from hansard.kit._causes import Voice, capped, has_doubt
 from hansard.kit._history import StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version, histories_of
 from hansard.kit._run import Ending, Run
@@ -172,6 +172,7 @@ class Conversation(ThreadState):
         history: bool = True,
         after: object = None,
         behind: bool = False,
+        waiting: Iterable[object] | None = None,
         run_id: object = None,
         metadata: Mapping[str, Any] | None = None,
         span: Mapping[str, object] | None = None,
@@ -183,21 +184,27 @@ class Conversation(ThreadState):
 
         If this log is behind `after`, the position of the framework's thread, the run takes over no calls. The adapter
         restates those that the framework's state shows waiting. It may also know otherwise that the log is `behind`.
+
+        `waiting` has the keys of the calls in a state that the host saved, and may resume after later runs. The run
+        then carries on only what was paused at `after` with those calls. If nothing was, the log is behind.
         """
-        turns, earlier = self._read_unfinished()
-        causes = list(causes)
-        if (behind and after is not None) or self.is_behind(after):
+        saved = None if waiting is None else self._read_pause(after, waiting)
+        turns, earlier = saved or self._read_unfinished()
+        causes, behind = list(causes), behind or waiting is not None
+        if not saved and ((behind and after is not None) or self.is_behind(after)):
             turns, earlier = [], [*earlier, self.placeholder(after, [*earlier, *_restated_unknown(causes)])]
         elif not turns:
             earlier = [Voice.unknown("the paused run is not in this log")]
         added = [cause for cause in causes if not any(cause.ref and cause.ref == old.ref for old in earlier)]
+        after = None if saved else after  # its model sees nothing of the runs since
         run = self._new_run(tuple(dict.fromkeys([*earlier, *added])), history, after, run_id, metadata, span)
         run.restating = not turns
         if turns:
             last = max(turns, key=lambda turn: turn.last)
             run.left_off = Ending(last.status, last.at, last.meta)
         with self.kit.fence:
-            for stored in sorted((call for turn in turns for call in turn.calls), key=lambda call: call.request.at):
+            calls = {call.request.id: call for turn in turns for call in turn.calls}
+            for stored in sorted(calls.values(), key=lambda call: call.request.at):
                 self._hand_over(stored, run)
         return run
 
@@ -292,12 +299,26 @@ class Conversation(ThreadState):
         with self.kit.fence:
             self.session._event_writer.writer.flush()  # a gap that is still owed bears on the answer
             with self._histories.read(self.thread) as history:
-                turns = list(history.unfinished.values())
-                launched = {call.request.id for turn in turns for call in turn.calls}  # their people are cited already
-                cited = dict.fromkeys(id for turn in turns for id in turn.causes if id not in launched)
-                causes = [self._cause(id, history) for id in cited]
-                return turns, [*causes, Voice.unknown(_LOST)] if turns and self._lost_events(history) else causes
+                return self._with_causes(list(history.unfinished.values()), history)
         return [], []
+
+    def _read_pause(self, position: object, keys: Iterable[object]) -> tuple[list[StoredTurn], list[Cause]] | None:
+        with self.kit.fence:
+            self.session._event_writer.writer.flush()
+            label, wanted = self._position_label(position), set(map(self._position_label, keys))
+            for whole in (False, True):
+                with self._histories.read(self.thread, whole=whole) as history:
+                    turns = [turn for turn in history.pauses.get(label or "", ()) if wanted <= _waiting_keys(turn)]
+                    if turns:
+                        return self._with_causes(turns, history)
+        return None
+
+    def _with_causes(self, turns: list[StoredTurn], history: ThreadHistory) -> tuple[list[StoredTurn], list[Cause]]:
+        launched = {call.request.id for turn in turns for call in turn.calls}  # their people are cited already
+        cited = dict.fromkeys(id for turn in turns for id in turn.causes if id not in launched)
+        causes = [self._cause(id, history) for id in cited]
+        lost = self._lost_events(history) or any(turn.began < self._histories.last_gap for turn in turns)
+        return turns, [*causes, Voice.unknown(_LOST)] if turns and lost else causes
 
     def _lost_events(self, history: ThreadHistory) -> bool:
         after_gap = any(turn.began < self._histories.last_gap for turn in history.unfinished.values())
@@ -346,3 +367,7 @@ class Conversation(ThreadState):
 def _restated_unknown(causes: Iterable[Cause]) -> list[Voice]:
     """Return the restated messages with no known author, which the run that recorded them may know to be nobody's."""
     return [cause for cause in causes if isinstance(cause, Voice) and cause._restated and cause.user_id == UNKNOWN]
+
+
+def _waiting_keys(turn: StoredTurn) -> set[str | None]:
+    return {call.request.external_id for call in turn.calls if call.status in UNSETTLED}

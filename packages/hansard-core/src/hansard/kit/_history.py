@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -70,6 +70,8 @@ class ThreadHistory:
         """What turns have cited since it was last answered, oldest first."""
         self.unfinished: dict[str, StoredTurn] = {}
         """The turns that did not end `ok`, and that no `ok` turn began after."""
+        self.pauses: dict[str, list[StoredTurn]] = {}
+        """The turns that were paused at each position, with the calls that waited, whatever has happened since."""
         self.last_meta: tuple[Mapping[str, Any] | None, int] = (None, 0)
         """The `meta` of the last turn to end with any, and its place."""
         self.position: str | None = None
@@ -86,6 +88,7 @@ class ThreadHistory:
         self._by_key_or_words: dict[str | int | None, list[StoredMessage]] = {}
         self._uncited: dict[str, None] = {}
         self._calls: dict[str, StoredCall] = {}
+        self._paused_calls: dict[str, StoredCall] = {}
         self._older_messages = hash(f"[{OLDER_MESSAGES}]")
 
     def add(self, event: events.Event) -> None:
@@ -109,9 +112,9 @@ class ThreadHistory:
                     self._end(turn, event)
                 else:
                     self._add_step(turn, event)
-            case events.AgentActionResult() if call := self._calls.get(event.action_id):
+            case events.AgentActionResult() if call := self._call(event.action_id):
                 call.status, call.meta = event.status, event.meta
-            case events.Review() if call := self._calls.get(event.action_id):
+            case events.Review() if call := self._call(event.action_id):
                 call.edit = call.edit if event.args is None else (event.user_id, event.args)
             case _:
                 return
@@ -131,6 +134,9 @@ class ThreadHistory:
             if user in (None, message.user_id) and (words in (None, message.words) or message.words is None):
                 return message
         return None
+
+    def _call(self, id: str) -> StoredCall | None:
+        return self._calls.get(id) or self._paused_calls.get(id)
 
     def _add_message(self, event: events.Message) -> None:
         words = None if event.erased else hash(event.text)
@@ -169,6 +175,10 @@ class ThreadHistory:
         if event.meta:
             self.last_meta = (event.meta, turn.last)
         turn.position, self.position = event.position, event.position or self.position
+        if event.status == "paused" and event.position is not None:
+            waiting = list(filter(None, map(self._call, event.open_calls)))
+            self._paused_calls.update((call.request.id, call) for call in waiting)
+            self.pauses.setdefault(event.position, []).append(replace(turn, calls=waiting))
         if event.status == "ok":
             self._answer(turn)
             for id in [id for id, other in self.unfinished.items() if other is turn or other.last < turn.first]:
