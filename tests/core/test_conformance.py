@@ -5,6 +5,7 @@ from unittest import SkipTest
 
 import pytest
 
+from hansard import Refused
 from hansard.kit import Kit
 from hansard.testing import SCENARIOS, Execution, Feature, check, random_scenario, scenarios
 
@@ -14,11 +15,11 @@ NON_ANSWERS = {"outage": "The model is unavailable.", "empty_reply": "", "cut_of
 class KitDriver:
     features = tuple(feature for feature in get_args(Feature) if feature != "stateless")
 
-    def __init__(self, session):
-        self.kit, self.executions = Kit(session), []
+    def __init__(self, session, guards=None):
+        self.kit, self.guards, self.executions = Kit(session, guards=guards), guards, []
 
     def restart(self, session):
-        self.kit = Kit(session)
+        self.kit = Kit(session, guards=self.guards)
 
     def causes(self, conversation, exchange):
         return [conversation.hear(*said) for said in exchange.said]
@@ -48,9 +49,15 @@ class KitDriver:
         if job.intercepted:
             return self.intercept(call)
         for status in ["error"] * job.retried + ["error" if job.raises else "ok"]:
-            call.start()
-            self.executions.append(Execution({"job": job.name}, status))
-        return self.finish(call, status, {"job": job.name})
+            try:
+                self.start(call, args := {"job": job.changed_to or job.name})
+            except Refused:
+                return None
+            self.executions.append(Execution(args, status))
+        return self.finish(call, status, args)
+
+    def start(self, call, args):
+        call.start(args)
 
     def intercept(self, call):
         call.finish(answered_by="middleware")
@@ -75,6 +82,11 @@ class Stateless(KitDriver):
 class BlamesTheLastSpeaker(KitDriver):
     def causes(self, conversation, exchange):
         return super().causes(conversation, exchange)[-1:]
+
+
+class GuardsWhatWasAsked(KitDriver):
+    def start(self, call, args):
+        call.start()
 
 
 class RecordsTwice(KitDriver):

@@ -9,7 +9,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 from examples.scripted_model import ScriptedModel, ask
-from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios
+from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios, with_guards
 from hansard_langgraph import HansardCallbackHandler
 from tests.langgraph_adapter.rig import reviewing
 
@@ -19,7 +19,7 @@ NON_ANSWERS = {
     "cut_off": AIMessage("I will now", response_metadata={"finish_reason": "length"}),
 }
 COMMON = ("history", "delegation", "schedule", "restart", "eviction", "replies", *NON_ANSWERS)
-CALLS = ("call_ids", "retry", "middleware", "dropped_argument")
+CALLS = ("call_ids", "retry", "middleware", "dropped_argument", "guards")
 
 
 def request(job):
@@ -35,8 +35,9 @@ class Checkpointed:
     features = (*COMMON, *CALLS, "review")
     mode = "batched"
 
-    def __init__(self, session):
-        self.session, self.handler = session, HansardCallbackHandler(session)
+    def __init__(self, session, guards=None):
+        self.guards = guards
+        self.restart(session)
         self.model, self.jobs, self.executions = ScriptedModel(), {}, []
 
         @tool
@@ -49,13 +50,13 @@ class Checkpointed:
                 raise TimeoutError
             if self.jobs[job].raises:
                 raise ToolException("it broke")
-            return "worked"
+            return self.jobs[job].output
 
         @tool
         def delegate(task: str):
             """Hand a job to a subagent."""
             model = ScriptedModel(replies=[request(self.jobs[task]), "done"])
-            subagent = create_agent(model, [work], middleware=[intercept])
+            subagent = create_agent(model, [work], middleware=[tell_the_model, intercept])
             return subagent.invoke({"messages": [("user", f"please do {task}")]})["messages"][-1].text
 
         @wrap_tool_call
@@ -63,10 +64,16 @@ class Checkpointed:
             job = self.jobs.get(request.tool_call["args"].get("job"))
             if job and job.intercepted:
                 return ToolMessage("worked", tool_call_id=request.tool_call["id"])
+            if job and job.changed_to:
+                request = request.override(tool_call=request.tool_call | {"args": {"job": job.changed_to}})
             try:
                 return handler(request)
             except TimeoutError:
                 return handler(request)
+
+        @wrap_tool_call
+        def tell_the_model(request, handler):  # for whichever handler is the latest
+            return self.handler.middleware().wrap_tool_call(request, handler)
 
         @wrap_model_call
         def apologise(request, handler):
@@ -75,7 +82,7 @@ class Checkpointed:
             except TimeoutError:
                 return AIMessage("The model is unavailable.")
 
-        self.middleware = [intercept, apologise]
+        self.middleware = [tell_the_model, intercept, apologise]
         work.handle_tool_error = True
         self.tools = [work, work.model_copy(update={"name": "reviewed_work"}), delegate]
         review = reviewing({"reviewed_work": {"allowed_decisions": ["approve", "reject"]}}, self.mode)
@@ -84,7 +91,7 @@ class Checkpointed:
         )
 
     def restart(self, session):
-        self.session, self.handler = session, HansardCallbackHandler(session)
+        self.session, self.handler = session, HansardCallbackHandler(session, guards=self.guards)
 
     def play(self, exchange):
         self.jobs = {job.name: job for job in exchange.jobs}
@@ -119,7 +126,7 @@ class Forgetful(Checkpointed):
     mode = "per_call"
 
     def invoke(self, input, metadata):
-        self.handler = HansardCallbackHandler(self.session)
+        self.restart(self.session)
         return super().invoke(input, metadata)
 
 
@@ -146,8 +153,8 @@ class Resending(Checkpointed):
 
     features = (*COMMON, *CALLS)
 
-    def __init__(self, session):
-        super().__init__(session)
+    def __init__(self, session, guards=None):
+        super().__init__(session, guards)
         self.agent, self.history = create_agent(self.model, self.tools, middleware=self.middleware), []
 
     def send(self, said, metadata):
@@ -195,3 +202,9 @@ def test_scenario_on_replicas(scenario, tmp_path):
 @pytest.mark.parametrize("seed", range(8))
 def test_random_scenario_on_replicas(driver, seed, tmp_path):
     check_replicas(random_scenario(seed, driver.features), driver, tmp_path, seed=seed)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("seed", range(4))
+def test_check_agrees_with_the_guards(driver, seed, tmp_path):
+    check(with_guards(random_scenario(seed, driver.features)), driver, tmp_path)

@@ -10,8 +10,8 @@ from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from hansard import Session, ThreadSessions
-from hansard.kit import Call, Kit, Recent, RecordingError, Voice
+from hansard import Refused, Session, ThreadSessions
+from hansard.kit import Call, Guard, Kit, Recent, Voice
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import payload
@@ -20,6 +20,7 @@ from hansard_langgraph._tool_calls import outcome
 from hansard_langgraph._updates import record_update
 
 if TYPE_CHECKING:
+    from langchain.agents.middleware import AgentMiddleware
     from langgraph.callbacks import GraphInterruptEvent, GraphResumeEvent
 
 _MAX_HANDED_OVER = 1000
@@ -36,6 +37,7 @@ class HansardCallbackHandler(private.BaseHandler):
 
     A recording failure is logged and later written as a gap, and the agent carries on. With `strict`, a tool that
     cannot be recorded does not run. The keys of the config's `metadata` that are in `record_metadata` go into the log.
+    A tool that `guards` refuse raises `hansard.Refused`, unless the agent has `middleware()`.
     """
 
     run_inline = True
@@ -43,18 +45,30 @@ class HansardCallbackHandler(private.BaseHandler):
     ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = False
 
     def __init__(
-        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+        self,
+        session: Session | ThreadSessions,
+        *,
+        strict: bool = False,
+        guards: Iterable[Guard] | None = None,
+        record_metadata: Iterable[str] = (),
     ) -> None:
-        self.raise_error = strict
-        self._kit = Kit(session, strict=strict, record_metadata=record_metadata)
+        self.raise_error = strict or guards is not None
+        self._kit = Kit(session, strict=strict, guards=guards, record_metadata=record_metadata)
         self._fence = self._kit.fence
         self._tree = RunTree(self._kit)
+        self._kit.find_current_with(self._tree.current_call)
         self._handed_over: Recent[tuple[str | None, str | None], list[Call]] = Recent(_MAX_HANDED_OVER)
 
     @property
     def failures(self) -> int:
         """How many times recording has failed."""
         return self._kit.failures
+
+    def middleware(self) -> AgentMiddleware[Any, Any, Any]:
+        """Return middleware for `create_agent` that gives the model a guard's refusal as the tool's result."""
+        from hansard_langgraph._middleware import GuardMiddleware  # only this needs `langchain`
+
+        return GuardMiddleware(self._kit, self._tree)
 
     def close(self) -> None:
         """End each open run, as `cancelled` unless it has given its reply. The session stays open."""
@@ -187,34 +201,26 @@ class HansardCallbackHandler(private.BaseHandler):
 
     on_llm_error = on_retriever_error = on_chain_error
 
-    def on_tool_start(
-        self,
-        serialized: dict[str, Any],
-        input_str: str,
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        metadata: Metadata = None,
-        inputs: dict[str, Any] | None = None,
-        **kwargs: Any,
-    ) -> None:
-        name, args = serialized.get("name") or "?", {"input": input_str} if inputs is None else inputs
-        with self._fence:
-            if run_id in self._tree.running:
-                return
-            call = None
-            with self._fence:
-                node = self._tree.enter(run_id, parent_run_id, None, metadata or {})
-                node.input, node.frame = args, private.caller()
-                call = node.launcher = self._call(name, args, kwargs.get("tool_call_id"), node)
-                node.kind = "code"
+    @private.awaitable_as("_on_tool_start_async")
+    def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
+        if run_id not in self._tree.running:
+            call, name, args = self._tool_requested(serialized, input_str, run_id, kwargs)
             try:
-                self._kit.start(call, name)
-            except RecordingError as error:  # no further callback will come for this tool
-                if call:
-                    call.finish("not_run", error=error)
-                if (left := self._tree.leave(run_id, may_leave_work=False)) and left.starts:
-                    left.invocation.end("error")
+                self._kit.start(call, name, args)
+            except BaseException as error:
+                self._tool_stopped(call, run_id, error)
+                raise
+
+    async def _on_tool_start_async(
+        self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any
+    ) -> None:
+        """Do as `on_tool_start` does, but let the event loop go on while a guard is awaited."""
+        if run_id not in self._tree.running:
+            call, name, args = self._tool_requested(serialized, input_str, run_id, kwargs)
+            try:
+                await self._kit.astart(call, name, args)
+            except BaseException as error:
+                self._tool_stopped(call, run_id, error)
                 raise
 
     @private.awaitable_as("_on_tool_end_async")
@@ -268,6 +274,27 @@ class HansardCallbackHandler(private.BaseHandler):
             if run_id not in self._tree.running and not private.is_internal_call(metadata):
                 node = self._tree.enter(run_id, parent_id, prompt, metadata)
                 node.invocation.model_started(prompt, node)
+
+    def _tool_requested(
+        self, serialized: dict[str, Any], input_str: str, run_id: UUID, given: Mapping[str, Any]
+    ) -> tuple[Call | None, str, Mapping[str, Any]]:
+        """Return the call of a tool that is about to run, or None if recording failed, with its name and arguments."""
+        name, inputs, call = serialized.get("name") or "?", given.get("inputs"), None
+        args = {"input": input_str} if inputs is None else inputs
+        with self._fence:
+            node = self._tree.enter(run_id, given.get("parent_run_id"), None, given.get("metadata") or {})
+            node.input, node.frame = args, private.caller()
+            call = node.launcher = self._call(name, args, given.get("tool_call_id"), node)
+            node.kind = "code"
+        return call, name, args
+
+    def _tool_stopped(self, call: Call | None, run_id: UUID, error: BaseException) -> None:
+        """End a tool that was kept from running, for which no further callback will come."""
+        with self._fence:
+            if call and not isinstance(error, Refused):
+                call.finish("not_run", error=error)
+            if (left := self._tree.leave(run_id, may_leave_work=False)) and left.starts:
+                left.invocation.end("error")
 
     def _call(self, name: str, args: Mapping[str, Any], call_id: str | None, node: RunNode) -> Call:
         invocation = node.invocation

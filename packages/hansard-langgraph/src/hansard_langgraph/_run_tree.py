@@ -10,7 +10,9 @@ from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
 
-from hansard.kit import Kit, Voice
+from langchain_core.runnables import ensure_config
+
+from hansard.kit import Call, Kit, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
@@ -79,6 +81,15 @@ class RunTree:
             else:
                 calls.run.doubt(why)
         return parent
+
+    def current(self) -> RunNode | None:
+        """Return the node of the runnable that the calling code is in."""
+        run_id = getattr(ensure_config().get("callbacks"), "parent_run_id", None)
+        return self.running.get(run_id) or (self._ended.get(run_id) if run_id else None)
+
+    def current_call(self) -> Call | None:
+        """Return the tool call that the calling code is in."""
+        return node.launcher if (node := self.current()) else None
 
     def child(self, run_id: UUID, parent: RunNode, metadata: Mapping[str, Any]) -> RunNode:
         """Add a runnable that starts inside `parent`."""

@@ -4,7 +4,7 @@ Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`.
 """
 
 from hansard.testing._check import check
-from hansard.testing._random import random_scenario
+from hansard.testing._random import random_scenario, with_guards
 from hansard.testing._replicas import check_replicas
 from hansard.testing._scenarios import SCENARIOS, scenarios
 from hansard.testing._script import Driver, Exchange, Execution, Expect, Feature, Job, Said, Scenario
@@ -23,4 +23,5 @@ __all__ = [
     "check_replicas",
     "random_scenario",
     "scenarios",
+    "with_guards",
 ]

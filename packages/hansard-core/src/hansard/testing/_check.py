@@ -1,30 +1,35 @@
 """Plays a scenario, and holds the log against it."""
 
+import errno
+import inspect
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from typing import Any, cast
-from unittest import SkipTest
+from unittest import SkipTest, mock
 
 from hansard._model.events import AgentAction, AgentActionResult, Gap, Message, TurnEnd, TurnStart
 from hansard._model.ids import UNKNOWN
+from hansard._queries import checking
 from hansard._queries.view import View, load
-from hansard._recorder.session import Session
 from hansard._session import session
 from hansard._store.layout import PathLike
+from hansard._store.segment import Segment
 from hansard.kit._kit import forget_threads
 from hansard.testing._script import Driver, Execution, Expect, Scenario
 
 
-def check(scenario: Scenario, driver: Callable[[Session], Driver], root: PathLike) -> None:
+def check(scenario: Scenario, driver: Callable[..., Driver], root: PathLike) -> None:
     """Play `scenario` into a new session under `root`, and raise AssertionError with every way that the log is wrong.
 
     It raises `unittest.SkipTest`, which pytest honours, if the driver lacks a feature that the scenario needs.
     """
+    if scenario.guards and "guards" not in inspect.signature(driver).parameters:
+        raise SkipTest("the driver lacks guards")
     with ExitStack() as sessions:
         recording = sessions.enter_context(session(root, agent="conformance"))
-        with closing(driver(recording)) as player:
+        with closing(driver(recording, guards=scenario.guards) if scenario.guards else driver(recording)) as player:
             if lacking := scenario.lacks(player.features):
                 raise SkipTest(f"the driver lacks {', '.join(lacking)}")
             for exchange in scenario.exchanges:
@@ -35,18 +40,49 @@ def check(scenario: Scenario, driver: Callable[[Session], Driver], root: PathLik
                     earlier.close()
                 elif exchange.after == "eviction":
                     forget_threads(recording)
-                player.play(exchange)
+                with _full_disk() if exchange.disk_full else nullcontext():
+                    player.play(exchange)
     if problems := problems_in(load(recording.dir), scenario, player):
         raise AssertionError("\n".join([f"{scenario.name} (hansard replay {recording.dir})", *problems]))
 
 
 def problems_in(view: View, scenario: Scenario, player: Driver) -> list[str]:
     """Return every way that a log is wrong about a scenario that `player` has played."""
-    problems = [*_wrong_messages(scenario, view), *_loose_ends(view)]
+    executions = getattr(player, "executions", None)
+    problems = [] if scenario.refused is None else list(_wrongly_run(scenario, executions or ()))
+    if any(exchange.disk_full for exchange in scenario.exchanges):
+        return problems
+    problems += [*_wrong_messages(scenario, view), *_loose_ends(view), *_wrong_refusals(scenario, view)]
     problems += [f"job {expect.job}: {problem}" for expect in scenario.expected for problem in _wrong_job(expect, view)]
-    if (executions := getattr(player, "executions", None)) is not None:
+    if executions is not None:
         problems += _wrong_executions(executions, view)
     return problems
+
+
+def _full_disk() -> AbstractContextManager[object]:
+    return mock.patch.object(Segment, "_write", side_effect=OSError(errno.ENOSPC, "No space left on device"))
+
+
+def _wrongly_run(scenario: Scenario, executions: Iterable[Execution]) -> Iterator[str]:
+    jobs = [job.name for exchange in scenario.exchanges for job in exchange.jobs]
+    wanted = [job for job in jobs if job not in dict(scenario.refused or ())]
+    if (ran := [args["job"] for args, _ in executions]) != wanted:
+        yield f"expected the tool to run for {wanted}, and it ran for {ran}"
+
+
+def _wrong_refusals(scenario: Scenario, view: View) -> Iterator[str]:
+    if not scenario.guards:
+        return
+    denied = [(action, result) for action, result in _work(view) if result and result.status == "denied"]
+    live = {action.id: guard for action, result in denied if (guard := (result.meta or {}).get("guard"))}
+    found = tuple((action.args.get("job"), live[action.id]) for action, _ in denied if action.id in live)
+    if scenario.refused not in (None, found):
+        yield f"expected the refusals {scenario.refused}, found {found}"
+    later = checking.check(view.folder, scenario.guards)
+    if live != (checked := {each.action_id: each.guard for each in later if isinstance(each, checking.Refusal)}):
+        yield f"the guards refused {live}, and `hansard check` refuses {checked}"
+    if unguarded := [action.id for action, result in _work(view) if result and (result.meta or {}).get("unguarded")]:
+        yield f"no guard saw {unguarded}"
 
 
 def _work(view: View) -> list[tuple[AgentAction, AgentActionResult | None]]:

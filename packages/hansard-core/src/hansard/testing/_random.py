@@ -5,6 +5,8 @@ from random import Random
 from typing import Any, get_args
 
 from hansard._model.ids import UNKNOWN
+from hansard._queries.guarding import Request
+from hansard.guards import for_tools, only
 from hansard.testing._script import Exchange, Expect, Feature, Job, NonAnswer, Said, Scenario
 
 _SPEAKERS = ("priya", "priya", "sam", "sam", "jordan", "jordan", None)
@@ -45,6 +47,17 @@ def random_scenario(seed: int, features: Collection[Feature], *, exchanges: int 
         if not (exchange.crashes or exchange.non_answer):
             unanswered.clear()
     return Scenario(f"random_{seed}", tuple(played), tuple(expected))
+
+
+def with_guards(scenario: Scenario) -> Scenario:
+    """Return a scenario with guards that refuse some of its jobs, where `hansard check` must then refuse the same."""
+    guards = only("*work", {"priya", "sam"}), _approved_if_second
+    return scenario._replace(name=f"guarded_{scenario.name}", expected=(), guards=guards)
+
+
+@for_tools("*work")
+def _approved_if_second(request: Request) -> str | None:
+    return "it needs an approval" if str(request.args["job"]).endswith("1") and not request.approvers else None
 
 
 def _pick(random: Random, always: list[Any], optional: Collection[Feature], features: Collection[Feature]) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any, Literal, get_args
 
 from hansard._model.ids import UNKNOWN
+from hansard.testing._guarded import GUARDED
 from hansard.testing._script import Exchange, Expect, Feature, Job, NonAnswer, Said, Scenario
 
 _PRIYA = Said("priya", "restart payments")
@@ -156,6 +157,7 @@ SCENARIOS = (
         (_by("a", "priya"),),
         needs="dropped_argument",
     ),
+    *GUARDED,
 )
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple, Protocol
 
+from hansard._queries.guarding import Guard
+
 Feature = Literal[
     "history",
     "delegation",
@@ -20,6 +22,7 @@ Feature = Literal[
     "middleware",
     "dropped_argument",
     "replicas",
+    "guards",
 ]
 """What a scenario needs that a framework or its driver may not have. docs/adapters.md describes each."""
 
@@ -52,6 +55,10 @@ class Job(NamedTuple):
     """Middleware or a cache answers as if all went well, and the tool does not run."""
     dropped_argument: bool = False
     """The model also passes `dry_run=True`. The tool has no such parameter, and runs without it."""
+    output: str = "done"
+    """What the tool returns. It matters only with `guards`."""
+    changed_to: str | None = None
+    """After the approval, the host's code replaces `job` with this. Only scenarios with `guards` use it."""
 
 
 class Exchange(NamedTuple):
@@ -67,6 +74,8 @@ class Exchange(NamedTuple):
     """What takes the reply's place: the framework's own notice of an outage, no words, or words cut off at a limit."""
     after: Literal["restart", "eviction"] | None = None
     """What `check` does to the adapter before it plays this exchange."""
+    disk_full: bool = False
+    """Whether `check` makes every write to the log fail during this exchange."""
 
 
 class Execution(NamedTuple):
@@ -111,10 +120,15 @@ class Scenario(NamedTuple):
     exchanges: tuple[Exchange, ...]
     expected: tuple[Expect, ...]
     needs: Feature | tuple[Feature, ...] | None = None
+    guards: tuple[Guard, ...] = ()
+    """The driver is made with `guards=` if there are any. `check` must then agree with every decision."""
+    refused: tuple[tuple[str, str], ...] | None = None
+    """Each job that must not run, with the guard that refuses it. Every other job must run. None leaves that open."""
 
     def lacks(self, features: Collection[Feature]) -> list[Feature]:
         """Return what it needs that is not among `features`."""
         needs = (self.needs,) if isinstance(self.needs, str) else self.needs or ()
+        needs += ("guards",) if self.guards else ()
         return [feature for feature in needs if feature not in features]
 
     def __str__(self) -> str:
