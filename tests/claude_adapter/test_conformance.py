@@ -5,7 +5,8 @@ import pytest
 from claude_agent_sdk import PermissionResultAllow, PermissionResultDeny
 
 from examples.scripted_api import say, stop, use
-from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios
+from hansard.testing import Execution, check, check_replicas, random_scenario, scenarios, with_guards
+from hansard_claude_sdk import HansardHooks
 from tests.claude_adapter.stage import DONE, GUARDED, Stage, delegate, refuse, with_id, work
 
 pytestmark = pytest.mark.filterwarnings("ignore:can_use_tool")
@@ -17,11 +18,12 @@ class Driver:
     """The CLI has no tool middleware or retries and drops no argument. It refuses to run a call whose id is blank."""
 
     features = (
-        *("history", "delegation", "review", "schedule", "restart", "eviction", "replies", "call_ids"),
+        *("history", "delegation", "review", "schedule", "restart", "eviction", "replies", "call_ids", "guards"),
         *NON_ANSWERS,
     )
 
-    def __init__(self, mode, sess):
+    def __init__(self, mode, sess, guards=None):
+        self._guards = guards
         self._runner, self._mode, self._jobs, self.executions = asyncio.Runner(), mode, {}, []
         self._session_id, self._all_answered = None, True
         self._connect(sess)
@@ -39,7 +41,9 @@ class Driver:
         self._runner.close()
 
     def _connect(self, sess):
-        self._stage = Stage(sess, mode=self._mode, can_use_tool=self._review, resume=self._session_id)
+        hooks = HansardHooks(sess, guards=self._guards)
+        mode = "attach" if self._guards and self._mode == "hooks" else self._mode  # only that can await an approval
+        self._stage = Stage(sess, mode=mode, hansard_hooks=hooks, can_use_tool=self._review, resume=self._session_id)
         self._runner.run(self._stage.__aenter__())
 
     def _disconnect(self):
@@ -68,6 +72,7 @@ class Driver:
         for job in exchange.jobs:
             self._jobs[job.name] = job
             stage.during[job.name] = partial(self._run, job)
+            stage.returns[job.name] = [{"type": "text", "text": job.output}]
             step = [use(GUARDED, job=job.name)] if job.reviewer else work(job.name)
             step = with_id(job.call_id, step) if job.call_id else step
             if job.delegated:
@@ -83,7 +88,8 @@ class Driver:
     async def _review(self, name, args, context):
         job = self._jobs[args["job"]]
         result = PermissionResultDeny() if job.denied else PermissionResultAllow()
-        return self._stage.hooks.review(job.reviewer, result, args, context)
+        result = self._stage.hooks.review(job.reviewer, result, args, context)
+        return PermissionResultAllow(updated_input={"job": job.changed_to}) if job.changed_to else result
 
 
 class Replicated(Driver):
@@ -113,3 +119,8 @@ def test_random_scenarios(seed, mode, tmp_path):
 def test_random_scenarios_on_replicas(seed, mode, tmp_path):
     scenario = random_scenario(seed, ("history", "review", "delegation"), exchanges=4, most_at_once=1)
     check_replicas(scenario, partial(Replicated, mode), tmp_path / "sessions", seed=seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_check_agrees_with_the_guards(seed, mode, tmp_path):
+    check(with_guards(random_scenario(seed, Driver.features)), partial(Driver, mode), tmp_path / "sessions")

@@ -140,6 +140,8 @@ def test_the_kit_conforms_at_random(driver, tmp_path):
     [
         (BlamesTheLastSpeaker, "two_people_at_once", "expected people"),
         (HidesThatTheModelIsStateless, "a_model_without_history_saw_only_the_yes", "expected people"),
+        (GuardsWhatWasAsked, "a_change_after_approval_is_refused", "it ran for"),
+        (BlamesTheLastSpeaker, "a_batched_outsider_is_refused", "it ran for"),
         (RecordsTwice, "one_person", "more often than they did"),
         (TrustsItsMemory, "unanswered_after_restart", "expected people"),
         (TrustsItsMemory, "unanswered_after_eviction", "expected people"),

@@ -12,11 +12,30 @@ from crewai.llms.base_llm import llm_call_context
 from crewai.tools import tool
 
 from examples.scripted_crew_model import ScriptedCrewModel, ask
-from hansard.testing import SCENARIOS, Exchange, Execution, check, check_replicas, random_scenario, scenarios
+from hansard.testing import (
+    SCENARIOS,
+    Exchange,
+    Execution,
+    check,
+    check_replicas,
+    random_scenario,
+    scenarios,
+    with_guards,
+)
 from hansard_crewai import HansardCrewHooks
 from tests.crewai_adapter.support import agent, crew, task
 
-TOOL_FEATURES = ("review", "restart", "eviction", "replies", "call_ids", "retry", "middleware", "dropped_argument")
+TOOL_FEATURES = (
+    "guards",
+    "review",
+    "restart",
+    "eviction",
+    "replies",
+    "call_ids",
+    "retry",
+    "middleware",
+    "dropped_argument",
+)
 HISTORY_FEATURES = ("history", "outage", "empty_reply", "cut_off")
 
 
@@ -50,8 +69,8 @@ class Player(ScriptedCrewModel):
 
 
 class Driver:
-    def __init__(self, sess):
-        self.hooks, self.jobs, self.executions = HansardCrewHooks(sess), {}, []
+    def __init__(self, sess, guards=None):
+        self.hooks, self.guards, self.jobs, self.executions = HansardCrewHooks(sess, guards=guards), guards, {}, []
         register_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
 
     def gate(self, context):
@@ -60,6 +79,7 @@ class Driver:
             context.agent.tools_handler.cache.add("work", json.dumps(context.tool_input), "done before")
         if job and job.reviewer:
             self.hooks.review(job.reviewer, "denied" if job.denied else "approved")
+            context.tool_input["job"] = job.changed_to or job.name
             return not job.denied
         return None
 
@@ -72,7 +92,7 @@ class Driver:
             self.executions.append(Execution({"job": job}, "error" if fails else "ok"))
             if fails:
                 raise ValueError("the disk is full")
-            return "did it"
+            return self.jobs[job].output
 
         self.jobs.update({job.name: job for job in exchange.jobs})
         native = not any(job.retried for job in exchange.jobs)  # only ReAct runs a tool again
@@ -87,7 +107,7 @@ class Driver:
 
     def restart(self, sess):
         self.hooks.close()
-        self.hooks = HansardCrewHooks(sess)
+        self.hooks = HansardCrewHooks(sess, guards=self.guards)
 
     def close(self):
         unregister_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
@@ -129,8 +149,8 @@ class ChatDriver(Driver):
     features = (*TOOL_FEATURES, *HISTORY_FEATURES)
     most_at_once = 1
 
-    def __init__(self, sess):
-        super().__init__(sess)
+    def __init__(self, sess, guards=None):
+        super().__init__(sess, guards)
         driver = self
 
         class Chat(Flow):
@@ -166,8 +186,8 @@ class AgentDriver(Driver):
     features = (*TOOL_FEATURES, *HISTORY_FEATURES)
     most_at_once = 2
 
-    def __init__(self, sess):
-        super().__init__(sess)
+    def __init__(self, sess, guards=None):
+        super().__init__(sess, guards)
         self.history = []
 
     def play(self, exchange):
@@ -194,6 +214,12 @@ def test_a_scenario(driver, scenario, tmp_path):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_scenario(driver, seed, tmp_path):
     check(random_scenario(seed, driver.features, most_at_once=driver.most_at_once), driver, tmp_path)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("seed", range(3))
+def test_check_agrees_with_the_guards(driver, seed, tmp_path):
+    check(with_guards(random_scenario(seed, driver.features, most_at_once=driver.most_at_once)), driver, tmp_path)
 
 
 def test_no_scenario_is_left_out():

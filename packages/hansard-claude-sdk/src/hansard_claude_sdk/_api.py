@@ -17,9 +17,10 @@ from claude_agent_sdk import (
 from claude_agent_sdk.types import HookEvent
 
 from hansard import Session, ThreadSessions, UsageError
-from hansard.kit import Call, Kit, Recent, RecordingError, Voice, active_span
+from hansard.kit import Guard, Kit, Recent, Voice, active_span
 from hansard_claude_sdk._approval import Args
 from hansard_claude_sdk._causes import HostSchedule
+from hansard_claude_sdk._guarding import Gate, Permission, follow_current_call, guard_reviewed
 from hansard_claude_sdk._hook_events import HookHandler, HostOptions
 from hansard_claude_sdk._prompts import PromptText, SentPrompt
 from hansard_claude_sdk._state import MAX_SESSIONS, AdapterState
@@ -30,7 +31,6 @@ from hansard_claude_sdk._transcript_rows import TranscriptHandler
 from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 M = TypeVar("M")
-Permission = TypeVar("Permission", bound=PermissionResultAllow | PermissionResultDeny)
 Matchers = dict[HookEvent, list[HookMatcher]]
 Priority = Literal["now", "next", "later"]
 UserId = str | int | UUID | None
@@ -48,6 +48,7 @@ class HansardHooks:
     """An adapter that records a Claude Agent SDK agent in `session`, under `thread` if that holds several.
 
     A recording failure never reaches the agent, except that with `strict` a tool that cannot be recorded is denied.
+    So is one that `guards` refuse.
     The keys of a prompt's `meta` that are in `record_metadata` go on its turn and actions.
     """
 
@@ -57,10 +58,13 @@ class HansardHooks:
         strict: bool = False,
         *,
         thread: str | int | None = None,
+        guards: Iterable[Guard] | None = None,
         record_metadata: Iterable[str] = (),
     ) -> None:
-        self._kit = Kit(session, strict=strict, record_metadata=record_metadata)
+        self._kit = Kit(session, strict=strict, guards=guards, record_metadata=record_metadata)
+        self._has_guards = guards is not None
         self._state = AdapterState(self._kit, thread)
+        follow_current_call(self._state)
         self._transcripts: Recent[str, TranscriptHandler] = Recent(MAX_SESSIONS)
         self._stream = StreamHandler(self._state, self._transcripts)
         self.session = self._state.conversation.session
@@ -81,9 +85,11 @@ class HansardHooks:
         """Return a copy of `options` with our hooks after the host's, room for their messages, and no Hansard key."""
         options = options or ClaudeAgentOptions()
         resumes = bool(options.resume or options.continue_conversation or _RESUMING_FLAGS & options.extra_args.keys())
+        gate, ask = Gate(self._state, options), options.can_use_tool
         return replace(
             options,
-            hooks=self._matchers(options.hooks, resumes, brings_hooks=bool(options.settings or options.plugins)),
+            hooks=self._matchers(options.hooks, gate, resumes, brings_hooks=bool(options.settings or options.plugins)),
+            can_use_tool=gate.around(ask) if ask and self._has_guards else ask,
             max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES),
             env={**options.env, **_NO_KEY},
         )
@@ -94,7 +100,7 @@ class HansardHooks:
         It cannot reach the options, so it makes room for the hooks' messages by raising the SDK's default limit.
         """
         _raise_default_limit()
-        return self._matchers(hooks, may_resume=True, brings_hooks=False)
+        return self._matchers(hooks, Gate(self._state, None), may_resume=True, brings_hooks=False)
 
     def prompt(
         self,
@@ -133,7 +139,9 @@ class HansardHooks:
 
         It is an edit if the reviewer changed the input, with `updated_input` or in place.
         A refusal's message and the answers to `AskUserQuestion` reach the model, so they are that person's words.
+        With `matchers`, what it returns is a refusal if the guards do not allow the input.
         """
+        tool = None
         with self._kit.fence:
             tool = self._state.calls.under_review(context.tool_use_id or "", args, context.agent_id)
             if tool is None:
@@ -144,7 +152,7 @@ class HansardHooks:
                     tool.owner.add(ModelInput(untagged=[voice]))
                 else:
                     tool.owner.steer(voice)
-        return result
+        return guard_reviewed(tool, result, args) if tool and isinstance(result, PermissionResultAllow) else result
 
     def close(self) -> None:
         """End whatever is still open as cancelled. Call it after disconnecting. The session stays open."""
@@ -185,15 +193,18 @@ class HansardHooks:
             tool.approval.allow(user_id, args, result.updated_input)
         return ""
 
-    def _matchers(self, own: Matchers | None, may_resume: bool, *, brings_hooks: bool) -> Matchers:
+    def _matchers(self, own: Matchers | None, gate: Gate, may_resume: bool, *, brings_hooks: bool) -> Matchers:
         hooks = {event: [each for each in theirs if self not in _owners(each)] for event, theirs in (own or {}).items()}
+        if self._has_guards:
+            theirs = hooks.get("PreToolUse", [])
+            hooks["PreToolUse"] = [each if _owners(each) else gate.around_hooks(each) for each in theirs]
 
         def may_replace_output() -> bool:
             return brings_hooks or not all(map(_owners, hooks["PostToolUse"]))
 
         handler = HookHandler(self._state, self._transcripts, HostOptions(may_resume, may_replace_output))
         for event in handler.handlers:
-            matcher = HookMatcher(hooks=[_Callback(self, self._state, handler)], timeout=TIMEOUT_S)
+            matcher = HookMatcher(hooks=[_Callback(self, self._state, handler, gate)], timeout=TIMEOUT_S)
             hooks.setdefault(cast(HookEvent, event), []).append(matcher)  # the SDK's type omits StopFailure
         return hooks
 
@@ -224,26 +235,23 @@ class _PromptStream:
 
 @dataclass(eq=False)
 class _Callback:
-    """A hook that only observes, unless `strict` makes it deny a tool."""
+    """A hook that only observes, unless `strict` or a guard makes it deny a tool."""
 
     owner: HansardHooks
     state: AdapterState
     handler: HookHandler
+    gate: Gate
 
     async def __call__(self, event: Any, tool_use_id: str | None, context: object) -> Any:
-        kit, calls, name, call = self.state.kit, self.state.calls, event["hook_event_name"], None
+        kit, calls, name, tool = self.state.kit, self.state.calls, event["hook_event_name"], None
         await self.handler.prepare(event)
         await calls.write_large_results()
         with kit.fence:
-            call = self.handler.handlers[name](event)
+            tool = self.handler.handlers[name](event)
         await calls.write_large_results()
-        try:
-            if name == "PreToolUse":
-                kit.start(call if isinstance(call, Call) else None, event["tool_name"])
-        except RecordingError as refusal:
-            decision = {"hookEventName": name, "permissionDecision": "deny", "permissionDecisionReason": str(refusal)}
-            return {"hookSpecificOutput": decision}
-        return {}
+        if name != "PreToolUse":
+            return {}
+        return await self.gate.before_tool(event, tool if isinstance(tool, ToolCall) else None)
 
 
 def attached_to(options: ClaudeAgentOptions) -> list[HansardHooks]:

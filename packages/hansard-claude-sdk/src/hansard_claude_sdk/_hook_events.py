@@ -11,7 +11,7 @@ from hansard_claude_sdk._prompts import PromptMatch, PromptText
 from hansard_claude_sdk._state import AdapterState
 from hansard_claude_sdk._subagents import LAUNCHERS, NOTIFICATION_TAGS, Notification, task_in
 from hansard_claude_sdk._tool_calls import ToolCall, hook_outcome
-from hansard_claude_sdk._transcript import last_turn_id, launch_id, settings_may_replace_output
+from hansard_claude_sdk._transcript import last_turn_id, launch_id, settings_may_have_hook
 from hansard_claude_sdk._transcript_rows import TranscriptHandler
 from hansard_claude_sdk._turns import CliTurn, ModelInput
 
@@ -138,14 +138,14 @@ class HookHandler:
         turn.reopen()
         return turn
 
-    def _on_request(self, event: Event) -> Call:
+    def _on_request(self, event: Event) -> ToolCall:
         """Record a call, and return it for the caller to start."""
         state, tool = self._state, self._add_call(event)
         call = state.calls.record(tool)
         state.tasks.note_call(call, tool.owner)
         if call.name in _SCHEDULERS:
             state.pending.expect_job(str(call.args.get("prompt", "")))
-        return call
+        return tool
 
     def _add_call(self, event: Event) -> ToolCall:
         state = self._state
@@ -226,7 +226,8 @@ class HookHandler:
             state.calls.finish(tool, outcome, output=response)
 
     def _may_replace_output(self, event: Event) -> bool:
-        return self._options.may_replace_output() or settings_may_replace_output(event["transcript_path"], event["cwd"])
+        where = event["transcript_path"], event["cwd"]
+        return self._options.may_replace_output() or settings_may_have_hook("PostToolUse", *where)
 
     def _on_failure(self, event: Event) -> None:
         outcome = "cancelled" if event.get("is_interrupt") else "error"

@@ -48,6 +48,11 @@ class ToolCall:
     requested_in: set[Source] = field(default_factory=set)
     result_in: set[Source] = field(default_factory=set)
     has_output: bool = False
+    guards_follow: bool = False
+    """The guards are asked once `can_use_tool` has returned."""
+    guarded: list[int] = field(default_factory=list)
+    """This holds a digest of each input that the guards were given."""
+    ran_unguarded: bool = False
     number: int = 0
     """This is its place among the turn's calls that a hook has seen, or 0."""
     outcome: str | None = None
@@ -60,6 +65,11 @@ class ToolCall:
 
     def __post_init__(self) -> None:
         self.digest = _digest(self.args)
+
+    def note_guarded(self, args: Args) -> Args:
+        """Note that the guards are about to be given `args`, and return them."""
+        self.guarded.append(_digest(args))
+        return args
 
     @property
     def in_subagent(self) -> bool:
@@ -185,6 +195,7 @@ class ToolCalls:
         tool.outcome, tool.ended = outcome, next(self._ends)
         if args != self.record(tool).args:
             tool.ran_with = args
+        tool.ran_unguarded = bool(tool.guarded and tool.ran_with) and _digest(args) not in tool.guarded
 
     def note_background(self, task_id: str, tool: ToolCall) -> None:
         """Note that the call has only started a task, whose end is still to come."""
@@ -233,6 +244,8 @@ class ToolCalls:
             tool.approval.close()
         self._open.pop(tool)
         details = {**self._unwritten.pop(tool, ("", {}))[1], **details, "args": tool.ran_with}
+        if tool.ran_unguarded:
+            details["meta"] = {**details.get("meta", {}), "unguarded": True}
         if tool.at_provider:
             details["ran_at"] = "provider"
         if is_large(details):

@@ -166,8 +166,8 @@ def launch_id(transcript: str, agent_id: str) -> str:
         return ""
 
 
-def settings_may_replace_output(transcript: str, cwd: str) -> bool:
-    """Return whether the user's or the project's settings have a PostToolUse hook, or a plugin that may bring one."""
+def settings_may_have_hook(event: str, transcript: str, cwd: str) -> bool:
+    """Return whether the user's or the project's settings have a hook for `event`, or a plugin that may bring one."""
     user, project = Path(transcript).parent.parent.parent, Path(cwd, ".claude")
     paths = [user / "settings.json", project / "settings.json", project / "settings.local.json"]
-    return any(re.search(rb"PostToolUse|enabledPlugins", path.read_bytes()) for path in paths if path.is_file())
+    return any(re.search(f"{event}|enabledPlugins".encode(), path.read_bytes()) for path in paths if path.is_file())

@@ -3,16 +3,18 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Literal, Self
 
 from crewai import Crew, Flow
 from crewai.agents.agent_builder.base_agent import BaseAgent
 
 from hansard import Session, ThreadSessions
+from hansard.kit import Guard
 from hansard_crewai import _events, _flows, _scopes
 from hansard_crewai._recording import Recording
 from hansard_crewai._scopes import HostBlock
-from hansard_crewai._tool_calls import ToolCallScope
+from hansard_crewai._tool_calls import ToolCallScope, current_call
 
 _logger = logging.getLogger("hansard")
 
@@ -21,13 +23,20 @@ class HansardCrewHooks:
     """Records CrewAI's runs in `session`, from now until `close`. Safe to share between threads and tasks.
 
     A recording failure is logged and the run carries on. With `strict`, a tool that cannot be recorded does not run.
+    Nor does one that `guards` refuse.
     A kickoff's inputs that are named in `record_metadata` go on each of its turns and actions.
     """
 
     def __init__(
-        self, session: Session | ThreadSessions, *, strict: bool = False, record_metadata: Iterable[str] = ()
+        self,
+        session: Session | ThreadSessions,
+        *,
+        strict: bool = False,
+        guards: Iterable[Guard] | None = None,
+        record_metadata: Iterable[str] = (),
     ) -> None:
-        self._recording = Recording(session, strict=strict, record_metadata=record_metadata)
+        self._recording = Recording(session, strict=strict, guards=guards, record_metadata=record_metadata)
+        self._recording.kit.find_current_with(partial(current_call, self._recording))
         self._block: HostBlock | None = None
         _events.attach(self._recording)
 

@@ -39,6 +39,8 @@ def _register() -> None:
     with _lock:
         for point, hook in _HOOKS.items() if open_recordings else ():
             _private.put_first(point, hook)
+        if any(recording.has_guards for recording in open_recordings):
+            _tool_calls.put_guards_last()
 
 
 def detach(recording: Recording) -> None:
@@ -50,6 +52,7 @@ def detach(recording: Recording) -> None:
         if not open_recordings:
             for point, hook in _HOOKS.items():
                 unregister(point, hook)
+            unregister(InterceptionPoint.PRE_TOOL_CALL, _tool_calls.guard_tool)
     recording.kit.close()
 
 
@@ -195,6 +198,8 @@ def _model_called(scope: Scope, source: Any, event: Any) -> None:
 
 def _model_replied(scope: Scope, source: Any, event: Any) -> None:
     record_provider_calls(scope.recording, source)
+    if scope.recording.has_guards:  # the host may have registered a hook since the run began
+        _register()
     completed = event.type == "llm_call_completed"
     if completed:
         scope.last_response_id = event.response_id

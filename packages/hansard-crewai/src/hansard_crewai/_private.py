@@ -39,6 +39,13 @@ def times_completed(flow: Any, method: str) -> int | None:
         return None
 
 
+def put_last(point: InterceptionPoint, hook: Callable[[Any], None]) -> None:
+    """Register `hook` behind the host's, so that it sees a call as they leave it."""
+    registered = get_global_hook_list(point)
+    if registered[-1:] != [hook]:
+        registered[:] = [*(other for other in registered if other is not hook), hook]
+
+
 def sinks() -> tuple[Sink, ...] | None:
     """Return the functions that get the bus's events inline in this context, or None if CrewAI no longer says."""
     try:

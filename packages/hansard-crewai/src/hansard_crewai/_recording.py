@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from hansard import Session, ThreadSessions
-from hansard.kit import Kit, Recent, Voice
+from hansard.kit import Guard, Kit, Recent, Voice
 from hansard_crewai._saved import EarlierOutputs
 
 MAX_UNUSED = 256
@@ -48,8 +48,16 @@ def tagged_in(value: object) -> list[TaggedText]:
 class Recording:
     """The state behind one `HansardCrewHooks`. `target` is the crew, agent or flow that it was made for, if any."""
 
-    def __init__(self, session: Session | ThreadSessions, *, strict: bool, record_metadata: Iterable[str]) -> None:
-        self.kit = Kit(session, strict=strict, record_metadata=record_metadata)
+    def __init__(
+        self,
+        session: Session | ThreadSessions,
+        *,
+        strict: bool,
+        guards: Iterable[Guard] | None,
+        record_metadata: Iterable[str],
+    ) -> None:
+        self.kit = Kit(session, strict=strict, guards=guards, record_metadata=record_metadata)
+        self.has_guards = guards is not None
         self.target: object = None
         self.closed = False
         self.outputs = EarlierOutputs()

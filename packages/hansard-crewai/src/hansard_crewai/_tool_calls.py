@@ -9,17 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from crewai.hooks.dispatch import HookAborted
+from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_hooks, get_scoped_hooks, register_scoped
 from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.string_utils import sanitize_tool_name
 
+from hansard import Refused
 from hansard.kit import Call, Cause, RecordingError, Voice
 from hansard_crewai import _private, _scopes
 from hansard_crewai._outcomes import Evidence, Outcome
 from hansard_crewai._recording import Recording, TaggedText
-from hansard_crewai._scopes import Scope, owner_of
+from hansard_crewai._scopes import Scope, open_recordings, owner_of
 from hansard_crewai._turns import AgentTurn, CallsTurn
 
+_BEFORE = InterceptionPoint.PRE_TOOL_CALL
 _PLAIN = (type(None), str, dict, list, tuple, bytes, int, float)
 
 
@@ -151,9 +153,14 @@ class ToolCallScope(Scope):
         return output if whole else self._unhooked_text, None
 
 
-def begin_call(request: ToolRequest) -> ToolCallScope | None:
-    """Record a request and enter its scope. Under `strict`, raises HookAborted if it could not be recorded."""
+def begin_call(request: ToolRequest, *, guard: bool = True) -> ToolCallScope | None:
+    """Record a request, enter its scope and, with `guard`, put it to the guards.
+
+    Raises HookAborted if they refuse it, or under `strict` if it could not be recorded.
+    """
     recording = owner_of(None, request.crew, request.agent)
+    if recording is None and any(each.kit.is_guarded(request.name) for each in list(open_recordings)):
+        raise HookAborted(f"{request.name} has guards, and this run belongs to none of the open HansardCrewHooks")
     if recording is None or recording.closed:
         return None
     scope = None
@@ -162,8 +169,11 @@ def begin_call(request: ToolRequest) -> ToolCallScope | None:
         scope = ToolCallScope(turn, caller, request)
         scope.enter()
     try:
-        recording.kit.start(scope.call if scope else None, request.name)
-    except RecordingError as error:
+        if scope:
+            scope.call.start(scope.arguments, guard=guard)
+        else:
+            recording.kit.start(None, request.name)
+    except (RecordingError, Refused) as error:
         if scope:
             scope.stopped = Outcome("not_run", str(error))
         raise HookAborted(str(error)) from error
@@ -182,18 +192,55 @@ def calling_turn(recording: Recording, key: object) -> tuple[AgentTurn, Scope]:
     return turn, turn
 
 
+def current_call(recording: Recording) -> Call | None:
+    """Return the call of `recording` that the calling code is in."""
+    scope = _scopes.find(lambda scope: isinstance(scope, ToolCallScope) and scope.recording is recording)
+    return scope.call if isinstance(scope, ToolCallScope) else None
+
+
 def before_tool(context: Any) -> None:
-    begin_call(_request_of(context))
+    scope = begin_call(_request_of(context), guard=False)
+    if scope and scope.kit.is_guarded(scope.call.name):
+        hooks = get_scoped_hooks(_BEFORE) or get_hooks(_BEFORE)
+        if hooks[-1:] not in ([guard_tool], [_guard_scoped_tool]):  # the guards would miss its edit or approval
+            scope.stopped = Outcome("not_run", reason := "a before-tool hook was registered as the call began")
+            raise HookAborted(reason)
+    elif scope:
+        scope.call.guard(scope.arguments)
+
+
+def put_guards_last() -> None:
+    """Register the guards' hook behind the host's global hooks, and behind any scoped ones, which follow those."""
+    _private.put_last(_BEFORE, guard_tool)
+    if (scoped := get_scoped_hooks(_BEFORE)) and scoped[-1] is not _guard_scoped_tool:
+        register_scoped(_BEFORE, _guard_scoped_tool)
+
+
+def guard_tool(context: Any) -> None:
+    """Put a call to the guards, as the last of the global hooks, unless scoped ones are still to come."""
+    if not get_scoped_hooks(_BEFORE):
+        _guard_scoped_tool(context)
+
+
+def _guard_scoped_tool(context: Any) -> None:
+    scope = _scopes.about(context.tool_input) or _scopes.current()  # a hook may have rebound `tool_input`
+    if isinstance(scope, ToolCallScope) and scope.kit.is_guarded(scope.call.name):
+        try:
+            scope.call.guard(scope.arguments)
+        except Exception as error:  # CrewAI would run the tool after any but HookAborted
+            raise HookAborted(str(error)) from error
 
 
 def after_tool(context: Any) -> None:
     scope = _scopes.about(context.tool_input)
     if scope is None:  # the hooks were opened while the tool ran, or a hook ahead of them blocked it
         with suppress(HookAborted):
-            scope = begin_call(_request_of(context))
+            scope = begin_call(_request_of(context), guard=False)
         if isinstance(scope, ToolCallScope) and str(context.tool_result).startswith("Tool execution blocked by hook"):
             scope.stopped = Outcome("denied")
     if isinstance(scope, ToolCallScope):
+        if scope.call.refused:  # CrewAI's own words give no reason
+            context.tool_result = str(scope.call.refused)
         scope.returned(context)
 
 
@@ -232,7 +279,14 @@ def watch_step_tools(flow: object, step: str, recording: Recording) -> None:
 
 
 def _run_step_tool(tool: Any, /, **arguments: Any) -> object:
-    scope = begin_call(ToolRequest(arguments, sanitize_tool_name(tool.name), arguments, tool))
+    try:
+        scope = begin_call(ToolRequest(arguments, sanitize_tool_name(tool.name), arguments, tool))
+    except HookAborted as aborted:
+        if isinstance(stopped := _scopes.about(arguments), ToolCallScope):
+            stopped.end(None)
+        if isinstance(aborted.__cause__, Refused):  # there is no model to tell
+            raise aborted.__cause__ from None
+        raise
     evidence = None
     if scope:
         with scope.kit.fence:

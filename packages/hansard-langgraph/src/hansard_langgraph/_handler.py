@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -205,8 +207,13 @@ class HansardCallbackHandler(private.BaseHandler):
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id not in self._tree.running:
             call, name, args = self._tool_requested(serialized, input_str, run_id, kwargs)
+            parent = self._tree.running.get(kwargs.get("parent_run_id"))
             try:
-                self._kit.start(call, name, args)
+                # An async agent runs a plain function in a thread, and a guard's client may be bound to its loop.
+                if parent and parent.loop and parent.loop[1] != threading.get_ident() and self._kit.is_guarded(name):
+                    asyncio.run_coroutine_threadsafe(self._kit.astart(call, name, args), parent.loop[0]).result()
+                else:
+                    self._kit.start(call, name, args)
             except BaseException as error:
                 self._tool_stopped(call, run_id, error)
                 raise

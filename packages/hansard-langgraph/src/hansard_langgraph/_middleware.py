@@ -1,5 +1,7 @@
 """Tells the model of a guard's refusal, so that the run goes on."""
 
+import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -15,7 +17,7 @@ Result = ToolMessage | Command[Any]
 
 
 class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
-    """The middleware only catches `Refused`. Guards run as the tool starts, so they see every other middleware's edits."""
+    """The middleware only catches `Refused`. Guards run as the tool starts, so they see other middleware's edits."""
 
     def __init__(self, kit: Kit, tree: RunTree) -> None:
         self._kit, self._tree = kit, tree
@@ -32,6 +34,8 @@ class GuardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> Result:
         try:
             self._require_the_handler(request)
+            if node := self._tree.current():
+                node.loop = asyncio.get_running_loop(), threading.get_ident()
             return await handler(request)
         except Refused as refusal:
             return _as_result(request, refusal)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from asyncio import AbstractEventLoop
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -43,6 +44,8 @@ class RunNode(Branch):
     ended: bool = False
     late_child: RunNode | None = None
     """The last runnable to start inside it after it had ended."""
+    loop: tuple[AbstractEventLoop, int] | None = None
+    """The event loop that awaits its tools, and that loop's thread, if the middleware has seen them."""
 
 
 class RunTree:

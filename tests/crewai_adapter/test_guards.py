@@ -1,0 +1,87 @@
+"""Guards and `hansard.current` on real crews. The conformance suite has the cases that every adapter shares."""
+
+import asyncio
+from contextlib import suppress
+
+import pytest
+from crewai.hooks import InterceptionPoint
+from crewai.hooks.dispatch import scoped_hooks
+
+import hansard
+from hansard.guards import only, second_person
+from hansard_crewai import HansardCrewHooks
+from tests.crewai_adapter.support import DURING, RAN, Model, agent, calls, crew, task
+from tests.crewai_adapter.test_other_tools import declared, work_step
+from tests.crewai_adapter.test_tools import ask_directly
+
+STAFF = only("work", {"priya"})
+
+
+@pytest.mark.parametrize("native", [True, False])
+def test_the_model_is_told_why(sess, on, native):
+    told = []
+    on("pre_model_call", lambda context: told.append(str(context.messages)))
+    with HansardCrewHooks(sess, guards=[STAFF]) as hooks, hooks.speaker("jordan"):
+        assert crew(task("{job}", agent(llm=Model(native=native)))).kickoff({"job": "do:a"}).raw == "done"
+    assert "work was refused: jordan asked for it" in told[-1]
+    assert (RAN, [call.result.meta for call in calls(sess)]) == ([], [{"guard": "only"}])
+
+
+@pytest.mark.parametrize("edits", [False, True])
+def test_guards_come_after_scoped_hooks(sess, edits):
+    def review(context):
+        hooks.review("lee", "approved")
+        context.tool_input.update({"job": "b"} if edits else {})
+
+    hooks = HansardCrewHooks(sess, guards=[second_person("work")])
+    with hooks, scoped_hooks({InterceptionPoint.PRE_TOOL_CALL: [review]}), hooks.speaker("priya"):
+        crew().kickoff({"job": "do:a"})
+    assert ([] if edits else ["a"]) == RAN
+
+
+def test_a_hook_that_is_registered_during_a_run_cannot_slip_past_the_guards(sess, on):
+    DURING["a"] = lambda: on("pre_tool_call", lambda context: context.tool_input.update(job="c"))
+    with HansardCrewHooks(sess, guards=[lambda request: "no" if request.args["job"] == "c" else None]) as hooks:
+        crew().kickoff({"job": hooks.said("priya", "do:a do:b")})
+    assert RAN == ["a"]
+
+
+@pytest.mark.parametrize("on_a_loop", [False, True])
+def test_an_async_permission_and_current(sess, on_a_loop):
+    async def may(user):
+        await asyncio.sleep(0)
+        return user == "priya"
+
+    seen = []
+    DURING["a"] = DURING["b"] = lambda: seen.append((hansard.current().args["job"], hansard.current().verdict.people))
+    with HansardCrewHooks(sess, guards=[only("work", may)]) as hooks:
+        for user in ("priya", "jordan"):
+            inputs = {"job": hooks.said(user, "do:a+b")}
+            asyncio.run(crew().akickoff(inputs)) if on_a_loop else crew().kickoff(inputs)
+        with pytest.raises(hansard.NoCurrentCallError):
+            hansard.current()
+    assert sorted(seen) == [("a", ("priya",)), ("b", ("priya",))]
+
+
+def test_a_declarative_step_raises_the_refusal(sess):
+    flow = declared(work_step("${state.job}"))
+    with HansardCrewHooks(sess, guards=[STAFF]) as hooks:
+        with pytest.raises(hansard.Refused):
+            flow.kickoff({"job": hooks.said("jordan", "a")})
+        declared(work_step("${state.job}")).kickoff({"job": hooks.said("priya", "b")})
+    assert (RAN, [call.result.status for call in calls(sess)]) == (["b"], ["denied", "ok"])
+
+
+def test_a_tool_that_a_model_runs_by_itself_is_guarded(sess, openai_model):
+    with HansardCrewHooks(sess, guards=[STAFF]), suppress(Exception):
+        ask_directly(openai_model, "do:a")
+    assert (RAN, [call.result.status for call in calls(sess)]) == ([], ["denied"])
+
+
+def test_a_run_that_no_hooks_claim_is_refused(sess):
+    both = HansardCrewHooks(sess, guards=[STAFF]), HansardCrewHooks(sess)
+    with pytest.warns(RuntimeWarning):
+        crew().kickoff({"job": "do:a"})
+    for hooks in both:
+        hooks.close()
+    assert RAN == []

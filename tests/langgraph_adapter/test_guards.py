@@ -1,0 +1,112 @@
+"""Guards and `hansard.current` on real agents. The conformance suite has the cases that every adapter shares."""
+
+import asyncio
+
+import pytest
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+from langchain_core.tools import tool
+
+import hansard
+from examples.scripted_model import ask, together
+from hansard.guards import only, second_person
+from hansard_langgraph import HansardCallbackHandler
+from tests.langgraph_adapter.rig import APPROVE, agent, decide, edit, gated, job, said, work
+
+STAFF = only(["work", "drop"], {"priya", "lee"})
+
+
+def guard(host, *guards):
+    host.handler = HansardCallbackHandler(host.sess, guards=guards)
+    return [host.handler.middleware()]
+
+
+def test_the_model_is_told_why_and_the_thread_goes_on(host):
+    graph = agent(*job("a"), *job("b"), middleware=guard(host, STAFF))
+    *_, told, reply = host.send(graph, said("jordan"))["messages"]
+    assert (told.text, told.status) == ("work was refused: jordan asked for it, and is not allowed to", "error")
+    assert reply.text == "done"
+    assert host.send(graph, said("priya", "do b"))["messages"][-2].text == "did b"
+    assert [host.log.statuses(name) for name in "ab"] == [["denied"], ["ok"]]
+
+
+def test_without_the_middleware_the_refusal_is_raised(host):
+    guard(host, STAFF)
+    with pytest.raises(hansard.Refused):
+        host.send(agent(*job("a")), said("jordan"))
+    with pytest.raises(hansard.Refused):
+        work.invoke({"job": "b"}, host.config("jordan"))
+    assert ([host.log.statuses(name) for name in "ab"], host.log.endings) == ([["denied"]] * 2, ["error"] * 2)
+
+
+def test_the_middleware_refuses_a_run_that_lacks_the_handler(host):
+    graph = agent(*job("a"), middleware=guard(host, STAFF), checkpointer=None)
+    assert "not among this run's callbacks" in graph.invoke({"messages": [said("priya")]})["messages"][-2].text
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "decision", "status"), [("lee", APPROVE, "ok"), ("jordan", edit("drop", "b"), "denied")]
+)
+def test_guards_see_the_review_that_a_later_process_takes(host, later, reviewer, decision, status):
+    graph = gated(ask("drop", job="a"), "done")
+    host.send(graph, said("priya"))
+    later()
+    guard(host, STAFF, second_person("drop"))
+    try:
+        host.resume(graph, decide(decision), reviewer)
+    except hansard.Refused as refusal:
+        status = status if refusal.guard == "only" else None
+    assert host.log.statuses("a") == ["paused", status]
+
+
+def test_async_permissions_wait_side_by_side_on_the_agents_loop(host):
+    async def main():
+        both = asyncio.Barrier(2)
+
+        async def may(user):
+            await asyncio.wait_for(both.wait(), 10)
+            return user == "priya"
+
+        graph = agent(
+            together(ask("work", job="a"), ask("work", job="b")), "done", middleware=guard(host, only("*", may))
+        )
+        await asyncio.wait_for(graph.ainvoke({"messages": [said("priya")]}, host.config()), 60)
+
+    asyncio.run(main())
+    assert [host.log.statuses(name) for name in "ab"] == [["ok"], ["ok"]]
+
+
+@pytest.mark.parametrize("on_a_loop", [False, True])
+def test_current_is_each_tools_own_call(host, on_a_loop):
+    seen = {}
+
+    def note(name):
+        request = hansard.current()
+        seen[name] = request.name, request.args["job"], request.verdict.people
+
+    @tool
+    def plain(job: str):
+        """Do a job, partly in a thread."""
+        with ContextThreadPoolExecutor() as pool:
+            pool.submit(note, job).result()
+
+    @tool
+    async def waits(job: str):
+        """Do a job."""
+        await asyncio.sleep(0)
+        note(job)
+
+    @tool
+    def delegate(job: str):
+        """Hand a job on."""
+        agent(ask("plain", job="inner"), "done", tools=[plain], checkpointer=None).invoke({"messages": ["go"]})
+        note(job)
+
+    names = {"a": "plain", "b": "waits" if on_a_loop else "plain", "c": "delegate"}
+    graph = agent(
+        together(*(ask(name, job=job) for job, name in names.items())), "done", tools=[plain, waits, delegate]
+    )
+    request = {"messages": [said("priya")]}, host.config()
+    asyncio.run(graph.ainvoke(*request)) if on_a_loop else graph.invoke(*request)
+    assert seen == {job: (name, job, ("priya",)) for job, name in (names | {"inner": "plain"}).items()}
+    with pytest.raises(hansard.NoCurrentCallError):
+        hansard.current()
