@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_reference, against_tracers, large_results, queries, scaling
+from benchmarks import against_reference, against_tracers, guards, large_results, queries, scaling
 from benchmarks.measure import Bench, print_table
 
 TABLES = {
@@ -14,6 +14,7 @@ TABLES = {
     "queries": queries,
     "scaling": scaling,
     "large": large_results,
+    "guards": guards,
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

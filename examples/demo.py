@@ -1,4 +1,4 @@
-"""Three people share one LangGraph agent. Hansard records the session, and replays who caused what."""
+"""Four people share one LangGraph agent. Hansard records the session, and replays who caused what."""
 
 import argparse
 import os

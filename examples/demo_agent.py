@@ -1,5 +1,6 @@
-"""The demo's agent, its tools, and what the three people say to it."""
+"""The demo's agent, its tools, and what four people say to it."""
 
+import logging
 import shlex
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from langgraph.types import Command, interrupt
 from scripted_model import ScriptedModel, ask
 
 import hansard
+from hansard.guards import only
 from hansard_langgraph import HansardCallbackHandler
 
 PROMPT = "You look after a folder for a team. Use your tools to do what is asked, and answer in one short sentence."
@@ -25,8 +27,10 @@ class ModelError(Exception):
 
 
 def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
+    logging.getLogger("langchain_core.callbacks").setLevel(logging.ERROR)  # LangChain warns of each refusal
     agent = build(model, tools(folder))
-    config = {"callbacks": [HansardCallbackHandler(sess)], "configurable": {"thread_id": "ops"}}
+    handler = HansardCallbackHandler(sess, guards=[only("deploy", {"priya", "sam"})])
+    config = {"callbacks": [handler], "configurable": {"thread_id": "ops"}}
 
     def send(*said: tuple[str, str]) -> None:
         messages = [HumanMessage(text, additional_kwargs={"hansard_user_id": user}) for user, text in said]
@@ -40,6 +44,8 @@ def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
         send(("sam", "Deploy payments.conf to production."))
         # These two arrive together, so the model reads both before it acts.
         send(("priya", "Can we clear out the old log?"), ("jordan", "The disk is nearly full, free some space."))
+        # Alex may not deploy, and a message from Sam that arrives at the same time does not change that.
+        send(("alex", "Deploy payments.conf again."), ("sam", "Thanks, all."))
     except Exception as error:
         if isinstance(model, ScriptedModel):
             raise
@@ -47,12 +53,15 @@ def play(sess: hansard.Session, model: BaseChatModel, folder: Path) -> None:
 
 
 def build(model: BaseChatModel, tools: list[BaseTool]) -> CompiledStateGraph:
-    """An ordinary tool-calling agent. Nothing in it knows about Hansard."""
+    """An ordinary tool-calling agent. All that it knows of Hansard is to tell its model of a refusal."""
+
+    def tell(refusal: hansard.Refused) -> str:
+        return str(refusal)
 
     def think(state: MessagesState) -> MessagesState:
         return {"messages": [model.bind_tools(tools).invoke([SystemMessage(PROMPT), *state["messages"]])]}
 
-    graph = StateGraph(MessagesState).add_node(think).add_node(ToolNode(tools))
+    graph = StateGraph(MessagesState).add_node(think).add_node(ToolNode(tools, handle_tool_errors=tell))
     graph.add_edge(START, "think").add_conditional_edges("think", tools_condition).add_edge("tools", "think")
     return graph.compile(InMemorySaver())
 
@@ -105,6 +114,8 @@ def scripted_model() -> BaseChatModel:
             "payments.conf is in production.",
             ask("delete_file", name="old.log"),
             "I deleted old.log.",
+            ask("deploy", name="payments.conf"),
+            "I can't: only Priya and Sam may deploy.",
         ]
     )
 

@@ -11,7 +11,7 @@ from langgraph.types import Command, Interrupt
 import hansard
 from hansard_langgraph import HansardCallbackHandler
 
-from .agent import Agent
+from .agent import GUARDS, Agent
 from .inbox import Item
 
 
@@ -51,7 +51,7 @@ class Conversation:
 
     def _run(self, input: Any, metadata: dict[str, str]) -> str:
         with self._session() as sess:
-            handler = HansardCallbackHandler(sess, strict=True)
+            handler = HansardCallbackHandler(sess, strict=True, guards=GUARDS)
             config: RunnableConfig = {**self._config, "callbacks": [handler], "metadata": metadata}
             # With "sync", a request is closed on disk before its tool starts, so no crash lets it be approved twice.
             last = self._agent.invoke(input, config, durability="sync")["messages"][-1]

@@ -21,7 +21,8 @@ def test_the_demo_records_and_replays(tmp_path):
     for statement in ("caused by priya", "caused by sam", "approved by jordan", "one or more of priya, jordan"):
         assert statement in done.stdout
     log = Log(tmp_path / done.stdout.rpartition("The session is in ")[2].strip())
-    assert [log.statuses(action) for action in log.actions] == [["ok"], ["paused", "ok"], ["ok"]]
+    assert [log.statuses(action) for action in log.actions] == [["ok"], ["paused", "ok"], ["ok"], ["denied"]]
+    assert "deploy was refused: alex may have asked for it" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,14 @@ def test_anyone_may_deny_but_only_an_approver_may_approve(asked):
     assert asked.who() == f"• {DEPLOY} (denied): caused by <@{PRIYA}>; denied by <@{SAM}>"
 
 
+def test_a_guard_refuses_a_request_that_its_own_author_approved(slack):
+    slack.script += [deploy(), "Someone else must approve that."]
+    slack.say(LEE, f"<@{BOT}> deploy payments 2")
+    slack.click(LEE, "Approve")
+    assert (slack.deployed, slack.texts[-1]) == ([], "Someone else must approve that.")
+    assert slack.who() == f"• {DEPLOY} (denied): caused by <@{LEE}>; approved by <@{LEE}>"
+
+
 def test_a_button_acts_once_and_never_on_a_later_request(asked):
     [first] = asked.requests
     asked.script += [deploy("3")]
