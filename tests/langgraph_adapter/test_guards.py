@@ -1,16 +1,18 @@
 """Guards and `hansard.current` on real agents. The conformance suite has the cases that every adapter shares."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_core.tools import tool
+from langgraph.prebuilt import ToolNode
 
 import hansard
 from examples.scripted_model import ask, together
 from hansard.guards import only, second_person
 from hansard_langgraph import HansardCallbackHandler
-from tests.langgraph_adapter.rig import APPROVE, agent, decide, edit, gated, job, said, work
+from tests.langgraph_adapter.rig import APPROVE, Host, agent, decide, edit, gated, job, line, said, script, talk, work
 
 STAFF = only(["work", "drop"], {"priya", "lee"})
 
@@ -51,10 +53,8 @@ def test_guards_see_the_review_that_a_later_process_takes(host, later, reviewer,
     host.send(graph, said("priya"))
     later()
     guard(host, STAFF, second_person("drop"))
-    try:
+    with suppress(hansard.Refused):
         host.resume(graph, decide(decision), reviewer)
-    except hansard.Refused as refusal:
-        status = status if refusal.guard == "only" else None
     assert host.log.statuses("a") == ["paused", status]
 
 
@@ -110,3 +110,29 @@ def test_current_is_each_tools_own_call(host, on_a_loop):
     assert seen == {job: (name, job, ("priya",)) for job, name in (names | {"inner": "plain"}).items()}
     with pytest.raises(hansard.NoCurrentCallError):
         hansard.current()
+
+
+@pytest.mark.parametrize(("requester", "status"), [("jordan", "denied"), (None, "denied"), ("lee", "ok")])
+@pytest.mark.parametrize("seen_before", [False, True])
+def test_a_yes_on_another_replica_counts_the_words_that_its_log_lacks(tmp_path, requester, status, seen_before):
+    here, there = Host(tmp_path / "here"), Host(tmp_path / "there")
+    replies = [*["Hello."] * seen_before, "Shall I do job_4711?", "Hello again.", *job("job_4711")]
+    graph = agent(*replies)
+    if seen_before:
+        here.send(graph, said("priya", "hello"))
+    there.send(graph, said(requester, "please do job_4711"))
+    here.send(graph, said("priya", "hello"))
+    here.restart()
+    guard(here, STAFF)
+    with suppress(hansard.Refused):
+        here.send(graph, said("priya", "yes"))
+    assert here.log.statuses("job_4711") == [status]
+
+
+def test_a_tool_node_can_tell_the_model(host):
+    def tell(error: hansard.Refused) -> str:
+        return str(error)
+
+    guard(host, STAFF)
+    graph = line(talk(script(ask("work", job="a"))), ToolNode([work], handle_tool_errors=tell))
+    assert host.send(graph, said("jordan"))["messages"][-1].text.startswith("work was refused")

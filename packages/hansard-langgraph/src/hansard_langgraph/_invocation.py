@@ -290,6 +290,8 @@ class Invocation:
             last = position if position.get("step") == self._previous_step else conversation.last_meta()
             behind, at_rest = new.see_checkpoint(state, self._previous_step, last)
             after = self._previous_step if behind else None
+            if new.behind:
+                new.note_unlogged(state, last)
         else:
             new.see_state(state, strangers=True)
         earlier = [cause for cause in new.causes if cause not in own]
@@ -326,6 +328,7 @@ class Invocation:
         new.behind = has_state and ran_elsewhere(conversation, step, state, self._stop)
         if new.behind:
             new.see_state(state, strangers=True, replayed=True)
+            new.note_unlogged(state, conversation.last_meta())
         run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
         if new.behind:
             self.restater, self._decisions = Restater(run, self._stop), given

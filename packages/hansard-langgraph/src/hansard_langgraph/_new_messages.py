@@ -1,6 +1,7 @@
 """Works out who is behind a run, from its input, its thread's state and what its models are shown."""
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -12,6 +13,7 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._messages import USER_ID, Payload, is_human, key_of, text_of
 
 _RECORDED = "hansard_recorded"
+_MAX_UNLOGGED = 2000
 _PROMPT_START = 8
 """A prompt that holds history shows it within this many messages."""
 
@@ -121,6 +123,19 @@ class NewMessages:
         elif hidden and not self._conversation.unanswered:
             self.doubt("a message that was never answered may have been summarised or removed")
         return False, False
+
+    def note_unlogged(self, state: Sequence[object], last: Mapping[str, Any] | None) -> None:
+        """Tell the kit who has spoken in a thread that ran elsewhere since this log's `last` run, for its guards."""
+        known, authors, whole = last and last.get("message"), list[str | None](), False
+        for message in islice(messages.newest_first(state, skip=self._in_state), _MAX_UNLOGGED):
+            if known and message.id == known:
+                whole = True
+                break
+            if message.type != "system":  # a history that was cut short may begin with anything else
+                whole = last is None and is_human(message) and len(state) <= _MAX_UNLOGGED
+            if is_human(message) or messages.is_summary(message):
+                authors.append(None if messages.is_summary(message) else self.author(message))
+        self._conversation.note_unlogged(*authors, *([] if whole else [None]))
 
     def see_state(
         self,
