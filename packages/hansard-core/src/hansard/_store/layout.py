@@ -248,7 +248,8 @@ def _writer_in_name(name: str) -> str | None:
     return found[1] if found else None
 
 
-def is_segment(entry: os.DirEntry[str]) -> bool:
+def is_segment(entry: os.DirEntry[str] | Path) -> bool:
+    """Whether a file in a session's folder is read as a segment."""
     name = plain_name(entry.name)
     if not name.endswith(SUFFIX) or name.startswith(".") or not entry.is_file():
         return False

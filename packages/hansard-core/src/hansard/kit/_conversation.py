@@ -210,6 +210,8 @@ class Conversation(ThreadState):
 
     def is_behind(self, position: object) -> bool:
         """Return whether the framework's thread stands somewhere other than where this log's last run left it."""
+        if position is None:
+            return False
         with self.kit.fence:
             label = self._position_label(position)
             if label is None or label == self._position:

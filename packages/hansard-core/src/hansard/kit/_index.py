@@ -165,11 +165,10 @@ class ThreadIndex:
         settled = time.time_ns() - modified > tick_ns
         if modified == self._tried_at and not settled and self._has_many_segments():
             return  # a long listing is repeated once, when the tick is over
-        with os.scandir(self._folder) as scan:
-            entries = {entry.name: entry for entry in scan}
-        summary = self._summary = self._summary or Summary.read(self._folder, entries.keys())
-        for name in sorted(entries.keys() - summary.names):
-            if (path := self._folder / name) not in self._searched and is_segment(entries[name]):
+        names = set(os.listdir(self._folder))
+        summary = self._summary = self._summary or Summary.read(self._folder, names)
+        for name in sorted(names - summary.names):
+            if (path := self._folder / name) not in self._searched and is_segment(path):
                 self._searched[path], self._growing[path] = 0, SegmentReader(path, ignore, live=True)
                 if is_compressed(path):
                     self._compressed.add(path.with_suffix(""))
