@@ -16,7 +16,7 @@ from langgraph.types import Command, interrupt
 
 import hansard
 from examples.scripted_model import ScriptedModel, ask
-from hansard_langgraph import HansardCallbackHandler
+from hansard_langgraph import HansardCallbackHandler, _private
 
 PEOPLE = ["ana", "bo", "cy"]
 
@@ -179,3 +179,19 @@ def test_a_session_for_each_thread_with_run_ids_and_listed_metadata(tmp_path):
     assert list(hansard.sessions(tmp_path)) == [logs.session("t").dir]
     [action] = hansard.load(tmp_path).actions.values()
     assert (action.event.run_id, action.event.meta, action.status) == (str(run_id), {"tenant": "acme"}, "ok")
+
+
+@pytest.mark.parametrize(
+    ("answer", "decision", "status"), [("approve", "approved", "ok"), ("reject", "denied", "denied")]
+)
+def test_a_review_is_kept_if_the_pending_interrupts_cannot_be_read(tmp_path, monkeypatch, answer, decision, status):
+    monkeypatch.setattr(_private, "stop_of", lambda *args: _private.Stop())
+
+    def play(handlers):
+        graph, resume = reviewed()[0], Command(resume={"decisions": [{"type": answer}]})
+        for handler, user, given in (handlers[0], "ana", {"messages": ["go"]}), (handlers[1], "lee", resume):
+            metadata = {"hansard_user_id": user}
+            graph.invoke(given, {"callbacks": [handler], "metadata": metadata, "configurable": {"thread_id": "t"}})
+
+    [row] = split(tmp_path, play, 2)["t"]
+    assert row[2:] == (["ana"], 0, [("lee", decision)], status)

@@ -330,7 +330,7 @@ class Invocation:
             new.see_state(state, strangers=True, replayed=True)
             new.note_unlogged(state, conversation.last_meta())
         run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
-        if new.behind:
+        if new.behind and (self._stop.interrupts or not given):  # otherwise decisions are placed as tools start
             self.restater, self._decisions = Restater(run, self._stop), given
         moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
         self._hear_resumed(run, state, moved=moved)

@@ -122,6 +122,7 @@ def stop_of(graph: FrameType | None, node: str, step: int) -> Stop:
     loop = graph.f_locals.get("loop") if graph else None
     writes = getattr(loop, "checkpoint_pending_writes", None)
     if loop is None or writes is None:
+        warn("what a resumed run waited for", "a decision that another replica asked for may not find its call")
         return Stop()
     writes = list(writes)
     done = {task for task, channel, _ in writes if not channel.startswith("__")}

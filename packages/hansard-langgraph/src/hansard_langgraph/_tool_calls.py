@@ -272,7 +272,8 @@ class ToolCalls:
         call = self._take(options if branch.kind == "remote" else options[::-1], result.name, args, refused=True)
         if call is None and by_reviewer and self._inherits:
             args = self._pending.get(result.tool_call_id, {})
-            call = self.run.call(result.name or "?", args, key=key, causes=self.causes_in(branch))
+            record = self.run.restate_call if self.run.restating else self.run.call
+            call = record(result.name or "?", args, key=key, causes=self.causes_in(branch))
         if call is None:
             return
         self.run.forget(call)
