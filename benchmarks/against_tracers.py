@@ -10,6 +10,7 @@ WORK = (
     ("a one-tool LangGraph `invoke`", "graph invoke", 0.25),
     ("a one-tool LangGraph `ainvoke`", "graph ainvoke", 0.25),
     ("a CrewAI kickoff", "crew", 1.0),
+    ("a one-tool Pydantic AI run", "pydantic_agent", 1.0),
     ("a Claude SDK tool call", "claude", 1.2),
 )
 

@@ -22,7 +22,15 @@ LAYERS = [
     {"_api", "__init__", "__main__"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
-OPTIONAL = {"pluggy", "fsspec", "distributed", "hansard_langgraph", "hansard_crewai", "hansard_claude_sdk"}
+OPTIONAL = {
+    "pluggy",
+    "fsspec",
+    "distributed",
+    "hansard_langgraph",
+    "hansard_crewai",
+    "hansard_claude_sdk",
+    "hansard_pydantic_ai",
+}
 
 
 def imports(path):

@@ -15,6 +15,8 @@ def environment(home, path):
         "CREWAI_TRACING_ENABLED": "false",
         "CREWAI_DISABLE_VERSION_CHECK": "true",
         "CREWAI_STORAGE_DIR": os.path.join(home, "crewai"),
+        "PYDANTIC_AI_NO_BANNER": "1",
+        "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PYTHON_DOTENV_DISABLED": "1",
         "CLAUDE_CONFIG_DIR": os.path.join(home, "claude"),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",

@@ -18,6 +18,7 @@ _ADAPTER_PACKAGES = {
     "langgraph": "hansard-langgraph",
     "langchain_core": "hansard-langgraph",
     "crewai": "hansard-crewai",
+    "pydantic_ai": "hansard-pydantic-ai",
     "claude_agent_sdk": "hansard-claude-sdk",
 }
 
