@@ -7,7 +7,7 @@ import pytest
 from claude_agent_sdk import PermissionResultAllow
 
 import hansard
-from examples.scripted_api import use
+from examples.scripted_api import say, use
 from hansard.guards import for_tools, only, second_person
 from hansard_claude_sdk import HansardHooks
 from tests.claude_adapter.stage import GUARDED, Log, Stage, delegate, hook, work
@@ -97,3 +97,18 @@ async def test_current_is_each_tools_own_call(sess, mode):
         with pytest.raises(hansard.NoCurrentCallError):
             hansard.current()
     assert seen == {"a": ("priya",), "b": ("priya",), "inner": ("sam",)}
+
+
+@pytest.mark.parametrize("same_log", [True, False])
+async def test_a_yes_in_a_resumed_session_needs_the_earlier_words_in_the_log(sess, tmp_path, same_log):
+    async with Stage(sess) as first:
+        await first.client.query(first.hooks.scheduled("nightly"))
+        await first.read()
+        session_id = (await first.ask("sam", "please do job_4711", [say("Shall I?")])).session_id
+    first.hooks.close()
+    with hansard.session(tmp_path / "other", agent="bot", session_id="s1") as other:
+        hooks = HansardHooks(sess if same_log else other, guards=[only("work", {"priya", "sam"})])
+        async with Stage(sess, hansard_hooks=hooks, resume=session_id) as stage:
+            await stage.ask("priya", "yes", work("job_4711"))
+            await stage.ask("priya", "do job_2", work("job_2"))
+    assert stage.ran == ["job_4711"] * same_log + ["job_2"]

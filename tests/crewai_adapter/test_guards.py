@@ -1,7 +1,7 @@
 """Guards and `hansard.current` on real crews. The conformance suite has the cases that every adapter shares."""
 
 import asyncio
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from crewai.hooks import InterceptionPoint
@@ -9,8 +9,10 @@ from crewai.hooks.dispatch import scoped_hooks
 
 import hansard
 from hansard.guards import only, second_person
+from hansard.testing import Exchange, Job, Said
 from hansard_crewai import HansardCrewHooks
 from tests.crewai_adapter.support import DURING, RAN, Model, agent, calls, crew, task
+from tests.crewai_adapter.test_conformance import ChatDriver
 from tests.crewai_adapter.test_other_tools import declared, work_step
 from tests.crewai_adapter.test_tools import ask_directly
 
@@ -85,3 +87,15 @@ def test_a_run_that_no_hooks_claim_is_refused(sess):
     for hooks in both:
         hooks.close()
     assert RAN == []
+
+
+def test_a_later_yes_on_another_replica_is_refused(sess, tmp_path):
+    driver = ChatDriver(sess, [only("work", {"priya"})])
+    with closing(driver), hansard.session(tmp_path / "other", agent="bot", session_id="s1") as other:
+        driver.play(Exchange((Said("jordan", "please do job_4711"),), reply="Shall I?"))
+        driver.restart(other)
+        driver.play(Exchange((Said("priya", "hello"),)))
+        driver.restart(other)
+        driver.play(Exchange((Said("priya", "yes"),), (Job("job_4711"),)))
+        driver.play(Exchange((Said("priya", "do job_2"),), (Job("job_2"),)))
+    assert [args["job"] for args, _ in driver.executions] == ["job_2"]

@@ -22,7 +22,7 @@ from hansard_claude_sdk._approval import Args
 from hansard_claude_sdk._causes import HostSchedule
 from hansard_claude_sdk._guarding import Gate, Permission, follow_current_call, guard_reviewed
 from hansard_claude_sdk._hook_events import HookHandler, HostOptions
-from hansard_claude_sdk._prompts import PromptText, SentPrompt
+from hansard_claude_sdk._prompts import SCHEDULED_ID, PromptText, SentPrompt
 from hansard_claude_sdk._state import MAX_SESSIONS, AdapterState
 from hansard_claude_sdk._stream import StreamHandler, WatchedStream
 from hansard_claude_sdk._tool_calls import ToolCall
@@ -64,8 +64,8 @@ class HansardHooks:
         self._kit = Kit(session, strict=strict, guards=guards, record_metadata=record_metadata)
         self._has_guards = guards is not None
         self._state = AdapterState(self._kit, thread)
-        follow_current_call(self._state)
         self._transcripts: Recent[str, TranscriptHandler] = Recent(MAX_SESSIONS)
+        follow_current_call(self._state, self._transcripts)
         self._stream = StreamHandler(self._state, self._transcripts)
         self.session = self._state.conversation.session
 
@@ -85,7 +85,7 @@ class HansardHooks:
         """Return a copy of `options` with our hooks after the host's, room for their messages, and no Hansard key."""
         options = options or ClaudeAgentOptions()
         resumes = bool(options.resume or options.continue_conversation or _RESUMING_FLAGS & options.extra_args.keys())
-        gate, ask = Gate(self._state, options), options.can_use_tool
+        gate, ask = Gate(self._state, self._transcripts, options), options.can_use_tool
         return replace(
             options,
             hooks=self._matchers(options.hooks, gate, resumes, brings_hooks=bool(options.settings or options.plugins)),
@@ -100,7 +100,7 @@ class HansardHooks:
         It cannot reach the options, so it makes room for the hooks' messages by raising the SDK's default limit.
         """
         _raise_default_limit()
-        return self._matchers(hooks, Gate(self._state, None), may_resume=True, brings_hooks=False)
+        return self._matchers(hooks, Gate(self._state, self._transcripts, None), may_resume=True, brings_hooks=False)
 
     def prompt(
         self,
@@ -127,7 +127,7 @@ class HansardHooks:
         with self._kit.fence:
             self.session.note(f"Scheduled prompt: {text}")
         voice = HostSchedule.unknown("a prompt on the host's own schedule")
-        return _PromptStream(self._state, text, voice, str(uuid4()), text, priority)
+        return _PromptStream(self._state, text, voice, SCHEDULED_ID + str(uuid4())[len(SCHEDULED_ID) :], text, priority)
 
     def watch(self, messages: AsyncIterable[M]) -> WatchedStream[M]:
         """Pass on `receive_response()`, `receive_messages()` or `query()` unchanged, and learn from it."""

@@ -28,7 +28,9 @@ from hansard_claude_sdk._approval import Args
 from hansard_claude_sdk._state import AdapterState
 from hansard_claude_sdk._tool_calls import MAX_OPEN, ToolCall
 from hansard_claude_sdk._transcript import settings_may_have_hook
+from hansard_claude_sdk._transcript_rows import TranscriptHandler
 
+Transcripts = Recent[str, TranscriptHandler]
 Event = Mapping[str, Any]
 Permission = PermissionResultAllow | PermissionResultDeny
 _CALL_ID = "claudecode/toolUseId"
@@ -40,8 +42,8 @@ _states: WeakSet[AdapterState] = WeakSet()
 class Gate:
     """A gate decides whether the calls of one set of hooks may run. `options` is None if it cannot see them."""
 
-    def __init__(self, state: AdapterState, options: ClaudeAgentOptions | None) -> None:
-        self._state, self._kit, self._options = state, state.kit, options
+    def __init__(self, state: AdapterState, transcripts: Transcripts, options: ClaudeAgentOptions | None) -> None:
+        self._state, self._kit, self._transcripts, self._options = state, state.kit, transcripts, options
         self._rewritten: Recent[str, list[Args]] = Recent(MAX_OPEN)
         """The inputs that the host's hooks gave a call before our own hook had seen it."""
 
@@ -104,6 +106,7 @@ class Gate:
         if not self._kit.is_guarded(call.name):
             call.guard()
             return {}
+        _note_unlogged(self._transcripts, tool)
         try:
             for args in map(tool.note_guarded, inputs):
                 if call.refused:
@@ -151,7 +154,7 @@ def guard_reviewed(tool: ToolCall, result: PermissionResultAllow, args: Args) ->
     return result
 
 
-def follow_current_call(state: AdapterState) -> None:
+def follow_current_call(state: AdapterState, transcripts: Transcripts) -> None:
     """Let `hansard.current` find an adapter's calls from inside its in-process tools."""
 
     def find() -> Call | None:
@@ -159,12 +162,20 @@ def follow_current_call(state: AdapterState) -> None:
             return None
         running = [(each, tool) for each in list(_states) for tool in each.calls.running() if tool.id == id]
         running = [(each, tool) for each, tool in running if tool.call and tool.call.running]
-        own = [tool.call for each, tool in running if each is state]
+        own = [tool for each, tool in running if each is state]
         # A gateway may give the same id to calls in several conversations.
-        return own[0] if len(own) == 1 and len({tool.session_id for _, tool in running}) == 1 else None
+        if len(own) != 1 or len({tool.session_id for _, tool in running}) != 1:
+            return None
+        _note_unlogged(transcripts, own[0])
+        return own[0].call
 
     _states.add(state)
     state.kit.find_current_with(find)
+
+
+def _note_unlogged(transcripts: Transcripts, tool: ToolCall) -> None:
+    if rows := transcripts.get(tool.session_id):
+        rows.note_unlogged()
 
 
 def _id_of_mcp_request() -> str | None:

@@ -124,6 +124,7 @@ class HookHandler:
             cli_session.connection, turn = self, cli_session.open(event.get("prompt_id"), opening)
             rows = self._transcripts.put(id, TranscriptHandler(state, cli_session, event["transcript_path"]))
             if self._options.may_resume or previous or rows.tail.size():
+                rows.has_history = True
                 turn.carried = (Unconfirmed.unknown("the history of this session has not been read"),)
         if resumed:
             turn.take_over(*resumed)

@@ -11,6 +11,8 @@ from typing import Any, Self
 
 from hansard.kit import Recent, Voice
 
+SCHEDULED_ID = "00000000"
+"""This begins the uuid of a prompt on the host's own schedule, so that a later process knows it for no person's."""
 MAX_WAITING = 1000
 MAX_SCHEDULED = 200
 DOUBT_LASTS = 50

@@ -110,18 +110,12 @@ def is_reply(row: Row) -> bool:
 
 
 def unanswered_before(path: str, first: Row) -> tuple[list[Row], bool]:
-    """Return the prompts that were unanswered when the row `first` was written, and whether those are all of them.
-
-    A transcript is a tree, since a rewind leaves the rows that it abandons. The model sees only a row's ancestors.
-    """
+    """Return the prompts that were unanswered when the row `first` was written, and whether those are all of them."""
     prompts: list[Row] = []
-    parent, went_on = first.get("parentUuid"), False
-    for row in _last_rows(path):
-        if parent is None:
-            break
-        if row["uuid"] != parent:
-            continue
-        parent = row.get("parentUuid") or row.get("logicalParentUuid")  # compaction starts a new root
+    went_on = False
+    for row in _ancestors(path, first):
+        if row is None:
+            return prompts, False
         if prompt_ids(row):
             prompts.insert(0, row)
             went_on = went_on and cuts_in(row)
@@ -129,7 +123,29 @@ def unanswered_before(path: str, first: Row) -> tuple[list[Row], bool]:
             return prompts, True
         elif row["type"] == "assistant" and row["message"].get("model") != NOT_A_MODEL:
             went_on = True  # so a Stop hook sent the model back to work after any earlier reply in this turn
-    return prompts, parent is None
+    return prompts, True
+
+
+def prompts_before(path: str, first: Row) -> Iterator[Row | None]:
+    """Yield the people's prompts that came before the row `first`, and None if there may be more than can be read."""
+    rows = _ancestors(path, first)
+    return (row for row in rows if row is None or (prompt_ids(row) and not is_notification(row)))
+
+
+def _ancestors(path: str, first: Row) -> Iterator[Row | None]:
+    """Yield the rows that the model sees before `first`, newest first, and then None if the oldest are out of reach.
+
+    A transcript is a tree, since a rewind leaves the rows that it abandons.
+    """
+    parent = first.get("parentUuid")
+    for row in _last_rows(path):
+        if parent is None:
+            return
+        if row["uuid"] == parent:
+            parent = row.get("parentUuid") or row.get("logicalParentUuid")  # compaction starts a new root
+            yield row
+    if parent is not None:
+        yield None
 
 
 def turn_id(prompts: Iterable[Row]) -> str | None:

@@ -10,7 +10,7 @@ from hansard import UNKNOWN
 from hansard.kit import Voice, capped
 from hansard_claude_sdk import _transcript as transcript
 from hansard_claude_sdk._causes import Causes, GetCauses, Unconfirmed
-from hansard_claude_sdk._prompts import PromptText
+from hansard_claude_sdk._prompts import SCHEDULED_ID, PromptText
 from hansard_claude_sdk._state import AdapterState
 from hansard_claude_sdk._subagents import endings_in
 from hansard_claude_sdk._tool_calls import Owner, ToolCall
@@ -46,6 +46,30 @@ class TranscriptHandler:
         self.readable = False
         """A prompt of this connection has been found in the transcript."""
         self._gave_up = False
+        self.has_history = False
+        """The session may have had prompts before this connection, which `note_unlogged` has yet to look up."""
+        self._first_prompt: Row | None = None
+
+    def note_unlogged(self) -> None:
+        """Tell the kit, once, if the model sees earlier prompts that this log lacks. Only a live verdict needs that."""
+        conversation, known = self._state.conversation, False
+        if not self.has_history:
+            return
+        with self._state.kit.fence:
+            self.read()
+            first = self._first_prompt
+            known = first is not None and all(map(self._is_logged, transcript.prompts_before(self.tail.path, first)))
+        self.has_history = False
+        if not known:
+            conversation.note_unlogged(None)
+
+    def _is_logged(self, row: Row | None) -> bool:
+        recognise = self._state.conversation.recognise
+        if row is None:
+            return False
+        by_id = all(id.startswith(SCHEDULED_ID) or recognise(key=id) for id in transcript.prompt_ids(row))
+        # An untagged prompt is in the log without its id.
+        return by_id or recognise(user=UNKNOWN, text=transcript.words(row)) is not None
 
     def follow_subagent(self, agent_id: str) -> None:
         tail = TranscriptTail(transcript.subagent_path(self.tail.path, agent_id))
@@ -153,7 +177,7 @@ class TranscriptHandler:
                 given.attachments = transcript.count_attachments(transcript.blocks(row))
                 given.confirm(prompts, untagged=given.text.exceeds(prompts))
         if not self.readable:
-            self.readable, self._gave_up = True, False
+            self.readable, self._gave_up, self._first_prompt = True, False, row
             first = self._cli_session.turns[0]
             with self._state.learning_about(first, self._cli_session):
                 first.carried = self._unanswered_before(row)

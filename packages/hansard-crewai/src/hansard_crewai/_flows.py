@@ -163,6 +163,7 @@ class FlowScope(Scope):
                 waiting += filter(None, [thread.recognise(text=text), self.kit.conversation().recognise(text=text)])
                 waiting.append(unknown)
         if thread.is_behind(position := self._turn_position(index)):
+            thread.note_unlogged(None)  # a flow's history does not say who spoke
             return [*waiting, thread.placeholder(position, waiting)]
         return waiting
 
