@@ -55,9 +55,9 @@ def open_report(browser, tmp_path):
     """`open_report(folder)` writes a report and opens it. Other keywords describe the browser's window."""
     complaints, contexts = [], []
 
-    def show(folder, fragment="", *, key=None, width=1280, height=900, **options):
+    def show(folder, fragment="", *, key=None, people=None, width=1280, height=900, **options):
         file = tmp_path / f"report{len(contexts)}.html"
-        hansard.write_report(folder, file, key=key)
+        hansard.write_report(folder, file, key=key, people=people)
         contexts.append(browser.new_context(viewport={"width": width, "height": height}, offline=True, **options))
         page = contexts[-1].new_page()
         page.on("console", lambda message: complaints.append(message.text))

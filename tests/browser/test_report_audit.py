@@ -84,6 +84,14 @@ def test_a_link_may_hold_a_short_id_or_one_that_several_sessions_have(show, twin
     assert f"#{sid}/a_shared" in page.url
 
 
+def test_a_name_from_the_people_file_stands_beside_the_id_and_outranks_the_one_in_the_log(show, twins, tmp_path):
+    root, sid = twins
+    (tmp_path / "people.toml").write_text('[sam]\nname = "Samuel O."\nids = ["firstname.lastname2@corp.example"]')
+    for people, name in ((None, "Sam Okoro"), (tmp_path / "people.toml", "Samuel O.")):
+        page = show(root, f"#{sid}/a_shared", people=people)
+        assert f"firstname.lastname2@corp.example is called {name}" in page.locator(".finding").inner_text()
+
+
 def test_a_link_holds_the_filters(show, incident):
     page = show(incident.folder)
     page.get_by_label("Person").select_option(label="sam")

@@ -138,7 +138,7 @@ class TestEveryFormat:
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        (["--format", "xml"], "jsonl, csv, sqlite"),
+        (["--format", "xml"], "jsonl, csv, ocsf, sqlite"),
         (["--format", "sqlite"], "-o"),
         (["--option", "a=b"], "--option"),
         (["-o", "no/x.xlsx"], "--format"),

@@ -95,7 +95,7 @@ def test_requests_are_bounded_in_bytes(export, receiver, options, limit, chars):
     assert limit / 3 < max(len(request.body) for request in receiver.requests) <= limit
 
 
-def test_memory_does_not_grow_with_content(receiver, tmp_path, monkeypatch):
+def test_memory_holds_only_the_one_copy_of_results_that_sources_are_traced_in(receiver, tmp_path, monkeypatch):
     monkeypatch.setattr(receiver, "requests", type("Forgetful", (), {"append": lambda self, request: None})())
 
     def peak(count):
@@ -112,8 +112,7 @@ def test_memory_does_not_grow_with_content(receiver, tmp_path, monkeypatch):
         finally:
             tracemalloc.stop()
 
-    # The first log is long enough to fill the window of results that leads are traced in.
-    assert peak(300) + 1e7 > peak(550)  # 25 MB more
+    assert peak(300) + 3.5e7 > peak(550)  # 25 MB more
 
 
 @pytest.mark.parametrize(
@@ -276,3 +275,20 @@ def test_a_malformed_header_is_refused_and_never_printed(folder, receiver, monke
     assert (done.returncode, receiver.requests) == (2, [])
     assert "name=value" in done.stderr
     assert "made-up-token" not in done.stderr
+
+
+def test_a_cursor_advances_only_once_the_receiver_has_taken_everything(folder, log, receiver, tmp_path_factory):
+    cursor = tmp_path_factory.mktemp("state") / "cursor"
+
+    def sent():
+        receiver.requests.clear()
+        hansard.export(folder, "otlp", cursor=cursor)
+        return sorted(span.name for span in receiver.spans)
+
+    receiver.answers = [(400, {}, b"")]
+    with pytest.raises(hansard.ExportError):
+        sent()
+    assert (sent(), sent()) == (["execute_tool tool", "invoke_agent ops-bot"], [])
+    log.work(5, 6, [], name="later")
+    log.save(folder.parent)
+    assert sent() == ["execute_tool later", "invoke_agent ops-bot"]

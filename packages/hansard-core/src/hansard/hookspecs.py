@@ -54,15 +54,21 @@ class AdapterInfo(NamedTuple):
         return cls(name, framework, version)
 
 
+def _always_new(key: str, content: str) -> bool:
+    return True
+
+
 class ExportRequest(NamedTuple):
     """What `hansard export` asks of an exporter."""
 
     views: Iterable["View"]
-    """The sessions, opened one at a time."""
+    """The sessions, opened one at a time. With `--cursor`, those that have not changed are left out."""
     output: Path | None
     """A private file to write, which takes the place of `-o FILE` if the exporter returns. None without `-o`."""
     options: Mapping[str, str]
     """The user's `--option NAME=VALUE` pairs."""
+    is_new: Callable[[str, str], bool] = _always_new
+    """A function of a record's key and its content, which is false if `--cursor` has seen it sent just so."""
 
 
 Exporter = Callable[[ExportRequest], None]

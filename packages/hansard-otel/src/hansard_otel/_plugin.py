@@ -16,4 +16,5 @@ def _export(request: ExportRequest) -> None:
     from hansard_otel._span_data import sdk_spans
     from hansard_otel._spans import describe_spans
 
-    deliver(sdk_spans(describe_spans(request.views, with_content=settings.content)), settings)
+    spans = describe_spans(request.views, with_content=settings.content)
+    deliver(sdk_spans(span for span in spans if request.is_new(repr(span.context), repr(span))), settings)

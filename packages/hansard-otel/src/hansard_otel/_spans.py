@@ -32,6 +32,7 @@ class _SessionSpans:
 
     def __init__(self, view: View, with_content: bool, cited: _Indexes) -> None:
         self._view, self._with_content, self._cited, self._index = view, with_content, cited, TurnIndex(view)
+        self._names = view.names
         self._copies: Counter[tuple[str, str]] = Counter()
         """How many spans each type and id has had. Only in a damaged log is that more than one."""
         self._damage: defaultdict[str | None, list[str]] = defaultdict(list)
@@ -48,6 +49,11 @@ class _SessionSpans:
         }
         requested = None if action.args == event.args else event.args
         self._add_content(span, {"gen_ai.tool.call.arguments": action.args, "hansard.requested_arguments": requested})
+        sources = action.verdict.sources
+        span.attributes["hansard.from_tool"] = any(source.tool_only for source in sources) or None
+        span.attributes["hansard.source.origins"] = [source.origin.value for source in sources] or None
+        span.attributes["hansard.source.event_ids"] = [source.event_id or "" for source in sources] or None
+        self._add_content(span, {"hansard.sources": [source.to_json_dict() for source in sources] or None})
         self._add_outcome(span, results, action.reviews)
         self._add_host_records(span, event)
         return span
@@ -134,6 +140,8 @@ class _SessionSpans:
         context = span_context(sid, event.turn_id, event.type, event.id, self._copy_number(event))
         span = self._new_span(name, context, event.id, event.w, event.at, event.turn_id)
         span.attributes |= verdict_attributes(verdict) | self._cautions([event, *outcomes], [verdict])
+        if self._with_content and verdict.sole_person:
+            self._add_content(span, {"user.full_name": self._names.get(verdict.sole_person)})
         if verdict.earlier_request:
             self._add_content(span, {"hansard.evidence": verdict.evidence})
         if lead := verdict.lead:

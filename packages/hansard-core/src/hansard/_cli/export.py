@@ -16,9 +16,12 @@ _BY_SUFFIX = {"": "jsonl", ".jsonl": "jsonl", ".csv": "csv", ".db": "sqlite", ".
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_path(parser)
-    parser.add_argument("--format", help="jsonl, csv, sqlite or a plugin's (default: by FILE's ending, or jsonl)")
+    parser.add_argument("--format", help="jsonl, csv, ocsf, sqlite or a plugin's (default: by FILE's ending, or jsonl)")
     parser.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: standard output)")
     parser.add_argument("--option", action="append", default=[], metavar="NAME=VALUE", help="for a plugin's format")
+    parser.add_argument(
+        "--cursor", metavar="FILE", help="send only what is new or changed since the last export with FILE"
+    )
     add_scan_options(parser)
 
 
@@ -28,9 +31,18 @@ def run(options: argparse.Namespace) -> int:
     pairs = dict(pair.split("=", 1) for pair in options.option)
     format = options.format or _BY_SUFFIX.get(PurePath(options.output or "").suffix.lower())
     if format is None:
-        raise UsageError(f"the ending of {options.output} names no format: add --format jsonl, csv or sqlite")
+        raise UsageError(f"the ending of {options.output} names no format: add --format jsonl, csv, ocsf or sqlite")
     with scanning(options) as spread:
-        exported = export(options.path, format, options.output, options=pairs, key=key_of(options), **spread)
+        exported = export(
+            options.path,
+            format,
+            options.output,
+            options=pairs,
+            key=key_of(options),
+            people=options.people,
+            cursor=options.cursor,
+            **spread,
+        )
     for problem in exported.problems:
         complain(problem)
     if sys.stderr.isatty():

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with scanning(options) as spread:
-        verification = write_report(options.path, options.output, key=key_of(options), **spread)
+        verification = write_report(options.path, options.output, key=key_of(options), people=options.people, **spread)
     # On standard error, since the report itself may be going to standard output.
     print(safe(f"Wrote {options.output}. {verification.summary}"), file=sys.stderr)
     return 0 if verification.ok else 1

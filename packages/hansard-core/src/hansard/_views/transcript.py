@@ -1,6 +1,6 @@
 """The transcript of one session or many, as text or as JSON, a piece at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice, starmap
 from typing import Any
 
@@ -101,6 +101,14 @@ def verdict_json(verdict: Attribution) -> dict[str, Any]:
     record, lead = verdict.to_json_dict(), verdict.lead
     record["lead"] = lead and lead.to_json_dict()
     return record
+
+
+def names_in(event: Event, verdict: Attribution | None, names: Mapping[str, str]) -> dict[str, str]:
+    """Return the known names of an event's author, candidates and reviewers, by user id."""
+    ids = [author] if type(author := vars(event).get("user_id")) is str else []
+    if verdict:
+        ids += [*verdict.people, *(review.user_id for review in verdict.reviews)]
+    return {id: name for id in ids if (name := names.get(id))}
 
 
 def _reporting(found: Iterator[Replay | Unreadable], on_problem: OnProblem) -> Iterator[Replay | Unreadable]:

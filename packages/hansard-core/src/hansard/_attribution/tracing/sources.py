@@ -22,7 +22,7 @@ _LONGEST_PREFIX = 6
 _PAGE = 4000
 _OVERLAP = 2 * text.LONGEST_VALUE
 _PAGES_SEARCHED = 64
-_SCANS_BEFORE_INDEXING = 200
+_SCANS_BEFORE_INDEXING, _SCANS_BEFORE_INDEXING_MORE = 200, 8
 _SEGMENT = re.compile(r"[^:/\\?#&=*%]+")
 _SCHEME = re.compile(r"(?:[a-z][a-z0-9+_-]*:/*)*(?:www\.)?", re.IGNORECASE)
 _NAME_BEFORE_NUMBER = re.compile(r"[a-z]+[-_]?(?=\d+\.\d+\.\d|\d{4,}$)", re.IGNORECASE)
@@ -48,6 +48,7 @@ class TextIndex(Generic[T]):
     """Finds the first of many labelled texts that holds a value, in time that is linear over all searches.
 
     Indexing a page costs as much as hundreds of searches through it, so it waits until that many have been made.
+    After that, searches are known to be frequent, and new pages are indexed sooner.
     """
 
     def __init__(self) -> None:
@@ -68,7 +69,8 @@ class TextIndex(Generic[T]):
         """The label of the first text that holds a folded value."""
         if value in self._found:
             return self._found[value]
-        if self._scanned > _SCANS_BEFORE_INDEXING * max(len(self._pages) - self._indexed, _PAGES_SEARCHED):
+        patience = _SCANS_BEFORE_INDEXING_MORE if self._indexed else _SCANS_BEFORE_INDEXING
+        if self._scanned > patience * max(len(self._pages) - self._indexed, _PAGES_SEARCHED):
             self._index_new_pages()
         indexed = self._indexed_pages_for(value) if self._indexed else []
         recent = self._pages[self._indexed :] if len(indexed) <= _PAGES_SEARCHED else []

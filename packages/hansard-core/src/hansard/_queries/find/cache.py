@@ -6,21 +6,16 @@ import tempfile
 import time
 import zlib
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
 
-from hansard._model.errors import HansardError
-from hansard._model.version import __version__
 from hansard._queries.find.index import ActionIndex
+from hansard._queries.fingerprint import Fingerprint
 from hansard._queries.view import View
-from hansard._store.log import Log
 
-MAX_CITED_SESSIONS = 64
 UNUSED_DAYS = 30
 _SUFFIX = ".index"
-_LAYOUT = 1
-"""Raise it with any change to what an entry holds, or to the rules."""
 
 
 @dataclass
@@ -49,36 +44,23 @@ def cache_folder() -> Path | None:
 def load_entry(folder: Path, view: View) -> CacheEntry:
     """The entry for a session, or an empty one unless all that it was made from is unchanged."""
     path = _path(folder, view)
-    with suppress(OSError, ValueError, LookupError, TypeError, HansardError, zlib.error):
+    with suppress(OSError, ValueError, LookupError, TypeError, zlib.error):
         stored = json.loads(zlib.decompress(path.read_bytes()))
-        logs = [view._cited.current_log(sid, view) for sid in stored["cites"]]
-        if stored.pop("made_from") == _fingerprint(view, logs):
+        if Fingerprint(stored["cites"], stored.pop("made_from")).matches(view):
             return CacheEntry(**stored | {"indexes": list(map(ActionIndex.from_json, stored["indexes"]))})
     return CacheEntry()
 
 
 def save_entry(folder: Path, view: View, entry: CacheEntry) -> None:
     """Store an entry, if a later change to what it was made from would be noticed. Failing to is no error."""
-    logs = [cited._log if (cited := view.sibling(sid)) else None for sid in entry.cites]
-    if not all(log.settled for log in (view._log, *logs) if log):
+    if (fingerprint := Fingerprint.of(view, entry.cites)) is None:
         return
-    stored = vars(entry) | {"indexes": list(map(vars, entry.indexes)), "made_from": _fingerprint(view, logs)}
+    stored = vars(entry) | {"indexes": list(map(vars, entry.indexes)), "made_from": fingerprint.digest}
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder, suffix=_SUFFIX, delete=False) as file:
             file.write(zlib.compress(json.dumps(stored, separators=(",", ":")).encode(), 1))
         os.replace(file.name, _path(folder, view))
-
-
-def cited_at_any_remove(view: View) -> list[str] | None:
-    """The ids of the sessions that a view cites, and that those cite. None if they are too many to keep track of."""
-    sids = view._cited_sids()
-    for sid in sids:
-        if len(sids) > MAX_CITED_SESSIONS:
-            return None
-        if cited := view.sibling(sid):
-            sids += [each for each in cited._cited_sids() if each not in sids]
-    return sids
 
 
 def sweep(folder: Path) -> None:
@@ -94,14 +76,3 @@ def sweep(folder: Path) -> None:
 
 def _path(folder: Path, view: View) -> Path:
     return folder / f"{sha256(ascii([str(each) for each in view.folders]).encode()).hexdigest()[:32]}{_SUFFIX}"
-
-
-def _fingerprint(view: View, cited: list[Log | None]) -> str:
-    """A digest of all that an entry depends on."""
-    files = [
-        log and (log.session.sid, [(str(path), astuple(state)) for path, state in log.files.items()], len(log.unread))
-        for log in (view._log, *cited)
-    ]
-    return sha256(
-        ascii((__version__, _LAYOUT, view._cited.keys, view._cited.people.digest, files)).encode()
-    ).hexdigest()

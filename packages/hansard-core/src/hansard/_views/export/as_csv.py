@@ -1,55 +1,58 @@
-"""One row for each event and candidate, made to be opened in a spreadsheet."""
+"""This module writes one row for each event and candidate, made to be opened in a spreadsheet."""
 
 import csv
-import io
 import re
-import sys
-from collections.abc import Iterable, Iterator
-from itertools import chain
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
 
 from hansard._attribution.verdict import Attribution, Candidate
 from hansard._model import events as ev
 from hansard._queries.view import ActionRecord, View
-from hansard._views.export.text import batched, with_actions, write_text
-from hansard._views.spelling import to_json
+from hansard._views.export.text import Line, with_actions
+from hansard._views.spelling import review_phrase, to_json
 from hansard._views.terminal import safe
 
 MAX_CELL_CHARS = 32_767  # Excel's limit, in UTF-16 units
+MAX_FULL_ROWS = 10
+"""Past this many candidates, only an event's first row has the long cells, several of which list every candidate."""
 
 _EVENT = ("sid", "event_id", "ts", "type", "thread", "turn_id", "about", "author", "name", "status", "text")
 _DATA = ("args", "args_ran", "corrected")
 _VERDICT = ("statement", "relation", "method", "confidence", "basis", "uncertain", "people", "missing")
 _NOTES = ("markers", "reviews", "lead", "evidence")
-COLUMNS = (*_EVENT, *_DATA, *_VERDICT, *_NOTES, "candidate_user_id", "candidate_message_id", "altered")
+_CANDIDATE = ("candidate_user_id", "candidate_message_id")
+COLUMNS = (*_EVENT, *_DATA, *_VERDICT, *_NOTES, *_CANDIDATE, "altered", "sources", "author_name", "candidate_name")
+_LONG = dict.fromkeys(("text", "args", "args_ran", "reviews", "evidence", "sources"), "")
+
+# writerow returns what the file's write does. All is quoted, or a locale that splits at ";" would cut text up.
+_csv_line = csv.writer(SimpleNamespace(write=str), quoting=csv.QUOTE_ALL).writerow
+HEADER = "\ufeff" + _csv_line(COLUMNS)  # Excel reads UTF-8 only after a byte order mark
 
 # A formula, or a number that a spreadsheet would round or strip of its zeros, such as a Discord id.
 _NOT_KEPT_AS_TYPED = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r\n]|(?:0\d+|[\d.]{12,}|\d+[eE]\d+)$").match
 _TEXT_FIELDS = ("text", "error", "output", "reason", "display_name")
 
 
-def pieces(view: View) -> Iterator[str]:
+def lines(view: View) -> Iterator[Line]:
     threads: dict[str, str | None] = {}
-    return map(_spelled, batched(row for entry in with_actions(view) for row in _rows(*entry, threads)))
+    names = view.names
+    for event, verdict, action in with_actions(view):
+        row = dict.fromkeys(COLUMNS, "")
+        row.update(zip((*_EVENT, *_DATA), map(_cell, _event_values(event, action, threads)), strict=True))
+        row["altered"] = _cell(event.altered or (verdict is not None and verdict.altered) or None)
+        if type(author := vars(event).get("user_id")) is str:
+            row["author_name"] = _cell(names.get(author))
+        yield event, "".join(_candidate_rows(row, verdict, names)) if verdict else _csv_line(row.values())
 
 
-def write(pieces: Iterable[str], output: Path | None) -> None:
-    # Excel reads UTF-8 only after a byte order mark.
-    mark = "" if output is None and sys.stdout.isatty() else "\ufeff"
-    write_text(chain([mark + _spelled([list(COLUMNS)])], pieces), output)
-
-
-def _rows(
-    event: ev.Event, verdict: Attribution | None, action: ActionRecord | None, threads: dict[str, str | None]
-) -> list[list[str]]:
-    cells = [*map(_cell, _event_values(event, action, threads))]
-    altered = _cell(event.altered or (verdict is not None and verdict.altered) or None)
-    if verdict is None:
-        return [[*cells, *[""] * (len(COLUMNS) - len(cells) - 1), altered]]
-    cells += map(_cell, _verdict_values(verdict))
-    return [
-        [*cells, _cell(user), _cell(message), altered] for user, message in verdict.candidates or [Candidate("", "")]
-    ]
+def _candidate_rows(row: dict[str, str], verdict: Attribution, names: Mapping[str, str]) -> Iterator[str]:
+    row.update(zip((*_VERDICT, *_NOTES, "sources"), map(_cell, _verdict_values(verdict)), strict=True))
+    for number, (user, message) in enumerate(verdict.candidates or [Candidate("", "")]):
+        if number == 1 and len(verdict.candidates) > MAX_FULL_ROWS:
+            row |= _LONG | {"statement": "see this event's first row"}
+        row.update(candidate_user_id=_cell(user), candidate_message_id=_cell(message))
+        row["candidate_name"] = _cell(names.get(user))
+        yield _csv_line(row.values())
 
 
 def _event_values(event: ev.Event, action: ActionRecord | None, threads: dict[str, str | None]) -> tuple[object, ...]:
@@ -80,9 +83,10 @@ def _verdict_values(verdict: Attribution) -> tuple[object, ...]:
     return (
         *(verdict.statement(), verdict.relation, verdict.method, verdict.confidence, verdict.basis, verdict.uncertain),
         *(len(verdict.people), verdict.missing, " ".join(verdict.markers)),
-        "; ".join(f"{review.decision} by {review.user_id}" for review in verdict.reviews),
+        "; ".join(review_phrase(review, verdict.markers) for review in verdict.reviews),
         lead and lead.user_id,
         verdict.evidence,
+        "\n".join(source.describe() for source in verdict.sources),
     )
 
 
@@ -102,9 +106,3 @@ def _cell(value: object) -> str:
         kept = units[: 2 * (MAX_CELL_CHARS - 100)].decode("utf-16-le", errors="ignore")
         text = f"{kept}... (+{len(text) - len(kept):,} chars: see the JSONL export)"
     return text
-
-
-def _spelled(rows: list[list[str]]) -> str:
-    buffer = io.StringIO()
-    csv.writer(buffer, quoting=csv.QUOTE_ALL).writerows(rows)  # or a locale that splits at ";" would cut text up
-    return buffer.getvalue()

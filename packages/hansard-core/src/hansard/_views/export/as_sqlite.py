@@ -1,10 +1,9 @@
-"""A SQLite database with the tables of schema.sql."""
+"""This module writes a SQLite database with the tables of schema.sql."""
 
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from itertools import chain
 from pathlib import Path
 
 from hansard._attribution.verdict import Attribution
@@ -13,6 +12,7 @@ from hansard._model.errors import ExportError, UsageError
 from hansard._queries.view import View
 from hansard._views.export.text import Entry, batched, storable, with_actions
 from hansard._views.spelling import to_json
+from hansard._views.transcript import names_in
 
 Rows = dict[str, list[tuple[object, ...]]]
 """Rows by table, each without its first column: only the writer knows a session's number."""
@@ -21,8 +21,14 @@ _IN_COLUMNS = frozenset((*ev.ENVELOPE, *ev.CHAIN_FIELDS, "mono"))
 
 
 def pieces(view: View) -> Iterator[Rows]:
-    heading: Rows = {"sessions": [(storable(view.sid), storable(str(view.folder.absolute())))]}
-    return chain([heading], (_rows(batch) for batch in batched(enumerate(with_actions(view), 1))))
+    yield {"sessions": [(storable(view.sid), storable(str(view.folder.absolute())))]}
+    names, people = view.names, dict[str, str]()
+    for batch in batched(enumerate(with_actions(view), 1)):
+        yield _rows(batch)
+        for _position, (event, verdict, _action) in batch:
+            people |= names_in(event, verdict, names)
+    if people:
+        yield {"people": [(storable(id), storable(name)) for id, name in people.items()]}
 
 
 def write(pieces: Iterable[Rows], output: Path | None) -> None:
@@ -74,6 +80,9 @@ def _add_verdict(rows: Rows, position: int, verdict: Attribution) -> None:
     ):
         for item in items:
             rows[table].append((position, *map(storable, item)))
+    for source in verdict.sources:
+        texts = source.path, source.value, source.origin.value, source.event_id, source.user_id, source.describe()
+        rows["sources"].append((position, *(text and storable(text) for text in texts), source.tool_only))
 
 
 def _json(value: object) -> str:

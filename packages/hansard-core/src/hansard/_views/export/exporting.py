@@ -1,55 +1,72 @@
-"""Runs an export: picks the format, reads the sessions, and writes the file whole or not at all."""
+"""This module runs an export: it picks the format, reads the sessions, and writes the file whole or not at all."""
 
+from __future__ import annotations
+
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from hansard._model.damage import Damage
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
+from hansard._model.people import People, PeopleSource, find_people
 from hansard._plugins import exporters
-from hansard._queries.scan import Scanned, Unreadable, scan
+from hansard._queries.scan import Progress, Unreadable, scan
 from hansard._queries.view import View, load
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
+from hansard._views.export import as_csv, as_jsonl, as_ocsf
+from hansard._views.export.text import Line, batched, write_text
 from hansard._views.outfile import replacing
 
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
+if TYPE_CHECKING:  # a Python that was built without SQLite can still do all else
+    from hansard._views.export.cursor import Cursor
     from hansard.hookspecs import Exporter
 
 T = TypeVar("T")
 
-BUILT_IN = {"jsonl": "as_jsonl", "csv": "as_csv", "sqlite": "as_sqlite"}
-"""Each format's module. Its `pieces(view)` may run in a worker, and its `write(pieces, output)` runs here."""
+_TEXT_FORMATS = {"jsonl": as_jsonl, "csv": as_csv, "ocsf": as_ocsf}
+"""Each of these modules has a `HEADER`, and a function `lines(view)` that may run in a worker."""
+BUILT_IN = (*_TEXT_FORMATS, "sqlite")
 
 
 class Exported(NamedTuple):
-    """How many sessions went out, and what could not be read or trusted."""
+    """How many sessions were read and sent, and what could not be read or trusted."""
 
     sessions: int
     problems: list[Unreadable | Damage]
 
 
-class _Tally:
-    """Hands on what each session gave, and keeps the tally."""
+@dataclass
+class _Reading:
+    """A _Reading goes through the sessions of one export, and keeps count of them and of their problems."""
 
-    def __init__(self) -> None:
-        self.sessions = 0
-        self.problems: list[Unreadable | Damage] = []
+    path: PathLike
+    key: Key
+    people: People
+    progress: Progress
+    cursor: Cursor | None
+    sessions: int = 0
+    problems: list[Unreadable | Damage] = field(default_factory=list)
 
-    def values(self, outcomes: Iterable[Scanned[tuple[T, list[Damage]]] | Unreadable]) -> Iterator[T]:
-        for outcome in outcomes:
+    def pieces(self, of: Callable[[View], Iterable[T]], executor: Executor | None) -> Iterator[T]:
+        """Yield what `of` gives for each session in turn, leaving out those that the cursor has seen as they are."""
+        work = partial(_read, of, self.cursor, held=executor is not None)
+        for outcome in scan(
+            self.path, work, key=self.key, people=self.people, executor=executor, progress=self.progress
+        ):
             if isinstance(outcome, Unreadable):
                 self.problems.append(outcome)
-            else:
-                value, damage = outcome.value
+            elif outcome.value is not None:
+                pieces, damage = outcome.value
                 self.sessions += 1
                 self.problems += damage
-                yield value
+                yield from pieces
 
 
 def export(
@@ -59,48 +76,72 @@ def export(
     *,
     options: Mapping[str, str] | None = None,
     key: Key = None,
-    executor: "Executor | None" = None,
-    progress: Callable[[int], object] | None = None,
+    people: PeopleSource = None,
+    cursor: PathLike | None = None,
+    executor: Executor | None = None,
+    progress: Progress = None,
 ) -> Exported:
     """Write the corrected events of a session or a root, with their verdicts, to `output` or standard output.
 
-    `format` is `jsonl`, `csv`, `sqlite` or a plugin's, and `options` are for the plugin. `executor` and `progress` are
-    as for `scan`; a plugin's format always runs in this process. What fails the chain is exported too,
+    `format` is `jsonl`, `csv`, `ocsf`, `sqlite` or a plugin's, and `options` are for the plugin. `cursor` is a file
+    that remembers what was sent, so that only what is new or changed goes out. `executor` and `progress` are as for
+    `scan`; with a plugin's format or a cursor, the work stays in this process. What fails the chain is exported too,
     marked as altered, and is among the problems.
     """
-    format = format.strip().lower()
+    format, options, known = format.strip().lower(), options or {}, find_people(people)
     plugin = None if format in BUILT_IN else _plugin(format)
     if options and not plugin:
         raise UsageError(f"--format {format} takes no --option")
     if is_session(path):
         next(load(path, key=key).stream(), None)  # a lone session in a newer format is refused, not exported as nothing
-    tally = _Tally()
-    with _destination(output) as file:
+    with ExitStack() as stack:  # the output takes its place first, and then the cursor advances
+        settings = sorted(options.items()), known.names
+        sent = None if cursor is None else stack.enter_context(_opened(cursor, format, output, settings))
+        file = None if output is None else stack.enter_context(replacing(output))
+        reading = _Reading(path, key, known, progress, sent)
         if plugin:
-            views = tally.values(scan(path, _opened, key=key, progress=progress))
-            _run_plugin(plugin, format, views, file, options or {})
+            _run_plugin(plugin, format, reading.pieces(lambda view: [view], None), file, options, sent)
+        elif format == "sqlite":
+            from hansard._views.export import as_sqlite
+
+            as_sqlite.write(reading.pieces(as_sqlite.pieces, executor), file)
         else:
-            module = import_module(f"hansard._views.export.{BUILT_IN[format]}")
-            work = partial(_pieces, module.pieces, held=executor is not None)
-            found = tally.values(scan(path, work, key=key, executor=executor, progress=progress))
-            module.write((piece for pieces in found for piece in pieces), file)
-    return Exported(tally.sessions, tally.problems)
+            module = _TEXT_FORMATS[format]
+            header = module.HEADER.removeprefix("\ufeff") if file is None and sys.stdout.isatty() else module.HEADER
+            text = reading.pieces(partial(_text, module.lines, sent), None if sent else executor)
+            write_text(chain([header], text), file)
+    return Exported(reading.sessions, reading.problems)
 
 
-def _destination(output: PathLike | None) -> AbstractContextManager[Path | None]:
-    return nullcontext() if output is None else replacing(output)
+def _opened(cursor: PathLike, format: str, output: PathLike | None, settings: object) -> AbstractContextManager[Cursor]:
+    from hansard._views.export.cursor import open_cursor
+
+    if format == "sqlite":
+        raise UsageError("--format sqlite writes a whole database, so it takes no --cursor")
+    if output is not None and Path(cursor).expanduser().resolve() == Path(output).expanduser().resolve():
+        raise UsageError("--cursor and -o name the same file")
+    return open_cursor(cursor, format, settings)
 
 
-def _pieces(pieces: Callable[[View], Iterator[Any]], view: View, *, held: bool) -> tuple[Iterable[Any], list[Damage]]:
-    stream = pieces(view)  # which makes the first pass, so that a session that cannot be read fails here
-    return list(stream) if held else stream, view.damage
+def _read(
+    pieces_of: Callable[[View], Iterable[T]], cursor: Cursor | None, view: View, *, held: bool
+) -> tuple[Iterable[T], list[Damage]] | None:
+    if cursor and not cursor.needs_reading(view):
+        return None
+    damage = view.damage  # this makes the first pass, so that a session that cannot be read fails here
+    return list(pieces_of(view)) if held else pieces_of(view), damage
 
 
-def _opened(view: View) -> tuple[View, list[Damage]]:
-    return view, view.damage
+def _text(lines: Callable[[View], Iterator[Line]], cursor: Cursor | None, view: View) -> Iterator[str]:
+    wanted = (
+        text
+        for event, text in lines(view)
+        if not cursor or cursor.is_new(ascii((view.sid, event.w, event.seq, event.id)), text)
+    )
+    return map("".join, batched(wanted))
 
 
-def _plugin(format: str) -> "Exporter":
+def _plugin(format: str) -> Exporter:
     try:
         offered = exporters()
     except MissingExtraError as error:
@@ -115,12 +156,18 @@ def _plugin(format: str) -> "Exporter":
 
 
 def _run_plugin(
-    plugin: "Exporter", format: str, views: Iterable[View], file: Path | None, options: Mapping[str, str]
+    plugin: Exporter,
+    format: str,
+    views: Iterable[View],
+    file: Path | None,
+    options: Mapping[str, str],
+    cursor: Cursor | None,
 ) -> None:
     from hansard.hookspecs import ExportRequest
 
+    request = ExportRequest(views, file, options)
     try:
-        plugin(ExportRequest(views, file, options))
+        plugin(request._replace(is_new=cursor.is_new) if cursor else request)
     except (HansardError, OSError):
         raise
     except Exception as error:

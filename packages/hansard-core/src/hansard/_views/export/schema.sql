@@ -71,6 +71,26 @@ CREATE TABLE reviews (
     FOREIGN KEY (session, position) REFERENCES verdicts
 );
 
+CREATE TABLE sources (
+    session INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    value TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    source_event_id TEXT,
+    user_id TEXT,
+    description TEXT NOT NULL,
+    tool_only INTEGER NOT NULL,
+    FOREIGN KEY (session, position) REFERENCES verdicts
+);
+
+CREATE TABLE people (
+    session INTEGER NOT NULL REFERENCES sessions,
+    user_id TEXT NOT NULL,
+    display_name TEXT NOT NULL,
+    PRIMARY KEY (session, user_id)
+);
+
 CREATE VIEW attributed_actions AS
 SELECT session, position, sid, id, ts, name, args_ran, status, statement, relation, method, confidence, basis, uncertain
 FROM actions JOIN events USING (session, position) JOIN verdicts USING (session, position) JOIN sessions USING (session);
@@ -83,5 +103,6 @@ CREATE INDEX actions_by_name ON actions (name);
 CREATE INDEX candidates_by_event ON candidates (session, position);
 CREATE INDEX candidates_by_user ON candidates (user_id);
 CREATE INDEX markers_by_event ON markers (session, position);
+CREATE INDEX sources_by_event ON sources (session, position);
 CREATE INDEX reviews_by_event ON reviews (session, position);
 CREATE INDEX reviews_by_user ON reviews (user_id);

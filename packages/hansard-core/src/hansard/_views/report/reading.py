@@ -8,6 +8,7 @@ from pathlib import Path
 from hansard._model.damage import Damage
 from hansard._model.events import AgentActionResult, Event, Review
 from hansard._model.ids import split_reference
+from hansard._model.people import People
 from hansard._queries.counts import SessionCounts
 from hansard._queries.scan import Progress, Unreadable, scan
 from hansard._queries.view import View, load
@@ -30,10 +31,10 @@ class SessionData:
 
 
 def read_sessions(
-    root: Path, key: Keys, executor: Executor | None, progress: Progress
+    root: Path, key: Keys, people: People, executor: Executor | None, progress: Progress
 ) -> tuple[list[SessionData], list[Unreadable]]:
     """Return the sessions that can be read, in the order in which they began, and those that cannot."""
-    outcomes = list(scan(root, _read_session, key=key, executor=executor, progress=progress))
+    outcomes = list(scan(root, _read_session, key=key, people=people, executor=executor, progress=progress))
     sessions = [outcome.value for outcome in outcomes if not isinstance(outcome, Unreadable)]
     sessions.sort(key=lambda session: session.counts.first)
     return sessions, [outcome for outcome in outcomes if isinstance(outcome, Unreadable)]
@@ -52,7 +53,7 @@ def _read_session(view: View) -> SessionData:
     return SessionData(view.sid, records.to_json(), counts, records.uncertain, problems, records.cited)
 
 
-def excerpts(sessions: list[SessionData], root: Path, key: Keys) -> Iterator[str]:
+def excerpts(sessions: list[SessionData], root: Path, key: Keys, people: People) -> Iterator[str]:
     """Yield JSON for the events that `sessions` cite outside the report, so that their words can be read."""
     wanted: dict[str, set[str]] = {}
     citing: dict[str, str] = {}
@@ -62,7 +63,7 @@ def excerpts(sessions: list[SessionData], root: Path, key: Keys) -> Iterator[str
             if sid and sid not in inside:
                 wanted.setdefault(sid, set()).add(id)
                 citing[sid] = session.sid
-    views = {sid: load(root, key=key, session_id=sid) for sid in set(citing.values())}
+    views = {sid: load(root, key=key, people=people, session_id=sid) for sid in set(citing.values())}
     for sid in sorted(wanted):
         if view := views[citing[sid]].sibling(sid):
             yield _excerpt(view, wanted[sid]).to_json(excerpt=True)

@@ -15,6 +15,7 @@ from hansard._model.events import Event
 from hansard._model.phrases import quoted
 from hansard._queries.view import View
 from hansard._views.spelling import duration, tamed, to_json
+from hansard._views.transcript import names_in
 
 Record = dict[str, Any]
 
@@ -57,6 +58,7 @@ class Records:
     def __init__(self, view: View) -> None:
         self._view, self._as_written = view, view._as_written()
         self._events: list[str] = []
+        self._all_names, self._names = view.names, dict[str, str]()
         self._verdicts: dict[str, int] = {}
         """The position of each distinct verdict, by its JSON. The events of a turn mostly share one."""
         self._damage: dict[str | None, list[str]] = {}
@@ -84,11 +86,13 @@ class Records:
                 record["ran"] = _pairs(action.args)
         if verdict:
             record |= self._attribution(verdict)
+        self._names |= names_in(event, verdict, self._all_names)
         self._events.append(to_json(record))
 
     def to_json(self, *, excerpt: bool = False) -> str:
         """Return the session as the page's script reads it. An `excerpt` holds only what other sessions cite."""
-        head = to_json({"name": self._view.sid, "excerpt": excerpt})[:-1]
+        names = [(quoted(id), name) for id, name in self._names.items() if name != id]
+        head = to_json({"name": self._view.sid, "excerpt": excerpt, "names": names})[:-1]
         return f'{head}, "verdicts": [{",".join(self._verdicts)}], "events": [{",".join(self._events)}]}}'
 
     def _attribution(self, verdict: Attribution) -> Record:

@@ -7,6 +7,7 @@ from pathlib import Path
 from hansard._integrity.findings import Finding, Verification
 from hansard._model.damage import ignore
 from hansard._model.errors import UsageError
+from hansard._model.people import PeopleSource, find_people
 from hansard._queries.scan import Progress
 from hansard._queries.verifying import verify
 from hansard._store.chain import Key, find_keys
@@ -27,25 +28,26 @@ def write_report(
     output: PathLike,
     *,
     key: Key = None,
+    people: PeopleSource = None,
     executor: Executor | None = None,
     progress: Progress = None,
 ) -> Verification:
     """Write one self-contained HTML file about a session or a root, and return the integrity result that it shows.
 
     A session that cannot be read is named in the report, and counts as a problem. Raises `UsageError` for more than
-    200,000 events or 128 MiB of log. `key` defaults to `HANSARD_KEY`; `executor` and `progress` are as for `scan`.
+    200,000 events or 128 MiB of log. The other arguments are as for `scan`.
     """
-    root, secret = Path(path).expanduser(), find_keys(key)
+    root, secret, known = Path(path).expanduser(), find_keys(key), find_people(people)
     _check_size(root)
     with replacing(output) as temporary:
-        sessions, unreadable = read_sessions(root, secret, executor, progress)
+        sessions, unreadable = read_sessions(root, secret, known, executor, progress)
         verification = verify(root, key=secret, executor=executor)
         if verification.ok:  # reading may have met more, such as an edit in a cited session outside the report
             damage = [Finding(each.kind, each.path, each.line, each.reason) for one in sessions for each in one.damage]
             verification = verification.noting(
                 [*damage, *(Finding("unreadable", at, 0, why) for at, why in unreadable)]
             )
-        html = page(sessions, excerpts(sessions, root, secret), unreadable, verification)
+        html = page(sessions, excerpts(sessions, root, secret, known), unreadable, verification)
         if len(html) > MAX_PAGE_CHARACTERS:
             raise _too_large(root, f"{MAX_PAGE_CHARACTERS >> 20} MiB of HTML")
         temporary.write_bytes(html.encode())

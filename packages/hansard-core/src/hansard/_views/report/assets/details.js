@@ -61,11 +61,15 @@ function cardFor(id, from, options) {
 
 function verdictBox(event) {
   const { verdict, lead } = event;
+  const named = [...new Set([...verdict.people, ...(event.reviews ?? []).map((review) => review.who)])]
+    .filter((who) => people.get(who)?.called)
+    .map((who) => [el("bdi", who), " is called ", el("bdi", people.get(who).called)]);
   return [
     el(
       `div.finding${verdict.uncertain ? ".uncertain" : ""}`,
       el("p", el("span.statement", statement(verdict)), " ", certainty(verdict)),
       el("p", verdict.evidence),
+      named.length > 0 && el("p.quiet", named.flatMap((pair, index) => [index > 0 && "; ", ...pair])),
     ),
     lead &&
       el(

@@ -45,7 +45,7 @@ function indexSession(session) {
     const twins = session.byId.get(event.id).length;
     event.anchor = visible(`${session.name}/${event.id}${twins > 1 ? `~${twins}` : ""}`);
     anchors.set(event.anchor, event);
-    if (event.who !== undefined) meet(event.who).called ??= event.called;
+    if (event.who !== undefined) meet(event.who);
     if (event.verdict !== undefined) event.verdict = session.verdicts[event.verdict];
   }
 }
@@ -64,6 +64,7 @@ function connect(event) {
 sessions.forEach(indexSession);
 events.forEach(connect);
 for (const session of sessions) for (const verdict of session.verdicts) verdict.people.forEach(meet);
+for (const session of sessions) for (const [who, called] of session.names) meet(who).called ??= called;
 const laneLabels = distinctLabels(people.keys(), 11);
 const sessionLabels = distinctLabels(sessionsByName.keys(), 28);
 
