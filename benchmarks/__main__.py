@@ -5,7 +5,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import against_reference, against_tracers, guards, large_results, queries, scaling
+from benchmarks import against_reference, against_tracers, guards, large_results, queries, scaling, syncing
 from benchmarks.measure import Bench, print_table
 
 TABLES = {
@@ -13,6 +13,7 @@ TABLES = {
     "adapters": against_tracers,
     "queries": queries,
     "scaling": scaling,
+    "sync": syncing,
     "large": large_results,
     "guards": guards,
 }

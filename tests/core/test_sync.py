@@ -405,3 +405,37 @@ def test_a_sidecar_waits_for_its_root_and_makes_a_last_round_when_told_to_stop(r
             with suppress(ProcessLookupError):
                 sidecar.kill()
     assert segments(tmp_path / "dest") == segments(root)
+
+
+def test_it_finds_the_sessions_that_readers_find(root, tmp_path):
+    record(root / "a" / "deep"), record(tmp_path / "linked", "s2"), record(root / ".hidden", "s3")
+    record(root, "s4").dir.rename(root / "renamed")
+    sess = record(root, "s5")
+    sess.path.rename(sess.dir / "events.jsonl")
+    record(tmp_path / "beside", "s6")
+    (root / "link").symlink_to(tmp_path / "linked")
+    (root / "a" / "up").symlink_to(tmp_path)
+    hansard.export(root / "renamed", "jsonl", root / "export.jsonl")
+    assert hansard.sync(root, tmp_path / "dest") == hansard.Synced(lines=48)
+    assert {path.name for path in (tmp_path / "dest").iterdir()} == {each.value for each in hansard.scan(root, _sid)}
+
+
+def _sid(view):
+    return view.sid
+
+
+def test_a_session_that_fails_does_not_hold_back_the_record_of_pruning(root, dest):
+    record(root)
+    prune(root)
+    (record(root, "s2").dir / "w_00.jsonl.gz").write_bytes(b"not gzip")
+    assert not hansard.sync(root, dest.url).ok
+    assert (dest.folder / ".pruned").is_dir()
+
+
+def test_a_segment_that_is_larger_than_a_batch_arrives_whole(root, dest):
+    with hansard.session(root, agent="ops-bot", redact=False) as sess:
+        for number in range(200):
+            sess.note(f"{number} " + "word " * 10_000)
+    assert sess.path.stat().st_size > 9 * 2**20
+    assert hansard.sync(root, dest.url) == hansard.Synced(lines=202)
+    assert segments(dest.pulled()) == segments(root)

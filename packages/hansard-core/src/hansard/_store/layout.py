@@ -86,10 +86,6 @@ class SessionFinder:
         earlier, self._listings = self._listings, {}
         return self._walk(self.root, earlier, (os.path.realpath(self.root),))
 
-    def folders_without_a_log(self) -> list[Path]:
-        """The other folders that the last search went through, any of which may be a root."""
-        return [folder for folder, listing in self._listings.items() if listing.sid is None]
-
     def _walk(self, folder: Path, earlier: dict[Path, _Listing], above: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
         if len(above) > MAX_DEPTH:
             raise UsageError(f"{folder} is more than {MAX_DEPTH} folders deep: give a root that is nearer to the logs")
@@ -224,12 +220,12 @@ def _list(folder: Path, earlier: _Listing | None) -> _Listing:
     listing = _Listing(stamp, subfolders=[(entry.name, entry.is_symlink()) for entry in entries if entry.is_dir()])
     logs = [entry for entry in entries if is_segment(entry) or (_writer_in_name(entry.name) and entry.is_file())]
     if logs:
-        listing.sid = _session_id(folder, [Path(entry.path) for entry in logs])
+        listing.sid = session_id_of(folder, [Path(entry.path) for entry in logs])
         listing.only_exports = not any(entry.name.startswith(_PREFIX) for entry in logs)
     return listing
 
 
-def _session_id(folder: Path, files: list[Path]) -> str:
+def session_id_of(folder: Path, files: list[Path]) -> str:
     """The id that a folder's files carry. That is the folder's name, unless someone renamed it."""
     name, others = folder_name(folder), {}
     for path in files:

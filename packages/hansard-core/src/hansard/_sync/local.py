@@ -5,22 +5,21 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._model import platform
 from hansard._model.damage import Damage, ignore
 from hansard._model.phrases import brief
 from hansard._store.chain_check import WasErased
-from hansard._store.layout import SUFFIX, SessionFinder, StoredSession, change_stamp, claimed, lookalikes, segments
+from hansard._store.layout import StoredSession
 from hansard._store.reader import SegmentReader
 from hansard._store.rewriting import erase_from, files_with_lines, remove_unfinished, replace_lines, survey
 from hansard._store.segment import has_live_writer, make_folders, open_private
-from hansard._store.storage import FileState, is_compressed, plain_name
+from hansard._store.storage import FileState, is_compressed
 from hansard._sync.copies import (
     RECORD_TYPES,
-    SEGMENT_NAME,
     ChangedError,
     Copy,
     Line,
@@ -33,6 +32,7 @@ from hansard._sync.copies import (
     refuse,
     unreported,
 )
+from hansard._sync.listing import Listing
 
 
 @dataclass(frozen=True)
@@ -90,55 +90,42 @@ class LocalCopy:
         return end if fits and not is_compressed(self.path) else None
 
 
-@dataclass(frozen=True)
-class _Folder:
-    """The segments in a folder with their names, and the files that look like segments and cannot be copied."""
-
-    stamp: int | None
-    names: dict[Path, str]
-    strays: list[Path]
-
-
 class LocalRoot:
     """A local root keeps plain segments, so that every command reads it. New sessions go directly under it."""
 
     def __init__(self, root: Path) -> None:
+        self.has_segments = False
+        """Whether `sessions` has found a file that a writer named, which a folder of collected lines has not."""
         self._root = root
-        self._finder: SessionFinder | None = None
-        self._sessions: dict[str, list[Path]] = {}
-        self._folders: dict[Path, _Folder] = {}
         self._ends: dict[Path, _End] = {}
-
-    def has_segments(self) -> bool:
-        """Whether `sessions` found a file that a writer named, which a folder of collected lines does not have."""
-        folders = self._folders.values()
-        return any(SEGMENT_NAME.match(path.name) for each in folders for path in (*each.names, *each.strays))
+        self._listing = Listing(root, partial(LocalCopy, ends=self._ends))
+        self._folders: dict[str | None, list[str]] = {}
+        """Where each session was when this was first looked over as a destination."""
 
     def sessions(self, report: Report) -> dict[str, list[Copy]]:
-        self._find()
-        earlier, self._folders = self._folders, {}
         found: dict[str, list[Copy]] = {}
-        for sid, folders in self._sessions.items():
-            for folder in folders:
-                try:
-                    listed = self._folders[folder] = _list(folder, earlier.get(folder))
-                except OSError as error:
-                    report(f"{folder} cannot be listed: {error.strerror or error}")
-                    continue
-                found.setdefault(sid, []).extend(self._copies(listed))
-                for path in listed.strays:
-                    report(f"{path} was not copied: a segment must be plain, gzip or xz, and named after its writer")
+        for folder in self._listing.logs(report).values():
+            self.has_segments |= folder.has_writers_files
+            found.setdefault(str(folder.sid), []).extend(folder.copies)
+            for path in folder.strays:
+                report(f"{path} was not copied: a segment must be plain, gzip or xz, and named after its writer")
+        if len(self._ends) > 2 * sum(map(len, found.values())):  # a sidecar outlives many prunings
+            self._ends.clear()
         return found
 
     def prepare(self, sessions: int, *, first: bool) -> None:
         platform.require_posix()
         if first:
             make_folders(self._root)
-            self._find()
+            self._folders = {}
+            for path, folder in self._listing.logs(unreported).items():
+                self._folders.setdefault(folder.sid, []).append(path)
 
     def copies(self, sid: str) -> list[Copy]:
-        os.stat(self._root)  # a volume that has gone must not pass for an empty one
-        return [copy for folder in self._folders_of(sid) for copy in self._copies(_list(folder, None))]
+        found = self._folders_of(sid)
+        if not found:
+            os.stat(self._root)  # a volume that has gone must not pass for an empty one
+        return [copy for path, status in found.items() for copy in self._listing.folder(path, status).copies]
 
     def add(self, sid: str, name: str, stored: Copy | None, lines: list[Line], stamp: Stamp | None) -> Copy:
         old = stored if isinstance(stored, LocalCopy) else None
@@ -162,7 +149,7 @@ class LocalRoot:
             return LocalCopy(path, name, FileState.of(path), self._ends)
 
     def erase(self, sid: str, was_erased: WasErased, *, apply: bool) -> int:
-        session, found = StoredSession(sid, tuple(self._folders_of(sid))), set()
+        session, found = StoredSession(sid, tuple(map(Path, self._folders_of(sid)))), set()
         if apply:
             remove_unfinished(session)
         for path in files_with_lines(session):
@@ -180,23 +167,12 @@ class LocalRoot:
                 erase_from(self._inside(path), ids)
         return len(found)
 
-    def _find(self) -> None:
-        self._finder = self._finder or SessionFinder(self._root)
-        found: dict[str, list[Path]] = {}
-        for sid, folder in self._finder.folders():
-            found.setdefault(sid, []).append(folder)
-        records = (folder / PRUNED for folder in self._finder.folders_without_a_log())
-        self._sessions = found | {PRUNED: [folder for folder in records if folder.is_dir()]}
-
-    def _folders_of(self, sid: str) -> list[Path]:
-        return [folder for folder in dict.fromkeys((*self._sessions.get(sid, ()), self._root / sid)) if folder.is_dir()]
-
-    def _copies(self, folder: _Folder) -> Iterator[Copy]:
-        for path, name in folder.names.items():
-            try:
-                yield LocalCopy(path, name, FileState.of(path), self._ends)
-            except FileNotFoundError:  # it was pruned or compressed a moment ago
-                continue
+    def _folders_of(self, sid: str) -> dict[str, os.stat_result]:
+        found = {}
+        for path in {*self._folders.get(sid, ()), os.path.join(self._root, sid)}:
+            with suppress(FileNotFoundError):
+                found[path] = os.stat(path)
+        return found
 
     def _inside(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self._root.resolve()):
@@ -225,23 +201,6 @@ class _ErasedIds:
 
     def __contains__(self, id: object) -> bool:
         return self.was_erased(str(id), self.keyed)
-
-
-def _list(folder: Path, earlier: _Folder | None) -> _Folder:
-    with suppress(FileNotFoundError):
-        stamp = change_stamp(folder)
-        if earlier and stamp is not None and stamp == earlier.stamp:
-            return earlier
-        names = {path: _segment_name(path) for path in segments(folder)}
-        unread = [path for path, writer in lookalikes(folder).items() if writer + SUFFIX not in names.values()]
-        usable = {path: name for path, name in names.items() if SEGMENT_NAME.fullmatch(name)}
-        return _Folder(stamp, usable, [*unread, *(path for path in names if path not in usable)])
-    return _Folder(None, {}, [])
-
-
-def _segment_name(path: Path) -> str:
-    name = plain_name(path.name)
-    return name if SEGMENT_NAME.fullmatch(name) else f"{claimed(path, 'w')}{SUFFIX}"
 
 
 def _first_lines(path: Path, count: int) -> Iterator[Line]:

@@ -17,6 +17,9 @@ from hansard._store.layout import StoredSession
 from hansard._store.log import Log
 from hansard._sync.copies import Copy, unreported
 
+Pruned = dict[tuple[str, str], int]
+"""How many lines were pruned from each segment, by its session's id and its name."""
+
 
 @dataclass(frozen=True)
 class Erasures:
@@ -48,9 +51,9 @@ def read_erasures(sid: str, copies: Iterable[Copy], keys: Keys) -> Erasures:
         return Erasures(plain, keyed, why_held(log))
 
 
-def read_pruned(copies: Iterable[Copy]) -> dict[tuple[str, str], int]:
-    """How many lines were pruned from each segment, by its session's id and its name."""
-    lines: dict[tuple[str, str], int] = {}
+def read_pruned(copies: Iterable[Copy]) -> Pruned:
+    """What some copies of the record of pruning list."""
+    lines: Pruned = {}
     with _on_disk(copies, PRUNED) as folder:
         for removal in removals(folder.parent):
             for name, digest in removal.held.segments.items():

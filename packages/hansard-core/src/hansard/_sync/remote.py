@@ -5,6 +5,7 @@ anything else, and it is deleted only once another holds its lines. That is why 
 """
 
 import gzip
+import logging
 import re
 import threading
 from codecs import BOM_UTF8
@@ -44,6 +45,7 @@ _PART = re.compile(
     r"\.(?P<size>\d{1,12})(?:\.(?P<file_size>\d{1,16})-(?P<file_time>\d{1,19}))?(?P<records>(?:\.erasure|\.hold)*)\.gz"
 )
 _MAX_OBJECT_BYTES = 16 * MAX_LINE_BYTES
+_SLOW_ANSWER_S = 10
 _OUTWEIGHED = 7
 """A part is joined with those after it once they have this many times its lines."""
 _FULL_BYTES = BATCH_BYTES // 16
@@ -138,6 +140,7 @@ class RemoteRoot:
 
     def prepare(self, sessions: int, *, first: bool) -> None:
         self._asked = {PRUNED}
+        self._reach()
         self._everything = self._list_all(unreported) if first and sessions > _LISTED_ONE_BY_ONE else None
 
     def copies(self, sid: str) -> list[Copy]:
@@ -157,7 +160,7 @@ class RemoteRoot:
         numbers = {line.seq for line in together}
         cut_short = [part for part in copy.parts if not part.whole and {part.first, part.last} <= numbers]
         gone = {*joined, *cut_short}
-        self._delete(part for part in gone if part.path not in {each.path for each in new})
+        self._delete(gone, but=new)
         return replace(copy, parts=tuple(sorted({*copy.parts, *new} - (gone - set(new)))))
 
     def erase(self, sid: str, was_erased: WasErased, *, apply: bool) -> int:
@@ -170,9 +173,7 @@ class RemoteRoot:
                 erased = [line.erased() if was_erased(line.id, keyed) else line for line in lines]
                 found.update(line.id for line, now in zip(lines, erased, strict=True) if line != now)
                 if apply and (erased != lines or not part.whole):
-                    for batch in batches(sorted(erased)):
-                        self._write(copy, batch, None)
-                    self._delete([part])
+                    self._delete([part], but=[self._write(copy, batch, None) for batch in batches(sorted(erased))])
         return len(found)
 
     def read(self, part: _Part, report: Report) -> list[Line]:
@@ -207,10 +208,21 @@ class RemoteRoot:
             self._fs.pipe_file(path, packed)
         return _Part(lines[0].seq, lines[-1].seq, path, len(packed), _digest(lines), stamp, records)
 
-    def _delete(self, parts: Iterable[_Part]) -> None:
-        for part in parts:
+    def _delete(self, parts: Iterable[_Part], *, but: list[_Part]) -> None:
+        """Delete parts that others have replaced. A new part with the same lines has the same name, and stays."""
+        for path in {part.path for part in parts} - {part.path for part in but}:
             with self._errors(), suppress(FileNotFoundError):
-                self._fs.rm_file(part.path)
+                self._fs.rm_file(path)
+
+    def _reach(self) -> None:
+        """Raise OSError if the store is down. A driver may take minutes to give up, so a long wait is logged."""
+        words = f"{self.scheme}{self._root} has not answered for {_SLOW_ANSWER_S} seconds, and sync is still waiting"
+        timer = threading.Timer(_SLOW_ANSWER_S, logging.getLogger("hansard").warning, ["%s", words])
+        timer.start()
+        try:
+            self._list(f"{self._root}/{PRUNED}")
+        finally:
+            timer.cancel()
 
     def _list(self, folder: str) -> list[RemoteCopy]:
         with self._errors():
@@ -222,7 +234,7 @@ class RemoteRoot:
         return [copy for copy in self._copies(entries, unreported) if copy.folder == folder]
 
     def _list_all(self, report: Report) -> dict[str, list[RemoteCopy]]:
-        self._list(f"{self._root}/{PRUNED}")  # `find` takes some failures for an empty store
+        self._reach()  # `find` takes some failures for an empty store
         with self._errors():
             entries = self._fs.find(self._root, detail=True)
         found: dict[str, list[RemoteCopy]] = {}

@@ -1,13 +1,13 @@
 """Brings one session up to date at the destination."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from hansard._model.events import Erasure
 from hansard._store.chain import Keys
 from hansard._sync.copies import BATCH_BYTES, Copy, Destination, Line, unreported
 from hansard._sync.merge import Merge, Position
-from hansard._sync.records import Erasures, read_erasures
+from hansard._sync.records import Erasures, Pruned, read_erasures
 
 _PROBLEMS_PER_SEGMENT = 10
 
@@ -50,14 +50,26 @@ class SessionSync:
         """Whether a segment is still growing, or has a problem."""
         return bool(self._cursors or self.problems)
 
-    def run(self, offered: list[Copy], pruned: dict[tuple[str, str], int], counts: Counts) -> None:
+    def run(self, offered: list[Copy], pruned: Pruned, counts: Counts) -> None:
         """Copy what is new, and carry out erasures. Raises OSError if it must be tried again."""
         found, done = self.dest.copies(self.sid), set(self.done)
         stored = {copy.name: copy for copy in sorted(found, key=lambda copy: copy.stamp or (0, 0))}
-        changed = [copy for copy in offered if copy not in done and not _same(copy, stored.get(copy.name))]
-        erasures = read_erasures(self.sid, [*changed, *found], self.keys) if changed else Erasures()
-        failures, present = [], {copy.where for copy in offered}
-        self.problems = {where: each for where, each in self.problems.items() if where in present or not self.done}
+        if self.done and self.problems:  # a file that has been taken away is no longer a problem
+            self.problems = {copy.where: self.problems[copy.where] for copy in offered if copy.where in self.problems}
+        if changed := [copy for copy in offered if copy not in done and not _same(copy, stored.get(copy.name))]:
+            erasures = read_erasures(self.sid, [*changed, *found], self.keys)
+            failures = list(self._copy_each(changed, stored, erasures, pruned, counts))
+            # The second listing shows an erasure that another process recorded while these lines were on their way.
+            if found or erasures.from_plain:
+                self._erase(self.dest.copies(self.sid), counts)
+            if failures:
+                raise failures[0]
+        self.done = offered
+
+    def _copy_each(
+        self, changed: list[Copy], stored: dict[str, Copy], erasures: Erasures, pruned: Pruned, counts: Counts
+    ) -> Iterator[OSError]:
+        """Copy segments, and yield each one's failure, so that a bad file stops no other."""
         # Records go first, so that the destination never has an erased line without one.
         for copy in sorted(changed, key=lambda copy: not copy.record_types()):
             try:
@@ -65,14 +77,8 @@ class SessionSync:
             except OSError as error:
                 if copy.record_types():
                     raise
-                failures.append(error)
-                self.dest.copies(self.sid)  # this raises if the store is down, and one bad file stops no other
-        # The second listing shows an erasure that another process recorded while these lines were on their way.
-        if found or erasures.from_plain:
-            self._erase(self.dest.copies(self.sid) if changed else found, counts)
-        if failures:
-            raise failures[0]
-        self.done = offered
+                self.dest.copies(self.sid)  # this raises if the store is down
+                yield error
 
     def _copy(self, copy: Copy, stored: dict[str, Copy], erasures: Erasures, pruned: int, counts: Counts) -> None:
         problems: dict[str, None] = {}
@@ -82,7 +88,8 @@ class SessionSync:
                 problems[f"{copy.where}: {problem}"] = None
 
         def store(lines: list[Line], *, last: bool) -> None:
-            alike = last and not (problems or pruned or merge.stored_has_more)
+            # A record gets no stamp, so that every run looks at it, and finishes an erasure that another began.
+            alike = last and not (problems or pruned or merge.stored_has_more or copy.record_types())
             stored[copy.name] = self.dest.add(
                 self.sid, copy.name, stored.get(copy.name), lines, copy.stamp if alike else None
             )

@@ -19,7 +19,7 @@ from hansard._store.layout import PathLike
 from hansard._sync.collected import Collected
 from hansard._sync.copies import ChangedError, Copy, Destination, Report
 from hansard._sync.local import LocalRoot
-from hansard._sync.records import read_pruned
+from hansard._sync.records import Pruned, read_pruned
 from hansard._sync.remote import RemoteRoot
 from hansard._sync.session import Counts, SessionSync
 
@@ -92,9 +92,9 @@ def _place(given: PathLike) -> Path | str:
     """A local path, or else a URL."""
     if not (text := os.fspath(given)):
         raise UsageError("a path is empty: give a folder or a URL")
-    return (
-        text if _URL.match(text) and not text.startswith(_FILE_URL) else Path(text.removeprefix(_FILE_URL)).expanduser()
-    )
+    if _URL.match(text) and not text.startswith(_FILE_URL):
+        return text
+    return Path(text.removeprefix(_FILE_URL)).expanduser()
 
 
 def _check(source: Path | str | BinaryIO, dest: Path | str, *, follow: bool) -> None:
@@ -118,10 +118,13 @@ class _Source:
     def __init__(self, place: Path | str | BinaryIO, *, follow: bool) -> None:
         self._place, self._follow = place, follow
         self.is_remote = isinstance(place, str)
-        self._root = (
-            RemoteRoot(place) if isinstance(place, str) else LocalRoot(place) if isinstance(place, Path) else None
-        )
-        self.collected = None if isinstance(place, str) else Collected(place, follow=follow)
+        self._root: RemoteRoot | LocalRoot | None = None
+        self.collected: Collected | None = None
+        if isinstance(place, str):
+            self._root = RemoteRoot(place)
+        else:
+            self._root = LocalRoot(place) if isinstance(place, Path) else None
+            self.collected = Collected(place, follow=follow)
 
     @property
     def exhausted(self) -> bool:
@@ -132,7 +135,7 @@ class _Source:
         problems: list[str] = []
         if self._root and not (isinstance(self._place, Path) and self._place.is_file()):
             found = self._root.sessions(problems.append)
-            if isinstance(self._root, LocalRoot) and self._root.has_segments():
+            if isinstance(self._root, LocalRoot) and self._root.has_segments:
                 self.collected = None
         if self.collected:
             problems.clear()
@@ -160,7 +163,7 @@ class _Rounds:
         self._source, self._dest, self._keys = source, dest, keys
         self._sessions: dict[str, SessionSync] = {}
         self._prune_records: list[Copy] = []
-        self._pruned: dict[tuple[str, str], int] = {}
+        self._pruned: Pruned = {}
         self._first = True
 
     def run(self) -> Synced:
@@ -171,7 +174,8 @@ class _Rounds:
             self.caught_up = False
             result.problems.append(f"not caught up: {error}")
         for session in self._sessions.values():
-            result.problems += (each for some in session.problems.values() for each in some)
+            for problems in session.problems.values():
+                result.problems += problems
         return result
 
     def _copy(self, offered: dict[str, list[Copy]], result: Synced) -> bool:
@@ -183,10 +187,12 @@ class _Rounds:
         }
         changed = {}
         for sid, copies in offered.items():
-            if sid != PRUNED and not is_session_id(sid):
-                result.problems.append(f"session {brief(sid)!r} was left out, since its id cannot name a folder")
-            elif copies and (sid not in self._sessions or self._sessions[sid].done != copies):
+            if not copies or (sid in self._sessions and self._sessions[sid].done == copies):
+                continue
+            if sid == PRUNED or is_session_id(sid):
                 changed[sid] = copies
+            else:
+                result.problems.append(f"session {brief(sid)!r} was left out, since its id cannot name a folder")
         if not changed and not self._first:
             return True
         self._dest.prepare(len(changed), first=self._first)
@@ -195,26 +201,32 @@ class _Rounds:
         self._first = False
         # The record of pruning goes last. Once there, it would keep out what a failed round had yet to copy.
         record = {PRUNED: changed.pop(PRUNED)} if PRUNED in changed else {}
-        return self._copy_each(changed, result) and self._copy_each(record, result)
+        failed = self._copy_each(changed, result)
+        if record and not (failed and failed & {sid for sid, _ in read_pruned(record[PRUNED])}):
+            failed |= self._copy_each(record, result)
+        return not failed
 
-    def _copy_each(self, offered: dict[str, list[Copy]], result: Synced) -> bool:
-        counts, succeeded = {sid: Counts() for sid in offered}, True
+    def _copy_each(self, offered: dict[str, list[Copy]], result: Synced) -> set[str]:
+        """Bring sessions up to date, and return the ids of those that must be tried again."""
+        counts, failed = {sid: Counts() for sid in offered}, set()
         for sid in offered.keys() - self._sessions.keys():
             self._sessions[sid] = SessionSync(sid, self._dest, self._keys)
         pool = ThreadPoolExecutor(_PARALLEL_SESSIONS)
         try:
             # Threads hide a store's delays. On a disk they would only contend for the interpreter.
             each = map if isinstance(self._dest, LocalRoot) and not self._source.is_remote else pool.map
-            for failure in each(self._copy_one, offered, offered.values(), counts.values()):
+            for sid, failure in zip(
+                offered, each(self._copy_one, offered, offered.values(), counts.values()), strict=True
+            ):
                 if failure:
                     self._dest.copies(PRUNED)  # this raises if the store is down, which ends the round
                     result.problems.append(failure)
-                    succeeded = False
+                    failed.add(sid)
         finally:
             pool.shutdown(cancel_futures=True)
             for some in counts.values():
                 result._add(some)
-        return succeeded
+        return failed
 
     def _copy_one(self, sid: str, copies: list[Copy], counts: Counts) -> str | None:
         """Bring a session up to date, or return why that failed."""
