@@ -1,0 +1,1 @@
+"""An agent behind a web API, run as several replicas. docs/deployment.md describes it."""
