@@ -68,7 +68,7 @@ def record(root, sid, hint):
             stack.callback(process.submit, disconnect)
         afternoon(agent, lambda person, text: processes[person].submit(speak, person, text).result(), hint)
     verdicts = hansard.load(agent.dir).verdicts.values()
-    print(f"{agent.dir}: average confidence {sum(verdict.confidence for verdict in verdicts) / len(verdicts):.2f}")
+    print(f"{agent.dir}: {sum(verdict.uncertain for verdict in verdicts)} of {len(verdicts)} verdicts are uncertain")
 
 
 if __name__ == "__main__":

@@ -62,9 +62,9 @@ def test_the_incident_walk_through_prints_what_it_shows(tmp_path):
 
 def test_the_readme_quotes_the_checked_in_sessions_and_the_example_makes_them_again(tmp_path):
     subprocess.run([sys.executable, ROOT / "examples" / "messy_afternoon.py", tmp_path], check=True)
-    quoted = re.findall(r"examples/sessions/(\w+)` \| (\d\.\d\d)", (ROOT / "README.md").read_text())
+    quoted = re.findall(r"examples/sessions/(\w+)` \| (\d+ of \d+)", (ROOT / "README.md").read_text())
     assert [name for name, _ in quoted] == ["hinted", "unhinted"]
     for root in (ROOT / "examples" / "sessions", tmp_path):
         for name, figure in quoted:
-            assert f"average confidence {figure}" in cli("inspect", root / name).stdout
+            assert f"{figure} uncertain" in cli("inspect", root / name).stdout
             assert len(hansard.summarize(root / name).writers) == 4

@@ -42,13 +42,13 @@ def test_the_defining_case(tmp_path):
 
 10:00:26.076  jordan  │ ship                                               e0007
 10:00:26.639  ▸ write_file(mode="w")
-       e0008  └ caused by sam · guessed from timing · 0.4
+       e0008  └ caused by sam · guessed from timing
                ! possible conflict: jordan spoke while this turn was running
 10:00:26.700  ✓ ok in 61 ms: "done"
 10:00:27.400  ─ turn ends
 10:00:27.459  ─ turn begins
 10:00:27.911  ▸ deploy()
-       e0012  └ one of sam or jordan · guessed from timing · 0.2
+       e0012  └ one of sam or jordan · guessed from timing
               ○ no result was recorded
 
 ! 1 turn never ended: still running, or the writer died
@@ -98,7 +98,10 @@ def test_results_are_tied_to_their_actions(tmp_path):
     log.result(4, second, "denied", args={"env": "test"}, meta={"cached": True})
     text = replay(log.save(tmp_path))
     assert f'✗ first ({first}): error: "boom"' in text
-    assert f'○ second ({second}): denied [cached]\n               ! what really ran: (env="test")' in text
+    assert (
+        f'○ second ({second}): denied [did not run: answered by cache]\n               ! what really ran: (env="test")'
+        in text
+    )
 
 
 def test_values_are_cut_visibly_and_words_never(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hansard._model.phrases import quoted
-from hansard._views.terminal import Style, cells, fenced, safe, wrap
+from hansard._views.terminal import Style, cells, isolate_bidi, safe, wrap
 
 FAMILY = "👨\u200d👩\u200d👧\u200d👦"
 WALES = "\U0001f3f4\U000e0067\U000e0062\U000e0077\U000e006c\U000e0073\U000e007f"
@@ -45,8 +45,8 @@ def test_wrapping_keeps_a_letter_or_an_emoji_whole(unit):
     assert all(line.replace(unit, "") == "" for line in [first[1:], *rest])
 
 
-def test_only_right_to_left_text_is_fenced():
-    assert fenced("王伟") == "王伟"
+def test_only_right_to_left_text_is_isolated():
+    assert isolate_bidi("王伟") == "王伟"
     assert unicodedata.bidirectional(MARK) == "L"
     assert all(line[0] == line[-1] == MARK for line in wrap("שלום עולם " * 9 + "שלום", 20))
 

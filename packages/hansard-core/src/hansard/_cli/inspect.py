@@ -8,8 +8,8 @@ from hansard._cli.output import add_output_options, add_path, print_json, style_
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary, summarize
+from hansard._views.formatting import to_json
 from hansard._views.layout import Layout
-from hansard._views.spelling import to_json
 from hansard._views.summary import session_line, summary_text
 
 _VERSION = {"hansard_inspect_version": 1}

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 from hansard._cli.keyfile import add_key_option
-from hansard._views.spelling import tamed
+from hansard._views.formatting import json_safe
 from hansard._views.terminal import Style, safe
 
 
@@ -38,7 +38,7 @@ def print_json(value: object) -> None:
     try:
         print(json.dumps(value, indent=2, default=str, allow_nan=False))
     except (ValueError, RecursionError):
-        print(json.dumps(tamed(value), indent=2, default=str))
+        print(json.dumps(json_safe(value), indent=2, default=str))
 
 
 def complain(problem: object) -> None:

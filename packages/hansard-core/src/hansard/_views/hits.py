@@ -8,8 +8,8 @@ from hansard._model.phrases import counted, quoted
 from hansard._queries.find.hits import Count, Hit
 from hansard._queries.find.search import Found
 from hansard._queries.scan import Unreadable
+from hansard._views.formatting import arguments, moment, review_phrase, to_json, word
 from hansard._views.layout import NEEDS_KEY
-from hansard._views.spelling import arguments, moment, review_phrase, to_json, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _VALUE_CHARS = 60

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from hansard._model.damage import Damage
 from hansard._model.phrases import quoted
-from hansard._views.spelling import moment
+from hansard._views.formatting import moment
 from hansard._views.terminal import Style, cells, safe, wrap
 
 NEEDS_KEY = "chained with a key that was not given, so edits cannot be seen"

@@ -15,9 +15,9 @@ from hansard._queries.replay import TRACED_BYTES, EventFilter, Selection
 from hansard._queries.scan import Unreadable
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike
+from hansard._views.event_formatter import EventFormatter
+from hansard._views.formatting import to_json, word
 from hansard._views.layout import Layout
-from hansard._views.narrator import Narrator
-from hansard._views.spelling import to_json, word
 from hansard._views.terminal import PLAIN, Style
 from hansard._views.transcript import EVENTS_A_PIECE, event_json
 
@@ -58,7 +58,7 @@ class _LiveSession:
         self.joined: dict[str, str] = {}
         id_chars = short_length([some_id])
         layout = Layout(style, margin=id_chars, speakers=_SPEAKER_COLUMNS)
-        self.narrator = Narrator(layout, id_chars, names=ChainMap(people.names, self.joined))
+        self.formatter = EventFormatter(layout, id_chars, names=ChainMap(people.names, self.joined))
         self.printed: dict[str, int] = {}
         """A hash of how each verdict read when it was last printed."""
 
@@ -92,14 +92,14 @@ class _LivePrinter:
         if isinstance(event, ParticipantJoin) and event.display_name and not event.altered:
             session.joined[event.user_id] = event.display_name
         if not session.wanted.admits(event, verdict):
-            session.narrator.pass_over(event)
+            session.formatter.pass_over(event)
             return ""
-        session.narrator.sources = self._follower.expected_bytes(session.sid) <= TRACED_BYTES
+        session.formatter.sources = self._follower.expected_bytes(session.sid) <= TRACED_BYTES
         if verdict:
             session.printed[verdict.event_id] = _wording(verdict)
         if self._json:
             return to_json(event_json(event, verdict) | {"hansard": "event"}) + "\n"
-        return self._in(session, lambda: session.narrator.tell(event, verdict))
+        return self._in(session, lambda: session.formatter.format(event, verdict))
 
     def _revision(self, news: Revision) -> str:
         session, verdict = self._sessions.get(news.folder), news.verdict
@@ -115,15 +115,15 @@ class _LivePrinter:
         if session.printed.get(verdict.event_id) == _wording(verdict):  # a review is printed where it comes
             return ""
         session.printed[verdict.event_id] = _wording(verdict)
-        return self._in(session, lambda: session.narrator.revise(verdict, news.was))
+        return self._in(session, lambda: session.formatter.revise(verdict, news.was))
 
-    def _in(self, session: _LiveSession, tell: Callable[[], str]) -> str:
+    def _in(self, session: _LiveSession, write: Callable[[], str]) -> str:
         if session is not self._latest:
-            session.narrator.announce(f"session {word(session.sid)}")
-        if text := tell():
+            session.formatter.announce(f"session {word(session.sid)}")
+        if text := write():
             self._latest = session
         return text
 
 
 def _wording(verdict: Attribution) -> int:
-    return hash((verdict.statement(), verdict.how, verdict.confidence, *verdict.cautions))
+    return hash((verdict.statement(), verdict.how, *verdict.cautions))

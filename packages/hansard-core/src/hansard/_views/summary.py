@@ -7,8 +7,8 @@ from hansard._model.people import with_names
 from hansard._model.phrases import counted
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary
+from hansard._views.formatting import duration, moment, word
 from hansard._views.layout import NEEDS_KEY, Layout
-from hansard._views.spelling import duration, moment, word
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _LISTED_ROWS = 20
@@ -67,9 +67,7 @@ def _verdicts(summary: Summary, layout: Layout) -> str:
         for method in Method
         if (count := summary.method_counts[method])
     ]
-    closing = (
-        f"  {summary.counts['uncertain']:,} uncertain{layout.dot}average confidence {summary.average_confidence:.2f}"
-    )
+    closing = f"  {summary.counts['uncertain']:,} of {total:,} uncertain"
     return _table((f"{counted(total, 'verdict')}: {shares}", "count", "share"), rows, layout) + layout.heading(
         closing, ""
     )

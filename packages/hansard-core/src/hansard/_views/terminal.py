@@ -21,7 +21,7 @@ def safe(text: str) -> str:
     return text if text.isprintable() else _UNSAFE.sub(lambda found: found[1] or ascii(found[0])[1:-1], text)
 
 
-def fenced(text: str) -> str:
+def isolate_bidi(text: str) -> str:
     """Safe text that cannot change places with its neighbours, even if it runs from right to left."""
     if _is_narrow(text) or not any(bidirectional(char) in ("R", "AL", "AN") for char in set(text)):
         return text
@@ -44,7 +44,7 @@ def wrap(text: str, width: int) -> list[str]:
         lines.append(text[start : end if space < 0 else space])
         start = end if space < 0 else space + 1
     lines.append(text[start:])
-    return lines if narrow else [fenced(line) for line in lines]
+    return lines if narrow else [isolate_bidi(line) for line in lines]
 
 
 def _is_narrow(text: str) -> bool:

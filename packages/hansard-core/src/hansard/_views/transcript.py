@@ -13,9 +13,9 @@ from hansard._queries.replay import Replay, Selection, replays
 from hansard._queries.scan import Unreadable
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
+from hansard._views.event_formatter import EventFormatter
+from hansard._views.formatting import to_json, word
 from hansard._views.layout import NEEDS_KEY, Layout, speaker_columns
-from hansard._views.narrator import Narrator
-from hansard._views.spelling import to_json, word
 from hansard._views.terminal import PLAIN, Style
 
 OnProblem = Callable[[str], object] | None
@@ -123,7 +123,7 @@ def _reporting(found: Iterator[Replay | Unreadable], on_problem: OnProblem) -> I
 def _session(replay: Replay, style: Style) -> Iterator[str]:
     counts = replay.counts
     layout = Layout(style, margin=replay.id_chars, speakers=speaker_columns(counts.messages))
-    narrator = Narrator(
+    formatter = EventFormatter(
         layout, replay.id_chars, names=replay.view.names, unfinished=counts.unfinished_actions, sources=replay.traced
     )
     entries = replay.entries()
@@ -131,7 +131,7 @@ def _session(replay: Replay, style: Style) -> Iterator[str]:
     if not first and replay.selection and not replay.view.has_problems:
         return
     yield _header(replay, layout)
-    told = starmap(narrator.tell, chain(first, entries))
+    told = starmap(formatter.format, chain(first, entries))
     while piece := list(islice(told, EVENTS_A_PIECE)):
         yield "".join(piece)
     yield _footer(replay, layout)

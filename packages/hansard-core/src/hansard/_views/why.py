@@ -8,9 +8,9 @@ from hansard._model.people import with_names
 from hansard._model.phrases import counted
 from hansard._queries.lookup import short_length
 from hansard._queries.why import ChainEntry, Explanation
+from hansard._views.event_formatter import EventFormatter
+from hansard._views.formatting import word
 from hansard._views.layout import NEEDS_KEY, Layout, speaker_columns
-from hansard._views.narrator import Narrator
-from hansard._views.spelling import word
 from hansard._views.terminal import Style
 from hansard._views.transcript import event_json, verdict_json
 
@@ -30,10 +30,10 @@ def explanation_text(found: Explanation, style: Style) -> str:
     layout = Layout(style, margin=id_chars, speakers=speakers)
     answered = {event.action_id for event in events if isinstance(event, ev.AgentActionResult)}
     unfinished = {event.id for event in events} - answered
-    narrator = Narrator(layout, id_chars, names=found.names, unfinished=unfinished, limit=_VALUE_CHARS)
+    formatter = EventFormatter(layout, id_chars, names=found.names, unfinished=unfinished, limit=_VALUE_CHARS)
     sources = [source.describe() for source in found.verdict.sources] if found.verdict else []
     sections = [
-        _answer(found, layout) + _chain(found, narrator),
+        _answer(found, layout) + _chain(found, formatter),
         layout.section("cited, and not in the log", [word(id) for id in found.missing]),
         layout.section("where its values came from", sources),
         layout.section("what would have made it certain", found.remedies),
@@ -80,14 +80,14 @@ def _answer(found: Explanation, layout: Layout) -> str:
 
 
 def _verdict(verdict: Attribution, names: dict[str, str], layout: Layout) -> str:
-    how = layout.dot.join((f"{verdict.how} ({verdict.method})", f"confidence {verdict.confidence}"))
+    how = f"{verdict.how} ({verdict.method})"
     lines = [how, verdict.evidence, *([f"markers: {', '.join(verdict.markers)}"] if verdict.markers else [])]
     statement = layout.heading(f"  {verdict.statement(with_names(names))}", "yellow" if verdict.uncertain else "green")
     return statement + "".join(layout.heading(f"  {line}", "") for line in lines)
 
 
-def _chain(found: Explanation, narrator: Narrator) -> str:
-    layout, hidden = narrator.layout, _left_out(found.chain)
+def _chain(found: Explanation, formatter: EventFormatter) -> str:
+    layout, hidden = formatter.layout, _left_out(found.chain)
     several = len({entry.sid for entry in found.chain}) > 1
     text, sid, skipping = [], None, False
     for entry in found.chain:
@@ -99,10 +99,10 @@ def _chain(found: Explanation, narrator: Narrator) -> str:
             skipping = True
             continue
         if several and entry.sid != sid:
-            narrator.announce(f"session {word(sid := entry.sid)}")
+            formatter.announce(f"session {word(sid := entry.sid)}")
         if isinstance(entry.event, ev.AgentAction | ev.AgentOutput):
-            narrator.place(entry.event.turn_id, entry.thread)
-        text.append(narrator.tell(entry.event, entry.verdict))
+            formatter.place(entry.event.turn_id, entry.thread)
+        text.append(formatter.format(entry.event, entry.verdict))
         if entry.role == "subject" and sum(other.verdict is not None for other in found.chain) > 1:
             text.append(layout.entry("", "detail", "this is the event in question", "bold"))
         elif entry.role in _NOTES:

@@ -9,7 +9,7 @@ from hansard._attribution.verdict import Attribution, Candidate
 from hansard._model import events as ev
 from hansard._queries.view import ActionRecord, View
 from hansard._views.export.text import Line, with_actions
-from hansard._views.spelling import review_phrase, to_json
+from hansard._views.formatting import review_phrase, to_json
 from hansard._views.terminal import safe
 
 MAX_CELL_CHARS = 32_767  # Excel's limit, in UTF-16 units

@@ -6,7 +6,7 @@ from hansard._attribution.verdict import Attribution
 from hansard._model.events import CHAIN_FIELDS, Event
 from hansard._queries.view import View
 from hansard._views.export.text import Line, attribution_json
-from hansard._views.spelling import to_json
+from hansard._views.formatting import to_json
 from hansard._views.transcript import event_json, names_in
 
 HEADER = ""

@@ -7,7 +7,7 @@ from hansard._attribution.verdict import Marker
 from hansard._model.events import Event, Gap, WriterStart
 from hansard._queries.view import ActionRecord, View
 from hansard._views.export.text import Line, attribution_json, with_actions
-from hansard._views.spelling import to_json
+from hansard._views.formatting import to_json
 from hansard._views.transcript import names_in
 
 HEADER = ""

@@ -11,7 +11,7 @@ from hansard._model import events as ev
 from hansard._model.errors import ExportError, UsageError
 from hansard._queries.view import View
 from hansard._views.export.text import Entry, batched, storable, with_actions
-from hansard._views.spelling import to_json
+from hansard._views.formatting import to_json
 from hansard._views.transcript import names_in
 
 Rows = dict[str, list[tuple[object, ...]]]

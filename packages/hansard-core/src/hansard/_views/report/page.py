@@ -20,8 +20,8 @@ from hansard._model.phrases import counted
 from hansard._model.version import __version__
 from hansard._queries.scan import Unreadable
 from hansard._store.layout import folder_name
+from hansard._views.formatting import moment
 from hansard._views.report.reading import SessionData
-from hansard._views.spelling import moment
 from hansard._views.terminal import safe
 
 _STYLES = ("page", "timeline", "details", "paper")

@@ -14,7 +14,7 @@ from hansard._model import events as ev
 from hansard._model.events import Event
 from hansard._model.phrases import quoted
 from hansard._queries.view import View
-from hansard._views.spelling import duration, tamed, to_json
+from hansard._views.formatting import duration, json_safe, result_notes, to_json
 from hansard._views.transcript import names_in
 
 Record = dict[str, Any]
@@ -144,20 +144,6 @@ def _earlier_values(event: Event) -> dict[str, list[str]]:
     return earlier
 
 
-def _result_notes(meta: Mapping[str, Any]) -> list[str]:
-    """Return what a result's `meta` says of whether, where and how often the tool ran."""
-    source, place, attempts = meta.get("answered_by"), meta.get("ran_at"), meta.get("attempts")
-    notes = [
-        source and f"did not run: answered by {_text(source)}",
-        meta.get("cached") and not source and "did not run: answered by cache",  # as older logs have it
-        meta.get("reported") and "reported, not observed",
-        place and ("ran at the provider" if place == "provider" else f"ran elsewhere: {_text(place)}"),
-        type(attempts) is int and attempts > 1 and f"{attempts:,} attempts",
-        meta.get("guard") and f"refused by the guard {_text(meta['guard'])}",
-    ]
-    return [note for note in notes if note]
-
-
 def _plain(event: Event) -> Record:
     cls, stored = type(event), vars(event)
     record: Record = {"id": event.id, "type": event.type, "at": int(event.at * 1000)}
@@ -170,8 +156,8 @@ def _plain(event: Event) -> Record:
         record["outcome"] = _pairs(outcome)
     if isinstance(event, ev.AgentActionResult) and event.duration_ms is not None:
         record["took"] = duration(event.duration_ms)
-    if isinstance(event, ev.AgentActionResult) and (notes := _result_notes(event.meta or {})):
-        record["notes"] = notes
+    if isinstance(event, ev.AgentActionResult) and (notes := result_notes(event.meta or {})):
+        record["notes"] = [*notes.values()]
     if isinstance(event, ev.Hold) and event.releases:
         record["type"] = "release"
     if _is_routine(event):
@@ -235,5 +221,5 @@ def _text(value: object) -> str:
     text = to_json(value, readable=True)
     if len(text) not in _INDENTED_LENGTHS:
         return text
-    indented = _indented(tamed(value))
+    indented = _indented(json_safe(value))
     return indented if len(indented) < 3 * len(text) else text  # or deep nesting would be mostly spaces

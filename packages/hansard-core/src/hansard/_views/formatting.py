@@ -1,7 +1,7 @@
-"""Spells any value that a log can hold, as strict JSON or as a short piece of text."""
+"""This module writes any value that a log can hold, as strict JSON or as a short piece of text."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from json import JSONEncoder
 from math import isfinite
@@ -27,18 +27,18 @@ def to_json(value: object, *, readable: bool = False) -> str:
     try:
         return encode(value)
     except (ValueError, RecursionError):
-        return encode(tamed(value))
+        return encode(json_safe(value))
 
 
-def tamed(value: Any, depth: int = _MAX_DEPTH) -> Any:
+def json_safe(value: Any, depth: int = _MAX_DEPTH) -> Any:
     """`value` with text in place of numbers too large for a float, and of what is nested too deeply to write."""
     if not isinstance(value, dict | list | tuple):
         return str(value) if isinstance(value, float) and not isfinite(value) else value
     if not depth:
         return "[nested too deeply to show]"
     if isinstance(value, dict):
-        return {name: tamed(member, depth - 1) for name, member in value.items()}
-    return [tamed(item, depth - 1) for item in value]
+        return {name: json_safe(member, depth - 1) for name, member in value.items()}
+    return [json_safe(item, depth - 1) for item in value]
 
 
 def shortened(value: object, limit: int) -> str:
@@ -72,6 +72,20 @@ def review_phrase(review: ReviewNote, markers: Sequence[str], name: Callable[[st
     doubts = [text for marker, text in _APPROVAL_DOUBTS.items() if applies and marker in markers]
     doubts += ["as the altered log has it"] * (Marker.ALTERED in markers)
     return ", ".join([f"{word(review.decision)} by {name(review.user_id)}", *doubts])
+
+
+def result_notes(meta: Mapping[str, Any]) -> dict[str, str]:
+    """Return in words what a result's `meta` says of whether, where and how often the tool ran, by its key."""
+    source, place, attempts = meta.get("answered_by"), meta.get("ran_at"), meta.get("attempts")
+    notes = {
+        "answered_by": source and f"did not run: answered by {word(str(source))}",
+        "cached": meta.get("cached") and not source and "did not run: answered by cache",  # as format 3 logs have it
+        "reported": meta.get("reported") and "reported, not observed",
+        "ran_at": place and ("ran at the provider" if place == "provider" else f"ran elsewhere: {word(str(place))}"),
+        "attempts": type(attempts) is int and attempts > 1 and f"{attempts:,} attempts",
+        "guard": meta.get("guard") and f"refused by the guard {word(str(meta['guard']))}",
+    }
+    return {key: note for key, note in notes.items() if note}
 
 
 def moment(at: float) -> str:

@@ -1,4 +1,4 @@
-"""Turns events into the lines of a transcript, one event at a time."""
+"""This module turns events into the lines of a transcript, one event at a time."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from hansard._model import events as ev
 from hansard._model.events import ENVELOPE, Event
 from hansard._model.people import with_names
 from hansard._model.phrases import counted, quoted, series
+from hansard._views.formatting import arguments, duration, result_notes, review_phrase, shortened, word
 from hansard._views.layout import Layout
-from hansard._views.spelling import arguments, duration, review_phrase, shortened, word
 
 _ARGUMENT_CHARS = 100
 _RESULT_CHARS = 70
@@ -23,8 +23,8 @@ _REMEMBERED_VERDICTS = 512
 _ALTERED = "fails the hash chain, so anyone may have written it"
 
 
-class Narrator:
-    """Remembers only what ties an event to earlier ones: names of actions, and threads.
+class EventFormatter:
+    """An EventFormatter remembers only what ties an event to earlier ones: names of actions, and threads.
 
     `names` says what people are called, and `unfinished` holds the actions that get no result.
     Values are cut at `limit` characters if that is given, and otherwise to what suits a glance. With `sources`, values
@@ -54,10 +54,10 @@ class Narrator:
         self._last_action = ""
         self._previous: type[Event] = ev.Message
 
-    def tell(self, event: Event, verdict: Attribution | None = None) -> str:
+    def format(self, event: Event, verdict: Attribution | None = None) -> str:
         """The lines for an event, which may be none."""
         kind, thread, time = type(event), self._thread, self.layout.clock(event.at)
-        text = _TELLERS[kind](self, event, time)
+        text = _FORMATTERS[kind](self, event, time)
         if event.altered and not any(change["altered"] for change in event.corrections):
             text = (text or self._unknown(event, time)) + self._entry(
                 "", "warning", f"altered: this line {_ALTERED}", "red"
@@ -80,7 +80,7 @@ class Narrator:
         return "\n" + text if kind is ev.Message and previous is not kind else text
 
     def verdict(self, verdict: Attribution) -> str:
-        """Who caused it, how that is known and the confidence; then the lead, reviews and warnings."""
+        """Who caused it and how that is known; then the lead, reviews and warnings."""
         text = self._statement(verdict)
         if lead := verdict.lead:
             text += self._entry("", "detail", f"lead (a hint): {self._name(lead.user_id)}. {lead.evidence}", "cyan")
@@ -99,7 +99,7 @@ class Narrator:
     def pass_over(self, event: Event) -> None:
         """Take note of an event that is not to be told, since a later one may refer to it."""
         thread = self._thread
-        _TELLERS[type(event)](self, event, "")
+        _FORMATTERS[type(event)](self, event, "")
         self._thread = thread
 
     def place(self, turn_id: str, thread: str | None) -> None:
@@ -116,13 +116,12 @@ class Narrator:
         return short if short.isidentifier() else word(short)
 
     def _statement(self, verdict: Attribution) -> str:
-        key = (verdict.people, verdict.relation, verdict.missing, verdict.guessed, verdict.how, verdict.confidence)
+        key = (verdict.people, verdict.relation, verdict.missing, verdict.guessed, verdict.how)
         if (lines := self._verdicts.get(key)) is None:
             if len(self._verdicts) > _REMEMBERED_VERDICTS:
                 self._verdicts.clear()
             colour = "red" if verdict.altered else "yellow" if verdict.uncertain else "green"
-            tail = f"{verdict.how}{self.layout.dot}{verdict.confidence}"
-            lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(self._name), colour, tail)
+            lines = self._verdicts[key] = self._entry("", "verdict", verdict.statement(self._name), colour, verdict.how)
         return self.layout.tagged(lines, self.short(verdict.event_id))
 
     def _qualifications(self, verdict: Attribution) -> str:
@@ -208,8 +207,10 @@ class Narrator:
         if event.duration_ms is not None:
             line += f" in {duration(event.duration_ms)}"
         if event.meta and status != "paused":  # a pause holds an adapter's notes for resuming
+            worded = result_notes(event.meta)
             notes = [
-                word(name) if value is True else self._arguments({name: value}) for name, value in event.meta.items()
+                worded.get(name) or (word(name) if value is True else self._arguments({name: value}))
+                for name, value in event.meta.items()
             ]
             line += f" [{', '.join(notes)}]"
         if event.error is not None:
@@ -284,23 +285,23 @@ def _colour_of(status: str) -> str:
     return "dim" if status == "ok" else "red" if status == "error" else "yellow"
 
 
-_TELLERS: dict[type[Event], Callable[[Narrator, Any, str], str]] = {
-    ev.Message: Narrator._message,
-    ev.TurnStart: Narrator._turn_start,
-    ev.TurnEnd: Narrator._turn_end,
-    ev.AgentAction: Narrator._action,
-    ev.AgentActionResult: Narrator._result,
-    ev.AgentOutput: Narrator._output,
-    ev.Review: Narrator._review,
-    ev.Correction: Narrator._correction,
-    ev.ParticipantJoin: Narrator._join,
-    ev.ParticipantLeave: Narrator._leave,
-    ev.Note: Narrator._note,
-    ev.Gap: Narrator._gap,
-    ev.Erasure: Narrator._erasure,
-    ev.Hold: Narrator._hold,
-    ev.WriterStart: Narrator._silent,
-    ev.Restatement: Narrator._silent,
-    ev.WriterEnd: Narrator._writer_end,
-    ev.UnknownEvent: Narrator._unknown,
+_FORMATTERS: dict[type[Event], Callable[[EventFormatter, Any, str], str]] = {
+    ev.Message: EventFormatter._message,
+    ev.TurnStart: EventFormatter._turn_start,
+    ev.TurnEnd: EventFormatter._turn_end,
+    ev.AgentAction: EventFormatter._action,
+    ev.AgentActionResult: EventFormatter._result,
+    ev.AgentOutput: EventFormatter._output,
+    ev.Review: EventFormatter._review,
+    ev.Correction: EventFormatter._correction,
+    ev.ParticipantJoin: EventFormatter._join,
+    ev.ParticipantLeave: EventFormatter._leave,
+    ev.Note: EventFormatter._note,
+    ev.Gap: EventFormatter._gap,
+    ev.Erasure: EventFormatter._erasure,
+    ev.Hold: EventFormatter._hold,
+    ev.WriterStart: EventFormatter._silent,
+    ev.Restatement: EventFormatter._silent,
+    ev.WriterEnd: EventFormatter._writer_end,
+    ev.UnknownEvent: EventFormatter._unknown,
 }
