@@ -1,4 +1,4 @@
-"""What every adapter shares, so that an adapter only translates. docs/adapters.md shows a complete one."""
+"""What every adapter shares, so that an adapter only translates. docs/kit.md shows a complete one."""
 
 from hansard._model.errors import RecordingError
 from hansard._queries.guarding import Guard

@@ -1,6 +1,6 @@
 """The conformance suite: situations that every adapter must attribute in the same way.
 
-Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`. docs/adapters.md has an example.
+Supply a `Driver` for your framework, and call `check` with each of `SCENARIOS`. docs/kit.md has an example.
 """
 
 from hansard.testing._check import check

@@ -24,7 +24,7 @@ Feature = Literal[
     "replicas",
     "guards",
 ]
-"""What a scenario needs that a framework or its driver may not have. docs/adapters.md describes each."""
+"""What a scenario needs that a framework or its driver may not have. docs/kit.md describes each."""
 
 NonAnswer = Literal["outage", "empty_reply", "cut_off"]
 
