@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from uuid import UUID
 
 from langchain_core.messages import AIMessage, BaseMessage
@@ -18,6 +18,8 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import payload
 from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release, start_again
+from hansard_langgraph._senders import FindUser, Senders
+from hansard_langgraph._server import with_recording_thread
 from hansard_langgraph._tool_calls import outcome
 from hansard_langgraph._updates import record_update
 
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 _MAX_HANDED_OVER = 1000
 
 Metadata = dict[str, Any] | None
+T = TypeVar("T")
 
 
 class HansardCallbackHandler(private.BaseHandler):
@@ -36,6 +39,9 @@ class HansardCallbackHandler(private.BaseHandler):
     Say who wrote a message with `additional_kwargs={"hansard_user_id": ...}`. The same key in the config's `metadata`
     names whoever resumes a run, or else the author of the input's last untagged message. `"hansard_scheduled": True`
     there says that a run is the host's own.
+
+    Whoever `user` finds in a run's config, or else whoever LangGraph's server authenticated, outranks all of those,
+    unless that is an account in `trust_tags_from`, which relays other people's words.
 
     A recording failure is logged and later written as a gap, and the agent carries on. With `strict`, a tool that
     cannot be recorded does not run. The keys of the config's `metadata` that are in `record_metadata` go into the log.
@@ -46,6 +52,10 @@ class HansardCallbackHandler(private.BaseHandler):
     # These are read on every event, and the base class's properties are slower.
     ignore_llm = ignore_chat_model = ignore_chain = ignore_agent = False
 
+    def __new__(cls, *args: Any, **options: Any) -> Self:
+        chosen: type = cls
+        return super().__new__(with_recording_thread(chosen) if private.on_server() else chosen)
+
     def __init__(
         self,
         session: Session | ThreadSessions,
@@ -53,11 +63,14 @@ class HansardCallbackHandler(private.BaseHandler):
         strict: bool = False,
         guards: Iterable[Guard] | None = None,
         record_metadata: Iterable[str] = (),
+        user: FindUser | None = None,
+        trust_tags_from: Iterable[str] = (),
     ) -> None:
         self.raise_error = strict or guards is not None
         self._kit = Kit(session, strict=strict, guards=guards, record_metadata=record_metadata)
         self._fence = self._kit.fence
-        self._tree = RunTree(self._kit)
+        self._senders = Senders(self._kit, user, trust_tags_from)
+        self._tree = RunTree(self._kit, self._senders)
         self._kit.find_current_with(self._tree.current_call)
         self._handed_over: Recent[tuple[str | None, str | None], list[Call]] = Recent(_MAX_HANDED_OVER)
 
@@ -95,20 +108,23 @@ class HansardCallbackHandler(private.BaseHandler):
         with self._fence:
             metadata = metadata or {}
             if node := self._tree.running.get(run_id):
-                start_again(node, inputs, metadata)
+                start_again(node, inputs, metadata, self._senders.of(metadata, outermost=parent_run_id is None))
                 return
             parent = self._tree.parent(parent_run_id, inputs, metadata)
-            if parent and (parent.invocation.is_graph or parent.launcher or not private.is_graph(metadata)):
+            if parent and (parent.invocation.owns_chains or parent.launcher or not private.is_graph(metadata)):
                 chain_started(self._tree.child(run_id, parent, metadata), parent, inputs)
             elif private.is_state_update(kwargs.get("name"), metadata):
-                invocation = self._tree.begin(run_id, None, metadata).invocation
-                record_update(invocation.conversation, invocation.speaker, payload(inputs))
+                sender = self._senders.of(metadata, outermost=parent_run_id is None, is_update=True)
+                invocation = self._tree.begin(run_id, None, metadata, sender).invocation
+                invocation.owns_chains = invocation.wraps = True  # a router runs inside it, and brings no message
+                record_update(invocation.conversation, sender, payload(inputs))
             else:
                 is_graph = private.is_graph(metadata)
-                unreported = is_graph and not private.REPORTS_PAUSES and "langgraph_node" not in metadata
+                sender = self._senders.of(metadata, outermost=parent_run_id is None)
+                unreported = is_graph and not private.REPORTS_PAUSES and not sender.nested
                 frame = private.caller() if unreported else None
                 complete = private.with_thread(metadata, frame)
-                node = self._tree.begin(run_id, known_input(inputs), complete, is_graph=is_graph)
+                node = self._tree.begin(run_id, known_input(inputs), complete, sender, is_graph=is_graph)
                 node.frame = frame
                 if node.invocation.resumes:
                     node.invocation.frame = frame or private.caller()
@@ -206,7 +222,7 @@ class HansardCallbackHandler(private.BaseHandler):
     @private.awaitable_as("_on_tool_start_async")
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
         if run_id not in self._tree.running:
-            call, name, args = self._tool_requested(serialized, input_str, run_id, kwargs)
+            call, name, args = self._record(self._tool_requested, serialized, input_str, run_id, kwargs)
             parent = self._tree.running.get(kwargs.get("parent_run_id"))
             try:
                 # An async agent runs a plain function in a thread, and a guard's client may be bound to its loop.
@@ -215,7 +231,7 @@ class HansardCallbackHandler(private.BaseHandler):
                 else:
                     self._kit.start(call, name, args)
             except BaseException as error:
-                self._tool_stopped(call, run_id, error)
+                self._record(self._tool_stopped, call, run_id, error)
                 raise
 
     async def _on_tool_start_async(
@@ -223,11 +239,11 @@ class HansardCallbackHandler(private.BaseHandler):
     ) -> None:
         """Do as `on_tool_start` does, but let the event loop go on while a guard is awaited."""
         if run_id not in self._tree.running:
-            call, name, args = self._tool_requested(serialized, input_str, run_id, kwargs)
+            call, name, args = await self._arecord(self._tool_requested, serialized, input_str, run_id, kwargs)
             try:
                 await self._kit.astart(call, name, args)
             except BaseException as error:
-                self._tool_stopped(call, run_id, error)
+                await self._arecord(self._tool_stopped, call, run_id, error)
                 raise
 
     @private.awaitable_as("_on_tool_end_async")
@@ -274,11 +290,18 @@ class HansardCallbackHandler(private.BaseHandler):
             if (node := self._tree.running.get(event.run_id)) and node.starts:
                 node.invocation.resumed_at = event.checkpoint_id
 
+    def _record(self, work: Callable[..., T], /, *args: Any) -> T:
+        """Do the part of a callback that touches the log. `with_recording_thread` replaces this and `_arecord`."""
+        return work(*args)
+
+    async def _arecord(self, work: Callable[..., T], /, *args: Any) -> T:
+        return work(*args)
+
     def _model_start(
         self, prompt: Sequence[object], run_id: UUID, parent_id: UUID | None, metadata: Mapping[str, Any]
     ) -> None:
         with self._fence:
-            if run_id not in self._tree.running and not private.is_internal_call(metadata):
+            if run_id not in self._tree.running and not self._tree.is_internal_call(parent_id, metadata):
                 node = self._tree.enter(run_id, parent_id, prompt, metadata)
                 node.invocation.model_started(prompt, node)
 

@@ -22,9 +22,8 @@ from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decis
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._replies import Replies
+from hansard_langgraph._senders import Sender
 from hansard_langgraph._tool_calls import ToolCalls
-
-SCHEDULED = "hansard_scheduled"
 
 _MAX_AWAITED = 200
 _CARRY_ON: Command[str] = Command()
@@ -50,7 +49,14 @@ class Invocation:
     """
 
     def __init__(
-        self, kit: Kit, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False, run_id: object = None
+        self,
+        kit: Kit,
+        input: object,
+        metadata: Mapping[str, Any],
+        sender: Sender,
+        *,
+        is_graph: bool = False,
+        run_id: object = None,
     ) -> None:
         self.input, self.is_graph = input, is_graph
         self.conversation = kit.conversation(metadata.get("thread_id"))
@@ -61,6 +67,8 @@ class Invocation:
         self.outer: Invocation | None = None
         self.wraps = False
         """Whether a graph has run inside it, so that its own input is no message."""
+        self.owns_chains = is_graph
+        """Whether every chain that starts inside it is part of it, even one that looks like a graph."""
         self.replies = Replies()
         self.frame: FrameType | None = None
         """The frame of a graph that is resumed, until its first node starts."""
@@ -68,7 +76,7 @@ class Invocation:
         self._stop = private.Stop()
         self._decisions: dict[str | None, list[ResumeDecision]] = {}
         self._links: dict[str, Any] = {"run_id": run_id, "metadata": metadata}
-        self._kit, self._metadata = kit, metadata
+        self._kit, self.metadata = kit, metadata
         self._given = messages.as_sent(payload(input)) if is_graph else None
         self._ended = False
         self._step, self._previous_step = 0, private.NO_CHECKPOINT
@@ -76,14 +84,10 @@ class Invocation:
         self._first_state: object = None
         self._unfinished_nodes: set[str] = set()
         """The nodes of the latest step that have started and not ended well."""
-        # Inside a graph that this handler does not see, the config's speaker did not write the input.
-        self._nested = "langgraph_node" in metadata
-        tag = None if self._nested else metadata.get(USER_ID)
-        self.speaker = None if tag is None else kit.user(tag)
-        self._scheduled = metadata.get(SCHEDULED) is True
+        self._sender, self.speaker, self._nested = sender, sender.speaker, sender.nested
         self._thread: ThreadMemory = self.conversation.state or ThreadMemory()
         self.conversation.state = self._thread
-        self._new = NewMessages(self.conversation, self.speaker, () if self._scheduled else None)
+        self._new = NewMessages(self.conversation, sender, () if sender.scheduled else None)
         self._pending: list[dict[str, Any]] = []
         self._sees_history = self._approves = False
 
@@ -97,7 +101,7 @@ class Invocation:
         earlier = [*outer.earlier, *(outer.calls.run.causes if outer.calls else ())]
         if earlier and self.speaker == outer.speaker:
             doubt = [] if self.speaker else [Voice.unknown("untagged text, which a model may have written")]
-            self._new = NewMessages(self.conversation, self.speaker, [*earlier, *doubt])
+            self._new = NewMessages(self.conversation, self._sender, [*earlier, *doubt])
 
     def open(self) -> ToolCalls:
         """Return the run's calls, opening its turn if need be."""
@@ -184,9 +188,9 @@ class Invocation:
             self.restater.note_request(branch)
         self.open().request(reply, branch)
 
-    def collide(self, input: object, metadata: Mapping[str, Any]) -> None:
+    def collide(self, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
         """Add the people of another run with the same run id, whose callbacks cannot be told from this one's."""
-        run, other = self.open().run, Invocation(self._kit, input, metadata)
+        run, other = self.open().run, Invocation(self._kit, input, metadata, sender)
         other._new.hear_input(payload(input))
         run.add(*other._new.causes)
         run.doubt("two runs shared a run id")
@@ -246,7 +250,9 @@ class Invocation:
 
     def _approver(self, call: Call, message: BaseMessage) -> object:
         resumer = self.open().take_decider(call)
-        return self._new.author(message) or resumer or (self.speaker if self._approves else None)
+        if self._sender.authenticated and not self._sender.relay:
+            return resumer or (self.speaker if self._approves else None)
+        return self._new.author(message, given=self._approves) or resumer or (self.speaker if self._approves else None)
 
     def _open(self, state: Sequence[object]) -> ToolCalls:
         self._end_unread_stream(state)
@@ -301,7 +307,7 @@ class Invocation:
         history = self._sees_history
         run = conversation.begin(
             [*earlier, *own],
-            unprompted=self._scheduled,
+            unprompted=self._sender.scheduled,
             history=history,
             carry=checkpointed,
             after=after,
@@ -332,7 +338,7 @@ class Invocation:
         run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
         if new.behind and (self._stop.interrupts or not given):  # otherwise decisions are placed as tools start
             self.restater, self._decisions = Restater(run, self._stop), given
-        moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self._metadata)
+        moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self.metadata)
         self._hear_resumed(run, state, moved=moved)
         with self._kit.fence:
             run.open_turn()

@@ -10,7 +10,9 @@ from hansard import UNKNOWN
 from hansard.kit import Cause, Conversation, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
+from hansard_langgraph import _provider as provider
 from hansard_langgraph._messages import USER_ID, Payload, is_human, key_of, text_of
+from hansard_langgraph._senders import Sender
 
 _RECORDED = "hansard_recorded"
 _MAX_UNLOGGED = 2000
@@ -21,11 +23,11 @@ _PROMPT_START = 8
 class NewMessages:
     """Collects one run's `causes`. Wherever it is unsure, it adds a candidate.
 
-    `speaker` is whom the run's config names. Where `prompts` is not None, the input's untagged text is the host's or a
-    model's and no person's, and `prompts` are the causes that stand in for it.
+    Where `prompts` is not None, the input's untagged text is the host's or a model's and no person's, and `prompts`
+    are the causes that stand in for it.
     """
 
-    def __init__(self, conversation: Conversation, speaker: str | None, prompts: Sequence[Cause] | None) -> None:
+    def __init__(self, conversation: Conversation, sender: Sender, prompts: Sequence[Cause] | None) -> None:
         self.causes: dict[Cause, None] = {}
         self.resent = False
         """Whether the input brought earlier messages besides the new ones."""
@@ -34,7 +36,9 @@ class NewMessages:
         self.has_blocks = False
         """Whether a message that is not plain text has been met, which may be an answer to the provider."""
         self._conversation, self._kit = conversation, conversation.kit
-        self._speaker, self._prompts = speaker, prompts
+        self._sender, self._speaker, self._prompts = sender, sender.speaker, prompts
+        self._authenticated = sender.speaker if sender.authenticated and not sender.relay and prompts is None else None
+        """The authenticated person whose input this is, whatever its tags say."""
         self._seen: dict[str | None, str] = {}
         self._texts: set[str] = set()
         self._answered: str | None = None
@@ -83,6 +87,12 @@ class NewMessages:
             self._hear_fresh(fresh, ids, resent=resent, replaced=replaced, named=not given.is_history)
         if given.rest is not None and (given.is_history or not (fresh or worked_on)):
             self.hear_words(given.rest)
+        # Whoever sends a model's message, a tool's result or other people's words steers the run with them.
+        unnamed = self._authenticated and given.messages and not self.has_spoken(self._authenticated)
+        if unnamed and not (tail and all(map(provider.only_answers_provider, tail))):
+            self.add(
+                [self._conversation.hear(self._authenticated, "[sent the run's input]", meta={"placeholder": True})]
+            )
 
     def hear_words(self, value: object) -> None:
         """Record an input that is no message, such as a string or a form's fields."""
@@ -229,16 +239,38 @@ class NewMessages:
 
     def _authors(self, fresh: list[BaseMessage], *, named: bool) -> list[str | None]:
         """Return each author. The config's speaker wrote the newest untagged message, unless a later one is theirs."""
+        if self._authenticated and named:
+            return [self._authenticated_author(message, is_last=message is fresh[0]) for message in fresh]
         speaker = self._speaker if named and self._prompts is None else None
         authors = []
         for message in fresh:
             if speaker and message.additional_kwargs.get(USER_ID) is None and not private.was_merged(message):
                 author: str | None = speaker
             else:
-                author = self.author(message)
+                author = self.author(message, given=True)
             speaker = None if author == speaker else speaker
             authors.append(author)
         return authors
+
+    def _authenticated_author(self, message: BaseMessage, *, is_last: bool) -> str | None:
+        """Return who wrote a message that an authenticated person sends. Any but the last may be an earlier run's."""
+        if private.was_merged(message):
+            return UNKNOWN
+        if is_last:
+            return self._authenticated
+        if (voice := self._logged(message)) and not voice.answered:
+            return voice.user_id
+        own = self._sender.served or self._kit.user(message.additional_kwargs.get(USER_ID)) == self._authenticated
+        return self._authenticated if own else UNKNOWN
+
+    def _logged(self, message: BaseMessage) -> Voice | None:
+        """Find a message in the log by its id and words, or by its tag and words if it has no lasting id."""
+        recognise, key, text = self._conversation.recognise, key_of(message), text_of(message)
+        voice = recognise(key=key, text=text) if key else None
+        if voice or messages.has_lasting_id(message):
+            return voice
+        tag = message.additional_kwargs.get(USER_ID)
+        return recognise(user=None if tag is None else self._kit.user(tag), text=text)
 
     def _sent_before(self, message: BaseMessage, author: str | None, *, is_last: bool, recall: bool) -> Voice | None:
         recognise, text = self._conversation.recognise, text_of(message)
@@ -335,17 +367,27 @@ class NewMessages:
         restated: bool = False,
     ) -> Voice:
         meta = {}
-        if author == UNKNOWN and (tag := message.additional_kwargs.get(USER_ID)) not in (None, UNKNOWN):
+        if (tag := message.additional_kwargs.get(USER_ID)) not in (None, UNKNOWN) and (
+            author == UNKNOWN or (self._sender.authenticated and self._kit.user(tag) != author)
+        ):
             meta["unusable_tag"] = tag
         key = key_of(message) if messages.has_lasting_id(message) else state_id or key_of(message)
         return self._conversation.hear(
             author, text_of(message), key=key, meta=meta or None, again=True, answered=answered, restated=restated
         )
 
-    def author(self, message: BaseMessage) -> str | None:
-        """Return who wrote a message: None if nothing says, and UNKNOWN if its tag cannot be trusted."""
+    def author(self, message: BaseMessage, *, given: bool = False) -> str | None:
+        """Return who wrote a message: None if nothing says, and UNKNOWN if its tag cannot be trusted.
+
+        Where callers are authenticated, the state still holds whatever tags they sent. So only the log names an
+        author, except of a new message that a relay has `given`.
+        """
         if private.was_merged(message):
             return UNKNOWN
+        if self._sender.authenticated and not (given and self._sender.relay):
+            if message.additional_kwargs.get(USER_ID) is None:
+                return None
+            return voice.user_id if (voice := self._logged(message)) else UNKNOWN
         if (tag := message.additional_kwargs.get(USER_ID)) is not None:
             return self._kit.user(tag)
         user = self._kit.resolve_user("langgraph", message)

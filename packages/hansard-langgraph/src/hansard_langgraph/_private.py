@@ -7,6 +7,7 @@ say which object calls them, so several readers look at the calling frame. None 
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
@@ -14,11 +15,14 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.constants import START
 from langgraph.pregel import Pregel
 from langgraph.types import Interrupt
 from pydantic import BaseModel
+
+from hansard import UNKNOWN
 
 REPORTS_PAUSES = find_spec("langgraph.callbacks") is not None
 """Whether LangGraph has `on_interrupt` and `on_resume`, and marks a graph's metadata. Version 1.1 does neither."""
@@ -46,6 +50,9 @@ _NODE_CLASSES: tuple[tuple[NodeKind, str, str], ...] = (
 """A graph that uses one of these has imported it, so the adapter need not."""
 _MAX_FRAMES = 16
 
+waiting_caller: ContextVar[FrameType | None] = ContextVar("waiting_caller", default=None)
+"""What `caller` gave for a callback that was then moved to another thread."""
+
 
 @cache
 def warn(lost: str, effect: str) -> None:
@@ -56,6 +63,8 @@ def warn(lost: str, effect: str) -> None:
 
 def caller() -> FrameType | None:
     """Return the frame of the runnable that reports the current callback: the first outside LangChain's dispatch."""
+    if waiting := waiting_caller.get():
+        return waiting
     frame: FrameType | None = sys._getframe(1)
     dispatched = False
     for _ in range(_MAX_FRAMES):
@@ -77,13 +86,48 @@ def awaitable_as(coroutine_name: str) -> Callable[[Any], Any]:
 
     def decorate(plain: Any) -> property:
         def choose(handler: object) -> Any:
-            if sys._getframe(1).f_code.co_name == "_ahandle_event_for_handler":
+            if may_be_awaited():
                 return getattr(handler, coroutine_name)
             return plain.__get__(handler)
 
         return property(choose, doc=plain.__doc__)
 
     return decorate
+
+
+def may_be_awaited() -> bool:
+    """Return whether it is LangChain's async dispatch that reads the property which calls this."""
+    return sys._getframe(2).f_code.co_name == "_ahandle_event_for_handler"
+
+
+def run_config(metadata: Mapping[str, Any]) -> RunnableConfig:
+    """Return the config of the runnable that is starting. A model that is called by itself shows only its metadata."""
+    frame = caller()
+    config: Any = frame.f_locals.get("config") if frame else None
+    return ensure_config(config if isinstance(config, dict) else {"metadata": dict(metadata)})  # type: ignore[arg-type]
+
+
+def on_server() -> bool:
+    """Return whether this process is LangGraph's server, which is loaded before the graphs that it serves."""
+    return "langgraph_api" in sys.modules
+
+
+def is_server_run(metadata: Mapping[str, Any]) -> bool:
+    """Return whether the server started a run for a client, who cannot remove this mark."""
+    return "langgraph_api_version" in metadata
+
+
+def server_user() -> object:
+    """Return whom the server authenticated for the current run or request, or None if it authenticates nobody.
+
+    The config has the user too, but a client that updates a thread's state can write any key of it.
+    """
+    try:
+        context = sys.modules["langgraph_api.utils"].get_auth_ctx()
+        return (context.user.identity or None) if context else None
+    except (KeyError, AttributeError, NotImplementedError):
+        warn("whom the server authenticated", "runs are UNKNOWN's")
+        return UNKNOWN
 
 
 def is_graph(metadata: Mapping[str, Any]) -> bool:

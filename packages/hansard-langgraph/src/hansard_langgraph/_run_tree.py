@@ -19,6 +19,7 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import USER_ID, payload
+from hansard_langgraph._senders import Sender, Senders
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
@@ -51,18 +52,20 @@ class RunNode(Branch):
 class RunTree:
     """The tree holds the nodes that are `running` by run id, and finds the parent of each one that starts."""
 
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
+    def __init__(self, kit: Kit, senders: Senders) -> None:
+        self._kit, self._senders = kit, senders
         self.running: dict[UUID | None, RunNode] = {}
         self._ended: WeakKeyDictionary[UUID, RunNode] = WeakKeyDictionary()
         """Nodes that may have left work in the background, whose config keeps the run id alive."""
         self._invocations = 0
 
-    def begin(self, run_id: UUID, input: object, metadata: Mapping[str, Any], *, is_graph: bool = False) -> RunNode:
+    def begin(
+        self, run_id: UUID, input: object, metadata: Mapping[str, Any], sender: Sender, *, is_graph: bool = False
+    ) -> RunNode:
         """Add the outermost runnable of a new invocation."""
         for stale in list(islice(self.running, max(len(self.running) - _MAX_RUNNING, 0))):
             del self.running[stale]
-        invocation = Invocation(self._kit, input, metadata, is_graph=is_graph, run_id=run_id)
+        invocation = Invocation(self._kit, input, metadata, sender, is_graph=is_graph, run_id=run_id)
         self._invocations += 1
         node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1, number=self._invocations)
         return node
@@ -94,6 +97,13 @@ class RunTree:
         """Return the tool call that the calling code is in."""
         return node.launcher if (node := self.current()) else None
 
+    def is_internal_call(self, parent_id: UUID | None, metadata: Mapping[str, Any]) -> bool:
+        """Return whether a model call is middleware's own. A mark that the whole run has may be a client's."""
+        if not private.is_internal_call(metadata):
+            return False
+        parent = self.running.get(parent_id)
+        return not (parent and parent.invocation.is_graph and private.is_internal_call(parent.invocation.metadata))
+
     def child(self, run_id: UUID, parent: RunNode, metadata: Mapping[str, Any]) -> RunNode:
         """Add a runnable that starts inside `parent`."""
         node = RunNode(metadata, parent.launcher, parent.invocation, parent, kind=parent.kind, number=parent.number)
@@ -106,7 +116,7 @@ class RunTree:
         """Add a model, tool or retriever, which begins an invocation if it has no parent."""
         parent = self.parent(parent_id, input, metadata)
         if parent is None:
-            return self.begin(run_id, input, metadata)
+            return self.begin(run_id, input, metadata, self._senders.of(metadata, outermost=parent_id is None))
         _note_work(parent)
         return self.child(run_id, parent, metadata)
 
@@ -147,12 +157,12 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
     parent.has_children = True
 
 
-def start_again(node: RunNode, input: object, metadata: Mapping[str, Any]) -> None:
+def start_again(node: RunNode, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
     """Count a second start. A handler that is both bound and passed gets one, and a caller can reuse a run id."""
     if node.starts:
         node.starts += 1
         if known_input(input) is not node.invocation.input or metadata != node.metadata:
-            node.invocation.collide(input, metadata)
+            node.invocation.collide(input, metadata, sender)
 
 
 def _note_work(node: RunNode | None) -> None:

@@ -8,14 +8,16 @@ from hansard.kit import Conversation, Run
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._messages import Payload
 from hansard_langgraph._new_messages import NewMessages
+from hansard_langgraph._senders import Sender
 
 
-def record_update(conversation: Conversation, editor: str | None, values: Payload) -> None:
+def record_update(conversation: Conversation, sender: Sender, values: Payload) -> None:
     """Record an update as a turn that ends `paused`, so that the thread's next run inherits it in any process."""
+    editor = sender.speaker
     changed = list(messages.newest_first(values.messages))[::-1]
     unfinished = conversation.unfinished()
     step = (conversation.last_meta() or {}).get("step")
-    new = NewMessages(conversation, editor, None)
+    new = NewMessages(conversation, sender, None)
     if changed and messages.is_human(changed[-1]):
         new.hear_input(Payload(values.messages))
     if not new.causes or values.rest is not None:

@@ -47,6 +47,14 @@ class Fence:
             self.writer = writer if self._depth else self.writer
             self._lock.release()
 
+    def is_held_here(self) -> bool:
+        """Return whether the calling thread is inside the block."""
+        if not self._lock.acquire(blocking=False):
+            return False
+        held = self._depth > 0
+        self._lock.release()
+        return held
+
     def _report(self, error: Exception) -> None:
         self.failures += 1
         expected = isinstance(error, WriterError)  # which the writer has counted already

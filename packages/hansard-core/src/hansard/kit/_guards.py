@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,7 +23,7 @@ from hansard._recorder.session import Session
 from hansard._store.chain import find_keys
 from hansard._store.layout import StoredSession
 from hansard.kit._recent import Recent
-from hansard.kit._values import as_logged
+from hansard.kit._values import as_logged, under_asyncio
 
 MAX_DIGESTS = 10_000
 
@@ -95,7 +96,8 @@ class Guards:
         if call is None:
             return Refused(tool, name_of(guards[0]), "Hansard could not record it")
         try:
-            request = self.request(call)
+            on_loop = not block and under_asyncio()  # where reading the log would hold up other runs
+            request = await asyncio.to_thread(self.request, call) if on_loop else self.request(call)
         except Exception as error:
             _logger.exception("Hansard could not read who asked for %s, so it is refused", tool)
             return Refused(
