@@ -62,7 +62,9 @@ class Session:
         if meta is not None:
             data["meta"] = arguments.mapping("meta", meta)
         id = new_id("m")
-        ids = {"user_id": user, **self._event_writer.host_ids(thread=thread, external_id=external_id)}
+        ids: Fields = {"user_id": user}
+        if thread is not None or external_id is not None:
+            ids |= self._event_writer.host_ids(thread=thread, external_id=external_id)
         if meta and meta.get("history") is True:  # the kit must know this even once `meta` is erased
             ids["history"] = True
         self._event_writer.write(id, "message", ids | _ids if _ids else ids, data)
@@ -88,9 +90,9 @@ class Session:
                 raise TypeError(f"history must be True, False or None, not {type(history).__name__}")
             ids["history"] = history
         data: Fields | None = None if meta is None else {"meta": arguments.mapping("meta", meta)}
-        self._event_writer.write(
-            id, "turn.start", ids | self._event_writer.host_ids(thread=thread) | (_ids or {}), data
-        )
+        if thread is not None:
+            ids |= self._event_writer.host_ids(thread=thread)
+        self._event_writer.write(id, "turn.start", ids | _ids if _ids else ids, data)
         return Turn(self._event_writer, id)
 
     def review(

@@ -103,17 +103,27 @@ def linker(key: bytes | None) -> Link:
     return link
 
 
-def with_content(head: bytes, content: bytes) -> bytes:
-    """Make a body from the members that outlive erasure, a new salt, and the members that erasure removes."""
-    return b'%b%b%b",%b' % (head, _SALT, os.urandom(_SALT_BYTES).hex().encode(), content)
+def next_line(previous: bytes, head: bytes, content: bytes, link: Link) -> tuple[bytes, bytes]:
+    """Return the line that follows the `h` in `previous`, and its own `h`.
+
+    `head` has the members that outlive erasure. `content` has any that erasure removes, and gets a new salt.
+    """
+    body = covered = head
+    if content:
+        salted = b"".join((os.urandom(_SALT_BYTES).hex().encode(), b'",', content))
+        body, covered = b"".join((head, _SALT, salted)), _with_digest(head, salted)
+    digest = link(previous + covered)
+    return join_line(body, digest), digest
 
 
 def erased_body(body: bytes) -> bytes:
     """Return a body with a digest in place of its salt and content. One that has no salt is returned as it is."""
-    head, salted, rest = body.partition(_SALT)
-    if salted and head.startswith(_FORMAT_4):
-        return b'%b%b%b"' % (head, _ERASED, sha256(rest).hexdigest().encode())
-    return body
+    head, has_salt, salted = body.partition(_SALT)
+    return _with_digest(head, salted) if has_salt and head.startswith(_FORMAT_4) else body
+
+
+def _with_digest(head: bytes, salted: bytes) -> bytes:
+    return b"".join((head, _ERASED, sha256(salted).hexdigest().encode(), b'"'))
 
 
 def erased_line(line: bytes) -> bytes:

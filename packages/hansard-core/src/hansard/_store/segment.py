@@ -13,7 +13,7 @@ from hansard._model import platform
 from hansard._model.events import FORMAT
 from hansard._model.ids import new_id
 from hansard._model.times import timestamp
-from hansard._store.chain import Link, erased_body, join_line, with_content
+from hansard._store.chain import Link, next_line
 from hansard._store.layout import SUFFIX
 from hansard._store.mirror import Mirror
 
@@ -63,7 +63,8 @@ class Segment:
     ) -> None:
         self.id = new_id("w")
         self.path = folder / f"{self.id}{SUFFIX}"
-        self._sid, self._link, self._clock, self._mirror, self._fsync = sid, link, clock, mirror, fsync
+        self._link, self._clock, self._mirror, self._fsync = link, clock, mirror, fsync
+        self._opening = _to_json({"v": FORMAT, "sid": sid, "w": self.id})[:-1]  # the same on every line
         self._began = clock()
         self._tail = self._attempted = _Tail()
         self._settled_id = ""
@@ -83,22 +84,12 @@ class Segment:
         """Write one line, whole or not at all. `data` is its content: an encoded JSON object, or empty."""
         before = self._tail
         seq = before.seq + 1
-        fields = {
-            "v": FORMAT,
-            "sid": self._sid,
-            "w": self.id,
-            "seq": seq,
-            "id": id,
-            "ts": timestamp(),
-            "mono": round((self._clock() - self._began) * 1e6) / 1e6,
-            "type": type,
-            **ids,
-        }
-        body = _to_json(fields).encode()[:-1]
-        if data:
-            body = b"%b,%b" % (body, data[1:-1]) if type in _WITHOUT_CONTENT else with_content(body, data[1:-1])
-        digest = self._link(before.digest + erased_body(body))
-        line = join_line(body, digest)
+        mono = round((self._clock() - self._began) * 1e6) / 1e6
+        fields = _to_json({"seq": seq, "id": id, "ts": timestamp(), "mono": mono, "type": type, **ids})
+        head, content = f"{self._opening},{fields[1:-1]}".encode(), data[1:-1]
+        if content and type in _WITHOUT_CONTENT:
+            head, content = b",".join((head, content)), b""
+        line, digest = next_line(before.digest, head, content, self._link)
         try:
             self._check_file(before.file_size)
             self._write(line, before, _Tail(seq, id, type, digest, before.file_size + len(line)))

@@ -97,24 +97,21 @@ class Writer:
             self.lose(reason)
             raise WriterError(f"cannot write an event to the log in {self._folder}: {reason}") from error
         try:
-            self._append_encoded(id, type, ids, encoded)
+            with self._locked():
+                if self._close_reason:
+                    raise SessionClosedError(f"the session in {self._folder} is closed: open it again to record more")
+                if self._writing:  # a signal handler or a finalizer has interrupted this thread's own write
+                    self._append_aside(id, type, ids, encoded)
+                    return
+                try:
+                    self._write(lambda segment: segment.append(id, type, ids, encoded), events=1)
+                except SegmentClosedError:
+                    self._append_aside(id, type, ids, encoded)
+                finally:
+                    if self._close_reason or sys.is_finalizing():  # nothing else would end a segment that just began
+                        self.end_segment(self._close_reason or "exit")
         finally:
             self._note_use()
-
-    def _append_encoded(self, id: str, type: str, ids: Fields, encoded: bytes) -> None:
-        with self._locked():
-            if self._close_reason:
-                raise SessionClosedError(f"the session in {self._folder} is closed: open it again to record more")
-            if self._writing:  # a signal handler or a finalizer has interrupted this thread's own write
-                self._append_aside(id, type, ids, encoded)
-                return
-            try:
-                self._write(lambda segment: segment.append(id, type, ids, encoded), events=1)
-            except SegmentClosedError:
-                self._append_aside(id, type, ids, encoded)
-            finally:
-                if self._close_reason or sys.is_finalizing():  # nothing else would end a segment that began just now
-                    self.end_segment(self._close_reason or "exit")
 
     def lose(self, reason: str, events: int = 1) -> None:
         """Count events that will never be written. The next write reports them, or this call if there can be none."""

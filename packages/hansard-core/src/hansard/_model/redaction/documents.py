@@ -77,6 +77,8 @@ def _unescaped(text: str, quote: str) -> str:
 def secrets(text: str, hits: list[Hit], name_of: NameOf) -> list[Span]:
     """Find the secrets in the records, tables and blocks around some triggers."""
     hits = sorted((hit for hit in hits if _is_telling(text, hit, name_of)), key=lambda hit: hit[0])
+    if not hits:
+        return []
     spans = _secrets(text, hits, name_of)
     by_line: dict[tuple[int, int], list[Hit]] = defaultdict(list)
     first = last = 0

@@ -1,11 +1,7 @@
 """Running the rules over texts."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Collection
-from functools import lru_cache
-from itertools import accumulate
-from typing import Any
 
 from hansard._model.redaction import assignments, commands, documents, token_formats
 from hansard._model.redaction.heuristics import LOOK
@@ -24,10 +20,6 @@ from hansard._model.redaction.scanner import END, Hit, Rule, Scanner, Span
 
 _EDGE = 96
 """A trigger this near either end of a secret may be the secret's own prefix, or the name of the next one."""
-_LONG = 1000
-"""A text of this length is scanned by itself. Shorter ones are first scanned together, which passes over most."""
-_RECURRING = 48
-"""An event with less text than this, such as a bare status, is likely to come again."""
 
 RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
 _WORDS = (*commands.PROGRAMS, *DECLARING_WORDS)
@@ -57,10 +49,18 @@ class Finder:
 
     def examine(self, texts: Collection[str]) -> dict[str, list[Span]]:
         """Return the secrets of each text that holds any, and an empty list for each that may name another's."""
-        # A user's pattern may depend on where a text starts and ends, so each text is then scanned by itself.
+        distinct = set(texts)
+        hits, known = _SCANNER.hits(distinct), self._known.current()
+        if self._patterns or self._keys:  # These may match anywhere, and depend on where a text starts and ends.
+            hits = {text: hits.get(text, []) for text in distinct}
+        elif known:
+            joined = END.join(distinct)
+            for value in known:
+                if value in joined:
+                    hits = {text: [] for text in distinct if value in text} | hits
         found = {}
-        for text in set(texts) if self._patterns or self._keys else self._candidates(texts):
-            if (spans := self.spans(text)) or self._may_name_another(text[-LOOK:]):
+        for text in hits:
+            if (spans := self._spans(text, hits[text])) or self._may_name_another(text[-LOOK:]):
                 found[text] = spans
         return found
 
@@ -70,24 +70,11 @@ class Finder:
             return True
         return bool((self._keys or _STEM.search(lower[-56:])) and self.name_of_key(text))
 
-    def _candidates(self, texts: Collection[str]) -> list[str]:
-        """Return the texts that are long, or hold a trigger or a known value."""
-        short: list[str] = []
-        long: list[str] = []
-        for text in set(texts):
-            (short if len(text) < _LONG else long).append(text)
-        joined = END.join(short)
-        places: list[Any] = [] if len(joined) < _RECURRING and _has_no_trigger(joined) else _SCANNER.hits(joined)
-        if known := self._known.current():
-            places += occurrences(joined, known)
-        if not places:
-            return long
-        ends = list(accumulate(len(text) + 1 for text in short))
-        return long + [short[index] for index in {bisect_right(ends, place[0]) for place in places}]
-
     def spans(self, text: str) -> list[Span]:
         """Return the secrets in a text, in order and with overlapping ones joined."""
-        hits = _SCANNER.hits(text)
+        return self._spans(text, _SCANNER.hits({text}).get(text, []))
+
+    def _spans(self, text: str, hits: list[Hit]) -> list[Span]:
         if self._keys:
             hits += ((*key.span(), rule) for key in self._keys.finditer(text) for rule in _OWN_KEY_RULES)
         found = occurrences(text, self._known.current())
@@ -111,11 +98,6 @@ class KnownValueFinder(Finder):
 
     def spans(self, text: str) -> list[Span]:
         return _joined(occurrences(text, self._known.current()))
-
-
-@lru_cache(maxsize=64)
-def _has_no_trigger(text: str) -> bool:
-    return not _SCANNER.hits(text)
 
 
 def _found(text: str, hits: list[Hit]) -> list[Span]:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from hansard._model.errors import UsageError
@@ -71,7 +71,8 @@ class Redactor:
         optional = {kind: re.compile(_OPTIONAL[kind]) for kind in sorted(self.optional)}
         known = known_values.KnownValues(self._log_key, environment=self._is_on)
         kind = finder.Finder if self._uses_rules else finder.KnownValueFinder
-        return partial(structured.redact, kind(optional | self._patterns, self._keys, known))
+        rules = kind(optional | self._patterns, self._keys, known)
+        return lambda copy: structured.redact(rules, copy)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Redactor, (self.optional, self._patterns, self._keys)

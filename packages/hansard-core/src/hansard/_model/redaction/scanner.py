@@ -5,8 +5,10 @@ literal is found from one of its rarer characters, its anchor. There is one patt
 """
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
+from itertools import accumulate
 from typing import NamedTuple
 
 Span = tuple[int, int, str]
@@ -29,8 +31,7 @@ Hit = tuple[int, int, Rule]
 """Where a trigger starts and ends, and its rule."""
 END = "\0"
 
-
-_ANCHORS = "k_-:pcuyfvgb"
+_ANCHORS = "vkxgpybu:cif/"
 """The characters to find a trigger from, best first. Each one that is used costs a pass over the text."""
 _BLOCK = 2**17
 """How much text one search reads. `re` holds the interpreter's lock, so other threads run only between searches."""
@@ -53,23 +54,36 @@ class Scanner:
         for (trigger, at), options in follows.items():
             branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{'|'.join(options)})"))
         self._searches = [
-            re.compile((re.escape(anchor) + _tree(rest)).encode()).search for anchor, rest in branches.items()
+            (ord(anchor), re.compile((re.escape(anchor) + _tree(rest)).encode()).search)
+            for anchor, rest in branches.items()
         ]
 
-    def hits(self, text: str) -> list[Hit]:
-        """Return every trigger in a text. One rule's hits of one trigger come in order."""
-        lower = (text + END).encode("ascii", "replace").lower()
-        found: list[Hit] = []
+    def hits(self, texts: Set[str]) -> dict[str, list[Hit]]:
+        """Return the triggers, in order, of each text that has any.
+
+        They are searched together, since starting a search takes longer than reading a short text.
+        """
+        lower = (END.join(texts) + END).encode("ascii", "replace").lower()
+        anchors = []
         for block in range(0, len(lower), _BLOCK):
-            limit = block + _BLOCK + _OVERLAP
-            for search in self._searches:
-                match = search(lower, block, limit)
+            part, limit = lower[block : block + _BLOCK], block + _BLOCK + _OVERLAP
+            for byte, search in self._searches:
+                match = search(lower, block, limit) if byte in part else None
                 while match and (anchor := match.start()) < block + _BLOCK:
-                    for trigger, at, follow, rule in self._by_anchor[lower[anchor : anchor + 2]]:
-                        start, end = anchor - at, anchor - at + len(trigger)
-                        if lower[start:end] == trigger and follow.match(lower, end, limit):
-                            found.append((start, end, rule))
+                    anchors.append(anchor)
                     match = search(lower, anchor + 1, limit)
+        return self._hits_at(anchors, list(texts), lower) if anchors else {}
+
+    def _hits_at(self, anchors: list[int], texts: list[str], lower: bytes) -> dict[str, list[Hit]]:
+        starts = list(accumulate([len(text) + 1 for text in texts], initial=0))
+        found: dict[str, list[Hit]] = {}
+        for anchor in sorted(anchors):
+            index = bisect_right(starts, anchor) - 1
+            first, limit = starts[index], min(starts[index + 1], anchor + _BLOCK + _OVERLAP)
+            for trigger, at, follow, rule in self._by_anchor[lower[anchor : anchor + 2]]:
+                start, end = anchor - at, anchor - at + len(trigger)
+                if lower[start:end] == trigger and follow.match(lower, end, limit):
+                    found.setdefault(texts[index], []).append((start - first, end - first, rule))
         return found
 
 
