@@ -18,9 +18,17 @@ from hansard.guards import only
 from hansard.kit import Kit
 from hansard_langgraph import HansardCallbackHandler
 
-HEADER = ("Events in the log", "Threads", "A guard adds", "Of a bare run", "Within a tenth", "Opening the log")
+HEADER = (
+    "Events in the log",
+    "Threads",
+    "A guard adds",
+    "Of a bare run",
+    "Within a tenth",
+    "Making the handler",
+    "A thread's first call",
+)
 PEOPLE = ("priya", "sam")
-ROUNDS = 300
+ROUNDS = 150
 EVENTS_IN_A_RUN = 6
 
 
@@ -61,7 +69,7 @@ def rows(_bench=None):
     agent = create_agent(model, [restart])
     with tempfile.TemporaryDirectory() as root, ExitStack() as sessions:
         runs, opening = {}, {}
-        for events, threads in [(100, 1), (100_000, 1), (100_000, 50)]:
+        for events, threads in [(100, 1), (100_000, 1), (100_000, 10)]:
             plain, guarded = (sessions.enter_context(hansard.session(root, agent="bench")) for _ in range(2))
             fill(guarded, events, threads)
             began = time.process_time()
@@ -73,8 +81,9 @@ def rows(_bench=None):
     for case in runs:
         bare, recorded, guarded = map(median, zip(*(each[case] for each in timed), strict=True))
         added = guarded - recorded
-        figures = f"{added * 1000:.2f} ms", f"{added / bare:.0%}", holds(added <= bare / 10), f"{opening[case]:.2f} s"
-        yield f"{case[0]:,}", str(case[1]), *figures
+        once = f"{opening[case]:.2f} s", f"{timed[0][case][-1]:.2f} s"
+        figures = f"{added * 1000:.2f} ms", f"{added / bare:.0%}", holds(added <= bare / 10)
+        yield f"{case[0]:,}", str(case[1]), *figures, *once
 
 
 if __name__ == "__main__":

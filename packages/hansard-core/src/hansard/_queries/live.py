@@ -18,11 +18,11 @@ from hansard._queries.guarding import Request, RequestFacts
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
-from hansard._store.threads import OF_EVERY_THREAD, Thread, ThreadReader, id_of, parent_of, remember
+from hansard._store.threads import OF_EVERY_THREAD, Thread, ThreadReader, cited_by, id_of, parent_of, remember
 
-MAX_HELD_EVENTS = 30_000
+MAX_HELD_EVENTS = 60_000
 """How many events the threads in memory may hold between them. The least recently used thread goes first."""
-MAX_THREAD_EVENTS = 2000
+MAX_THREAD_EVENTS = 300
 MAX_THREAD_MESSAGES = 20_000
 """No earlier request is found further back than this."""
 _MAX_PENDING = 64
@@ -55,6 +55,9 @@ class _LiveThread:
         event.seq = self._taken[event.w] = self._taken.get(event.w, 0) + 1
         self.attributor.add(event)
         self.facts.add(event)
+        for id in (parent_of(event), *cited_by(event)):  # a long turn or delegation keeps its start
+            if id and id in self._events:
+                self._events.move_to_end(id)
         facts = self.attributor.facts
         if isinstance(event, ev.Message):
             facts.messages.pop(remember(self._messages, event.id, None, MAX_THREAD_MESSAGES) or "", None)
