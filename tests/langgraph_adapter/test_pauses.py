@@ -212,7 +212,8 @@ def test_a_resume_under_a_new_session_id(host, mode, decision, review):
 @pytest.mark.parametrize("closed", [True, False])
 def test_a_host_that_stops_reading_at_the_interrupt(host, closed):
     bot = gated(DROP, "done")
-    stream = bot.stream({"messages": [said("priya")]}, host.config())
+    # By default checkpoints are saved in the background, and the resume could find an earlier one.
+    stream = bot.stream({"messages": [said("priya")]}, host.config(), durability="sync")
     next(update for update in stream if "__interrupt__" in update)
     if closed:
         stream.close()
