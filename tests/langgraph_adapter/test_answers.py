@@ -198,8 +198,62 @@ def test_a_worker_that_outlives_the_run_that_started_it(host):
         await workers[0]
 
     asyncio.run(main())
-    assert (host.log.people("a"), host.log.people("b")) == ({"priya"}, {"priya", UNKNOWN})
+    assert (host.log.people("a"), host.log.people("b")) == ({"priya", UNKNOWN}, {"priya", UNKNOWN})
     assert len(host.log.messages) == 2
+
+
+@pytest.mark.parametrize("starts_early", [False, True])
+@pytest.mark.parametrize(("first", "people"), [("for priya", {"priya"}), ("for sam", {"priya", UNKNOWN})])
+def test_a_worker_s_first_job_is_its_launcher_s_only_if_it_was_given_in_that_call(host, first, people, starts_early):
+    started, go, workers = asyncio.Event(), asyncio.Event(), []
+
+    @before_model
+    async def wait(state, runtime):
+        started.set()
+        await go.wait()
+
+    async def serve():
+        if not starts_early:
+            await go.wait()
+        await agent(checkpointer=None, middleware=[wait]).ainvoke({"messages": [HumanMessage(first)]})
+
+    @tool
+    async def enqueue(task: str):
+        """Leave a job for the worker, which priya's call starts."""
+        if task == "for priya":
+            workers.append(asyncio.create_task(serve()))
+            if starts_early:
+                await started.wait()
+
+    async def main():
+        for user in ("sam", "priya"):
+            bot = agent(ask("enqueue", task=f"for {user}"), "queued", tools=[enqueue])
+            await bot.ainvoke({"messages": [said(user)]}, host.config(thread=user))
+        go.set()
+        await workers[0]
+
+    asyncio.run(main())
+    assert host.log.people(first) == people
+
+
+def test_a_node_s_background_task_puts_no_doubt_on_the_rest_of_its_run(host):
+    go, workers = asyncio.Event(), []
+
+    async def start(state):
+        workers.append(asyncio.create_task(serve()))
+
+    async def serve():
+        await go.wait()
+        await work.ainvoke({"job": "queued"})
+
+    async def finish(state):
+        go.set()
+        await workers[0]
+        await work.ainvoke({"job": "own"})
+
+    host.send(agent(), said("sam", "earlier"), thread="other")
+    asyncio.run(line(start, finish).ainvoke({"messages": [said("priya")]}, host.config()))
+    assert (host.log.people("queued"), host.log.people("own")) == ({"priya", UNKNOWN}, {"priya"})
 
 
 @pytest.mark.parametrize("loads", [True, False])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zlib import crc32
 
-from hansard.kit import Call
+from hansard.kit import Call, Voice
 from hansard_langgraph import _private as private
 
 _NO_ID = "no-id"
@@ -23,6 +23,10 @@ class Branch:
     @property
     def node_name(self) -> str:
         return str(self.metadata.get("langgraph_node") or "interrupt")
+
+    def find_doubt(self) -> Voice | None:
+        """Return why the work here may not be the run's own, if there is a reason."""
+        return None
 
     def key(self, call_id: object) -> str:
         """Return a tool call's key. Parallel subagents can be given the same call id, so it includes the branch."""

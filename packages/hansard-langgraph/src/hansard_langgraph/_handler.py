@@ -112,7 +112,7 @@ class HansardCallbackHandler(private.BaseHandler):
                 return
             parent = self._tree.parent(parent_run_id, inputs, metadata)
             if parent and (parent.invocation.owns_chains or parent.launcher or not private.is_graph(metadata)):
-                chain_started(self._tree.child(run_id, parent, metadata), parent, inputs)
+                chain_started(self._tree.child(run_id, parent, inputs, metadata), parent, inputs)
             elif private.is_state_update(kwargs.get("name"), metadata):
                 sender = self._senders.of(metadata, outermost=parent_run_id is None, is_update=True)
                 invocation = self._tree.begin(run_id, None, metadata, sender).invocation

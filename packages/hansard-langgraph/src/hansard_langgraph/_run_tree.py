@@ -36,17 +36,23 @@ class RunNode(Branch):
     """The frame of a tool, or of a graph that does not report its pauses, while it runs."""
     starts: int = 0
     """If it is an invocation's outermost runnable, how many starts are not yet matched by an end."""
-    number: int = 0
-    """How many invocations the handler had seen when this node's began."""
     is_graph_node: bool = False
     has_children: bool = False
     shows_work: bool = False
     """Whether a model, a tool or another graph's node has started inside it."""
     ended: bool = False
-    late_child: RunNode | None = None
-    """The last runnable to start inside it after it had ended."""
+    left_work: bool = False
+    """Whether something has run inside it since it ended."""
+    doubt: Voice | None = None
+    """Why the work inside it may be another run's."""
+    open_children: int = 0
+    child_input: Any = None
+    """The input of the last runnable to start inside it, until one of them ends."""
     loop: tuple[AbstractEventLoop, int] | None = None
     """The event loop that awaits its tools, and that loop's thread, if the middleware has seen them."""
+
+    def find_doubt(self) -> Voice | None:
+        return self.doubt or (self.parent.find_doubt() if self.parent else None)
 
 
 class RunTree:
@@ -67,26 +73,28 @@ class RunTree:
             del self.running[stale]
         invocation = Invocation(self._kit, input, metadata, sender, is_graph=is_graph, run_id=run_id)
         self._invocations += 1
-        node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1, number=self._invocations)
+        node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1)
         return node
 
     def parent(self, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode | None:
         """Return the node that a runnable starts inside, which has ended if it left the runnable in the background."""
         if (parent := self.running.get(parent_id)) or parent_id is None:
             return parent
-        if not (parent := self._ended.get(parent_id)) or not (calls := parent.invocation.calls):
+        if not (parent := self._ended.get(parent_id)) or not parent.invocation.calls:
             return None
         tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(payload(input).messages))
         if tagged or metadata.get(USER_ID) != parent.metadata.get(USER_ID):
             return None
-        # A worker that one run started keeps that run's config, though later runs may be feeding it.
-        if parent.late_child and parent.late_child.ended and parent.number != self._invocations:
-            why = "a task that outlived its run may have been working for a later one"
-            if parent.launcher:
-                calls.doubts.setdefault(parent.launcher, Voice.unknown(why))
-            else:
-                calls.run.doubt(why)
+        self._check_background_work(parent, input)
         return parent
+
+    def _check_background_work(self, ended: RunNode, input: object) -> None:
+        """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it."""
+        launcher, is_first = ended.launcher, not ended.left_work
+        ended.left_work = True
+        if self._invocations == 1 or (is_first and launcher and _is_given_by(launcher, input)):
+            return
+        ended.doubt = ended.doubt or Voice.unknown("a background task may have been working for another run")
 
     def current(self) -> RunNode | None:
         """Return the node of the runnable that the calling code is in."""
@@ -104,12 +112,15 @@ class RunTree:
         parent = self.running.get(parent_id)
         return not (parent and parent.invocation.is_graph and private.is_internal_call(parent.invocation.metadata))
 
-    def child(self, run_id: UUID, parent: RunNode, metadata: Mapping[str, Any]) -> RunNode:
+    def child(self, run_id: UUID, parent: RunNode, input: object, metadata: Mapping[str, Any]) -> RunNode:
         """Add a runnable that starts inside `parent`."""
-        node = RunNode(metadata, parent.launcher, parent.invocation, parent, kind=parent.kind, number=parent.number)
+        node = RunNode(metadata, parent.launcher, parent.invocation, parent, kind=parent.kind)
         self.running[run_id] = node
         if parent.ended:
-            parent.late_child, node.parent = node, None
+            node.parent, node.doubt = None, parent.find_doubt()
+        else:
+            parent.open_children += 1
+            parent.child_input = input
         return node
 
     def enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
@@ -118,7 +129,7 @@ class RunTree:
         if parent is None:
             return self.begin(run_id, input, metadata, self._senders.of(metadata, outermost=parent_id is None))
         _note_work(parent)
-        return self.child(run_id, parent, metadata)
+        return self.child(run_id, parent, input, metadata)
 
     def leave(self, run_id: UUID, *, may_leave_work: bool = True) -> RunNode | None:
         """Remove and return a node that has ended, unless it was started more often than it has ended."""
@@ -129,8 +140,14 @@ class RunTree:
             node.starts -= 1
             return None
         node.ended = True
+        if parent := node.parent:
+            parent.open_children -= 1
+            parent.child_input = None
         if may_leave_work and (node.launcher or not (node.starts or node.kind == "tools")):
             self._ended[run_id] = node
+            if node.open_children:
+                self._check_background_work(node, node.child_input if node.open_children == 1 else None)
+        node.child_input = None
         return self.running.pop(run_id)
 
 
@@ -163,6 +180,22 @@ def start_again(node: RunNode, input: object, metadata: Mapping[str, Any], sende
         node.starts += 1
         if known_input(input) is not node.invocation.input or metadata != node.metadata:
             node.invocation.collide(input, metadata, sender)
+
+
+def _is_given_by(launcher: Call, input: object) -> bool:
+    """Return whether a runnable's input is a call's arguments, or its only words are one of them."""
+    given = payload(input)
+    if given.rest is not None:
+        return not given.messages and messages.describe(given.rest) in (
+            messages.describe(launcher.args),
+            *_texts(launcher),
+        )
+    words = [messages.text_of(each) for each in messages.newest_first(given.messages) if messages.is_human(each)]
+    return len(words) == 1 and words[0] in _texts(launcher)
+
+
+def _texts(call: Call) -> list[str]:
+    return [value for value in call.args.values() if isinstance(value, str)]
 
 
 def _note_work(node: RunNode | None) -> None:

@@ -58,14 +58,15 @@ class ToolCalls:
 
     def causes_in(self, branch: Branch) -> tuple[Cause, ...] | None:
         """Return what causes a call in `branch`: its launcher and whoever joined since, or None for the run's own."""
+        doubts = [doubt] if (doubt := branch.find_doubt()) else []
         if (launcher := branch.launcher) is None:
-            return None
+            return (*self.run.causes, *doubts) if doubts else None
         run = launcher.run
         joined: Sequence[Cause] = run.causes[self._first_causes :] if run is self.run else ()
         if run.inherited(launcher):
             people = {cause.user_id if isinstance(cause, Voice) else cause for cause in run.causes}
             joined = run.causes if len(people) > 1 else ()
-        return (launcher, *joined, *([self.doubts[launcher]] if launcher in self.doubts else []))
+        return (launcher, *joined, *doubts, *([self.doubts[launcher]] if launcher in self.doubts else []))
 
     def resume(
         self,
