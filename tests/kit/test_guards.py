@@ -380,3 +380,18 @@ def test_check_agrees_with_every_live_decision(new_kit, monkeypatch, seed):
     assert [each.action_id for each in hansard.check(folder, guards)] == refused
     verdicts = hansard.load(folder).verdicts
     assert {id: set(verdicts[id].people) for id in seen} == seen
+
+
+def test_guards_go_on_after_an_erasure_and_forget_its_words(new_kit):
+    first = new_kit()
+    reply(asked(first, ("priya", "our contact is bob@corp.example")))
+    first.session.close()
+    kit = new_kit(guards=[STAFF, written_by_a_person("send", "to")])
+    run = asked(kit, ("priya", "send the report"))
+    assert refusal(run.call("send", {"to": "bob@corp.example"})) is None
+    reply(run)
+    kit.session._event_writer.writer.end_segment("idle")  # as `per_thread` does
+    hansard.erase(kit.session.dir, event=logged(kit, "message")[0].id, by="dpo", reason="asked", apply=True)
+    run = asked(kit, ("priya", "send it again"))
+    assert "nobody who asked" in refusal(run.call("send", {"to": "bob@corp.example"}))
+    assert refusal(run.call("deploy", {})) is None
