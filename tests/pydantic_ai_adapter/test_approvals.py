@@ -1,11 +1,16 @@
 """Reviews, guards and replicas."""
 
+from types import SimpleNamespace
+
 import pytest
 from pydantic_ai import (
     Agent,
+    ApprovalRequired,
     CallDeferred,
+    DeferredToolRequests,
     DeferredToolResults,
     FunctionToolset,
+    RunContext,
     ToolApproved,
     ToolDenied,
     UserError,
@@ -194,6 +199,26 @@ def test_a_subagents_own_guards_see_its_launchers_people(sess, user, status):
 
     rig.say(user, "restart")
     assert rig.log.calls[-1] == ("restart", {user}, status)
+
+
+def test_a_subagents_approval_is_passed_up_to_a_person_and_back(sess):
+    rig, waiting = Rig(sess, ask("delegate", "c1"), user=lambda ctx: ctx.deps.user), []
+    subagent = Agent(Script(ask("restart", "c2")), output_type=[str, DeferredToolRequests], capabilities=[rig.audit])
+    subagent.tool_plain(name="restart", requires_approval=True)(lambda: "restarted")
+
+    @rig.agent.tool
+    async def delegate(ctx: RunContext) -> str:
+        if not ctx.tool_call_approved:
+            waiting.extend((await subagent.run("restart")).all_messages())
+            raise ApprovalRequired
+        results = DeferredToolResults(approvals={"c2": True}, metadata={"c2": {"hansard_user_id": ctx.deps.user}})
+        return (await subagent.run(message_history=waiting, deferred_tool_results=results)).output
+
+    rig.run("restart", deps=SimpleNamespace(user="priya"))
+    decide(rig, "claimed", deps=SimpleNamespace(user="lee"))
+    assert rig.log.calls == [("delegate", {"priya"}, "ok"), ("restart", {"priya"}, "ok")]
+    assert [rig.log.reviews(n) for n in (0, 1)] == [[("lee", "approved")]] * 2
+    assert rig.log.messages == [("priya", "restart")]
 
 
 def test_a_colleagues_yes_on_another_replica_does_not_pass_an_outsiders_request(tmp_path):

@@ -68,6 +68,32 @@ def test_a_notice_that_the_host_writes_after_a_failure_is_no_answer(sess):
     assert rig.log.calls == [("deploy", {"ana", "bo"}, "ok")]
 
 
+def test_a_failed_message_that_the_host_left_out_of_the_history_causes_nothing(sess):
+    rig = Rig(sess)
+    rig.say("sam", "hello")
+    with pytest.raises(ConnectionError):
+        rig.say("ana", "drop everything", ConnectionError())
+    rig.say("bo", "deploy", ask("deploy"))
+    assert rig.log.calls == [("deploy", {"bo"}, "ok")]
+
+
+def test_a_paused_request_that_the_host_abandons_stays_a_candidate(sess):
+    rig = Rig(sess, approval=True)
+    rig.agent.tool_plain(name="look")(lambda: "seen")
+    rig.say("ana", "deploy and look", ask("deploy"))
+    rig.say("bo", "look", ask("look"), message_history=rig.history[:-1])
+    assert rig.log.calls[-1] == ("look", {"ana", "bo"}, "ok")
+
+
+def test_a_handover_by_the_host_continues_the_thread(sess):
+    rig = Rig(sess, "Shall I restart payments-eu?")
+    rig.say("ana", "restart payments-eu")
+    second = Agent(Script(ask("restart", service="payments-eu")), capabilities=[rig.audit])
+    second.tool_plain(name="restart")(lambda service: service)
+    asyncio.run(second.run([said("bo", "yes")], message_history=rig.history))
+    assert rig.log.calls == [("restart", {"ana", "bo"}, "ok")]
+
+
 def test_an_outage_notice_in_the_models_name_is_no_answer(sess):
     class Notice(AbstractCapability):
         async def on_model_request_error(self, ctx, *, request_context, error):

@@ -111,6 +111,25 @@ def test_a_call_that_follows_a_streamed_reply_is_one_action(sess):
     assert statuses(rig) == ["ok" if rig.ran else "not_run"]
 
 
+def test_a_request_that_a_hook_sends_back_to_the_model_is_one_action(sess):
+    class Reject(AbstractCapability):
+        async def after_model_request(self, ctx, *, request_context, response):
+            if response.tool_calls and response.tool_calls[0].args_as_dict()["env"] == "prod":
+                raise ModelRetry("not prod")
+            return response
+
+    rig = Rig(sess, ask("deploy", "same", env="prod"), ask("deploy", "same", env="qa"), capabilities=[Reject()])
+    rig.say("priya", "deploy")
+    assert ([action.args["env"] for action in rig.log.actions], statuses(rig)) == (["prod", "qa"], ["not_run", "ok"])
+
+
+def test_a_tool_that_changes_its_arguments_in_place_is_logged_with_those_it_received(sess):
+    rig = Rig(sess, ask("drain", hosts=["a", "b"]))
+    rig.agent.tool_plain(name="drain")(lambda hosts: hosts.pop())
+    rig.say("priya", "drain")
+    assert (rig.log.actions[0].args, rig.log.result().args) == ({"hosts": ["a", "b"]}, None)
+
+
 def test_a_cancelled_run_cancels_its_call(sess):
     rig = Rig(sess, ask("wait"))
 

@@ -99,9 +99,11 @@ class _RunHooks(_Innermost):
         if next(twins, self) is not self:  # both the agent and this run were given the capability
             self._tools.bypass = True
             return await handler()  # type: ignore[no-any-return]
-        caller, authenticated = self._caller(ctx)
+        launch = current_launch.get()
+        # A running tool's agent is its launcher's, and may lack the `deps` that `user` reads.
+        caller, authenticated = (launch.parent.named, False) if launch and launch.call.running else self._caller(ctx)
         with kit.fence:
-            self._run = self._tools.run = AgentRun(kit, ctx, caller, authenticated, current_launch.get())
+            self._run = self._tools.run = AgentRun(kit, ctx, caller, authenticated, launch)
         try:
             result = await handler()
             return result  # type: ignore[no-any-return]
