@@ -13,6 +13,8 @@ from pydantic_ai import (
     RunContext,
     ToolApproved,
     ToolDenied,
+    UsageLimitExceeded,
+    UsageLimits,
     UserError,
     capture_run_messages,
 )
@@ -77,7 +79,23 @@ def test_a_resume_that_is_repeated_after_a_failure_shows_both_executions(sess):
         decide(rig, "lee", True, ConnectionError())
     decide(rig, "kim")
     assert [result.status for result in rig.log.of("agent.action_result")].count("ok") == len(rig.ran) == 2
-    assert all("priya" in people for _, people, _ in rig.log.calls)
+    assert [people for _, people, _ in rig.log.calls] == [{"priya"}, {"priya", UNKNOWN}]
+
+
+def test_a_pause_is_resumed_after_other_runs_on_its_thread(sess):
+    rig = paused(sess, guards=[only("deploy", {"priya"})])
+    saved = rig.history
+    rig.say("sam", "hello", message_history=[])
+    decide(rig, "lee", message_history=saved)
+    assert (rig.log.calls, rig.log.reviews()) == ([("deploy", {"priya"}, "ok")], [("lee", "approved")])
+
+
+def test_a_call_that_a_failed_run_left_in_the_history_keeps_its_person(sess):
+    rig = Rig(sess, ask("deploy"))
+    with capture_run_messages() as history, pytest.raises(UsageLimitExceeded):
+        rig.say("priya", "deploy", usage_limits=UsageLimits(tool_calls_limit=0))
+    rig.run(message_history=history[:2])
+    assert rig.log.calls == [("deploy", {"priya"}, "ok")]
 
 
 @pytest.mark.parametrize(("tags", "reviewer"), [({"hansard_user_id": "lee"}, "lee"), ({}, UNKNOWN)])

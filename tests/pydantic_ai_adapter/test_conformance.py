@@ -191,7 +191,7 @@ def test_conformance(driver, scenario, tmp_path):
 
 
 @pytest.mark.parametrize("driver", [Driver, ByMetadata])
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", [*range(SEEDS), 83])  # 83 resumes beside an older pause that ended elsewhere
 def test_runs_placed_at_random_among_replicas(driver, seed, tmp_path):
     check_replicas(random_scenario(seed, driver.features), driver, tmp_path, seed=seed)
 

@@ -41,7 +41,7 @@ def server():
 def completion(finish_reason, kind="chat.completion", **message):
     field = "message" if kind == "chat.completion" else "delta"
     choice = {"index": 0, "finish_reason": finish_reason, field: {"role": "assistant", **message}}
-    return {"id": "c", "object": kind, "created": 1, "model": "gpt-5", "choices": [choice]}
+    return {"id": "c", "object": kind, "created": 1, "model": "scripted", "choices": [choice]}
 
 
 def test_tags_never_reach_the_provider(sess, server):
@@ -49,8 +49,10 @@ def test_tags_never_reach_the_provider(sess, server):
     server.answers += [completion("tool_calls", tool_calls=[call]), *[completion("stop", content="Done.")] * 2]
     rig = Rig(sess)
     prompt = [said("priya", "deploy prod", id="slack-123"), "please"]
-    rig.run(prompt, model=OpenAIChatModel("gpt-5", provider=server.provider()), metadata={"hansard_user_id": "jordan"})
-    rig.say("priya", "thanks", model=OpenAIChatModel("gpt-5", provider=server.provider()))
+    rig.run(
+        prompt, model=OpenAIChatModel("scripted", provider=server.provider()), metadata={"hansard_user_id": "jordan"}
+    )
+    rig.say("priya", "thanks", model=OpenAIChatModel("scripted", provider=server.provider()))
     assert (rig.log.calls, rig.log.turns) == ([("deploy", {"priya", "jordan"}, "ok")], ["ok", "ok"])
     assert len(server.received) == 3
     for request in server.received:
@@ -65,7 +67,7 @@ def test_a_streamed_reply_answers_unless_it_is_cut_off(sess, server, finish_reas
     rig = Rig(sess)
 
     async def stream():
-        model = OpenAIChatModel("gpt-5", provider=server.provider())
+        model = OpenAIChatModel("scripted", provider=server.provider())
         async with rig.agent.run_stream([said("priya", "go")], model=model) as response:
             await response.get_output()
 
@@ -79,9 +81,9 @@ def test_the_providers_calls_have_their_own_names_and_errors(sess, server):
     text = {"type": "output_text", "text": "It failed.", "annotations": []}
     message = {"type": "message", "id": "t1", "role": "assistant", "status": "completed", "content": [text]}
     output = [search, mcp | {"error": "forbidden"}, message]
-    server.answers.append({"id": "r", "created_at": 1, "model": "gpt-5", "status": "completed", "output": output})
+    server.answers.append({"id": "r", "created_at": 1, "model": "scripted", "status": "completed", "output": output})
     rig = Rig(sess)
-    rig.say("priya", "merge 7", model=OpenAIResponsesModel("gpt-5", provider=server.provider()))
+    rig.say("priya", "merge 7", model=OpenAIResponsesModel("scripted", provider=server.provider()))
     assert rig.log.calls == [("web_search", {"priya"}, "ok"), ("merge", {"priya"}, "error")]
     assert (rig.log.actions[1].args, rig.log.result().meta) == ({"pull": 7}, {"ran_at": "provider", "server": "github"})
     assert "priya" not in server.received[0]

@@ -12,7 +12,7 @@ from uuid import UUID
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, DeferredToolResults, RunContext
 from pydantic_ai.exceptions import RunCancelled
-from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, UserPromptPart
+from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, ToolCallPart, UserPromptPart
 from pydantic_ai.models import ModelRequestContext
 from pydantic_core import to_json
 
@@ -87,15 +87,13 @@ class AgentRun:
     ) -> Calls:
         """Begin with the model's first `request`, or with the calls of a `resumed` response."""
         speakers = Speakers(conversation, self._caller, authenticated=self._authenticated)
+        waiting = _waiting(resumed, self.messages) if resumed else None
         if self.launch:
             self._calls = self._begin_delegated(speakers, self.launch, request)
         else:
-            self._calls = self._begin_turn(speakers, request, resuming=resumed is not None)
-        if resumed:
-            self._last_read = resumed
-            after = takewhile(lambda message: isinstance(message, ModelRequest), reversed(self.messages))
-            returned = {getattr(part, "tool_call_id", None) for message in after for part in message.parts}
-            self._calls.resume([part for part in resumed.tool_calls if part.tool_call_id not in returned], decisions)
+            self._calls = self._begin_turn(speakers, request, waiting, decided=decisions is not None)
+        self._calls.resume(waiting or (), decisions)
+        self._last_read = resumed
         self._request = request
         return self._calls
 
@@ -175,12 +173,15 @@ class AgentRun:
             return True
         return ends_answered([message for message in self.messages if message.run_id == self._ctx.run_id])
 
-    def _begin_turn(self, speakers: Speakers, request: ModelRequest | None, *, resuming: bool) -> Calls:
+    def _begin_turn(
+        self, speakers: Speakers, request: ModelRequest | None, waiting: list[ToolCallPart] | None, *, decided: bool
+    ) -> Calls:
         conversation, history, ctx = speakers.conversation, self._history, self._ctx
         voices = speakers.in_history(history, prompted=self._prompt_is_owed)
         links: dict[str, Any] = {"after": position_of(history), "run_id": ctx.run_id, "metadata": ctx.metadata}
-        if resuming:
-            return Calls(conversation.resume(voices, **links), speakers)
+        if waiting is not None:
+            keys = [part.tool_call_id for part in waiting] if decided else None  # or else the run broke off
+            return Calls(conversation.resume(voices, waiting=keys, **links), speakers)
         if self._prompt_is_owed:
             voices += self._hear_prompt(speakers, request)
         if self._authenticated and all(voice.user_id != self._caller for voice in voices):
@@ -219,6 +220,13 @@ class AgentRun:
         text, self._unsaid = self._unsaid, None
         if text and text.strip():
             self.calls.run.say(text, causes=self.calls.causes)
+
+
+def _waiting(response: ModelResponse, messages: list[ModelMessage]) -> list[ToolCallPart]:
+    """Return the calls of a history's last response that have no result after it."""
+    after = takewhile(lambda message: isinstance(message, ModelRequest), reversed(messages))
+    returned = {getattr(part, "tool_call_id", None) for message in after for part in message.parts}
+    return [part for part in response.tool_calls if part.tool_call_id not in returned]
 
 
 def _as_text(output: object) -> str:
