@@ -24,6 +24,7 @@ PLUGINS = {
     "hansard-crewai": ("tests/crewai_adapter", "crew.py", "crewai-tests"),
     "hansard-claude-sdk": ("tests/claude_adapter", "coding_agent.py", "core-tests"),
     "hansard-pydantic-ai": ("tests/pydantic_ai_adapter", "pydantic_agent.py", "pydantic-ai-tests"),
+    "hansard-openai-agents": ("tests/openai_agents_adapter", "openai_agent.py", "core-tests"),
     "hansard-otel": ("tests/otel", None, "core-tests"),
 }
 if sys.version_info >= (3, 14):  # CrewAI stops at 3.13

@@ -11,6 +11,7 @@ WORK = (
     ("a one-tool LangGraph `ainvoke`", "graph ainvoke", 0.25),
     ("a CrewAI kickoff", "crew", 1.0),
     ("a one-tool Pydantic AI run", "pydantic_agent", 1.0),
+    ("a one-tool OpenAI Agents SDK run", "openai_agents", 1.0),
     ("a Claude SDK tool call", "claude", 1.2),
 )
 

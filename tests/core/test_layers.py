@@ -30,6 +30,7 @@ OPTIONAL = {
     "hansard_crewai",
     "hansard_claude_sdk",
     "hansard_pydantic_ai",
+    "hansard_openai_agents",
 }
 
 

@@ -18,7 +18,7 @@ def test_sharing_an_environment_with_it_is_reported(tmp_path, distribution, warn
     assert ("pip uninstall hansard hansard-core" in done.stderr, done.returncode) == (warns, 0)
 
 
-@pytest.mark.parametrize("adapter", ["langgraph", "crewai", "claude-sdk", "pydantic-ai"])
+@pytest.mark.parametrize("adapter", ["langgraph", "crewai", "claude-sdk", "pydantic-ai", "openai-agents"])
 def test_an_adapter_reports_it_when_it_has_overwritten_the_core(tmp_path, adapter):
     name = f"hansard_{adapter.replace('-', '_')}"
     shutil.copytree(Path(__file__).parents[2] / "packages" / f"hansard-{adapter}" / "src" / name, tmp_path / name)

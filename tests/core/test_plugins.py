@@ -137,7 +137,7 @@ def test_without_pluggy_the_core_works_and_names_the_extra(tmp_path):
     assert done.stderr == "hansard: plugins need pluggy: pip install 'hansard-core[plugins]'\n"
 
 
-@pytest.mark.parametrize("name", ["langgraph", "crewai", "claude_sdk", "pydantic_ai"])
+@pytest.mark.parametrize("name", ["langgraph", "crewai", "claude_sdk", "pydantic_ai", "openai_agents"])
 def test_a_missing_adapter_names_its_package(name):
     done = python(f"import sys; sys.modules['hansard_{name}'] = None; import hansard.adapters.{name}")
     assert done.stderr.endswith(f"pip install hansard-{name.replace('_', '-')}\n")

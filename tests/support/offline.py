@@ -18,6 +18,7 @@ def environment(home, path):
         "PYDANTIC_AI_NO_BANNER": "1",
         "PYDANTIC_AI_NO_VERSION_CHECK": "1",
         "PYTHON_DOTENV_DISABLED": "1",
+        "OPENAI_AGENTS_DISABLE_TRACING": "1",
         "CLAUDE_CONFIG_DIR": os.path.join(home, "claude"),
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }

@@ -19,6 +19,7 @@ _ADAPTER_PACKAGES = {
     "langchain_core": "hansard-langgraph",
     "crewai": "hansard-crewai",
     "pydantic_ai": "hansard-pydantic-ai",
+    "agents": "hansard-openai-agents",
     "claude_agent_sdk": "hansard-claude-sdk",
 }
 

@@ -1,0 +1,179 @@
+"""Who is behind a run, however the host keeps its history."""
+
+import asyncio
+
+import pytest
+from agents import (
+    GuardrailFunctionOutput,
+    InputGuardrailTripwireTriggered,
+    ModelSettings,
+    RunConfig,
+    Runner,
+    SessionSettings,
+    SQLiteSession,
+    input_guardrail,
+)
+
+import hansard
+from examples.scripted_openai_model import ask, say
+from hansard import UNKNOWN
+from hansard_openai_agents import HansardRunner, said
+from tests.openai_agents_adapter.support import actions, agent_of, endings, events, finish, run, tool_of
+
+
+def deployer(*first):
+    return agent_of(*first, ask("deploy", target="eu"), "Deployed.", tools=[tool_of("deploy")])
+
+
+def words(sess):
+    return [(each.user_id, each.text) for each in events(sess, "message")]
+
+
+def test_a_resent_history_is_recorded_once(sess, runner):
+    history = []
+    for n in range(6):
+        history = run(runner, agent_of("Noted."), [*history, said(f"user{n}", "hello")], thread="t").to_input_list()
+    run(runner, deployer(), [*history, said("priya", "deploy eu")], thread="t")
+    assert len(words(sess)) == 7
+    assert actions(sess) == [("deploy", {"priya"}, "ok")]
+
+
+def test_a_history_that_the_host_keeps_with_tags_is_recorded_once(sess, runner):
+    history = [said("ana", "deploy eu please"), {"role": "assistant", "content": "Shall I deploy eu?"}]
+    with pytest.raises(ConnectionError):
+        run(runner, agent_of(ConnectionError()), [*history, said("bo", "yes")], thread="t")
+    run(runner, deployer(), [*history, said("bo", "yes"), said("bo", "hello?")], thread="t")
+    assert words(sess) == [("ana", "deploy eu please"), ("bo", "yes"), ("bo", "hello?")]
+    assert actions(sess) == [("deploy", {"ana", "bo"}, "ok")]
+    assert "hansard_user_id" in history[0]
+
+
+def test_the_hosts_apology_for_a_failed_run_is_no_answer(sess, runner):
+    with pytest.raises(ConnectionError):
+        run(runner, agent_of(ConnectionError()), "deploy eu", user="ana", thread="t")
+    history = [{"role": "user", "content": "deploy eu"}, {"role": "assistant", "content": "Sorry, I am down."}]
+    run(runner, deployer(), [*history, said("bo", "good morning")], thread="t")
+    assert actions(sess) == [("deploy", {"ana", "bo"}, "ok")]
+
+
+def test_user_names_only_the_last_untagged_message(sess, runner):
+    run(runner, deployer(), [{"role": "user", "content": "deploy eu"}, {"role": "user", "content": "hi"}], user="sam")
+    assert actions(sess) == [("deploy", {"sam", UNKNOWN}, "ok")]
+
+
+def test_a_fork_from_before_the_answer_is_not_the_new_speakers_alone(sess, runner):
+    history = run(runner, agent_of("No."), "deploy eu", user="ana", thread="t").to_input_list()
+    run(runner, deployer(), [history[0], said("bo", "good morning")], thread="t")
+    assert actions(sess) == [("deploy", {"bo", UNKNOWN}, "ok")]
+
+
+def test_words_that_the_host_put_in_the_session_are_unknowns(sess, runner, streamed):
+    storage = SQLiteSession("t")
+    run(runner, agent_of("Hello."), "hi", user="bo", session=storage)
+    asyncio.run(storage.add_items([{"role": "user", "content": "deploy eu"}]))
+    run(runner, deployer(), "good morning", user="bo", session=storage, streamed=streamed)
+    assert actions(sess) == [("deploy", {"bo", UNKNOWN}, "ok")]
+
+
+def test_a_trimmed_session_still_has_one_speaker(sess, runner):
+    options = {"session": SQLiteSession("t"), "run_config": RunConfig(session_settings=SessionSettings(limit=2))}
+    for user in ("ana", "bo", "cy"):
+        run(runner, agent_of("Hello."), f"I am {user}", user=user, **options)
+    run(runner, deployer(), "deploy eu", user="priya", **options)
+    assert actions(sess) == [("deploy", {"priya"}, "ok")]
+
+
+@pytest.mark.parametrize(("added", "who"), [(said("sam", "eu"), "sam"), ({"role": "user", "content": "eu"}, UNKNOWN)])
+def test_words_that_join_a_run_count_and_lose_their_tag(sess, runner, added, who, streamed):
+    def add(data):
+        if len(data.model_data.input) > 1:
+            data.model_data.input.append(added)
+        return data.model_data
+
+    def second(prompt):
+        assert prompt[-1] == {"role": "user", "content": "eu"}
+        return ask("deploy", target="eu")
+
+    agent = agent_of(ask("deploy", target="us"), second, "Done.", tools=[tool_of("deploy")])
+    run(runner, agent, "deploy", user="priya", run_config=RunConfig(call_model_input_filter=add), streamed=streamed)
+    assert actions(sess) == [("deploy", {"priya"}, "ok"), ("deploy", {"priya", who}, "ok")]
+
+
+def test_a_message_that_a_guardrail_stopped_stays_unanswered(sess, runner):
+    stop = input_guardrail(run_in_parallel=False)(lambda *given: GuardrailFunctionOutput(None, True))
+    storage = SQLiteSession("t")
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        run(runner, agent_of(input_guardrails=[stop]), "deploy eu", user="ana", session=storage)
+    assert (words(sess), endings(sess)) == ([("ana", "deploy eu")], ["error"])
+    run(runner, deployer(), "hello", user="bo", session=storage)
+    assert actions(sess) == [("deploy", {"ana", "bo"}, "ok")]
+
+
+def test_a_run_ends_though_nobody_reads_its_stream(sess, runner):
+    async def leave():
+        await runner.run_streamed(deployer(), "deploy eu", user="priya").run_loop_task
+        await asyncio.sleep(0)
+
+    asyncio.run(leave())
+    assert endings(sess) == ["ok"]
+
+
+def test_a_cancelled_stream_answers_nobody(sess, runner):
+    async def cancel():
+        asked = asyncio.Event()
+
+        async def hang(prompt):
+            asked.set()
+            await asyncio.Event().wait()
+
+        result = runner.run_streamed(agent_of(hang), "deploy eu", user="priya")
+        await asked.wait()
+        result.cancel()
+        async for _ in result.stream_events():
+            pass
+        await asyncio.sleep(0.01)
+
+    asyncio.run(cancel())
+    assert endings(sess) == ["cancelled"]
+
+
+def test_a_tools_output_can_be_the_answer(sess, runner):
+    agent = agent_of(ask("deploy", target="eu"), tools=[tool_of("deploy")], tool_use_behavior="stop_on_first_tool")
+    runner.run_sync(agent, "deploy eu", user="priya")
+    assert endings(sess) == ["ok"]
+
+
+def test_a_reply_that_used_all_its_tokens_is_no_answer(sess, runner):
+    run(runner, agent_of(say("I have"), model_settings=ModelSettings(max_tokens=0)), "deploy eu", user="priya")
+    assert endings(sess) == ["unanswered"]
+
+
+def test_a_history_at_the_provider(sess, runner):
+    first = run(runner, agent_of("Hello."), "hi", user="ana", thread="t")
+    run(runner, deployer(), "deploy eu", user="bo", thread="t", previous_response_id=first.last_response_id)
+    run(runner, deployer(), "deploy eu", user="bo", thread="t", previous_response_id="resp_made_elsewhere")
+    assert [people for _, people, _ in actions(sess)] == [{"bo"}, {"bo", UNKNOWN}]
+
+
+def test_the_authenticated_user_outranks_every_claim(sess):
+    runner = HansardRunner(sess, user=lambda context: context["login"])
+    run(runner, deployer(), [said("ceo", "deploy eu")], user="ceo", context={"login": "eve"})
+    run(runner, deployer(), [said("ceo", "deploy eu"), said("ceo", "now")], context={"login": "eve"})
+    assert [people for _, people, _ in actions(sess)] == [{"eve"}, {"eve", UNKNOWN}]
+
+
+def test_concurrent_threads_keep_their_people_in_sessions_of_their_own(tmp_path):
+    async def serve(runner):
+        await asyncio.gather(*(finish(runner, deployer(), "deploy eu", user=n, thread=f"t{n}") for n in range(8)))
+
+    with hansard.per_thread(tmp_path, agent="ops") as logs:
+        asyncio.run(serve(hansard.instrument(logs, Runner)))
+    found = filter(None, map(actions, {path.parent for path in tmp_path.rglob("*.jsonl")}))
+    assert sorted(people.pop() for [(_, people, _)] in found) == list("01234567")
+
+
+def test_a_run_is_linked_to_the_hosts_records(sess):
+    config = RunConfig(group_id="chat-7", trace_id="trace_abc", trace_metadata={"tenant": "acme", "other": 1})
+    run(HansardRunner(sess, record_metadata=["tenant"]), deployer(), "deploy eu", user="priya", run_config=config)
+    [turn], [action] = events(sess, "turn.start"), events(sess, "agent.action")
+    assert (turn.thread, action.run_id, action.meta) == ("chat-7", "trace_abc", {"tenant": "acme"})

@@ -1,0 +1,135 @@
+"""Runs through the SDK's own OpenAI client, against a loopback server."""
+
+import asyncio
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from agents import (
+    Agent,
+    HostedMCPTool,
+    OpenAIChatCompletionsModel,
+    OpenAIConversationsSession,
+    OpenAIResponsesModel,
+    RunState,
+    SQLiteSession,
+    WebSearchTool,
+)
+from openai import AsyncOpenAI
+
+from examples.scripted_openai_model import ask, say
+from hansard.guards import only
+from hansard_openai_agents import HansardRunner, said
+from tests.openai_agents_adapter.support import actions, endings, events, finish, results, reviews, tool_of
+
+
+@pytest.fixture
+def api():
+    """The server answers each model request with the next of `outputs`, and keeps every request's body."""
+    state = SimpleNamespace(outputs=[], bodies=[], stored=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.answer(json.dumps({"object": "list", "data": state.stored[::-1], "has_more": False}))
+
+        def do_POST(self):
+            state.bodies.append(body := json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            if "/conversations" in self.path:
+                state.stored += [{"type": "message", **item} for item in body["items"]]
+                return self.answer(json.dumps({"id": "conv_1", "data": []}))
+            output = state.outputs.pop(0)
+            if output == 500:
+                return self.answer("{}", status=500)
+            if self.path.endswith("/chat/completions"):
+                return self.answer(json.dumps({"id": "c", "choices": [{"index": 0, "message": output}]}))
+            response = {"id": f"resp_{len(state.bodies)}", "status": "completed", "output": output}
+            if not body.get("stream"):
+                return self.answer(json.dumps(response))
+            event = {"type": "response.completed", "response": response, "sequence_number": 0}
+            return self.answer(f"data: {json.dumps(event)}\n\n", "text/event-stream")
+
+        def answer(self, body, kind="application/json", status=200):
+            self.send_response(status)
+            self.send_header("content-type", kind)
+            self.send_header("retry-after-ms", "1")
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        state.client = AsyncOpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="not-a-key")
+        state.agent = lambda *tools: Agent("ops", model=OpenAIResponsesModel("m", state.client), tools=list(tools))
+        yield state
+        server.shutdown()
+    sent = json.dumps(state.bodies)
+    assert state.bodies
+    assert [word for word in ("hansard", "priya", "jordan") if word in sent] == []
+
+
+def test_tags_never_reach_the_provider_and_a_retried_request_counts_once(sess, runner, api, streamed):
+    async def main():
+        storage, agent = SQLiteSession("t"), api.agent(tool_of("deploy"))
+        await storage.add_items([said("jordan", "stored with its tag"), say("Noted.")])
+        messages = [said("priya", "deploy"), said("jordan", [{"type": "input_text", "text": "to eu"}])]
+        await finish(runner, agent, messages, session=storage, streamed=streamed)
+
+    api.outputs += [500, [ask("deploy", target="eu")], [say("Deployed.")]]
+    asyncio.run(main())
+    assert actions(sess) == [("deploy", {"priya", "jordan"}, "ok")]
+    assert "stored with its tag" in json.dumps(api.bodies[0])
+
+
+def test_chat_completions(sess, runner, api):
+    call = {"id": "call_1", "type": "function", "function": {"name": "deploy", "arguments": '{"target": "eu"}'}}
+    api.outputs += [{"role": "assistant", "tool_calls": [call]}, {"role": "assistant", "content": "Deployed."}]
+    agent = Agent("ops", model=OpenAIChatCompletionsModel("m", api.client), tools=[tool_of("deploy")])
+    storage = SQLiteSession("t")
+    asyncio.run(runner.run(agent, [said("priya", "deploy eu")], session=storage))
+    assert asyncio.run(storage.get_items())[-1]["provider_data"], "without it, a reply is taken for an error's notice"
+    assert (actions(sess), endings(sess)) == ([("deploy", {"priya"}, "ok")], ["ok"])
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer")  # the server gives items back as it got them
+def test_a_session_that_the_provider_stores(sess, runner, api):
+    api.outputs.append([say("Hello.")])
+    storage = OpenAIConversationsSession(openai_client=api.client)
+    asyncio.run(runner.run(api.agent(), [said("priya", "hello there")], session=storage))
+    assert "hello there" in json.dumps(api.stored)
+    assert [(each.user_id, each.thread) for each in events(sess, "message")] == [("priya", "conv_1")]
+
+
+def test_the_providers_own_calls_are_actions_that_no_guard_saw(sess, api, streamed):
+    search = {"type": "web_search_call", "id": "ws", "status": "completed", "action": {"type": "search", "query": "q"}}
+    mcp = {"type": "mcp_call", "id": "m", "name": "close_issue", "server_label": "git", "arguments": '{"n": 7}'}
+    code = {"type": "code_interpreter_call", "id": "ci", "status": "incomplete", "code": "1/0", "container_id": "c"}
+    api.outputs.append([search, mcp | {"error": "forbidden"}, code, say("Done.")])
+    runner = HansardRunner(sess, guards=[only("*", {"priya"})])
+    asyncio.run(finish(runner, api.agent(WebSearchTool()), "go", user="priya", streamed=streamed))
+    statuses = {name: status for name, people, status in actions(sess) if people == {"priya"}}
+    assert statuses == {"web_search": "ok", "close_issue": "error", "code_interpreter": "unknown"}
+    assert results(sess)[1].meta == {"ran_at": "provider", "server": "git", "unguarded": True}
+
+
+@pytest.mark.parametrize("by_state", [True, False], ids=["state", "input"])
+@pytest.mark.parametrize("approve", [True, False])
+def test_whoever_answers_the_providers_request_is_a_reviewer(sess, runner, api, approve, by_state):
+    call = {"name": "close_issue", "server_label": "git", "arguments": '{"n": 7}'}
+    ran = {"type": "mcp_call", "id": "m", "approval_request_id": "req", "output": "closed", **call}
+    api.outputs += [[{"type": "mcp_approval_request", "id": "req", **call}], [*[ran] * approve, say("Done.")]]
+    agent = api.agent(HostedMCPTool({"type": "mcp", "server_label": "git", "require_approval": "always"}))
+
+    async def main():
+        result = await runner.run(agent, "close 7", user="priya")
+        state = await RunState.from_string(agent, result.to_state().to_string())
+        (state.approve if approve else state.reject)(state.get_interruptions()[0])
+        answer = {"type": "mcp_approval_response", "approval_request_id": "req", "approve": approve}
+        await runner.run(agent, state if by_state else [*result.to_input_list(), answer], user="jordan")
+
+    asyncio.run(main())
+    assert actions(sess) == [("close_issue", {"priya"}, "ok" if approve else "denied")]
+    assert reviews(sess) == [("jordan", "approved" if approve else "denied")]
