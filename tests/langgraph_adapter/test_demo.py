@@ -22,7 +22,7 @@ def test_the_demo_records_and_replays(tmp_path):
         assert statement in done.stdout
     log = Log(tmp_path / done.stdout.rpartition("The session is in ")[2].strip())
     assert [log.statuses(action) for action in log.actions] == [["ok"], ["paused", "ok"], ["ok"], ["denied"]]
-    assert "alex may have asked" in done.stdout
+    assert "alex may have asked" in " ".join(done.stdout.replace("│", " ").split())
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def result_notes(meta: Mapping[str, Any]) -> dict[str, str]:
         "reported": meta.get("reported") and "reported, not observed",
         "ran_at": place and ("ran at the provider" if place == "provider" else f"ran elsewhere: {word(str(place))}"),
         "attempts": type(attempts) is int and attempts > 1 and f"{attempts:,} attempts",
-        "guard": meta.get("guard") and f"refused by the guard {word(str(meta['guard']))}",
+        "guard": meta.get("guard") and f"refused by a guard: {word(str(meta['guard']))}",
     }
     return {key: note for key, note in notes.items() if note}
 
