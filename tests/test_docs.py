@@ -1,15 +1,16 @@
-"""Runs the manual: each page's Python blocks in one process, and its links."""
+"""Runs the manual: each page's Python blocks in one process, its links, and the walk-throughs' commands."""
 
 import re
 import shutil
 import subprocess
 import sys
+from inspect import signature
 from pathlib import Path
 
 import pytest
 
 import hansard
-from tests.support.logs import cli
+from tests.support.logs import Script, cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("packages/*/README.md")])
@@ -17,6 +18,10 @@ PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("package
 
 def code_of(page):
     return re.findall(r"(?<!<!-- fragment -->\n)^```python\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def blocks_of(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
 
 
 def name_of(page):
@@ -43,15 +48,49 @@ def test_the_links_resolve(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_every_public_name_is_in_the_manual():
-    spans = [span for page in PAGES for span in re.findall(r"`[^`\n]+`", page.read_text())]
-    code = " ".join([*spans, *(block for page in PAGES for block in code_of(page))])
-    assert set(hansard.__all__) - set(re.findall(r"\w+", code)) == set()
+def test_the_api_page_has_every_public_name_and_only_arguments_that_exist():
+    spans = re.findall(r"`([^`\n]+)`", (ROOT / "docs" / "api.md").read_text())
+    assert set(hansard.__all__) - set(re.findall(r"\w+", " ".join(spans))) == set()
+    for name, arguments in re.findall(r"^(\w+)\((.+)\)$", "\n".join(spans), re.M):
+        if name in hansard.__all__:
+            assert set(re.findall(r"\w+", arguments)) <= set(signature(getattr(hansard, name)).parameters), name
+
+
+def test_the_readme_leads_from_nothing_to_a_guarded_agent_a_replay_and_a_signed_seal(tmp_path):
+    steps = (ROOT / "README.md").read_text().partition("## Record and guard an agent")[2]
+    (tmp_path / "bot.py").write_text(blocks_of(steps, "python")[0])
+    printed = {}
+    for command in "".join(blocks_of(steps, "sh")).splitlines():
+        done = subprocess.run(command, shell=True, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, (command, done.stdout, done.stderr)
+        printed.setdefault(" ".join(command.split()[:2]), done.stdout)
+    time_or_id = re.compile(r"\d\d:\d\d:\d\d\.\d+|\b\w_[0-9a-f]{8}\b| in \S+ ms|\s+|│")
+    assert time_or_id.sub("", blocks_of(steps, "text")[0]) in time_or_id.sub("", printed["hansard replay"])
+    assert "Intact" in printed["hansard verify"]
+    assert "ops@corp.example" in printed["hansard verify"]
+    assert "payments again" not in cli("replay", tmp_path / "archive").stdout
+
+
+def test_the_worked_example_of_waiting_gives_its_verdicts(tmp_path):
+    section = (ROOT / "docs" / "rules.md").read_text().partition("## Waiting")[2]
+    rows = re.findall(r"^\| (\d+) \| (\w+) (writes|turn) \|([^|]*)\|", section, re.M)
+    script, turn, ends_at, shown = Script(), None, 0, {}
+    for second, user, event, verdict in rows:
+        if turn and ends_at <= int(second):
+            script.end(ends_at, turn)
+            turn = None
+        if event == "writes":
+            script.say(int(second), user)
+        else:
+            turn, ends_at = script.begin(int(second)), int(second) + 3
+            shown[script.act(int(second), turn)] = verdict.strip()
+    assert len(shown) > 3
+    assert {id: verdict.statement() for id, verdict in script.verdicts(tmp_path).items()} == shown
 
 
 def test_the_incident_walk_through_prints_what_it_shows(tmp_path):
     shutil.copytree(ROOT / "examples" / "incident", tmp_path / "examples" / "incident")
-    blocks = re.findall(r"^```console\n(.*?)^```", (ROOT / "docs" / "incident.md").read_text(), re.M | re.S)
+    blocks = blocks_of((ROOT / "docs" / "incident.md").read_text(), "console")
     steps = [step.partition("\n") for block in blocks for step in re.split(r"^\$ ", block, flags=re.M)[1:]]
     assert len(steps) > 5
     for command, _, shown in steps:
