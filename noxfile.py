@@ -132,6 +132,7 @@ def try_alone(session, requirements, package):
 
         def run(*command):
             env = {"PATH": f"{scratch}/env/bin:/usr/bin:/bin", "HOME": scratch, "LANG": "C.UTF-8"}
+            env["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
             return session.run(*command, env=env, include_outer_env=False, external=True, silent=True)
 
         if package is None:
