@@ -101,9 +101,12 @@ class Checkpointed:
         said = [{"role": "user", "content": text, "hansard_user_id": user} for user, text in exchange.said]
         try:
             self.send(said or [("user", "run the nightly checks")], {"hansard_scheduled": not said})
+            self.review(exchange.jobs)
         except ConnectionError:
             return
-        for job in exchange.jobs:
+
+    def review(self, jobs):
+        for job in jobs:
             if job.reviewer:
                 decision = {"type": "reject" if job.denied else "approve"}
                 resume = Command(resume={"decisions": [decision]} if self.mode == "batched" else decision)

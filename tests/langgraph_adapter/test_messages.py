@@ -428,3 +428,24 @@ def test_a_message_that_the_host_recorded_on_arrival_is_not_recorded_again(sess)
     agent("hi").invoke({"messages": [HumanMessage("hello", id="ev1", additional_kwargs=tags)]}, config)
     [verdict] = hansard.load(sess.dir).verdicts.values()
     assert verdict.candidates == [("priya", early.id)]
+
+
+@pytest.mark.parametrize("checkpointed", [True, False])
+def test_unanswered_words_that_are_said_again_before_another_message(host, later, checkpointed):
+    cut_off = AIMessage("I will", response_metadata={"finish_reason": "length"})
+    bot = agent(cut_off, "done", **({} if checkpointed else {"checkpointer": None}))
+    host.send(bot, plain("priya", "yes"))
+    later()
+    history = [] if checkpointed else [plain("priya", "yes"), AIMessage("I will")]
+    host.send(bot, *history, plain("priya", "yes"), plain("priya", "yes"), plain("sam", "go"))
+    assert host.log.messages == [("priya", "yes")] * 3 + [("sam", "go")]
+
+
+def test_a_failed_run_s_repeat_of_answered_words_is_recorded_once(host, later):
+    bot, yes = agent("done", ConnectionError(), "done", checkpointer=None), plain("priya", "yes")
+    host.send(bot, yes)
+    with pytest.raises(ConnectionError):
+        host.send(bot, yes, AIMessage("done"), yes)
+    later()
+    host.send(bot, yes, AIMessage("done"), yes, plain("sam", "go"))
+    assert host.log.messages == [("priya", "yes")] * 2 + [("sam", "go")]

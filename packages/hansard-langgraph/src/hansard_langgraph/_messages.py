@@ -154,6 +154,15 @@ def work_since(given: Sequence[object], returned: Sequence[object]) -> tuple[lis
     return work[::-1], follows, any(is_human(message) and not was_given(message) for message in earlier)
 
 
+def copies_in(messages: Sequence[object], message: BaseMessage) -> int:
+    """Return how many of the messages have the same words and tag as `message`."""
+    wanted = text_of(message), message.additional_kwargs.get(USER_ID)
+    return sum(
+        is_human(each) and (text_of(each), each.additional_kwargs.get(USER_ID)) == wanted
+        for each in newest_first(messages)
+    )
+
+
 def last_reply_id(messages: Sequence[object]) -> str | None:
     """Return the id of the newest message that a model or a tool wrote."""
     return next((each.id for each in newest_first(messages) if is_ai(each) or each.type == "tool"), None)

@@ -44,6 +44,9 @@ class NewMessages:
         self._answered: str | None = None
         self._in_state = 0
         self._input_ids: set[object] = set()
+        self._input: Sequence[object] = ()
+        self._appended = False
+        """Whether the input was added to messages that the graph already had."""
         self._doubted = False
 
     def add(self, causes: Iterable[Cause]) -> None:
@@ -62,6 +65,7 @@ class NewMessages:
         """Record what is new in a run's input. `state` is the graph's messages with that input applied."""
         tail = list(messages.tail(given.messages))
         ids = self._ids_in_state(tail, state)
+        self._input, self._appended = given.messages, len(state) > len(given.messages)
         fresh: list[BaseMessage] = []
         worked_on: list[BaseMessage] = []
         people, resent = fresh, len(given.messages) > len(tail)
@@ -222,16 +226,15 @@ class NewMessages:
         """Record `fresh`, the people's messages at the end of the input, which come newest first."""
         authors = self._authors(fresh, named=named)
         heard: list[Voice] = []
-        for message, author in reversed(list(zip(fresh, authors, strict=True))):
+        for later, (message, author) in reversed(list(enumerate(zip(fresh, authors, strict=True)))):
             self._note(message, ids.get(id(message)))
             if author is None and self._prompts is not None:
                 self.add(self._prompts)
                 continue
-            is_last = message is fresh[0]
             # Someone's message before the last may be one that a failed run left in the host's history.
-            in_log = replaced or (not is_last and (resent or self.author(message) is not None))
+            in_log = replaced or (later > 0 and (resent or self.author(message) is not None))
             in_log = in_log or message.additional_kwargs.get(_RECORDED) is True
-            voice = self._sent_before(message, author, is_last=is_last, recall=in_log)
+            voice = self._sent_before(message, author, later=later, recall=in_log)
             heard.append(voice or self._record(message, author, ids.get(id(message))))
         # A graph that replaced an answered message still holds its reply. Otherwise the model sees none.
         redelivered = bool(heard) and heard[-1].answered
@@ -258,7 +261,11 @@ class NewMessages:
             return UNKNOWN
         if is_last:
             return self._authenticated
-        if (voice := self._logged(message)) and not voice.answered:
+        if (
+            (messages.has_lasting_id(message) or not self._appended)
+            and (voice := self._logged(message))
+            and not voice.answered
+        ):
             return voice.user_id
         own = self._sender.served or self._kit.user(message.additional_kwargs.get(USER_ID)) == self._authenticated
         return self._authenticated if own else UNKNOWN
@@ -272,15 +279,22 @@ class NewMessages:
         tag = message.additional_kwargs.get(USER_ID)
         return recognise(user=None if tag is None else self._kit.user(tag), text=text)
 
-    def _sent_before(self, message: BaseMessage, author: str | None, *, is_last: bool, recall: bool) -> Voice | None:
-        recognise, text = self._conversation.recognise, text_of(message)
+    def _sent_before(self, message: BaseMessage, author: str | None, *, later: int, recall: bool) -> Voice | None:
+        """Find a fresh message in the log. It has `later` fresh ones after it."""
+        recognise, text, is_last = self._conversation.recognise, text_of(message), not later
         user = author or (UNKNOWN if is_last else None)
         if (key := key_of(message)) and (voice := recognise(user=user, key=key, text=text, recall=recall)):
             return voice
-        if is_last or messages.has_lasting_id(message):
+        if is_last or self._appended or messages.has_lasting_id(message):
             return None
         voice = recognise(user=author, text=text, recall=recall)
-        return self._by_words(voice, author) if voice and not voice.answered else None
+        if voice is None or voice.answered:
+            return None
+        # The words are said again if the input holds them more often than the log does.
+        copies = messages.copies_in(self._input[: len(self._input) - later], message)
+        if copies > 1 and copies > self._conversation.times_said(voice.user_id, text):
+            return None
+        return self._by_words(voice, author)
 
     def _hear_resent(self, message: BaseMessage, state_id: str | None, *, even_if_answered: bool) -> None:
         """Add a message in the input that the agent has worked on, but not replied to."""

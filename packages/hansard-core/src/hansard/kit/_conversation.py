@@ -102,6 +102,12 @@ class Conversation(ThreadState):
                         break
         return None
 
+    def times_said(self, user: str, text: str) -> int:
+        """Return how many of the thread's messages in the log have this author and text."""
+        with self.kit.fence, self._histories.read(self.thread, whole=True) as history:
+            return history.count(user, hash(as_logged(self.session, "text", text)))
+        return 0
+
     def unanswered_with(self, texts: Iterable[str]) -> dict[str, list[Voice]]:
         """Return the `unanswered` voices that have each of `texts`, for a history whose messages have no ids."""
         found: dict[str, list[Voice]] = {text: [] for text in texts}

@@ -135,6 +135,10 @@ class ThreadHistory:
                 return message
         return None
 
+    def count(self, user: str, words: int) -> int:
+        """Return how many of a user's messages have these words."""
+        return sum(message.user_id == user for message in self._by_key_or_words.get(words, ()))
+
     def _call(self, id: str) -> StoredCall | None:
         return self._calls.get(id) or self._paused_calls.get(id)
 
