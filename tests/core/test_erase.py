@@ -361,3 +361,34 @@ def test_what_a_replica_restated_goes_too_and_stays_joined(tmp_path, by_event):
     hansard.erase(tmp_path, text="unlike", apply=True, **WHY)
     verdicts = hansard.load(tmp_path).verdicts
     assert [verdicts[action.id].people for action in actions] == [("ana",), (hansard.UNKNOWN,)]
+
+
+def test_each_folder_of_a_session_gets_the_records_that_concern_it(tmp_path):
+    pods = [tmp_path / name for name in ("pod-a", "pod-b", "pod-c")]
+    for pod, user in zip(pods, ("ana", "ana", "bo"), strict=True):
+        with hansard.session(pod, agent="bot", session_id="ops") as sess:
+            ask = sess.message(user_id=user, text=f"{user} speaks")
+            action = sess.turn([ask]).action(name="work")
+    hansard.correct(tmp_path, ask.id, "user_id", "zoe", user_id="lee", reason="at bo's desk")
+    hansard.erase(tmp_path, user="ana", apply=True, **WHY)
+    results = [hansard.verify(pod) for pod in pods]
+    assert [(each.ok, kinds(each.caveats).count("erased")) for each in results] == [(True, 1), (True, 1), (True, 0)]
+    assert hansard.verify(tmp_path).ok
+    assert hansard.load(pods[2]).verdicts[action.id].people == ("zoe",)
+
+
+@pytest.mark.parametrize(("field", "value"), [("user_id", "zoe"), ("text", "never mind")])
+def test_what_a_correction_took_from_the_person_is_named_where_it_stays(sess, field, value):
+    ask, note = sess.message(user_id="ana", text="refund quince-4417"), sess.note("quince-4417 is late")
+    plain = sess.message(user_id="ana", text="hello")
+    for message in (ask, plain):
+        sess.correct(target_id=message, field=field, value=value, user_id="lee", reason="a slip")
+    named = [each.id for each in hansard.erase(sess.dir, user="ana", **WHY).repeats]
+    assert named == ([ask.id, note.id, plain.id] if field == "user_id" else [note.id])
+
+
+@pytest.mark.parametrize("option", ["--user", "--event", "--text-from"])
+def test_a_second_thing_to_erase_is_refused_and_not_taken_for_the_only_one(tmp_path, option):
+    support(tmp_path)
+    done = cli("erase", tmp_path, option, "ana", option, "bo", "--by", "lee", "--reason", "r", "--yes")
+    assert (done.returncode, f"{option} can be given only once" in done.stderr) == (2, True)

@@ -58,3 +58,13 @@ def test_a_hold_is_lifted_by_no_correction_and_no_altered_release(tmp_path):
 def test_years_are_never_shorter_than_the_calendars(years):
     longest = max(date(start + years, 1, 1) - date(start, 1, 1) for start in range(2024, 2028))
     assert longest == parse_age(f"{years}y") == parse_age(f"{years} years") > timedelta(0)
+
+
+def test_a_hold_and_its_release_count_in_each_folder_of_a_session(tmp_path):
+    pods = [tmp_path / "pod-a", tmp_path / "pod-b"]
+    for pod in pods:
+        record(pod, "s1", days_ago=3000)
+    hansard.hold(tmp_path, **WHY)
+    assert [len(hansard.prune(root, "7y").to_delete) for root in (tmp_path, *pods)] == [0, 0, 0]
+    hansard.hold(tmp_path, release=True, **WHY)
+    assert [len(hansard.prune(root, "7y").to_delete) for root in (tmp_path, *pods)] == [1, 1, 1]

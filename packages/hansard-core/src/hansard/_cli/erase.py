@@ -2,10 +2,11 @@
 
 import argparse
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from hansard._cli.keyfile import key_of
-from hansard._cli.output import add_output_options, add_path, print_json
+from hansard._cli.output import Once, add_output_options, add_path, print_json
 from hansard._model.errors import UsageError
 from hansard._model.phrases import counted
 from hansard._queries.erasing import Erasing, erase
@@ -16,10 +17,10 @@ _MAX_TEXT_BYTES = 2**20
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_path(parser)
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--user", metavar="U", help="this person's words, and the content of the work that lists them")
-    what.add_argument("--event", metavar="ID", help="the content of one event")
-    what.add_argument("--text-from", metavar="FILE", help="the content of every event that holds the text in FILE")
+    what = partial(parser.add_mutually_exclusive_group(required=True).add_argument, action=Once)
+    what("--user", metavar="U", help="this person's words, and the content of the work that lists them")
+    what("--event", metavar="ID", help="the content of one event")
+    what("--text-from", metavar="FILE", help="the content of every event that holds the text in FILE")
     parser.add_argument("--by", required=True, metavar="U", help="who is erasing")
     parser.add_argument("--reason", required=True, metavar="R", help="why, for the record")
     parser.add_argument("--yes", action="store_true", help="erase; without it the events are only listed")

@@ -5,9 +5,8 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from hansard._cli.keyfile import key_of
-from hansard._cli.output import add_output_options, add_path, complain, print_json, style_of
+from hansard._cli.output import Once, add_output_options, add_path, complain, print_json, style_of
 from hansard._cli.scanning import add_scan_options, scanning
-from hansard._model.errors import UsageError
 from hansard._model.people import People, find_people
 from hansard._queries.find.hits import Hit, count_hits
 from hansard._queries.find.search import Found, find
@@ -33,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, (value, purpose) in _REPEATABLE.items():
         add(f"--{name}", action="append", metavar=value, help=purpose)
     for name, purpose in (("since", "a date, a date and time, or an age such as 2d"), ("until", "the same")):
-        add(f"--{name}", action="append", metavar="T", help=purpose)
+        add(f"--{name}", action=Once, metavar="T", help=purpose)
     add("--uncertain", action="store_true", help="only verdicts that are guessed or leave a doubt about who")
     add("--from-tool", action="store_true", help="an argument came from a tool's result, and no person wrote it")
     how = parser.add_mutually_exclusive_group()
@@ -47,10 +46,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     status, people = 0, find_people(options.people)
     filters = {name: getattr(options, name) for name in _FILTERS}
-    for name in ("since", "until"):
-        if len(filters[name] or ()) > 1:
-            raise UsageError(f"--{name} can be given only once")
-        filters[name] = filters[name] and filters[name][0]
 
     def reported(found: Iterable[Found]) -> Iterator[Found]:
         nonlocal status

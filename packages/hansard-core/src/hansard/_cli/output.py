@@ -5,17 +5,32 @@ import json
 import os
 import shutil
 import sys
+from typing import Any
 
 from hansard._cli.keyfile import add_key_option
 from hansard._views.formatting import json_safe
 from hansard._views.terminal import Style, safe
 
 
+class Once(argparse.Action):
+    """This action stores an option's value and refuses a second, where argparse would silently drop the first."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        if getattr(namespace, self.dest) is not None:
+            parser.error(f"{option_string} can be given only once")
+        setattr(namespace, self.dest, values)
+
+
 def add_path(parser: argparse.ArgumentParser) -> None:
     """Add the path of a log, the key that it is checked with, and the people who are in it."""
     parser.add_argument("path", metavar="PATH", help="a session folder, or a root that holds many")
     add_key_option(parser)
-    parser.add_argument("--people", metavar="FILE", help="names and ids of people, as TOML (default: HANSARD_PEOPLE)")
+    add_people_option(parser)
+
+
+def add_people_option(parser: argparse.ArgumentParser) -> None:
+    text = "names and ids of people, as TOML (default: HANSARD_PEOPLE)"
+    parser.add_argument("--people", action=Once, metavar="FILE", help=text)
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> None:

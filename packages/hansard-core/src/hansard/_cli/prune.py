@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from hansard._cli.keyfile import add_key_option, key_of
-from hansard._cli.output import add_output_options, print_json
+from hansard._cli.output import add_output_options, add_people_option, print_json
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._model.phrases import counted
 from hansard._queries.pruning import Aged, Pruning, prune
@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--older-than", required=True, metavar="AGE", help="of the last event: 90m, 24h, 30d, 2w or 7y")
     parser.add_argument("--yes", action="store_true", help="delete; without it the sessions are only listed")
     add_key_option(parser)
+    add_people_option(parser)
     add_scan_options(parser)
     add_output_options(parser)
 

@@ -8,7 +8,7 @@ import threading
 from dataclasses import asdict
 
 from hansard._cli.keyfile import add_key_option, key_of
-from hansard._cli.output import add_output_options, complain
+from hansard._cli.output import add_output_options, add_people_option, complain
 from hansard._model.phrases import counted
 from hansard._sync.syncing import Synced, sync
 
@@ -20,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--follow", action="store_true", help="keep copying until stopped, as a sidecar does")
     parser.add_argument("--interval", type=float, default=1.0, metavar="SECONDS", help="between rounds (default: 1)")
     add_key_option(parser)
+    add_people_option(parser)
     add_output_options(parser)
 
 

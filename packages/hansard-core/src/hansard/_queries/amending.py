@@ -1,6 +1,7 @@
 """What the commands that add to a stored session share: its own keys, a new segment, and a reason."""
 
 import time
+from pathlib import Path
 
 from hansard._integrity.keys import own_keys
 from hansard._model.errors import UsageError
@@ -26,11 +27,14 @@ def own_log(log: Log, verb: str) -> Log:
         raise UsageError(f"cannot {verb} the session in {log.session.folder}: {error}") from None
 
 
-def new_segment(log: Log, app: str, redactor: Redactor | None = DEFAULT_REDACTOR) -> Session:
-    """A new segment of a log from `own_log`. It has the session's kind of chain, so that it verifies as before."""
+def new_segment(log: Log, folder: Path, app: str, redactor: Redactor | None = DEFAULT_REDACTOR) -> Session:
+    """A new segment of a log from `own_log`. It has the session's kind of chain, so that it verifies as before.
+
+    A record goes in the `folder` of what it concerns, since each of a session's folders may be read or pruned alone.
+    """
     starts = [event for event in map(first_event, log.files) if isinstance(event, WriterStart)]
     event_writer = EventWriter(
-        log.session.folder.absolute(),
+        folder.absolute(),
         log.session.sid,
         agent=str(min(starts, key=lambda start: start.at).meta.get("agent", "")) if starts else "",
         app=app,

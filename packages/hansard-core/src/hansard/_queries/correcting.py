@@ -15,7 +15,7 @@ from hansard._queries.view import View
 from hansard._recorder import arguments
 from hansard._store.chain import Key
 from hansard._store.corrections import why_invalid
-from hansard._store.layout import PathLike
+from hansard._store.layout import PathLike, claimed
 from hansard._store.log import last_event
 
 
@@ -66,10 +66,11 @@ def correct(
     log = own_log(view._log, "correct")
     if not force and (broken := log.problems()):
         raise CorruptLogError(f"the session is broken, so --force is needed to correct it as it is: {broken[0]}")
-    with new_segment(log, "hansard correct", redact) as session:
+    folder = next((file.parent for file in log.files if claimed(file, "w") == target.w), view.folder)
+    with new_segment(log, folder, "hansard correct", redact) as session:
         written = session.correct(target_id=target.id, field=field, value=value, user_id=by, reason=reason)
         stored = vars(last_event(session.path))["value"]
-    return Corrected(written.id, view.folder, target.id, field, as_dict(target).get(field), stored)
+    return Corrected(written.id, folder, target.id, field, as_dict(target).get(field), stored)
 
 
 def _parse(target: Event, field: str, text: str) -> object:

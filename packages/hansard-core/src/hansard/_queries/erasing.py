@@ -66,7 +66,8 @@ class _Plan:
 
     log: Log
     ids: dict[str, None]
-    files: list[Path]
+    files: dict[Path, set[str]]
+    """Each file that changes, with those of the ids that have content in it."""
     decisions: dict[str, Fields]
 
 
@@ -168,7 +169,7 @@ def _plan(view: View, selector: Selector, keys: Keys, result: Erasing, *, force:
         _check(log, force=force)
     except UsageError as error:
         result.obstacles.append(str(error))
-    files = [path for path, each in surveys.items() if each.ids or each.fragments]
+    files = {path: each.ids for path, each in surveys.items() if each.ids or each.fragments}
     return _Plan(log, ids, files, _decisions(view))
 
 
@@ -208,16 +209,23 @@ def _repeats(session: StoredSession, selector: Selector, plan: _Plan | None) -> 
 
 
 def _carry_out(plan: _Plan, user_id: str, reason: str) -> None:
-    """Write the record before any line changes, and its decisions before its ids, so that every moment verifies."""
-    decisions, ids = _in_parts([*plan.decisions.items()]), _in_parts([*plan.ids])
+    """Give each folder its record before any line changes, so that every moment verifies."""
+    for folder in dict.fromkeys(path.parent for path in plan.files):
+        _write_record(plan, folder, user_id, reason)
+    for path in plan.files:
+        erase_from(path, plan.ids)
+
+
+def _write_record(plan: _Plan, folder: Path, user_id: str, reason: str) -> None:
+    """List what goes from one folder. The decisions come first, since verdicts need them once an id is listed."""
+    here = {id for path, held in plan.files.items() if path.parent == folder for id in held}
+    decisions, ids = _in_parts([*plan.decisions.items()]), _in_parts([id for id in plan.ids if id in here])
     records: list[Fields] = [{"event_ids": [], "decisions": dict(part)} for part in decisions[:-1]]
     records.append({"event_ids": ids[0], "decisions": dict(decisions[-1])})
     records += [{"event_ids": part} for part in ids[1:]]
-    with new_segment(plan.log, "hansard erase") as session:
+    with new_segment(plan.log, folder, "hansard erase") as session:
         for record in records:
             session._event_writer.write(new_id("e"), Erasure.type, {"user_id": user_id, **record}, {"reason": reason})
-    for path in plan.files:
-        erase_from(path, plan.ids)
 
 
 def _in_parts(items: list[T]) -> list[list[T]]:

@@ -40,9 +40,10 @@ class OfUser:
     def chosen(self, view: View) -> set[str]:
         work = {id for id, verdict in view.verdicts.items() if any(user in verdict.people for user in self.user_ids)}
         ids, answered, results = set(work), set(work), list[tuple[str, str]]()
+        theirs = set()
         for event in view.stream():
-            if vars(event).get("user_id") in self.user_ids and type(event) not in ev.RECORDS:
-                ids.add(event.id)
+            if self._is_theirs(event):
+                theirs.add(event.id)
                 self._learn(event)
                 if isinstance(event, ev.Review) and event.decision != "approved":  # what they said is in the result
                     answered.add(event.action_id)
@@ -51,19 +52,29 @@ class OfUser:
             elif isinstance(event, ev.AgentActionResult) and not _is_only_a_pause(event):
                 results.append((event.id, event.action_id))
         ids.update(id for id, action_id in results if action_id in answered)
-        ids = _with_copies(view, ids)
-        return ids | {each.id for each in view._log.corrections() if each.target_id in ids}
+        corrections = view._log.corrections()
+        corrected = {each.target_id for each in corrections}
+        for event in view._log.events() if corrected else ():  # others may repeat what a correction replaced
+            if event.id in corrected and (self._is_theirs(event) or event.id in theirs):
+                self._learn(event)
+        ids = _with_copies(view, ids | theirs)
+        return ids | {each.id for each in corrections if each.target_id in ids}
 
     def is_in_fragment(self, line: bytes) -> bool:
         return any(b'"user_id":%b' % json.dumps(user).encode() in line for user in self.user_ids)
 
     def is_repeated_in(self, event: Event) -> bool:
-        folded = text.fold("\n".join(_strings(content_of(event).values())))
+        content = content_of(event)
+        folded = text.fold("\n".join(_strings(content.values())))
         return (
-            any(text.holds(folded, name) for name in self._names)
+            (bool(content) and self._is_theirs(event))  # it stays because a correction gave it to someone else
+            or any(text.holds(folded, name) for name in self._names)
             or not self._values.isdisjoint(text.terms(folded))
             or not self._quotes.isdisjoint(_quotes_in(folded))
         )
+
+    def _is_theirs(self, event: Event) -> bool:
+        return vars(event).get("user_id") in self.user_ids and type(event) not in ev.RECORDS
 
     def _learn(self, event: Event) -> None:
         """Note the distinctive values of what the person wrote: their name, identifiers, and runs of words."""
