@@ -146,3 +146,14 @@ def test_prune_keeps_what_a_kept_session_cites(tmp_path):
     assert ([aged.sid for aged in result.to_delete], unrelated.dir.exists()) == (["other"], False)
     assert {aged.sid: aged.obstacle for aged in result.kept}["first"] == "session second, which stays, cites it"
     assert hansard.load(tmp_path / "recent").verdicts[kept.id].sole_person == "priya"
+
+
+def test_a_link_to_a_segment_that_is_gone_is_reported(tmp_path):
+    other = contest(root := tmp_path / "root", root)
+    other.path.symlink_to(other.path.rename(tmp_path / "archived"))
+    assert hansard.verify(root).intact
+    (tmp_path / "archived").unlink()
+    hit, damage = hansard.find(root)
+    assert (hit.uncertain, damage.path) == (True, other.path)
+    assert kinds(hansard.verify(root).problems) == ["hidden"]
+    assert not hansard.sync(root, tmp_path / "dest").ok

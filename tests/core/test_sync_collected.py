@@ -1,5 +1,6 @@
 """`sync` rebuilds segments from what a log collector gathered."""
 
+import bz2
 import gzip
 import io
 import json
@@ -162,3 +163,29 @@ def test_a_followed_file_may_grow_by_half_lines_and_be_rotated(root, tmp_path):
     rounds = follow(log.parent, tmp_path / "dest", [*steps, partial(write, data[middle:])])
     assert all(each.ok for each in rounds)
     assert segments(tmp_path / "dest") == segments(root)
+
+
+@pytest.mark.parametrize(
+    "reformat",
+    [
+        lambda line: json.dumps({"jsonPayload": json.loads(line)}, sort_keys=True),
+        lambda line: '{},"{}"'.format(NOW, line.replace('"', '""')),
+        lambda line: repr(json.loads(line)),
+    ],
+)
+def test_lines_that_a_collector_reformatted_are_missed_unless_they_also_come_whole(root, tmp_path, reformat):
+    lines = mirrored(root)
+    result = hansard.sync(stream_of([*lines[:-1], reformat(lines[-1])]), tmp_path / "dest")
+    assert [problem.endswith("line 12 is missing") for problem in result.problems] == [True]
+    assert hansard.sync(stream_of([*map(reformat, lines), lines[-1]]), tmp_path / "dest").ok
+    assert segments(tmp_path / "dest") == segments(root)
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lambda data: data.decode().encode("utf-16")])
+def test_a_collected_file_is_read_or_reported_whatever_its_name(root, tmp_path, pack):
+    lines = mirrored(root)
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "part-1").write_text("\n".join(lines[:5]))
+    (logs / "part-2").write_bytes(pack("\n".join(lines[5:]).encode()))
+    result = hansard.sync(logs, tmp_path / "dest")
+    assert (result.lines, result.ok) == ((12, True) if pack is gzip.compress else (5, False))

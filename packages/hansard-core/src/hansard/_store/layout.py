@@ -167,7 +167,7 @@ def segments(folder: PathLike) -> list[Path]:
 def lookalikes(folder: Path) -> dict[Path, str]:
     """The files in a folder that are not read although they look like segments, each with the writer that it names."""
     with os.scandir(folder) as entries:
-        others = sorted(Path(entry.path) for entry in entries if entry.is_file() and not is_segment(entry))
+        others = sorted(Path(entry.path) for entry in entries if _stands_for_a_file(entry) and not is_segment(entry))
     writers = {path: claimed(path, "w") or _writer_in_name(path.name) for path in others}
     return {path: writer for path, writer in writers.items() if writer}
 
@@ -218,7 +218,7 @@ def _list(folder: Path, earlier: _Listing | None) -> _Listing:
     except OSError:
         return _Listing(sid=folder_name(folder))
     listing = _Listing(stamp, subfolders=[(entry.name, entry.is_symlink()) for entry in entries if entry.is_dir()])
-    logs = [entry for entry in entries if is_segment(entry) or (_writer_in_name(entry.name) and entry.is_file())]
+    logs = [each for each in entries if is_segment(each) or (_writer_in_name(each.name) and _stands_for_a_file(each))]
     if logs:
         listing.sid = session_id_of(folder, [Path(entry.path) for entry in logs])
         listing.only_exports = not any(entry.name.startswith(_PREFIX) for entry in logs)
@@ -237,6 +237,11 @@ def session_id_of(folder: Path, files: list[Path]) -> str:
     if len(counts) > 1:  # the commonest, or else the oldest
         counts = Counter(others[path] for path in sorted(others, key=lambda path: claimed(path, "ts") or ""))
     return max(counts, key=counts.__getitem__, default=name)
+
+
+def _stands_for_a_file(entry: os.DirEntry[str]) -> bool:
+    """Whether an entry is a file, or a link to something that is gone, as on a volume that is not mounted."""
+    return entry.is_file() or (entry.is_symlink() and not os.path.exists(entry))
 
 
 def _writer_in_name(name: str) -> str | None:

@@ -280,7 +280,7 @@ def _unread_files(session: StoredSession, segments: Iterable[Path]) -> list[Dama
     writers = {claimed(path, "w") for path in segments} if others else set()
     advice = "holds events that are not read under this name: it must be plain, gzip or xz, and named"
     return [
-        Damage(path, 0, f"{advice} {brief(writer)}{SUFFIX}", "hidden")
+        Damage(path, 0, f"{advice} {brief(writer)}{SUFFIX}" if path.exists() else "links to a missing file", "hidden")
         for path, writer in others.items()
         if writer not in writers
     ]

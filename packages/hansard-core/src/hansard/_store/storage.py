@@ -57,11 +57,14 @@ def expected_bytes(path: Path, size: int) -> int:
 
 
 class SegmentFile:
-    """A file that is read piece by piece. It is closed between pieces, so any number can be read at once."""
+    """A file that is read piece by piece. It is closed between pieces, so any number can be read at once.
 
-    def __init__(self, path: Path) -> None:
+    `ending` stands in for the ending of its name, which says how it is compressed.
+    """
+
+    def __init__(self, path: Path, ending: str | None = None) -> None:
         self._path = path
-        self._compression = COMPRESSIONS.get(path.suffix)
+        self._compression = COMPRESSIONS.get(path.suffix if ending is None else ending)
         self._expanded: io.BufferedReader | None = None
 
     @contextmanager

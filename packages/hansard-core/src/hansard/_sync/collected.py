@@ -12,11 +12,22 @@ from hansard._model.ids import is_session_id
 from hansard._model.phrases import brief
 from hansard._store.layout import SUFFIX
 from hansard._store.reader import MAX_LINE_BYTES
-from hansard._store.storage import FileState, SegmentFile, is_compressed
+from hansard._store.storage import FileState, SegmentFile
 from hansard._sync.copies import RECORD_TYPES, SEGMENT_NAME, Copy, Line, Report
 from hansard._sync.unwrapping import Found, Unwrapper
 
 _MAX_ROW_BYTES = 4 * MAX_LINE_BYTES
+_ENDINGS = {b"\x1f\x8b": ".gz", b"\xfd7zXZ": ".xz"}
+_UNREADABLE = {
+    b"BZh": "bzip2",
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"\x04\x22\x4d\x18": "LZ4",
+    b"PK\x03\x04": "zip",
+    b"PAR1": "Parquet",
+    b"\xff\xfe": "UTF-16",
+    b"\xfe\xff": "UTF-16",
+}
+"""The first bytes of files that may hold lines, none of which a search would find."""
 
 
 @dataclass(frozen=True)
@@ -118,9 +129,10 @@ class Collected:
         state = FileState.of(path)
         if state == file.state:
             return
-        if file.state and (state.size <= file.state.size or is_compressed(path)):
+        ending = _ending_of(path)
+        if file.state and (state.size <= file.state.size or ending):
             file.offset, file.unwrapper = 0, Unwrapper()
-        with SegmentFile(path).at(file.offset) as opened:
+        with SegmentFile(path, ending).at(file.offset) as opened:
             for row in iter(partial(opened.readline, _MAX_ROW_BYTES), b""):
                 if self._follow and not row.endswith(b"\n") and len(row) < _MAX_ROW_BYTES:
                     self._keep(each for each in Unwrapper().feed(row) if each.line.data)  # the rest may yet come
@@ -138,3 +150,13 @@ class Collected:
                 elif len(self._problems) < 100:
                     names = f"session {brief(sid)!r} and writer {brief(writer)!r}"
                     self._problems[f"a line was left out, since {names} cannot name a file"] = None
+
+
+def _ending_of(path: Path) -> str:
+    """The ending that a file's compression would have, told by its first bytes since collectors name files freely."""
+    with open(path, "rb") as file:
+        head = file.read(8)
+    for start, name in _UNREADABLE.items():
+        if head.startswith(start):
+            raise OSError(f"it is {name}, and must be UTF-8 text: plain, gzip or xz")
+    return next((ending for start, ending in _ENDINGS.items() if head.startswith(start)), "")

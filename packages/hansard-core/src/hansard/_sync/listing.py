@@ -79,8 +79,10 @@ class Listing:
 def _read(path: str, modified_ns: int) -> Folder:
     folder = Folder(modified_ns if is_past(modified_ns) else None)
     files: list[str] = []
+    has_links = False
     with os.scandir(path) as entries:
         for entry in entries:
+            has_links |= entry.is_symlink()
             leads_up = entry.is_symlink() and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(entry))
             if not leads_up and (not entry.name.startswith(".") or entry.name == PRUNED):
                 (folder.subfolders if entry.is_dir() else files).append(entry.path)
@@ -88,7 +90,7 @@ def _read(path: str, modified_ns: int) -> Folder:
         return folder
     place, paths = Path(path), [Path(file) for file in sorted(files)]
     folder.has_writers_files = any(SEGMENT_NAME.match(file.name) for file in paths)
-    if all(SEGMENT_NAME.fullmatch(file.name) for file in paths):
+    if not has_links and all(SEGMENT_NAME.fullmatch(file.name) for file in paths):
         folder.names = {file: file.name for file in paths}
     else:
         names = {file: _segment_name(file) for file in segments(place)}

@@ -108,7 +108,7 @@ class LocalRoot:
             self.has_segments |= folder.has_writers_files
             found.setdefault(str(folder.sid), []).extend(folder.copies)
             for path in folder.strays:
-                report(f"{path} was not copied: a segment must be plain, gzip or xz, and named after its writer")
+                report(f"{path} was not copied: a segment must be a plain, gzip or xz file, named after its writer")
         if len(self._ends) > 2 * sum(map(len, found.values())):  # a sidecar outlives many prunings
             self._ends.clear()
         return found

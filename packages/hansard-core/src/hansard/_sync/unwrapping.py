@@ -13,6 +13,11 @@ from hansard._sync.copies import Line
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _START = re.compile(rf'\{{"v":\d+,"sid":({_STRING}),"w":({_STRING}),"seq":([1-9]\d{{0,14}}),')
 _QUOTED_START = re.compile(r'\{(?:\\+"|\\+u0022)v(?:\\+"|\\+u0022):\d')
+_PLACE = [
+    re.compile(rf"""["']{name}[\\"']+\s*:\s*[\\"']*({value})""")
+    for name, value in (("w", "w_[0-9a-f]+"), ("sid", r"""[^\\"']+"""), ("seq", r"[1-9]\d{0,14}"))
+]
+"""These find a line's writer, session and number, however it has been quoted, spaced or reordered."""
 _STRINGS = re.compile(_STRING)
 _CRI = re.compile(r"\d{4}-\d\d-\d\dT\S+ (stdout|stderr) ([PF])\S* (.*)", re.DOTALL)
 _DOCKER_FIELDS = {"log", "stream", "time", "attrs"}
@@ -43,7 +48,7 @@ class Unwrapper:
             if more and len(pieces) <= MAX_LINE_BYTES:
                 return
             text = self._pieces.pop(stream).decode(errors="surrogateescape")
-        yield from _lines_in(text)
+        yield from list(_lines_in(text)) or _reformatted(text)
 
     def finish(self) -> Iterator[Found]:
         """The lines in pieces that nothing completed."""
@@ -84,6 +89,14 @@ def _lines_in(text: str, wrappings: int = 0) -> Iterator[Found]:
         elif wrappings < _MAX_WRAPPINGS and _QUOTED_START.search(row):
             for string in filter(_QUOTED_START.search, _STRINGS.findall(row)):
                 yield from _lines_in(_unquoted(string), wrappings + 1)
+
+
+def _reformatted(row: str) -> list[Found]:
+    """A line whose bytes a collector has changed. It is known only to exist, so that its loss is reported."""
+    writer = _PLACE[0].search(row)
+    if writer and (sid := _PLACE[1].search(row)) and (seq := _PLACE[2].search(row)):
+        return [Found(sid[1], writer[1], Line(int(seq[1]), "", "", b""))]
+    return []
 
 
 def _bare_lines(row: str) -> Iterator[Found]:
