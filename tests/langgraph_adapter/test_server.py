@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def server(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     env = environment(str(folder.parent), os.get_exec_path()) | QUIET | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    options = ["--host", "127.0.0.1", "--port", str(port), "--no-browser", "--no-reload"]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--no-browser", "--no-reload", "--n-jobs-per-worker", "4"]
     with (folder / "output").open("w") as output:
         command = [sys.executable, "-c", OFFLINE_CLI, "dev", *options]
         process = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
@@ -141,3 +142,15 @@ def test_a_synchronous_call_on_the_loop_and_a_change_of_state(thread):
     log = thread.log
     assert (log.people("a"), log.statuses("a")) == ({"priya"}, ["ok"])
     assert log.messages == [("priya", "a"), ("mallory", "b")]
+
+
+def test_people_on_many_threads_at_once(server, thread):
+    def converse(number):
+        own = Thread(*server) if number else thread
+        own.send(f"asker{number}", plain("ceo", "drop a"))
+        own.resume(f"approver{number}", APPROVE)
+        return own.log.verdict("a").sole_person, own.log.reviews("a"), own.log.statuses("a")
+
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(converse, range(4)))
+    assert found == [(f"asker{n}", [(f"approver{n}", "approved")], ["paused", "ok"]) for n in range(4)]
