@@ -2,6 +2,7 @@
 
 import asyncio
 
+import agents
 import pytest
 from agents import (
     GuardrailFunctionOutput,
@@ -97,6 +98,19 @@ def test_words_that_join_a_run_count_and_lose_their_tag(sess, runner, added, who
     agent = agent_of(ask("deploy", target="us"), second, "Done.", tools=[tool_of("deploy")])
     run(runner, agent, "deploy", user="priya", run_config=RunConfig(call_model_input_filter=add), streamed=streamed)
     assert actions(sess) == [("deploy", {"priya"}, "ok"), ("deploy", {"priya", who}, "ok")]
+
+
+@pytest.mark.skipif(not hasattr(RunConfig(), "input_queue"), reason="this SDK has no input queue")
+def test_someone_who_cuts_in_through_the_queue(sess, runner):
+    queue = agents.RunInputQueue()
+
+    def first(prompt):
+        queue.add_input("eu too")
+        return ask("deploy", target="us")
+
+    agent = agent_of(first, ask("deploy", target="eu"), "Done.", tools=[tool_of("deploy")])
+    run(runner, agent, "deploy", user="priya", run_config=RunConfig(input_queue=queue))
+    assert actions(sess) == [("deploy", {"priya"}, "ok"), ("deploy", {"priya", UNKNOWN}, "ok")]
 
 
 def test_a_message_that_a_guardrail_stopped_stays_unanswered(sess, runner):

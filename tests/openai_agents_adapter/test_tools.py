@@ -16,6 +16,7 @@ from agents import (
     ShellResult,
     ShellTool,
     UserError,
+    WebSearchTool,
     function_tool,
     handoff,
     set_trace_processors,
@@ -200,6 +201,31 @@ def test_a_subagent_with_its_own_config_is_watched_or_marked_unseen(sess, runner
     tool = helper.as_tool("help", "Helps.", run_config=RunConfig())
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=[tool]), "go", user="priya")
     assert actions(sess)[1:] == [("deploy", {"priya"}, "ok") if watched else ("a subagent", {"priya"}, "unknown")]
+
+
+def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner):
+    deploy = tool_of("deploy")
+    helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[deploy])
+    tools = [deploy, helper.as_tool("help", "Helps.", run_config=RunConfig())]
+    run(runner, agent_of(ask("help", input="go"), "Done.", tools=tools), "go", user="priya")
+    assert actions(sess)[1] == ("deploy", {"priya"}, "unknown")
+
+
+def test_a_request_that_breaks_off_may_have_run_the_providers_tools(sess, runner):
+    with pytest.raises(ConnectionError):
+        run(runner, agent_of(ConnectionError(), tools=[WebSearchTool()]), "go", user="priya")
+    assert actions(sess) == [("a request that the provider did not finish", {"priya"}, "unknown")]
+
+
+def test_under_strict_a_tool_that_cannot_be_recorded_does_not_run(sess):
+    def close_the_log(prompt):
+        sess.close()
+        return ask("deploy", target="eu")
+
+    ran, runner = [], HansardRunner(sess, strict=True)
+    result = run(runner, agent_of(close_the_log, "Sorry.", tools=[tool_of("deploy", ran)]), "go", user="priya")
+    assert (ran, result.final_output) == ([], "Sorry.")
+    assert runner.failures
 
 
 def test_work_that_outlives_its_launcher_keeps_its_person(sess, runner):

@@ -60,7 +60,7 @@ class _Hooks:
         with recording.kit.fence:
             prompt = as_items(tagged)
             if isinstance(self, RunRecorder):
-                recording.see_prompt(context, prompt)
+                recording.see_prompt(context, agent, prompt)
             calls = recording.begin()
             calls.see_decisions(context, agent.name)
             calls.see_outputs(context, prompt)

@@ -6,13 +6,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agents import (
+    Agent,
     AgentsException,
+    CodeInterpreterTool,
+    FileSearchTool,
+    HostedMCPTool,
+    ImageGenerationTool,
     MaxTurnsExceeded,
     ModelBehaviorError,
     ModelResponse,
     ModelSettings,
     RunConfig,
     RunState,
+    WebSearchTool,
     get_current_trace,
 )
 from agents.result import RunResultBase
@@ -33,6 +39,7 @@ from hansard_openai_agents._items import (
 )
 from hansard_openai_agents._speakers import UNNAMED, Caller, Speakers
 
+_HOSTED = (CodeInterpreterTool, FileSearchTool, HostedMCPTool, ImageGenerationTool, WebSearchTool)
 _STORED_ITEMS = 60
 """How many of a session's last items are read to find where it stands."""
 
@@ -81,7 +88,7 @@ class Recording:
         """The model's last response, until the SDK has stored it. It is None while one is awaited."""
         self._response_id: str | None = start.options.get("previous_response_id")
         self._at_provider = bool(self._response_id or start.options.get("auto_previous_response_id"))
-        self._answered = False
+        self._answered = self._has_hosted_tools = False
         self._requests: int | None = None
         """How many model requests the run's usage should count, if hooks saw them all."""
 
@@ -110,12 +117,13 @@ class Recording:
                 self.calls = self._resume(conversation, speakers, self.start.state)
         return self.calls
 
-    def see_prompt(self, context: Context, prompt: Sequence[Item]) -> None:
+    def see_prompt(self, context: Context, agent: Agent[Any], prompt: Sequence[Item]) -> None:
         """Account for the words that the run's own model is about to be given."""
         calls = self.begin(prompt)
         calls.finish_launchers()
         self._items += self._response or ()
         self._response, self._answered = None, False
+        self._has_hosted_tools = any(isinstance(tool, _HOSTED) for tool in agent.tools)
         self._note_unseen(calls.run, context)
         if self._speakers and (voices := self._speakers.cut_in(prompt)):
             calls.run.add(*voices)
@@ -144,6 +152,8 @@ class Recording:
             self._note_unseen(calls.run, details.context_wrapper)
         if isinstance(error, ModelBehaviorError) and self._response is None:
             calls.run.unseen_calls("a response that the SDK rejected")
+        elif self._response is None and self._has_hosted_tools:
+            calls.run.unseen_calls("a request that the provider did not finish")
         status = _status_of(result, error)
         if result and status == "paused":  # the saved state will have this input, which a handoff may have rewritten
             given = (item for response in result.raw_responses for item in response.output)

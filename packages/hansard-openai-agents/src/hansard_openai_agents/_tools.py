@@ -41,6 +41,8 @@ class Execution:
     context: ToolContext[Any]
     call: Call | None = None
     args: Mapping[str, Any] | None = None
+    hooked: bool = True
+    """Whether a hook saw it requested, and so will see it end. A tool that an unwatched agent shares has none."""
     allowed: bool = False
     span: Span[Any] | None = None
     errors: list[SpanError] = field(default_factory=list)
@@ -114,7 +116,9 @@ class Scope:
             calls.see_decisions(context, agent.name)
             item = {"type": "function_call", "call_id": context.tool_call_id, "name": name}
             item["arguments"] = context.tool_arguments
+            awaited = len(calls.awaited)
             execution.call = calls.about_to_run(item, [self.call] if self.call else None)
+            execution.hooked = len(calls.awaited) < awaited
             execution.read_args(_tool_named(context, agent))
         return execution
 
@@ -149,11 +153,15 @@ class Scope:
         )
 
     def settle(self, error: BaseException | None) -> None:
-        """Record the tools that a failed run left without an output."""
-        for execution in self.executions.values() if isinstance(error, Exception) else ():
-            if execution.call and execution.began is None:
+        """Record the tools for which no hook has been given an output by the end of the run."""
+        for execution in self.executions.values():
+            if execution.call is None:
+                continue
+            if execution.began is None and not execution.hooked:
+                execution.call.finish("unknown", args=execution.args)
+            elif execution.began is None and error:
                 execution.call.finish("not_run")
-            elif execution.call and execution.failed:
+            elif execution.failed and isinstance(error, Exception):
                 ran = isinstance(error, ToolOutputGuardrailTripwireTriggered)
                 execution.call.finish("unknown" if ran else "error", error=error, args=execution.args)
 
