@@ -127,14 +127,14 @@ class Calls:
 
     def about_to_run(self, item: Item, causes: Sequence[Cause] | None) -> Call:
         """Return the call that a function tool is about to run for. If no hook saw its request, record that now."""
-        name, args = _request(item)
-        call = self.run.open_call(item["call_id"], name=name, args=args)
-        if call and call not in self.awaited:  # it is running, so this is another agent's with the same id
-            twins = (each for each in self.awaited if (each.key, each.name) == (call.key, name))
-            call = next((each for each in twins if not each.differs(args)), None)
-        if call is None or call.name != name:
-            call = self.run.call(name, args, key=item["call_id"], causes=causes)
-        self.awaited.pop(call, None)
+        id, name = item["call_id"], item["name"]
+        calls = [call for call, each in self.awaited.items() if (each.id, call.name) == (id, name)]
+        if len(calls) > 1:  # the ids of different agents may be the same
+            calls = [call for call in calls if not call.differs(blocks.arguments_of(item))] or calls
+        if not calls:
+            return self.run.call(*_request(item), key=id, causes=causes)
+        call = next((call for call in calls if causes and list(call.causes) == causes), calls[0])
+        del self.awaited[call]
         return call
 
     def _waiting(self, item: Item) -> Call:

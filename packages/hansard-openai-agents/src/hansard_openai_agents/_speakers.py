@@ -37,7 +37,7 @@ class Speakers:
     def __init__(self, conversation: Conversation, caller: Caller) -> None:
         self._conversation, self._caller = conversation, caller
         self.new: list[Item] = []
-        self._seen: Counter[str] = Counter()
+        self._seen: list[str] = []
 
     def in_input(self, items: Sequence[Item]) -> list[Voice]:
         """Record what the log lacks of a run's input, which may repeat the history, and return its new voices."""
@@ -47,7 +47,8 @@ class Speakers:
         waiting = [item for item in items[answered:] if from_user(item)]
         since_model = _after_the_model(items)
         last = next(filter(from_user, reversed(since_model)), None)
-        logged = conversation.unanswered_with(text_of(item) for item in waiting if item is not last)
+        resent = [text_of(item) for item in waiting if item is not last]
+        logged = conversation.unanswered_with(resent) if resent else {}
         voices = []
         for item in waiting:
             text, user = text_of(item), self._caller.author_of(item, conversation, last=item is last)
@@ -63,20 +64,21 @@ class Speakers:
 
     def unaccounted_for(self, prompt: Sequence[Item], covered: Sequence[Item] = ()) -> bool:
         """Return whether the first prompt has unanswered words that are not `new`, `covered` or waiting in the log."""
-        texts = _count(prompt[answered_until(prompt) :]) - _count([*self.new, *covered])
-        return any(len(voices) < texts[text] for text, voices in self._conversation.unanswered_with(texts).items())
+        texts = _beyond(_texts(prompt[answered_until(prompt) :]), _texts([*self.new, *covered]))
+        logged = self._conversation.unanswered_with(texts) if texts else {}
+        return any(len(voices) < texts[text] for text, voices in logged.items())
 
     def skip(self, items: Sequence[Item]) -> None:
         """Take note of messages that have been accounted for."""
-        self._seen |= _count(items)
+        self._seen += _texts(items)
 
     def cut_in(self, prompt: Sequence[Item]) -> list[Voice]:
         """Return the voices that have joined the prompt since the run began."""
-        added, voices = _count(prompt) - self._seen, []
-        self._seen += added
-        for item in filter(from_user, reversed(prompt) if added else ()):
-            if added[text := text_of(item)] > 0:
+        added, voices = _beyond(_texts(prompt), self._seen), []
+        for item in filter(from_user, reversed(prompt)) if added else ():
+            if added.get(text := text_of(item)):
                 added[text] -= 1
+                self._seen.append(text)
                 user = self._caller.author_of(item, self._conversation, last=False)
                 voices.append(self._conversation.hear(user, text) if has_tag(item) else Voice.unknown(UNNAMED))
         return voices[::-1]
@@ -95,5 +97,10 @@ def _after_the_model(items: Sequence[Item]) -> Sequence[Item]:
     return items[start:]
 
 
-def _count(items: Sequence[Item]) -> Counter[str]:
-    return Counter(map(text_of, filter(from_user, items)))
+def _texts(items: Sequence[Item]) -> list[str]:
+    return [text_of(item) for item in items if from_user(item)]
+
+
+def _beyond(texts: list[str], known: list[str]) -> dict[str, int]:
+    """Return how many more times each text occurs than it does in `known`."""
+    return {} if texts == known else Counter(texts) - Counter(known)
