@@ -75,7 +75,7 @@ class TextIndex(Generic[T]):
         indexed = self._indexed_pages_for(value) if self._indexed else []
         recent = self._pages[self._indexed :] if len(indexed) <= _PAGES_SEARCHED else []
         self._scanned += len(recent)
-        for content, number, starts, ends in [page for page in indexed[:_PAGES_SEARCHED] + recent if value in page[0]]:
+        for content, number, starts, ends in (page for page in indexed[:_PAGES_SEARCHED] + recent if value in page[0]):
             # What lies past a page's cut edge is unknown, so a value that touches one is left to the next page.
             if text.holds(content, value, 0 if starts else 2, len(content) - (0 if ends else 2)):
                 return self._found.setdefault(value, self._labels[number])
@@ -158,7 +158,8 @@ class Sources(ThreadVisitor[_ThreadTexts, list[Source]]):
             thread.returned.add(_with_bare_names(text.result_text(event)), label)
 
     def action(self, thread: _ThreadTexts | None, event: ev.AgentAction, call: Call) -> list[Source]:
-        values, found = text.values(call.args), list[Source]()
+        values = text.values(call.args)
+        found: list[Source] = []
         if thread is not None:
             for edit, written in call.edits:
                 self._note_erased(thread, edit)

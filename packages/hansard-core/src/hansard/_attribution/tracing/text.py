@@ -75,6 +75,8 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
     Text that is written without spaces gives each pair of neighbouring characters. Without `whole`, a word that has
     parts gives those alone.
     """
+    if folded.isascii() and folded.isalnum():  # one plain word, as many values are
+        return {folded}
     # Bytes translate many times faster than text, so only the words that go beyond ASCII are looked at again.
     spaced = folded.encode("utf-8", "surrogatepass").translate(_ASCII_WORD_CHARS).decode("utf-8", "surrogatepass")
     found = set(spaced.split())

@@ -1,8 +1,9 @@
 """The test for an earlier request: it weighs an action against the words of its speaker and of everyone else."""
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
 from math import fsum
 
@@ -88,14 +89,15 @@ class _Weighing:
     def __init__(self, action: AgentAction, exchange: Exchange, recent: list[Exchange], thread: ThreadWords) -> None:
         self.action, self.exchange, self.recent, self.thread = action, exchange, recent, thread
         self.speakers = {message.user for message in exchange.messages}
-        self.name = _words(_CAMEL_CASE.sub(" ", action.name[:200]).replace("_", " ").replace("-", " "))
+        self.name = _words_of_name(action.name[:200])
         self.values, self.weights = _values(action)
         self.value_terms = set(self.weights)
         self.weights = dict.fromkeys(self.name, WORD) | self.weights
         self.specific = {term for term, weight in self.weights.items() if weight > WORD}
+        self._stems = [(term, stem_of(term)) for term in self.weights]
         self.new = self._in(*(message.text for message in exchange.messages[-WEIGHED_MESSAGES:]))
-        self.written: dict[str, dict[str, PersonText]] = {}
-        self.returned: dict[str, dict[str, ToolText]] = {}
+        self.written: defaultdict[str, dict[str, PersonText]] = defaultdict(dict)
+        self._held: defaultdict[str, set[str]] = defaultdict(set)
         self.own, self._own_specific = self.new, 0.0
         self.others: list[str] = []
 
@@ -105,16 +107,18 @@ class _Weighing:
         for term in self.weights:
             for spelling in text.spellings(term)[::-1]:
                 if users := writers.get(spelling):
-                    for user in (*islice(reversed(users), LATEST_WRITERS), *(users.keys() & self.speakers)):
-                        if spelling == term or user in self.speakers:
-                            self.written.setdefault(user, {})[term] = users[user]
+                    latest = islice(reversed(users), LATEST_WRITERS) if spelling == term else ()
+                    for user in (users.keys() & self.speakers).union(latest):
+                        self.written[user][term] = users[user]
+        for user, written in self.written.items():
+            self._held[user].update(written)
         for result in self.thread.results if self.value_terms else ():
             if common := self.value_terms & result.terms:
                 for user in result.people[:MAX_REQUESTS]:
-                    self.returned.setdefault(user, {}).update(dict.fromkeys(common, result))
+                    self._held[user] |= common
+        self.others = sorted(self._held.keys() - self.speakers)
         self.own = self.new.union(*map(self._held_by, self.speakers))
         self._own_specific = self._weight(self.own & self.specific)
-        self.others = sorted({*self.written, *self.returned} - self.speakers)
 
     def is_speakers_own(self) -> bool:
         """Whether the speaker said more than a few words, and had every specific term of the action already."""
@@ -140,8 +144,13 @@ class _Weighing:
         """Those with whom the agent lately spoke of this action, unless it is closer to the speaker's concerns."""
         found = []
         for each in self.recent:
-            others, spoken = self._others_in(each), self._spoken_in(each)
-            if others and spoken and self._is_proposed(each, spoken):
+            if self.exchange.stands_alone and not self._is_open(each):
+                continue
+            if (
+                (others := self._others_in(each))
+                and (spoken := self._spoken_in(each))
+                and self._is_proposed(each, spoken)
+            ):
                 found.append((self._rank(others[0].user, spoken), Grounds(others, each.reply_id)))
         return found
 
@@ -197,6 +206,10 @@ class _Weighing:
         """The exchange with the agent's last reply."""
         return next((each for each in reversed(self.recent) if each.reply_id), None)
 
+    def _is_open(self, earlier: Exchange) -> bool:
+        """Whether an exchange ended in a question, or is the last and has had nothing done."""
+        return bool(earlier.question) or (not earlier.calls and earlier is self._last)
+
     def _is_proposed(self, earlier: Exchange, spoken: set[str]) -> bool:
         """Whether an earlier exchange, which holds the terms `spoken`, is what the speaker is answering."""
         is_last = earlier is self._last
@@ -213,8 +226,6 @@ class _Weighing:
     def _says_more(self, earlier: Exchange, spoken: set[str]) -> bool:
         """Whether an open exchange supplies what the speaker's words leave out, as after "yes, drop it"."""
         is_last = earlier is self._last
-        if not earlier.question and (earlier.calls or not is_last):
-            return False
         if earlier.has_run(self.action.name):
             spoken = self._in(earlier.question)
         if not self.values:
@@ -264,7 +275,7 @@ class _Weighing:
                 return Grounds((message,))
         # A value that the speaker named in part is theirs, whoever's call first listed it.
         unnamed = [piece for piece in self.values if not any(size(term) > 3 for term in piece & self.new)]
-        for result in sorted({*self.returned.get(user, {}).values()}, key=lambda each: -each.position):
+        for result in self._results_for(user):
             whole = [piece for piece in unnamed if piece <= result.terms]
             theirs = (
                 set[str]().union(*whole, *(self._identifiers(piece & result.terms) for piece in unnamed)) - self.own
@@ -274,7 +285,16 @@ class _Weighing:
         return None
 
     def _held_by(self, user: str) -> set[str]:
-        return {*self.written.get(user, ()), *self.returned.get(user, ())}
+        """The action's terms that someone has written, or had returned to them."""
+        return self._held[user]
+
+    def _results_for(self, user: str) -> Iterator[ToolText]:
+        """The results that last returned any of the values to someone, latest first."""
+        unseen = self.value_terms
+        for result in reversed(self.thread.results):
+            if user in result.people[:MAX_REQUESTS] and not unseen.isdisjoint(result.terms):
+                unseen = unseen - result.terms
+                yield result
 
     def _messages_of(self, user: str) -> list[PersonText]:
         """Someone's messages that hold the most of the action, best first."""
@@ -297,15 +317,7 @@ class _Weighing:
 
     def _in(self, *texts: str) -> set[str]:
         """The action's terms that some texts hold, a plain word also with another ending."""
-        by_stem = self._by_stem
-        return {term for stems in map(stems_in, texts) for stem in by_stem if stem in stems for term in by_stem[stem]}
-
-    @cached_property
-    def _by_stem(self) -> dict[str, list[str]]:
-        terms: dict[str, list[str]] = {}
-        for term in self.weights:
-            terms.setdefault(stem_of(term), []).append(term)
-        return terms
+        return {term for stems in map(stems_in, texts) for term, stem in self._stems if stem in stems}
 
     def _covers(self, found: set[str]) -> bool:
         return bool(found) and any(self._holds(found, piece) for piece in (self.name, *self.values))
@@ -327,7 +339,8 @@ class _Weighing:
 
 def _values(action: AgentAction) -> tuple[list[frozenset[str]], dict[str, float]]:
     """The terms of each argument value, and their weights. The plain words of a long text share one value's weight."""
-    values, weights = [], dict[str, float]()
+    values = []
+    weights: dict[str, float] = {}
     for value in text.texts(action.args)[: text.MAX_VALUES]:
         if len(value) > 1 and (piece := _words(value[:_WEIGHED_CHARS])):
             values.append(piece)
@@ -339,8 +352,13 @@ def _values(action: AgentAction) -> tuple[list[frozenset[str]], dict[str, float]
     return values, weights
 
 
+@lru_cache(maxsize=256)
+def _words_of_name(tool: str) -> frozenset[str]:
+    return _words(_CAMEL_CASE.sub(" ", tool).replace("_", " ").replace("-", " "))
+
+
 def _words(written: str) -> frozenset[str]:
-    return frozenset(term for term in terms_in(written) if len(term) > 1)
+    return frozenset([term for term in terms_in(written) if len(term) > 1])
 
 
 def _letters(terms: Iterable[str]) -> int:
