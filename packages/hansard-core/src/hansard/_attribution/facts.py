@@ -296,8 +296,8 @@ class SessionFacts:
         caused_by, context, basis = event.caused_by, event.context_message_ids, event.basis
         if caused_by and caused_by == turn.context:  # as most are: one list serves them all
             caused_by = turn.context
-        hints = caused_by, context, basis and intern(basis)
-        step = Step(self, event.id, intern(event.w), turn, *hints, timeline.index, action is not None)
+        writer, basis = intern(event.w), basis and intern(basis)
+        step = Step(self, event.id, writer, turn, caused_by, context, basis, timeline.index, action is not None)
         known = self.steps.setdefault(step.id, step)
         if known is not step or step.id in self._not_found:
             self.duplicates.update([step.id] if known is not step else [])
@@ -404,8 +404,8 @@ class SessionFacts:
 
     def _message_fact(self, event: Event, user: str) -> MessageFact:
         notes = CorrectionNote.all_of(event, self.sid) if event.corrections else ()
-        place = self.sid, intern(event.w), self.timeline.now, self.timeline.index
-        return MessageFact(intern(user), event.id, *place, event.altered, notes)
+        now, index = self.timeline.now, self.timeline.index
+        return MessageFact(intern(user), event.id, self.sid, intern(event.w), now, index, event.altered, notes)
 
     def _thread(self, name: str | None) -> ThreadTiming:
         thread = self._threads.get(name) or self._threads.setdefault(name, ThreadTiming(name))

@@ -64,7 +64,8 @@ def unattributed(step: Step) -> Conclusion:
 
 def _by_timing(step: Step, method: Method, scale: tuple[float, float], relation: Relation) -> Conclusion | None:
     """A guess from the waiting messages. `scale` is the confidence within one segment, and across segments."""
-    waiting, markers = step.turn.waiting, tuple[Marker, ...]()
+    waiting = step.turn.waiting
+    markers: tuple[Marker, ...] = ()
     if not waiting:
         return None
     if step.retry and (attempt := step.retry.attempt.current):  # it may be a retry after all

@@ -62,13 +62,13 @@ class Timeline:
         self._sorted: tuple[int, list[float], list[BlindSpot]] = (0, [], [])
 
     def advance(self, event: Event) -> None:
-        at, index = event.at, self.index + 1
-        own, own_index = self._latest.get(event.w) or (None, 0)
-        self.index, self._latest[event.w] = index, (event, index)
-        if own and at < own.at:
+        at, writer, index = event.at, event.w, self.index + 1
+        own, own_index = self._latest.get(writer) or (None, 0)
+        self.index, self._latest[writer] = index, (event, index)
+        if own and (passed := at - own.at) < 0:
             self._step_back(own, event, adjacent=own_index == index - 1)
         elif own and own_index == index - 1:
-            self.now += at - own.at
+            self.now += passed
         elif at > self.highest:
             self.now += at - self.highest
         if at > self.highest:

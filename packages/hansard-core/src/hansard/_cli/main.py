@@ -1,6 +1,7 @@
 """Picks the command, and turns errors into one line and an exit status."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -50,6 +51,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(200_000)  # reading makes many objects and little garbage
+    atexit.register(gc.freeze)  # or Python would collect them all, just before the system does
     arguments, status = list(sys.argv[1:] if argv is None else argv), None
     try:
         status = _run(arguments)

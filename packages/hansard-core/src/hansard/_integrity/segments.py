@@ -11,7 +11,7 @@ from hansard._model.events import Event, WriterEnd, WriterStart
 from hansard._model.phrases import brief
 from hansard._model.schema import OBJECT_FIELDS, event_from_json
 from hansard._store.chain_check import ChainCheck
-from hansard._store.reader import SegmentReader
+from hansard._store.reader import JSON_SPACE, SegmentReader, only_value
 
 Numbered = tuple[int, Event]
 
@@ -53,10 +53,11 @@ class SegmentCheck(SegmentReader):
             self._problem("after_end", self.torn, "part of a line follows writer.end")
 
     def parse(self, line: bytes, number: int) -> Event:
-        pairs = _PAIRS.decode(line.decode())
+        pairs = only_value(line.decode().lstrip(JSON_SPACE), _PAIRS)
         if type(pairs) is not tuple:
             return event_from_json(None)
-        record, faults = dict(pairs), list[str]()
+        record = dict(pairs)
+        faults: list[str] = []
         if len(record) < len(pairs):  # parsers differ on which one counts, so the line tells two stories
             self._problem("field", number, "a field appears twice")
         for name in OBJECT_FIELDS:

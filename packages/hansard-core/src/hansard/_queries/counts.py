@@ -40,10 +40,10 @@ class SessionCounts:
         for event in events:
             types[event.type] += 1
             writers.add(event.w)
-            if event.at > last:
-                last = event.at
-            if event.at < first:
-                first = event.at
+            if (at := event.at) > last:
+                last = at
+            if at < first:
+                first = at
             if type(event) is ev.AgentAction:
                 actions.add(event.id)
             elif type(event) is ev.AgentActionResult:

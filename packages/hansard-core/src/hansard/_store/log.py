@@ -36,7 +36,6 @@ R = TypeVar("R", bound=Event)
 
 _BUFFERED_BYTES = 2 * 2**20
 _SMALLEST_BLOCK = 2**10
-_SEARCHED_BLOCK = 96 * 2**10
 
 
 class Log:
@@ -88,7 +87,7 @@ class Log:
         """The events of a type that is rare, found without parsing the rest, each with its segment's check."""
         needle = b'"%b"' % kind.type.encode()
         for path, state in self.files.items():
-            blocks = SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
+            blocks = SegmentReader(path, ignore, size=state.size).blocks()
             if any(needle in data for data in blocks):
                 check = ChainCheck(self.keys)
                 reader = SegmentReader(path, ignore, check=check, sid=self.session.sid, size=state.size)
@@ -111,7 +110,7 @@ class Log:
         marks = (CORRECTION, RESTATED) if len(self.files) > 1 else (CORRECTION,)
         found: dict[bytes, dict[Path, None]] = {mark: {} for mark in marks}
         for path, state in self.files.items():
-            for data in SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks():
+            for data in SegmentReader(path, ignore, size=state.size).blocks():
                 for mark in marks:
                     if mark in data:
                         found[mark][path] = None
@@ -120,7 +119,7 @@ class Log:
     def blocks(self) -> Iterator[bytes]:
         """The bytes of all its lines, unchecked and in no order of time."""
         for path, state in self.files.items():
-            yield from SegmentReader(path, ignore, size=state.size, block=_SEARCHED_BLOCK).blocks()
+            yield from SegmentReader(path, ignore, size=state.size).blocks()
 
     def problems(self) -> list[Damage]:
         """The damage that any reader would report, but for torn lines. A log that the chain covers is not parsed."""
