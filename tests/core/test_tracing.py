@@ -246,7 +246,10 @@ def test_any_order_gives_the_same_answers_in_one_pass_for_each_kind(tmp_path):
 
     tracer = attributor().tracer
     streamed = {
-        e.id: (tracer.lead(e.id), tracer.sources(e.id)) for e in tracer.follow(events()) if e.id in view.verdicts
+        e.id: (tracer.lead(e.id), tracer.sources(e.id))
+        for batch in tracer.follow(events())
+        for e in batch
+        if e.id in view.verdicts
     }
     assert read < 1.5 * len(view.events)
     assert sum(lead is not None for lead, _ in streamed.values()) > 30

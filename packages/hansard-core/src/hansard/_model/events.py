@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any, ClassVar
 
 from hansard._model.damage import Damage
@@ -86,6 +87,13 @@ def as_dict(event: Event) -> dict[str, Any]:
     """`event.to_json_dict()`, which a stored field of that name would shadow."""
     stored = vars(event)
     return stored | {name: getattr(event, name) for name in type(event).FIELDS if name not in stored}
+
+
+def in_batches(events: Iterable[Event]) -> Iterator[list[Event]]:
+    """The events, a few hundred at a time. Each stage of reading is quicker over a batch than in turn with others."""
+    remaining = iter(events)
+    while batch := list(islice(remaining, 256)):
+        yield batch
 
 
 def was_corrected(event: Event) -> bool:

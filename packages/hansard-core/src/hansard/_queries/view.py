@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from hansard._attribution.facts import FindCited, SessionFacts
 from hansard._attribution.verdict import Attribution
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
-from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review
+from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review, in_batches
 from hansard._model.ids import is_session_id, split_reference
 from hansard._model.people import People, PeopleSource, find_people
 from hansard._model.phrases import counted
@@ -124,7 +125,7 @@ class View:
         steps = self._facts.steps
         waiting: deque[AgentAction] = deque()
         results: dict[str, list[AgentActionResult]] = {}
-        for event in self._attributor.tracer.follow(self.stream()):
+        for event in chain.from_iterable(self._attributor.tracer.follow(self.stream())):
             if type(event) is AgentAction:
                 waiting.append(event)
             elif type(event) is AgentActionResult and event.action_id in steps:
@@ -177,7 +178,14 @@ class View:
 
     def _release_events(self) -> None:
         """Free the events that are held, which would otherwise wait for the garbage collector."""
+        if self._state.held:
+            self._state.held.clear()  # a tracer may have stopped part of the way through them
         self._state.held = None
+
+    def _hold_events(self, most_bytes: int) -> None:
+        """Keep the events in memory if the log is small enough, so that several passes parse them once."""
+        if self._state.held is None and self._log.expected_bytes <= most_bytes:
+            self._state.held = list(self.stream())
 
     def _reconsider(self) -> None:
         """Drop the verdicts, because a session that they rest on has changed."""
@@ -193,8 +201,8 @@ class View:
 
     def _with_verdicts(self, events: Iterable[Event], start: int) -> Iterator[tuple[Event, Attribution | None]]:
         verdict = self._attributor.verdict
-        for event in self._attributor.tracer.follow(events, start):
-            yield event, verdict(event.id) if event.type in _WITH_A_VERDICT else None
+        for batch in self._attributor.tracer.follow(events, start):
+            yield from [(event, verdict(event.id) if event.type in _WITH_A_VERDICT else None) for event in batch]
 
     def _facts_of(self, sid: str) -> SessionFacts | None:
         return sibling._facts if (sibling := self.sibling(sid)) else None
@@ -282,11 +290,11 @@ class _ViewState:
         attributor = Attributor(self.stream, find_cited=self._find_cited, people=self._people)
         events = corrected(reader.read(self.log), self.corrections, self.joins)
         held = list(events) if self.log.expected_bytes <= _HELD_BYTES else None
-        add = attributor.add
-        for event in events if held is None else held:
-            event.log_damage = damage
-            add(event)
-            yield event
+        for batch in in_batches(events if held is None else held):
+            for event in batch:
+                event.log_damage = damage
+                attributor.add(event)
+            yield from batch
         for each in damage:
             attributor.add_damage(each)
         if not self._complete:

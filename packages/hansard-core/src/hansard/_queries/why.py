@@ -17,6 +17,8 @@ from hansard._queries.view import View
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike
 
+_HELD_BYTES = 128 * 2**20
+
 
 class ChainEntry(NamedTuple):
     """One event in an explanation, with its verdict if it is an action or an output."""
@@ -59,6 +61,7 @@ def explain(path: PathLike, event_id: str, *, key: Key = None, people: PeopleSou
     For a message or a turn, the chain runs forward to what it may have caused. `key` and `people` are as for `load`.
     """
     view, asked = locate(path, event_id, key=key, people=people)
+    view._hold_events(_HELD_BYTES)
     event = _subject(view, asked)
     verdict = view.verdict(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
     search = _Search(view, event.id)

@@ -11,7 +11,7 @@ from hansard._attribution.tracing.leads import Leads
 from hansard._attribution.tracing.records import Lead, Origin, Source
 from hansard._attribution.tracing.sources import Sources
 from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
-from hansard._model.events import Event
+from hansard._model.events import Event, in_batches
 from hansard._model.ids import split_reference
 
 K = TypeVar("K")
@@ -72,15 +72,15 @@ class Tracer:
         self._leads: _Cursor[Lead] | None = None
         self._sources: _Cursor[list[Source]] | None = None
 
-    def follow(self, events: Iterable[Event], start: int = 0) -> Iterator[Event]:
-        """A pass over the events after the first `start`, in which asking about the latest needs no second pass."""
+    def follow(self, events: Iterable[Event], start: int = 0) -> Iterator[list[Event]]:
+        """Batches of the events after the first `start`. Asking about the latest batch needs no second pass."""
         self._drop_if_outdated()
         self._trace_all_threads()
-        for position, event in enumerate(events, start):
-            for cursor in (self._leads, self._sources):
-                if cursor and cursor.visitor.position == position:
-                    cursor.take(event)
-            yield event
+        for batch in in_batches(events):
+            self._offer(batch, start)
+            yield batch
+            self._offer(batch, start)  # a question may have begun a trace that stopped inside this batch
+            start += len(batch)
 
     def trace_only(self, threads: set[str | None]) -> None:
         """Say which threads will be asked about, so that the others are passed over until one of them is."""
@@ -100,6 +100,13 @@ class Tracer:
         if cursor is not self._sources:  # a delegation led out of the one thread that it traced
             found = self._sources_cursor().at(id)
         return list(found or ())
+
+    def _offer(self, batch: list[Event], start: int) -> None:
+        """Take each trace that has reached a batch, which follows `start` events, to the end of it."""
+        for cursor in (self._leads, self._sources):
+            if cursor and cursor.visitor.position >= start:
+                for event in batch[cursor.visitor.position - start :]:
+                    cursor.take(event)
 
     def _sources_cursor(self) -> _Cursor[list[Source]]:
         self._sources = self._sources or _Cursor(Sources(Calls(self._facts), self._look_up, self._only), self._replay)

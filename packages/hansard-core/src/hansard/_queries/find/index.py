@@ -129,9 +129,10 @@ class ActionsFromLog:
         self._with_text: set[str] = set()
         self._with_meta: set[str] = set()
         self._cited_read: set[str] = set()
-        will_trace = filters.users or filters.from_tool or with_sources
+        if filters.users or filters.from_tool or with_sources:  # tracing takes a second pass
+            view._hold_events(_HELD_BYTES)
         threads_of: dict[str, dict[str | None, None]] = {}
-        for event in view.events if will_trace and view._log.expected_bytes <= _HELD_BYTES else view.stream():
+        for event in view.stream():
             if type(event) is ev.AgentAction:
                 self._events.append(event)
             elif type(event) is ev.Message:
