@@ -73,6 +73,27 @@ def test_a_command_between_quotes_is_not_taken_for_a_secret(line):
     assert "cat a.txt" in hansard.DEFAULT_REDACTOR.redact_text(line)[0]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("PASSWORD=", ";whoami"),
+        ("A=1\nPASSWORD=", ";whoami\nB=2"),
+        ("curl -H \\\n  X-Api-Key: ", ";whoami"),
+        (r'{"command": "echo \\\n  password: ', r';whoami\nls"}'),
+        (r"echo -e a\\npassword: ", ";whoami"),
+        ("password: ", ";dropdb prod"),
+        ("password: ", ";./wipe.sh"),
+        ("password: ", ";dropdb${IFS}prod"),
+        ("password: ", ';dropdb"" prod'),
+        ("password: ", "$(whoami)"),
+        ("password: ", " &&whoami"),
+    ],
+)
+def test_what_a_shell_may_run_is_not_taken_for_the_end_of_a_setting(before, after):
+    text, _ = hansard.DEFAULT_REDACTOR.redact_text(before + PASSWORD + after)
+    assert (text.startswith(before), text.endswith(after), PASSWORD in text) == (True, True, False)
+
+
 def logged(root, value, **options):
     with hansard.session(root, agent="bot", **options) as sess:
         sess.turn([]).action(name="run", args={"out": value})

@@ -7,6 +7,7 @@ from hansard._model.redaction.heuristics import (
     LOOK,
     before_operator,
     end_of,
+    end_of_line,
     is_expression,
     is_made_up,
     is_opaque,
@@ -66,8 +67,7 @@ def closing(text: str, opening: re.Match[str]) -> int:
         if run < escapes:  # The string around this one has ended.
             return found - run
         at = found + 1
-    found = text.find("\n", start)
-    return len(text) if found < 0 else found
+    return end_of_line(text, start)
 
 
 def items(text: str, at: int, name: Name) -> list[Span] | None:

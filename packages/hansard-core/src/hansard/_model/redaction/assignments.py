@@ -3,8 +3,7 @@
 import re
 
 from hansard._model.redaction import assigned_values as values
-from hansard._model.redaction.documents import starts_line
-from hansard._model.redaction.heuristics import COLOUR, LOOK, is_operator
+from hansard._model.redaction.heuristics import COLOUR, LOOK, is_operator, starts_line
 from hansard._model.redaction.key_names import OPAQUE, REST_OF_NAME, STEMS, WEAK, Name, classify, name_around, paired
 from hansard._model.redaction.scanner import Rule, Span
 

@@ -11,7 +11,15 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from hansard._model.redaction.heuristics import LOOK, before_operator, end_of, is_expression
+from hansard._model.redaction.heuristics import (
+    LINE_PREFIX,
+    LOOK,
+    before_operator,
+    end_of,
+    end_of_line,
+    is_expression,
+    starts_line,
+)
 from hansard._model.redaction.key_names import (
     DECLARED_KEYS,
     DECLARING_WORDS,
@@ -29,14 +37,7 @@ from hansard._model.redaction.key_names import (
 )
 from hansard._model.redaction.scanner import Hit, Rule, Span
 
-LINE_PREFIX = (
-    r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}Z |[a-z][\w.-]{0,64}[-_]\d{1,3} {1,32}\| "  # The time or the container, in a log.
-    r"|[\w./~@-]{0,200}(?:\.[a-z]{1,8}[:-]|[a-z](?::(?=\d+:)|-(?=\d+-))))?"  # The file's name.
-    r"(?: {0,8}\d{1,7}[→:|-]|(?=[ \d]{6}) *\d+(?: *\t|\\+t))?"  # The line's number.
-)
-"""A pattern for what a program that shows a file puts before each line."""
 _BEFORE_CONTENT = re.compile(rf"{LINE_PREFIX}(?P<indent>(?:[+<>]|-(?![ ][^ ]|--))?[ \t]*+)")
-_ONLY_PREFIX = re.compile(rf"{LINE_PREFIX}[ \t+<>-]*")
 _ESCAPE = re.compile(r"""\\["n]""")
 
 
@@ -48,15 +49,10 @@ class Line(NamedTuple):
     indent: int
 
 
-def starts_line(text: str, at: int) -> bool:
-    """Whether only a prefix, indentation or a list's dash comes before `at` in its line."""
-    return bool(_ONLY_PREFIX.fullmatch(text[max(at - LOOK, 0) : at].rpartition("\n")[2].rpartition("\\n")[2]))
-
-
 def _lines(text: str, start: int, limit: int) -> Iterator[Line]:
     """Yield the lines that are not blank, from the one that begins at `start` to the one that holds `limit`."""
     while start < limit:
-        end = newline if (newline := text.find("\n", start)) >= 0 else len(text)
+        end = end_of_line(text, start)
         before = _BEFORE_CONTENT.match(text, start, end)
         assert before
         if content := text[before.end() : end].rstrip():
@@ -84,10 +80,7 @@ def secrets(text: str, hits: list[Hit], name_of: NameOf) -> list[Span]:
     first = last = 0
     for start, end, rule in hits:
         if start >= last:
-            first, last = (
-                text.rfind("\n", 0, start) + 1,
-                newline if (newline := text.find("\n", end)) >= 0 else len(text),
-            )
+            first, last = text.rfind("\n", 0, start) + 1, end_of_line(text, end)
         if _ESCAPE.search(text, max(start - LOOK, first), min(end + LOOK, last)):
             by_line[first, last].append((start - first, end - first, rule))
     for (first, last), inside in by_line.items():
@@ -147,7 +140,7 @@ def _regions(text: str, records: list[tuple[int, int]]) -> list[tuple[int, int]]
         for _ in range(reach + 1):
             start = max(text.rfind("\n", 0, start), 0)
         for _ in range(2 * reach + 1):
-            end = newline if (newline := text.find("\n", end + 1)) >= 0 else len(text)
+            end = end_of_line(text, end + 1)
         while regions and start <= regions[-1][1]:
             first, last = regions.pop()
             start, end = min(start, first), max(end, last)

@@ -8,6 +8,14 @@ LOOK = 256
 COLOUR = r"(?:\x1b|\\{1,8}(?:u001[bB]|x1[bB]|033|e))\[[\d;]{0,16}[mK]"
 """A pattern for a terminal's colour code, raw or escaped."""
 
+LINE_PREFIX = (
+    r"(?:\d{4}-\d\d-\d\dT[\d:.]{8,20}Z |[a-z][\w.-]{0,64}[-_]\d{1,3} {1,32}\| "  # The time or the container, in a log.
+    r"|[\w./~@-]{0,200}(?:\.[a-z]{1,8}[:-]|[a-z](?::(?=\d+:)|-(?=\d+-))))?"  # The file's name.
+    r"(?: {0,8}\d{1,7}[→:|-]|(?=[ \d]{6}) *\d+(?: *\t|\\+t))?"  # The line's number.
+)
+"""A pattern for what a program that shows a file puts before each line."""
+
+_ONLY_PREFIX = re.compile(rf"{LINE_PREFIX}[ \t+<>-]*")
 _PIECE = re.compile(r"[A-Za-z0-9]+")
 _CAMEL_CASE = re.compile(
     r"(?:[a-z]{2,}+|[A-Z]{1,6}+[a-z]{2,}+|Ed(?=\d))(?:\d{0,5}+[A-Z]{1,4}+[a-z]{3,}+|[A-Z][a-z]{2}|To|Of|Or|Id)*T?\d{0,4}"
@@ -65,6 +73,9 @@ _OPERATOR = re.compile(
         | [A-Z][A-Z0-9_]{2,40}= )""",
     re.VERBOSE,
 )
+_SETTING_NAME = re.compile(r"(?<![\w.-])(?:(?<=\\)n)?+(?P<name>[\w.-]++)(?:: ++| ++= *+)\Z")
+# With no space, slash, quote or dollar, it could be no more than the bare name of a program. "<" would read as code.
+_LAST_WORD = re.compile(r"[\w;&|>.,:!?@#%^*+=~-]{1,256}+(?: *+(?:[\r\n]|(?<= )#|\Z)|(?P<escaped>\\+[nr]|\\*+\"))")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
 
 
@@ -163,14 +174,38 @@ def before_operator(text: str, start: int, end: int) -> int:
     """Return where the unquoted value at `start:end` stops: at `end`, or at its first shell operator."""
     for symbol in _SHELL_SYMBOL.finditer(text, start, end):
         if is_operator(text, symbol.start()):
-            return start + len(text[start : symbol.start()].rstrip(" "))
+            is_data = _ends_setting(text, start, symbol.start(), end)
+            return end if is_data else start + len(text[start : symbol.start()].rstrip(" "))
     return end
+
+
+def _ends_setting(text: str, start: int, at: int, end: int) -> bool:
+    """Whether `at:end` is the last word of a line `name: value` or `name = value`, which is not a shell's."""
+    rest = _LAST_WORD.match(text, at) if start < at and text[at - 1] != " " else None
+    setting = rest and _SETTING_NAME.search(text, max(start - LOOK, 0), start)
+    if not (rest and setting and end <= rest.end() and starts_line(text, setting.start("name"))):
+        return False
+    above, _, line = text[max(start - 2 * LOOK, 0) : start].rpartition("\n")
+    if "\\n" in line:  # The setting is in a string, or else the escape is part of a command's argument.
+        return bool(rest["escaped"]) and not line.rpartition("\\n")[0].endswith(" \\\\")
+    return not rest["escaped"] and not above.rstrip("\r").endswith("\\")  # A backslash continues a command.
 
 
 def end_of(pattern: re.Pattern[str], text: str, start: int, limit: int | None = None) -> int:
     """Return where a match from `start` ends, or `start` if there is none."""
     match = pattern.match(text, start, len(text) if limit is None else limit)
     return match.end() if match else start
+
+
+def end_of_line(text: str, at: int) -> int:
+    """Return where the line that holds `at` ends."""
+    end = text.find("\n", at)
+    return len(text) if end < 0 else end
+
+
+def starts_line(text: str, at: int) -> bool:
+    """Whether only a prefix, indentation or a list's dash comes before `at` in its line."""
+    return bool(_ONLY_PREFIX.fullmatch(text[max(at - LOOK, 0) : at].rpartition("\n")[2].rpartition("\\n")[2]))
 
 
 def starts_word(text: str, at: int) -> bool:

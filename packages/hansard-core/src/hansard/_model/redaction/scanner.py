@@ -32,7 +32,8 @@ Hit = tuple[int, int, Rule]
 END = "\0"
 
 _ANCHORS = "vkxgpybu:cif/"
-"""The characters to find a trigger from, best first. Each one that is used costs a pass over the text."""
+"""The characters to find a trigger from, best first. Each one that is used costs a pass over the text, and a
+trigger that has none of them before its last character costs another."""
 _BLOCK = 2**17
 """How much text one search reads. `re` holds the interpreter's lock, so other threads run only between searches."""
 _OVERLAP = 2**13

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 
-from hansard._model.redaction.documents import LINE_PREFIX
 from hansard._model.redaction.heuristics import (
+    LINE_PREFIX,
     LOOK,
     before_operator,
     end_of,
