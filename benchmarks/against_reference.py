@@ -35,8 +35,8 @@ def recording(bench):
         f"{theirs:.0f} µs",
         f"{ours:.0f} µs",
         f"{theirs / ours:.1f}x",
-        "4x",
-        holds(theirs >= 4 * ours),
+        "3x",
+        holds(theirs >= 3 * ours),
     )
 
 

@@ -291,6 +291,16 @@ def test_a_secret_is_removed_whole(template, secret):
     assert re.sub(r"\[REDACTED:\w+\]", "§", stored(template.replace("§", secret))) == template
 
 
+@pytest.mark.parametrize("before", ["password: ", "API_KEY=", "curl -u sam:", "--secret "])
+def test_a_shape_names_the_kind_whatever_name_stands_before_it(before):
+    assert stored(f"{before}ghp_{SECRET * 3}") == f"{before}[REDACTED:github_token]"
+
+
+def test_the_strings_of_one_event_are_each_redacted_as_they_are_alone():
+    texts = [text for _, text, _ in SECRETS] + ["my password is", SECRET, "", "é\0", f"é\0 password={SECRET}"]
+    assert stored([{"text": text} for text in texts]) == [{"text": stored(text)} for text in texts]
+
+
 ORDINARY = r"""
 git checkout sk-1234-fix-login
 sk-1234-fix-3f9a8c7d5e2b4a6c8d0e1f2a3b4c5d6e7f8a9b0c
