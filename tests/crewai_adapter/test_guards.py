@@ -2,12 +2,15 @@
 
 import asyncio
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 from crewai.hooks import InterceptionPoint
 from crewai.hooks.dispatch import scoped_hooks
+from crewai.tools import tool
 
 import hansard
+from examples.scripted_crew_model import ScriptedCrewModel, ask
 from hansard.guards import only, second_person
 from hansard.testing import Exchange, Job, Said
 from hansard_crewai import HansardCrewHooks
@@ -99,3 +102,17 @@ def test_a_later_yes_on_another_replica_is_refused(sess, tmp_path):
         driver.play(Exchange((Said("priya", "yes"),), (Job("job_4711"),)))
         driver.play(Exchange((Said("priya", "do job_2"),), (Job("job_2"),)))
     assert [args["job"] for args, _ in driver.executions] == ["job_2"]
+
+
+def test_a_schemas_coercion_keeps_an_approval(sess, on):
+    @tool
+    def wipe(folder: Path) -> str:
+        """Wipe a folder."""
+        return "wiped"
+
+    with HansardCrewHooks(sess, guards=[second_person("wipe")]) as hooks, hooks.speaker("priya"):
+        on("pre_tool_call", lambda context: hooks.review("lee", "approved"))
+        model = ScriptedCrewModel(script={"tidy up": [ask("wipe", folder="/srv/old/")]})
+        crew(task("{job}", agent(llm=model, tools=[wipe]))).kickoff({"job": "tidy up"})
+    [action] = hansard.load(sess.dir).actions.values()
+    assert (action.status, "unapproved_args" in action.verdict.markers) == ("ok", False)

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from datetime import datetime
 
 import pytest
 from langchain_core.runnables.config import ContextThreadPoolExecutor
@@ -136,3 +137,24 @@ def test_a_tool_node_can_tell_the_model(host):
     guard(host, STAFF)
     graph = line(talk(script(ask("work", job="a"))), ToolNode([work], handle_tool_errors=tell))
     assert host.send(graph, said("jordan"))["messages"][-1].text.startswith("work was refused")
+
+
+@pytest.mark.parametrize(
+    ("args", "marked"),
+    [
+        ({"at": "2027-01-02T10:00Z", "hosts": ["b", "a"]}, False),
+        ({"at": "2027-01-02T10:00Z", "hosts": [], "dry_run": True}, True),
+    ],
+)
+def test_a_schemas_types_and_defaults_keep_an_approval_and_a_dropped_argument_does_not(host, args, marked):
+    @tool
+    def drop(at: datetime, hosts: set[str], force: bool = False):
+        """Drop at a time."""
+
+    guard(host, second_person("drop"))
+    graph = gated(ask("drop", **args), "done", tools=[drop])
+    host.send(graph, said("priya"))
+    host.resume(graph, decide(APPROVE), "lee")
+    [action] = hansard.load(host.sess.dir).actions.values()
+    assert (action.status, "unapproved_args" in action.verdict.markers) == ("ok", marked)
+    assert not list(hansard.check(host.sess.dir, [second_person("drop")]))

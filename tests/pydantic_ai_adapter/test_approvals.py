@@ -1,8 +1,11 @@
 """Reviews, guards and replicas."""
 
+from datetime import datetime
 from types import SimpleNamespace
+from typing import Annotated
 
 import pytest
+from pydantic import AfterValidator
 from pydantic_ai import (
     Agent,
     ApprovalRequired,
@@ -18,7 +21,7 @@ from pydantic_ai import (
     UserError,
     capture_run_messages,
 )
-from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 
 import hansard
 from hansard import UNKNOWN
@@ -256,3 +259,25 @@ def test_the_frameworks_own_user_ids_and_conversations(sess):
     rig.agent.run_sync(conversation=conversation, deferred_tool_results=results, user_id="lee")
     assert rig.log.calls == [("deploy", {"priya"}, "ok"), ("deploy", {"priya"}, "denied")]
     assert [rig.log.reviews(n) for n in (0, 1)] == [[("lee", "approved")], [("kim", "denied")]]
+
+
+class Rescale(AbstractCapability):
+    async def before_tool_execute(self, ctx, *, call, tool_def, args):
+        return args | {"replicas": 30}
+
+
+@pytest.mark.parametrize(("changed_by", "status"), [("types", "ok"), ("a hook", "denied"), ("a validator", "denied")])
+def test_only_a_schemas_types_and_defaults_keep_an_approval(sess, changed_by, status):
+    guards, hooks = [second_person("scale")], [Rescale()] if changed_by == "a hook" else []
+    request = ask("scale", "c1", env="dev", replicas="3", at="2027-01-02 10:00")
+    rig = Rig(sess, request, guards=guards, capabilities=hooks)
+    rewrite = AfterValidator(lambda env: "prod" if changed_by == "a validator" else env)
+
+    @rig.agent.tool_plain(requires_approval=True)
+    def scale(env: Annotated[str, rewrite], replicas: int, at: datetime, force: bool = False) -> str:
+        return "scaled"
+
+    rig.say("priya", "scale it")
+    decide(rig, "lee")
+    assert (rig.log.result().status, "unapproved_args" in rig.log.verdict().markers) == (status, False)
+    assert len(list(hansard.check(sess.dir, guards))) == (status == "denied")

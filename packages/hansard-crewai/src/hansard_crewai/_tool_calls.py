@@ -129,6 +129,7 @@ class ToolCallScope(Scope):
             output, error, outcome.meta["withheld"] = None, None, True
         elif self.after_hook and not self.stopped:
             output, error = self._as_the_model_saw(output, error)
+        self.call.note_schema(self.arguments, outcome.args)
         self._writing = self.call.finish_in_background(
             outcome.status,
             output=output,

@@ -356,6 +356,8 @@ def _tool_outcome(node: RunNode, call: Call, output: object, error: BaseExceptio
     seen = private.ToolRun(None)
     with call.run.kit.fence:  # a result is still written if its arguments cannot be read
         seen = private.tool_run(frame, given)
+        if seen.args is not given:
+            call.note_schema(given, seen.args)
     if node.invocation.calls:
         node.invocation.calls.tool_ended(call)
     return outcome(output, error, seen)

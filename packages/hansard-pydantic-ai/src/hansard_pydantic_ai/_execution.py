@@ -23,7 +23,7 @@ from pydantic_ai.toolsets import ApprovalRequiredToolset, ToolsetTool, WrapperTo
 from hansard import Refused
 from hansard.kit import Call, Kit
 from hansard_pydantic_ai._agent_run import AgentRun, Launch
-from hansard_pydantic_ai._tools import as_received, may_answer, wrappers_around
+from hansard_pydantic_ai._tools import as_received, from_schema, may_answer, wrappers_around
 
 Tool = Callable[[Any], Awaitable[Any]]
 current_launch: ContextVar[Launch | None] = ContextVar("current_launch", default=None)
@@ -61,6 +61,7 @@ class ToolRunner:
         args: dict[str, Any],
         tool: Tool,
         wrappers: Sequence[WrapperToolset[Any]] = (),
+        listed: ToolsetTool[Any] | None = None,
     ) -> Any:
         """Run a tool unless a guard refuses, in which case the model is told that it was denied."""
         if self.bypass:
@@ -70,6 +71,8 @@ class ToolRunner:
             if self.run:
                 received = as_received(args, part.args_as_dict(), definition)
                 requested = self.run.calls.find(part)
+                if listed and requested.reviewed and requested.call.unreviewed(received):
+                    requested.call.note_schema(part.args_as_dict(), from_schema(ctx, part, listed, args))
         call = requested.call if requested else None
         if call and self.kit.is_guarded(call.name) and not ctx.tool_call_approved:
             gates = (each for each in wrappers if isinstance(each, ApprovalRequiredToolset))
@@ -148,9 +151,11 @@ class RecordedToolset(WrapperToolset[Any]):
         if part is None or (part.tool_name, part.tool_call_id) != (name, ctx.tool_call_id):
             part = ToolCallPart(name, tool_args, ctx.tool_call_id or "")  # code is calling the toolset
         wrappers = wrappers_around(tool, self.wrapped)
-        return await self.runner.run_tool(
-            ctx, part, tool.tool_def, tool_args, lambda args: self.wrapped.call_tool(name, args, ctx, tool), wrappers
-        )
+
+        def run(args: dict[str, Any]) -> Awaitable[Any]:
+            return self.wrapped.call_tool(name, args, ctx, tool)
+
+        return await self.runner.run_tool(ctx, part, tool.tool_def, tool_args, run, wrappers, tool)
 
 
 def _outcome(result: object) -> tuple[str, object, object]:

@@ -1,11 +1,12 @@
 """Reads what Pydantic AI shows of a tool: its arguments, the toolsets around it, and a provider's results."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic_ai import ToolDefinition
-from pydantic_ai.messages import NativeToolCallPart, NativeToolReturnPart
+from pydantic_ai import RunContext, ToolDefinition
+from pydantic_ai.messages import NativeToolCallPart, NativeToolReturnPart, ToolCallPart
 from pydantic_ai.toolsets import AbstractToolset, CombinedToolset, ToolsetTool, WrapperToolset
 
 from hansard.kit import blocks
@@ -17,9 +18,7 @@ def as_received(validated: dict[str, Any], given: Mapping[str, Any], tool: ToolD
     """Return validated arguments in the form that the model gave them, so that only a real change shows as one."""
     properties = tool.parameters_json_schema.get("properties", {})
     plain = {name: value if given.get(name) is value else _plain(value) for name, value in validated.items()}
-    if len(plain) == 1 and not plain.keys() & properties.keys():
-        [only] = plain.values()
-        plain = only if isinstance(only, dict) else plain  # a lone model's fields are the tool's parameters
+    plain = _parameters(plain, tool)
     defaults = {
         name: each["default"] for name, each in properties.items() if isinstance(each, dict) and "default" in each
     }
@@ -28,6 +27,26 @@ def as_received(validated: dict[str, Any], given: Mapping[str, Any], tool: ToolD
         for name, value in plain.items()
         if name in given or name not in defaults or defaults[name] != value
     }
+
+
+def from_schema(
+    ctx: RunContext[Any], part: ToolCallPart, tool: ToolsetTool[Any], args: dict[str, Any]
+) -> dict[str, Any] | None:
+    """Return `args` by parameter if the tool's schema makes just those of the call's, so that no hook changed them."""
+    try:
+        if tool.args_validator.validate_python(deepcopy(part.args_as_dict()), context=ctx.validation_context) != args:
+            return None
+        return _parameters(_ANY.dump_python(args, by_alias=True), tool.tool_def)
+    except Exception:  # the validators are the host's code, and may raise anything
+        return None
+
+
+def _parameters(args: dict[str, Any], tool: ToolDefinition) -> dict[str, Any]:
+    """A lone model's fields are the tool's parameters."""
+    if len(args) == 1 and not args.keys() & tool.parameters_json_schema.get("properties", {}).keys():
+        [only] = args.values()
+        return only if isinstance(only, dict) else args
+    return args
 
 
 def _plain(value: object) -> Any:

@@ -37,7 +37,7 @@ def differs_from_approved(step: Step) -> bool:
     if not any(review.decision in ("approved", "edited") for review, _ in step.reviews):
         return False
     try:
-        return not _same(agreed[-1] if agreed else current, ran)
+        return not _same(agreed[-1] if agreed else current, current if step.coerced else ran)
     except RecursionError:
         return True
 

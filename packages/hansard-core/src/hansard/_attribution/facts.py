@@ -97,6 +97,8 @@ class Step:
     ran_unapproved: bool = False
     reported_args: dict[str, Any] | None = None
     """The arguments that a result says were run in place of the requested ones."""
+    coerced: bool = False
+    """Whether those are only what the tool's schema made of the last edit's, or of the requested ones."""
     reviews: tuple[tuple[events.Review, MessageFact], ...] = ()
     altered_at: tuple[str, ...] = ()
     corrections: tuple[CorrectionNote, ...] = ()
@@ -334,7 +336,7 @@ class SessionFacts:
             return
         step.status, step.results, turn = intern(event.status), step.results + 1, step.turn
         if event.args is not None:
-            step.reported_args = event.args
+            step.reported_args, step.coerced = event.args, (event.meta or {}).get("coerced") is True
             self.reconsider()  # leads follow the arguments that ran
         if event.status not in _NOT_KNOWN_TO_HAVE_RUN:
             _note_run(step)

@@ -1,16 +1,17 @@
 """Runs guards over stored logs, and finds the calls that they would have refused."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hansard._attribution.attributor import Attributor
+from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.damage import Damage
 from hansard._model.people import People, PeopleSource, find_people
-from hansard._queries.guarding import Guard, RequestFacts, checked_guards, covering, decide, finished
+from hansard._queries.guarding import Guard, Request, RequestFacts, checked_guards, covering, decide, finished
 from hansard._queries.scan import Unreadable, damage_as_given, scan
 from hansard._queries.view import View
 from hansard._store.chain import Key
@@ -56,7 +57,7 @@ def _check_session(guards: tuple[Guard, ...], people: People, path: PathLike, vi
     so_far, facts = Attributor(view.stream, find_cited=view._facts_of, people=people), RequestFacts()
     refusals: dict[str, Refusal] = {}
 
-    def judge(id: str, args: Mapping[str, Any] | None) -> None:
+    def judge(id: str, result: ev.AgentActionResult | None) -> None:
         action, final = facts.events.get(id), view.verdict(id)
         if not (isinstance(action, ev.AgentAction) and final) or action.kind == "unseen_calls" or id in refusals:
             return
@@ -64,31 +65,39 @@ def _check_session(guards: tuple[Guard, ...], people: People, path: PathLike, vi
             return
         # Only the whole log shows every alteration.
         verdict = replace(verdict, traces=view._attributor.tracer, altered_at=final.altered_at)
-        request = facts.request(verdict, args, people)
+        request = _request(facts, verdict, result, people)
         if request and (refused := finished(decide(own, request, block=True))):
             place = view.sid, id, action.ts, request.thread, action.name
             outcome = verdict.statement(), view._facts.steps[id].status
             refusals[id] = Refusal(*place, refused.guard, refused.reason, *outcome)
 
-    without_result: dict[str, Mapping[str, Any] | None] = {}
+    without_result: dict[str, ev.AgentActionResult | None] = {}
     for event in view.stream():
         if isinstance(event, ev.AgentActionResult):
             without_result.pop(event.action_id, None)
             if event.action_id not in facts.events:  # another writer's clock put it first
-                without_result[event.action_id] = _args_of(event)
+                without_result[event.action_id] = event
             elif event.status not in _DID_NOT_RUN or "guard" in (event.meta or {}):
-                judge(event.action_id, _args_of(event))
+                judge(event.action_id, event)
         elif isinstance(event, ev.AgentAction):
             without_result.setdefault(event.id, None)
         so_far.add(event)
         facts.add(event)
-    for id, args in without_result.items():
-        judge(id, args)
+    for id, result in without_result.items():
+        judge(id, result)
     return [*damage, *sorted(refusals.values(), key=lambda refusal: refusal.ts)]
 
 
-def _args_of(result: ev.AgentActionResult) -> Mapping[str, Any] | None:
-    """Return the arguments that were about to run, if they are not the last edit's or the requested ones."""
+def _request(
+    facts: RequestFacts, verdict: Attribution, result: ev.AgentActionResult | None, people: People
+) -> Request | None:
+    """Return a call's request, with the arguments that its `result` shows were about to run."""
+    if result is None:
+        return facts.request(verdict, None, people)
     meta = result.meta or {}
     guarded = None if meta.get("unguarded") else meta.get("guarded_args")
-    return guarded if isinstance(guarded, dict) else result.args
+    args = guarded if isinstance(guarded, dict) else result.args
+    if meta.get("coerced") is not True or args is None:
+        return facts.request(verdict, args, people)
+    as_reviewed = facts.request(verdict, None, people)
+    return as_reviewed and replace(as_reviewed, args=args)

@@ -21,7 +21,7 @@ from hansard.kit._causes import Voice
 from hansard.kit._guards import LoggedCall, as_current
 from hansard.kit._state import KitState
 from hansard.kit._thread import ThreadState
-from hansard.kit._values import as_logged, is_large, under_asyncio
+from hansard.kit._values import as_logged, is_coercion, is_large, under_asyncio
 
 UNSETTLED = (None, "paused", "not_run")
 """The statuses of a call that may yet run."""
@@ -118,6 +118,8 @@ class Call(Step):
         self._about_to_run: Mapping[str, Any] | None = None
         self._guarded_args: Mapping[str, Any] | None = None
         """The arguments with which it was last put to the guards."""
+        self._before_schema: Mapping[str, Any] | None = None
+        """The requested or edited arguments, if the tool's schema has done no more than coerce them."""
         self._began: float | None = None
         self._starts = 0
         self._links: Fields = {}
@@ -211,6 +213,13 @@ class Call(Step):
             if args is not None:
                 kit._guards.note_args(self.name, self._record().id, args)
 
+    def note_schema(self, given: Mapping[str, Any], received: Mapping[str, Any] | None) -> None:
+        """Say what the tool's own schema made of the arguments `given` to it, so that an approval of those holds."""
+        self._before_schema = None
+        with self.run.kit.fence:
+            if received is not None and is_coercion(given, received) and not self.unreviewed(given):
+                self._before_schema = given
+
     def differs(self, args: Mapping[str, Any]) -> bool:
         """Return whether `args` are not the requested ones, as far as the log can show."""
         return self._unlike(self.args, args)
@@ -222,7 +231,7 @@ class Call(Step):
     def release(self) -> None:
         """Let go of the arguments and causes of a recorded call that is kept only to be cited."""
         if self.ref:
-            self.args, self.causes, self._about_to_run = {}, (), None
+            self.args, self.causes, self._about_to_run, self._before_schema = {}, (), None, None
 
     async def _guard(self, args: Mapping[str, Any] | None, *, block: bool) -> None:
         self.refused = None
@@ -248,7 +257,8 @@ class Call(Step):
         if not (self._flush() and self.ref):
             return None
         thread, args = self.run.conversation, self._latest_args()
-        return LoggedCall(thread.session, thread.thread, self.ref.id, self.name, args, tuple(thread._unlogged))
+        unlogged = tuple(thread._unlogged)
+        return LoggedCall(thread.session, thread.thread, self.ref.id, self.name, args, unlogged, self._before_schema)
 
     def _flush(self) -> bool:
         """Write the action and any gap that is owed, and return whether that worked."""
@@ -269,6 +279,7 @@ class Call(Step):
         duration = None if self._began is None else round((perf_counter() - self._began) * 1000)
         status = "not_run" if result.get("answered_by") else status
         self._began, self.status, self.meta = None, status, self._meta_of(status, result)
+        self._before_schema = None
         if status not in UNSETTLED or result.get("answered_by"):
             self.run.forget(self)
         args = result.get("args")
@@ -287,6 +298,8 @@ class Call(Step):
         shared = {name: value for name in ("answered_by", "reported", "ran_at") if (value := result.get(name))}
         if attempts > 1:
             shared["attempts"] = attempts
+        if self._before_schema is not None and (args := result.get("args")) is not None and self.unreviewed(args):
+            shared["coerced"] = True
         if self.run.kit._guards.all and status not in UNSETTLED:
             shared |= self._guard_meta(status, result)
         return {**shared, **(result.get("meta") or {})} if shared else result.get("meta")

@@ -41,6 +41,8 @@ class LoggedCall:
     name: str
     args: Mapping[str, Any]
     unlogged: tuple[str, ...]
+    before_schema: Mapping[str, Any] | None
+    """What a reviewer saw, if the tool's schema has coerced that into `args`."""
 
 
 class RunningCall(Protocol):
@@ -79,13 +81,14 @@ class Guards:
 
     def request(self, call: LoggedCall) -> Request:
         """Return a call's request, with its real arguments."""
-        session, logged = call.session, as_logged(call.session, "args", dict(call.args))
+        shown = call.args if call.before_schema is None else call.before_schema
+        session, logged = call.session, as_logged(call.session, "args", dict(shown))
         thread = call.thread and session._event_writer.label(call.thread)
         request = _live_requests(session, self._people).request(
             thread, call.action_id, logged, self._people, call.unlogged
         )
         approvers = request.approvers
-        if approvers and (real := _with_secrets(call.args)) != logged:
+        if approvers and (real := _with_secrets(shown)) != logged:
             approvers = approvers if self._digests.get(call.action_id) == _digest(real) else ()
         return replace(request, name=call.name, args=dict(call.args), thread=call.thread, approvers=approvers)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from hansard._recorder.arguments import usable_id
@@ -21,6 +22,19 @@ def usable_key(key: object) -> str | None:
 def as_logged(session: Session, field: str, value: object) -> Any:
     """Return what a reader of the log would find in a field that was given `value`."""
     return json.loads(session._event_writer.encode({field: value}))[field]
+
+
+def is_coercion(given: object, received: object) -> bool:
+    """Return whether a schema only changed types and added defaults. To drop or rewrite a value is more than that."""
+    if isinstance(given, Mapping):
+        members = received if isinstance(received, Mapping) else getattr(received, "__dict__", {})
+        kept = {str(name): value for name, value in members.items()}
+        return all(str(name) in kept and is_coercion(value, kept[str(name)]) for name, value in given.items())
+    if isinstance(given, list) and isinstance(received, list | tuple):
+        return len(given) == len(received) and all(map(is_coercion, given, received))
+    if received is None or given is None:
+        return received is given
+    return type(received) is not type(given) or (received == given) is True
 
 
 def is_large(value: object) -> bool:
