@@ -168,6 +168,14 @@ mongosh --host db -u admin -p §
 az login --service-principal -u app -p § --tenant acme
 ldapsearch -x -D cn=admin -w § -b dc=acme
 htpasswd -b .htpasswd sam §
+rootpw §
+vault login §
+snmp-server community § RO
+rabbitmqctl add_user sam §
+net user sam § /add
+mc alias set store http://minio:9000 admin §
+smbclient //files/share -U sam%§
+[Note] A temporary password is generated for root@localhost: §
 echo '§' | docker login -u sam --password-stdin
 openssl pkcs12 -export -passout pass:§
 keytool -list -keystore app.jks -storepass §

@@ -167,10 +167,13 @@ RULES = (
     _statement("identified", r"(?<=IDENTIFIED)" + _BY + r"""\\*["']""", _BEFORE_BY, sure=True),
     _statement("identified", _BY + r"""\\*["']""", _BEFORE_BY),
     _statement("identified", _BY, _BEFORE_BY, r"""(?P<secret>[^\s"'\\;]+)"""),
-    _statement("requirepass|masterauth|> auth", " {1,8}" + _OPEN),
+    _statement("requirepass|masterauth|> auth|rootpw|vault login|snmp-server community", " {1,8}" + _OPEN),
     _statement("jdbc:oracle:", r"\w{1,8}:" + _LOGIN, "[a-z0-9]{1,8}:[^@]", _IN_LOGIN, sure=True),
     _statement("sqlplus|expdp|impdp", r" (?:-\w{1,8} ){0,4}" + _OPEN + _LOGIN, _APART, _IN_LOGIN),
     _statement("htpasswd", r" -(?=[A-Za-z]{0,4}b)(?:[A-Za-z]{0,4}n[A-Za-z]{0,4}|[A-Za-z]{1,5} \S+) \S+ " + _OPEN),
+    _statement("add_user|change_password|net user", r" \S{1,64} " + _OPEN),
+    _statement("mc alias set", r"(?: \S{1,256}){3} " + _OPEN),
+    _statement("password is generated for", r" \S{1,128}: ", sure=True),
     # Rows that the AWS and Azure commands print without a heading.
     _statement("securestring", r"(?:\t|\\+t)", r"[\t\\]", r"(?P<secret>[^\t\r\n\\\"]+)", sure=True),
     _statement("key1|key2", r"(?i:(?:\s|\\+t){1,16}full(?:\s|\\+t){1,16})", r"[\s\\]"),
@@ -188,6 +191,7 @@ RULES = (
     _command("curl", "u|-user", f"(?:{_APART}{{1,8}}|=)", value=r"""(?P<secret>[\w.-]{12,}):(?![^\s"'\\;&|])"""),
     _command("mysql|mysqldump|mysqladmin", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
     _command("sshpass", "p", _APART + "{0,8}", follow=_APART + "{1,8}-p"),
+    _command("smbclient", "U|-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s%"']{{1,128}}%"""),
     _command("redis-cli", "a", _APART + "{1,8}"),
     _command("docker|podman", "p", _APART + "{1,8}", follow=_APART + "{1,8}login"),
 )
