@@ -152,6 +152,7 @@ def test_an_approval_does_not_pass_to_another_secret(new_kit):
         ("to a@x.example,b@x.example;c@x.example", ("a@x.example", "b@x.example", "c@x.example"), True),
         ("\u53d1\u7ed9bob@corp.example\u3002", "bob@corp.example", True),
         ("jimbob@corp.example or bob@corp.example", {"address": "bob@corp.example"}, True),
+        ("mail <mailto:bob@corp.example|bob@corp.example>", "bob@corp.example", True),
         ("pay 100, today", 100.0, True),
         ("mail jimbob@corp.example", "bob@corp.example", False),
         ("mail o'bob@corp.example", "bob@corp.example", False),

@@ -22,8 +22,8 @@ Permission = Callable[[str], bool | Awaitable[bool]]
 
 _OPENING = "([{<\"'`*\u2018\u201c\u201e\xab\xbf\xa1"
 _CLOSING = ")]}>\"'`*\u2019\u201d\u201c\xbb.:!?"
-_SEPARATOR = re.compile(r"\s|;|(?<!\d),|,(?!\d)")
-"""What stands between two values. The comma in 1,000 does not."""
+_SEPARATOR = re.compile(r"[\s;|]|(?<!\d),|,(?!\d)")
+"""What stands between two values. The comma in 1,000 does not. Slack sends an address as `<mailto:a@b|a@b>`."""
 _MOST_PUNCTUATION = 8
 
 
