@@ -57,6 +57,14 @@ def test_the_hosts_apology_for_a_failed_run_is_no_answer(sess, runner):
     assert actions(sess) == [("deploy", {"ana", "bo"}, "ok")]
 
 
+def test_with_a_session_a_repeated_message_is_a_new_one(sess, runner):
+    storage = SQLiteSession("t")
+    with pytest.raises(ConnectionError):
+        run(runner, agent_of(ConnectionError()), "deploy eu", user="ana", session=storage)
+    run(runner, deployer(), [said("ana", "deploy eu"), said("ana", "please")], session=storage)
+    assert words(sess) == [("ana", "deploy eu"), ("ana", "deploy eu"), ("ana", "please")]
+
+
 def test_user_names_only_the_last_untagged_message(sess, runner):
     run(runner, deployer(), [{"role": "user", "content": "deploy eu"}, {"role": "user", "content": "hi"}], user="sam")
     assert actions(sess) == [("deploy", {"sam", UNKNOWN}, "ok")]

@@ -169,7 +169,9 @@ class Recording:
 
     def _begin(self, conversation: Conversation, speakers: Speakers, prompt: Sequence[Item]) -> Calls:
         start, items = self.start, as_items(self.start.items)
-        causes: list[Cause] = [*speakers.in_input(items), *filter(None, [start.launcher])]
+        kept_elsewhere = start.options.get("session") is not None or start.options.get("conversation_id")
+        voices = speakers.in_input(items, has_history=not (kept_elsewhere or self._response_id))
+        causes: list[Cause] = [*voices, *filter(None, [start.launcher])]
         new = {id(item) for item in speakers.new}
         earlier = [*_without(speakers.new, self._stored or []), *(item for item in items if id(item) not in new)]
         self._items = [*earlier, *speakers.new]

@@ -39,15 +39,15 @@ class Speakers:
         self.new: list[Item] = []
         self._seen: list[str] = []
 
-    def in_input(self, items: Sequence[Item]) -> list[Voice]:
-        """Record what the log lacks of a run's input, which may repeat the history, and return its new voices."""
+    def in_input(self, items: Sequence[Item], *, has_history: bool) -> list[Voice]:
+        """Record what the log lacks of a run's input, and return its new voices. Only one with history can repeat."""
         conversation, answered = self._conversation, answered_until(items)
         for item in filter(from_user, filter(has_tag, items[:answered])):
             self._remember(item)
         waiting = [item for item in items[answered:] if from_user(item)]
         since_model = _after_the_model(items)
         last = next(filter(from_user, reversed(since_model)), None)
-        resent = [text_of(item) for item in waiting if item is not last]
+        resent = [text_of(item) for item in waiting if item is not last and has_history]
         logged = conversation.unanswered_with(resent) if resent else {}
         voices = []
         for item in waiting:
