@@ -19,7 +19,8 @@ from hansard._store.chain_check import Break, ChainCheck
 from hansard._store.storage import SegmentFile, is_compressed
 
 MAX_LINE_BYTES = 64 * 2**20
-BLOCK_BYTES = 256 * 2**10
+BLOCK_BYTES = 120 * 2**10
+"""Smaller blocks take longer, and from 128 KiB the allocator asks the system for new memory for each."""
 MAX_REPORTS = 100
 JSON_SPACE = " \t\r\n"
 CORRECTION = b'"correction"'
