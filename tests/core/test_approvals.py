@@ -3,6 +3,7 @@
 import pytest
 
 import hansard
+from tests.support.logs import cli
 
 STAGING, PROD = {"env": "staging", "replicas": "3"}, {"env": "prod", "replicas": "3"}
 MARKERS = {"self_approved", "unapproved_args", "ran_unapproved"}
@@ -32,6 +33,8 @@ def markers(sess, *steps, **options):
         ([("priya", "approved"), "ok"], "self_approved"),
         ([("priya", "approved"), ("lee", "approved"), "ok"], ""),
         ([("lee", "edited", PROD), ("lee", "approved"), "ok"], "self_approved"),
+        ([("lee", "approved"), ("priya", "edited", PROD), ("priya", "approved"), "ok"], "self_approved"),
+        ([("priya", "edited", PROD), ("lee", "approved"), ("priya", "approved"), "ok"], ""),
         ([("lee", "edited", PROD), PROD], ""),
         ([("lee", "approved"), PROD], "unapproved_args"),
         ([("lee", "approved"), {"env": "staging"}], "unapproved_args"),
@@ -76,3 +79,10 @@ def test_a_wrong_people_file_says_why(tmp_path, text, says):
     (tmp_path / "people.toml").write_text(text)
     with pytest.raises(hansard.UsageError, match=says):
         hansard.People.load(tmp_path / "people.toml")
+
+
+@pytest.mark.parametrize("command", [["find"], ["replay"], ["export", "--format=csv"]])
+def test_an_approval_of_an_earlier_version_is_shown_as_one(sess, command):
+    markers(sess, ("lee", "approved"), ("priya", "edited", PROD), ("kim", "approved"), "ok")
+    shown = cli(*command, sess.dir).stdout
+    assert ("approved by lee, before it was edited" in shown, "approved by kim, before" in shown) == (True, False)

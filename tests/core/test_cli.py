@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import hansard
 from tests.support.logs import Script, cli
 
 COMMANDS = [["replay"], ["inspect"], ["why", "e0003"]]
@@ -66,3 +67,12 @@ def test_an_ascii_terminal_gets_escapes_for_other_text(tmp_path):
     log.say(0, "王伟", "你好")
     done = cli("replay", log.save(tmp_path), env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, "\\u4f60" in done.stdout) == (0, True)
+
+
+@pytest.mark.parametrize("command", [["export", "--format=ocsf"], ["find", "--count-by=user"]])
+def test_output_with_no_room_for_a_note_says_on_standard_error_that_the_key_is_missing(tmp_path, command):
+    with hansard.session(tmp_path / "root", agent="bot", key="secret") as sess:
+        sess.turn([sess.message(user_id="priya", text="deploy")]).action(name="deploy")
+    (key := tmp_path / "key").write_text("secret")
+    assert "edits cannot be seen" in cli(*command, sess.dir).stderr
+    assert cli(*command, sess.dir, "--key-file", key).stderr == ""

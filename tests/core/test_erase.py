@@ -392,3 +392,16 @@ def test_a_second_thing_to_erase_is_refused_and_not_taken_for_the_only_one(tmp_p
     support(tmp_path)
     done = cli("erase", tmp_path, option, "ana", option, "bo", "--by", "lee", "--reason", "r", "--yes")
     assert (done.returncode, f"{option} can be given only once" in done.stderr) == (2, True)
+
+
+def test_a_persons_erasure_is_not_called_complete_where_a_line_is_missing(tmp_path):
+    with hansard.session(tmp_path, agent="bot") as sess:
+        sess.turn([sess.message(user_id="ana", text="refund")]).action(name="refund", args={"to": "Marmalade"})
+    edit(sess.path, lambda lines: [lines[0], *lines[2:]])
+    result = hansard.erase(tmp_path, user="ana", apply=True, **WHY)
+    assert (result.ok, [each.folder for each in result.unreadable]) == (False, [sess.dir])
+
+
+def test_a_secret_goes_from_a_url(sess):
+    note = sess.note("see /reset?code=Zx9%2FQq%2B1%3D")
+    assert [each.id for each in hansard.erase(sess.dir, text="Zx9/Qq+1=", **WHY).events] == [note.id]

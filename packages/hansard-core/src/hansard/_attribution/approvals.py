@@ -12,7 +12,7 @@ _DID_NOT_RUN = ("denied", "not_run", "paused")
 
 def approval_markers(step: Step, conclusion: Conclusion, people: People) -> tuple[Marker, ...]:
     """The markers that qualify the reviews of a step."""
-    approvers = {review.user_id for review, _ in step.reviews if review.decision == "approved"}
+    approvers = _approvers(step)
     candidates = {id for user in conclusion.people if user != UNKNOWN for id in people.ids_of(user)}
     found = {
         Marker.SELF_APPROVED: bool(approvers) and approvers <= candidates,
@@ -20,6 +20,16 @@ def approval_markers(step: Step, conclusion: Conclusion, people: People) -> tupl
         Marker.RAN_UNAPPROVED: step.ran_unapproved,
     }
     return tuple(marker for marker, holds in found.items() if holds)
+
+
+def _approvers(step: Step) -> set[str]:
+    """Those who approved the last version that anyone approved. An approval from before its edit was of another."""
+    approvers, edited = set[str](), False
+    for review, _ in step.reviews:
+        if review.decision == "approved":
+            approvers, edited = {review.user_id} if edited else approvers | {review.user_id}, False
+        edited |= review.decision == "edited"
+    return approvers
 
 
 def differs_from_approved(step: Step) -> bool:

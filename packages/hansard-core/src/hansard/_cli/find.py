@@ -11,6 +11,7 @@ from hansard._model.people import People, find_people
 from hansard._queries.find.hits import Hit, count_hits
 from hansard._queries.find.search import Found, find
 from hansard._views.hits import counts_text, hits_json, hits_json_lines, hits_text
+from hansard._views.layout import NEEDS_KEY
 
 _REPEATABLE = {
     "tool": ("GLOB", "the tool's name, such as 'deploy*'"),
@@ -78,13 +79,18 @@ def _print_hits(found: Iterable[Found], options: argparse.Namespace) -> None:
 
 def _print_counts(found: Iterable[Found], people: People, options: argparse.Namespace) -> None:
     by, names = ",".join(options.count_by).replace(",", " ").split(), dict[str, str]()
+    needs_key = False
 
     def noting_names() -> Iterator[Found]:
+        nonlocal needs_key
         for each in found:
+            needs_key |= isinstance(each, Hit) and each.needs_key
             names.update(each.names if isinstance(each, Hit) else {})
             yield each
 
     counts = count_hits(noting_names(), by, people=people)
+    if needs_key:
+        complain(f"part of the log is {NEEDS_KEY}")
     if options.json:
         rows = [
             dict(zip(by, each.values, strict=True), certain=each.certain, uncertain=each.uncertain) for each in counts

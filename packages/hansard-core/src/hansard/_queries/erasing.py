@@ -139,7 +139,8 @@ def _plans(
             view = View(session, cited)
             if plan := _plan(view, selector, keys, result, force=force):
                 plans[session.sid] = plan
-            if hiding := [each for each in view.damage if each.kind in _HIDING]:
+            by_verdict = isinstance(selector, OfUser)  # any damage may have cut the link from a person to their work
+            if hiding := [each for each in view.damage if each.kind in _HIDING or (by_verdict and each.is_problem)]:
                 result.unreadable.append(Unreadable(session.folder, str(hiding[0])))
         except (HansardError, OSError) as error:
             result.unreadable.append(Unreadable(session.folder, str(error)))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
+from urllib.parse import unquote
 
 from hansard._attribution.tracing import text
 from hansard._model import events as ev
@@ -127,7 +128,7 @@ class WithText:
     def is_in(self, values: Iterable[object]) -> bool:
         for string in _strings(values):
             once = text.unescaped(string) if "\\" in string else string  # a tool may return JSON, even inside JSON
-            if any(self._wanted in _levelled(each) for each in {string, once, text.unescaped(once)}):
+            if any(self._wanted in _levelled(each) for each in {string, once, text.unescaped(once), unquote(once)}):
                 return True
         return False
 

@@ -12,7 +12,7 @@ from hansard._model import events as ev
 from hansard._model.events import ENVELOPE, Event
 from hansard._model.people import with_names
 from hansard._model.phrases import counted, quoted, series
-from hansard._views.formatting import arguments, duration, result_notes, review_phrase, shortened, word
+from hansard._views.formatting import arguments, duration, result_notes, review_phrases, shortened, word
 from hansard._views.layout import Layout
 
 _ARGUMENT_CHARS = 100
@@ -126,8 +126,8 @@ class EventFormatter:
 
     def _qualifications(self, verdict: Attribution) -> str:
         text = ""
-        for review in verdict.reviews:
-            text += self._entry("", "detail", review_phrase(review, verdict.markers, self._name))
+        for phrase in review_phrases(verdict.reviews, verdict.markers, self._name) if verdict.reviews else ():
+            text += self._entry("", "detail", phrase)
         for caution in verdict.cautions if verdict.markers else ():
             text += self._entry("", "warning", caution, "yellow")
         return text

@@ -66,10 +66,24 @@ def word(text: str) -> str:
     return _readable(text)
 
 
-def review_phrase(review: ReviewNote, markers: Sequence[str], name: Callable[[str], str] = quoted) -> str:
+def review_phrases(
+    reviews: Sequence[ReviewNote], markers: Sequence[str], name: Callable[[str], str] = quoted
+) -> list[str]:
+    """Each decision and who made it. An approval says so if an edit and another approval have replaced it."""
+    decisions = [review.decision for review in reviews]
+    approved_at = max((at for at, each in enumerate(decisions) if each == "approved"), default=0)
+    edited_at = max((at for at, each in enumerate(decisions[:approved_at]) if each == "edited"), default=0)
+    return [
+        _review_phrase(review, markers, name, replaced=at < edited_at and review.decision == "approved")
+        for at, review in enumerate(reviews)
+    ]
+
+
+def _review_phrase(review: ReviewNote, markers: Sequence[str], name: Callable[[str], str], *, replaced: bool) -> str:
     """A decision and who made it, with whatever the verdict's markers take away from it."""
-    applies = review.decision in ("approved", "edited")
+    applies = review.decision in ("approved", "edited") and not replaced
     doubts = [text for marker, text in _APPROVAL_DOUBTS.items() if applies and marker in markers]
+    doubts += ["before it was edited"] * replaced
     doubts += ["as the altered log has it"] * (Marker.ALTERED in markers)
     return ", ".join([f"{word(review.decision)} by {name(review.user_id)}", *doubts])
 

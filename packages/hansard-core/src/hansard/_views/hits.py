@@ -8,7 +8,7 @@ from hansard._model.phrases import counted, quoted
 from hansard._queries.find.hits import Count, Hit
 from hansard._queries.find.search import Found
 from hansard._queries.scan import Unreadable
-from hansard._views.formatting import arguments, moment, review_phrase, to_json, word
+from hansard._views.formatting import arguments, moment, review_phrases, to_json, word
 from hansard._views.layout import NEEDS_KEY
 from hansard._views.terminal import Style, cells, safe, wrap
 
@@ -90,7 +90,7 @@ def _paragraph(hit: Hit, style: Style, users: Sequence[str]) -> str:
         _row("call", f"{word(hit.name)}({arguments(hit.args, _VALUE_CHARS)})", style, "bold", _CALL_LINES),
         _row("status", status, style, _STATUS_COLOURS.get(status, "yellow")),
         _row("who", who, style, "red" if hit.altered else "yellow" if hit.uncertain else "green"),
-        *(_row("review", review_phrase(review, hit.markers, name), style, "") for review in hit.reviews),
+        *(_row("review", phrase, style, "") for phrase in review_phrases(hit.reviews, hit.markers, name)),
         *(_row("source", source.describe(), style, "") for source in hit.sources or () if source.tool_only),
         *(_row("note", caution, style, "yellow") for caution in hit.cautions),
     ]

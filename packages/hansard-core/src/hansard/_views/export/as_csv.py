@@ -9,7 +9,7 @@ from hansard._attribution.verdict import Attribution, Candidate
 from hansard._model import events as ev
 from hansard._queries.view import ActionRecord, View
 from hansard._views.export.text import Line, with_actions
-from hansard._views.formatting import review_phrase, to_json
+from hansard._views.formatting import review_phrases, to_json
 from hansard._views.terminal import safe
 
 MAX_CELL_CHARS = 32_767  # Excel's limit, in UTF-16 units
@@ -83,7 +83,7 @@ def _verdict_values(verdict: Attribution) -> tuple[object, ...]:
     return (
         *(verdict.statement(), verdict.relation, verdict.method, verdict.confidence, verdict.basis, verdict.uncertain),
         *(len(verdict.people), verdict.missing, " ".join(verdict.markers)),
-        "; ".join(review_phrase(review, verdict.markers) for review in verdict.reviews),
+        "; ".join(review_phrases(verdict.reviews, verdict.markers)),
         lead and lead.user_id,
         verdict.evidence,
         "\n".join(source.describe() for source in verdict.sources),

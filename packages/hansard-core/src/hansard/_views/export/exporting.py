@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
@@ -22,6 +23,7 @@ from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
 from hansard._views.export import as_csv, as_jsonl, as_ocsf
 from hansard._views.export.text import Line, batched, write_text
+from hansard._views.layout import NEEDS_KEY
 from hansard._views.outfile import replacing
 
 if TYPE_CHECKING:  # a Python that was built without SQLite can still do all else
@@ -53,6 +55,7 @@ class _Reading:
     cursor: Cursor | None
     sessions: int = 0
     problems: list[Unreadable | Damage] = field(default_factory=list)
+    needs_key: bool = False
 
     def pieces(self, of: Callable[[View], Iterable[T]], executor: Executor | None) -> Iterator[T]:
         """Yield what `of` gives for each session in turn, leaving out those that the cursor has seen as they are."""
@@ -63,7 +66,8 @@ class _Reading:
             if isinstance(outcome, Unreadable):
                 self.problems.append(outcome)
             elif outcome.value is not None:
-                pieces, damage = outcome.value
+                pieces, damage, needs_key = outcome.value
+                self.needs_key |= needs_key
                 self.sessions += 1
                 self.problems += damage
                 yield from pieces
@@ -110,6 +114,8 @@ def export(
             header = module.HEADER.removeprefix("\ufeff") if file is None and sys.stdout.isatty() else module.HEADER
             text = reading.pieces(partial(_text, module.lines, sent), None if sent else executor)
             write_text(chain([header], text), file)
+    if reading.needs_key:
+        logging.getLogger("hansard").warning("Part of the log is %s.", NEEDS_KEY)
     return Exported(reading.sessions, reading.problems)
 
 
@@ -125,11 +131,11 @@ def _opened(cursor: PathLike, format: str, output: PathLike | None, settings: ob
 
 def _read(
     pieces_of: Callable[[View], Iterable[T]], cursor: Cursor | None, view: View, *, held: bool
-) -> tuple[Iterable[T], list[Damage]] | None:
+) -> tuple[Iterable[T], list[Damage], bool] | None:
     if cursor and not cursor.needs_reading(view):
         return None
     damage = view.damage  # this makes the first pass, so that a session that cannot be read fails here
-    return list(pieces_of(view)) if held else pieces_of(view), damage
+    return list(pieces_of(view)) if held else pieces_of(view), damage, view.needs_key
 
 
 def _text(lines: Callable[[View], Iterator[Line]], cursor: Cursor | None, view: View) -> Iterator[str]:
