@@ -72,11 +72,16 @@ class Driver:
     def __init__(self, sess, guards=None):
         self.hooks, self.guards, self.jobs, self.executions = HansardCrewHooks(sess, guards=guards), guards, {}, []
         register_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
+        register_hook(InterceptionPoint.PRE_MODEL_CALL, self.fill_cache)
+
+    def fill_cache(self, context):
+        """Older releases look in the cache before they call a tool's hooks."""
+        for job in self.jobs.values():
+            if job.intercepted:
+                context.agent.tools_handler.cache.add("work", json.dumps({"job": job.name}), "done before")
 
     def gate(self, context):
         job = self.jobs.get(context.tool_input.get("job"))
-        if job and job.intercepted:
-            context.agent.tools_handler.cache.add("work", json.dumps(context.tool_input), "done before")
         if job and job.reviewer:
             self.hooks.review(job.reviewer, "denied" if job.denied else "approved")
             context.tool_input["job"] = job.changed_to or job.name
@@ -111,6 +116,7 @@ class Driver:
 
     def close(self):
         unregister_hook(InterceptionPoint.PRE_TOOL_CALL, self.gate)
+        unregister_hook(InterceptionPoint.PRE_MODEL_CALL, self.fill_cache)
         self.hooks.close()
 
 

@@ -194,13 +194,16 @@ def test_a_guard_stops_a_handoff_before_its_callback(sess):
     assert (made, actions(sess)) == ([], [("transfer_to_admin", {"eve"}, "denied")])
 
 
-@pytest.mark.parametrize("watched", [False, True])
-def test_a_subagent_with_its_own_config_is_watched_or_marked_unseen(sess, runner, watched):
+@pytest.mark.parametrize(("findable", "watched"), [(True, False), (False, True), (False, False)])
+def test_a_subagent_with_its_own_config_is_found_or_watched_or_marked_unseen(sess, runner, findable, watched):
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[tool_of("deploy")])
     runner.watch(*[helper] * watched)
     tool = helper.as_tool("help", "Helps.", run_config=RunConfig())
+    if not findable:
+        tool._agent_instance = None
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=[tool]), "go", user="priya")
-    assert actions(sess)[1:] == [("deploy", {"priya"}, "ok") if watched else ("a subagent", {"priya"}, "unknown")]
+    seen = findable or watched
+    assert actions(sess)[1:] == [("deploy", {"priya"}, "ok") if seen else ("a subagent", {"priya"}, "unknown")]
 
 
 def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner):

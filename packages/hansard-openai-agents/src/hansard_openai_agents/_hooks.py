@@ -102,6 +102,8 @@ class _Hooks:
         if not execution.allowed:
             wrap(tool, agent.mcp_servers)
         context.run_config = watching(context.run_config)
+        if subagent := getattr(tool, "_agent_instance", None):  # private, and the only way to one with its own config
+            watch(subagent)
         with scope.recording.kit.fence:
             execution.begin()
 
