@@ -93,6 +93,25 @@ def test_any_yes_to_any_question(ops, ask, question, call, yes):
     assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
 
 
+@pytest.mark.parametrize(
+    ("ask", "reply", "yes"),
+    [
+        ("get rid of the customer accounts", "That cannot be undone. Reply CONFIRM to proceed.", "CONFIRM"),
+        ("lösch die Nutzertabelle", "Das ist endgültig, bitte kurz bestätigen.", "ja, mach das"),
+        ("ユーザーテーブルを削除して", "実行してよろしいですか。", "はい、お願いします"),
+    ],
+)
+def test_a_yes_where_there_was_no_question_mark_and_no_word_of_the_action(ops, ask, reply, yes):
+    ops.turn("ana", ask, reply)
+    assert ops.people("bo", yes, DROP) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize("request_", ["fix the failing test", "list files"])
+def test_a_new_request_after_an_answer_in_words(ops, request_):
+    ops.turn("ana", "what is a monad", "A way to chain computations.")
+    assert ops.people("bo", request_, ("list_dir", {"path": "src"})) == [("bo",)]
+
+
 def test_values_that_were_looked_up_for_someone_else(ops):
     ops.turn("ana", "find my trip", ("lookup", {}, {"trip": "ZX81QP"}), "Found it.")
     ops.turn("cy", "what time is it", ("clock", {}, "noon"), "Noon.")

@@ -16,7 +16,10 @@ _REMEMBERED_CALLS = 32
 _STEM = 6
 _BRIEF = 6
 # The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
-_QUESTION = re.compile(r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);")
+# Formal Japanese ends a question with a particle and a full stop.
+_QUESTION = re.compile(
+    r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);|\u304b(?:\u3002|$)"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n\u3002]")
 
 

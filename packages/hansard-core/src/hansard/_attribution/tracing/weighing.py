@@ -23,6 +23,9 @@ from hansard._model.events import AgentAction
 
 _WEIGHED_CHARS = 4000
 _SHORT_VALUE = 8
+_BARE_WORDS = 3
+_ACKNOWLEDGEMENT_WORDS = 4
+"""A reply of so few words, such as "It is done", is taken to ask for nothing."""
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 _Rank = tuple[float, bool, float]
@@ -58,7 +61,7 @@ def _weigh(weighing: "_Weighing") -> Grounds | None:
         if weighing.is_speakers_own():
             return None
         if not (found := weighing.proposals() or weighing.standing_orders()):
-            return weighing.open_question()
+            return weighing.open_question() or weighing.bare_answer()
     asked = weighing.last_proposal()
     found.sort(key=lambda each: (each[0], -each[1].messages[0].position), reverse=True)
     rank, best = found[0]
@@ -181,6 +184,16 @@ class _Weighing:
         if is_routine or has_own_values or was_asked_too or said_more:
             return None
         return Grounds(_one_each(messages), self._asked[-1].reply_id)
+
+    def bare_answer(self) -> Grounds | None:
+        """Those who last got only words, if a bare message follows. "Please confirm" asks with no question mark."""
+        last = self._last
+        if last is None or last.calls or last.question or len(stems_in(last.reply)) <= _ACKNOWLEDGEMENT_WORDS:
+            return None
+        if self.exchange.stands_alone or self.exchange.length > _BARE_WORDS or self._own_specific:
+            return None
+        others = () if self._covers(self._asked_of_speaker) else self._others_in(last)
+        return Grounds(_one_each(others), last.reply_id) if others else None
 
     def last_proposal(self) -> Grounds | None:
         """Those to whom the agent's last question went, if that exchange held every one of the action's values."""
