@@ -23,6 +23,8 @@ _THREAD_NAME = re.compile(rb'"thread": ?("[^"]{0,200})')
 """How each thread's name begins. A false match costs only the parsing of one more block."""
 _SESSION_WIDE = re.compile(rb'"type": ?"(?:gap|correction|writer\.end)"')
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_BLOCK_BYTES = 64 * 2**10
+"""A resume parses whole blocks, so these are smaller than a reader's."""
 _MANY_SEGMENTS = 32
 """A folder with fewer has no summary."""
 _SUMMARISED_AFTER = 8
@@ -121,7 +123,7 @@ class ThreadIndex:
         bucket = bucket_of(thread)
         for name in summary.naming(_EVERY_BLOCK if bucket in self._moved_into else bucket, cursor.since):
             if (path := self._folder / name) not in self._searched:
-                self._search_segment(path, SegmentReader(path, ignore, live=True), counts=False)
+                self._search_segment(path, SegmentReader(path, ignore, block=_BLOCK_BYTES, live=True), counts=False)
         return cursor
 
     def note_rest(self, cursor: Cursor, needed_since: float) -> None:
@@ -169,7 +171,10 @@ class ThreadIndex:
         summary = self._summary = self._summary or Summary.read(self._folder, names)
         for name in sorted(names - summary.names):
             if (path := self._folder / name) not in self._searched and is_segment(path):
-                self._searched[path], self._growing[path] = 0, SegmentReader(path, ignore, live=True)
+                self._searched[path], self._growing[path] = (
+                    0,
+                    SegmentReader(path, ignore, block=_BLOCK_BYTES, live=True),
+                )
                 if is_compressed(path):
                     self._compressed.add(path.with_suffix(""))
         self._listed_at, self._tried_at = modified if settled else None, modified
@@ -225,7 +230,7 @@ class ThreadIndex:
 
     def _read_segment(self, cursor: Cursor, path: Path, blocks: list[_Block], on_damage: OnDamage) -> Iterator[Event]:
         """Only a turn's first line names the thread, so reading goes on past a block until its turns have ended."""
-        reader = SegmentReader(path, on_damage, live=True)
+        reader = SegmentReader(path, on_damage, block=_BLOCK_BYTES, live=True)
         reader.offset = cursor.offsets.get(path, 0)
         open_turns = cursor.open_turns.setdefault(path, set())
         for block in [_Block(path, 0, 0), *blocks]:
