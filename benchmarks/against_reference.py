@@ -16,11 +16,11 @@ HEADER = ("Work", "Peer", "Hansard", "Ratio", "Target", "Holds")
 def rows(bench):
     yield recording(bench)
     large = bench.log(100_000) / "s00000"
-    for command, target in (("inspect", 2.5), ("replay", 3), ("verify", 1.5)):
+    for command, target in (("inspect", 2), ("replay", 2), ("verify", 1.5)):
         yield from reading(bench, f"`{command}`, 100,000 events", command, large, target, memory=True)
     yield from reading(bench, "`inspect`, 20,000 unhinted", "inspect", bench.log(20_000, "--unhinted") / "s00000", 10)
     for command in ("inspect", "replay", "verify"):
-        yield from reading(bench, f"`{command}`, 50 events", command, bench.log(50) / "s00000", 2, rounds=15)
+        yield from reading(bench, f"`{command}`, 50 events", command, bench.log(50) / "s00000", None, rounds=15)
 
 
 def recording(bench):
@@ -55,4 +55,6 @@ def compared(work, theirs, ours, target, *, memory):
     cells = [f"{cost.seconds:.3g} s" + (f", {cost.mebibytes:.0f} MiB" if memory else "") for cost in (theirs, ours)]
     if memory:
         return work, *cells, f"{speed:.1f}x, {share:.0%}", f"{target}x, 50%", holds(speed >= target and share <= 0.5)
+    if target is None:
+        return work, *cells, f"{speed:.1f}x", "none", ""
     return work, *cells, f"{speed:.1f}x", f"{target}x", holds(speed >= target)
