@@ -274,3 +274,23 @@ def test_a_closing_question_does_not_claim_work_that_began_as_the_speakers(ops):
     look = ("bash", {"command": "ls -la"}, "README.md src")
     ops.turn("ana", "update the README", look, "Updated. Anything else?")
     assert ops.people("bo", "fix the failing test", look, ("read", {"path": "/repo/calc.py"})) == [("bo",)] * 2
+
+
+@pytest.mark.parametrize(
+    ("second", "history", "step", "people"),
+    [
+        ("yes please", True, DROP, ("ana", "bo", "cy")),
+        ("anyone for lunch", True, DROP, ("ana", "bo", "cy")),
+        ("restart worker-17", True, ("restart", {"service": "worker-17"}), ("bo", "cy")),
+        ("yes please", False, DROP, ("bo", "cy")),
+    ],
+)
+def test_a_yes_that_comes_with_another_persons_message(tmp_path, second, history, step, people):
+    with hansard.session(tmp_path, agent="ops") as sess:
+        thread = Thread(sess)
+        thread.turn("ana", "drop the users table", ASKS)
+        said = [sess.message(user_id=user, text=text, thread="ops") for user, text in (("bo", "yes"), ("cy", second))]
+        with sess.turn(said, thread="ops", history=history) as turn:
+            action = turn.action(name=step[0], args=step[1])
+    (verdict,) = thread.verdicts([action])
+    assert (verdict.people, "earlier_request" in verdict.markers) == (people, "ana" in people)

@@ -125,7 +125,7 @@ def test_the_log_says_which_models_see_no_history(sess, hooks):
         agent().kickoff("do:b")
         agent().kickoff([user("hello"), assistant("hi"), user("do:c")])
         chat(None).handle_turn("do:d")
-    assert [turn.history for turn in events(sess, "turn.start")] == [False, False, None, None, None]
+    assert [turn.history for turn in events(sess, "turn.start")] == [False, False, True, True, True]
 
 
 PLAN = "Here is the plan.\n1. Back up the users table\n2. Then do:drop it for good"

@@ -117,7 +117,7 @@ def test_a_model_without_history_carries_nobody_and_the_log_says_so(new_kit):
     begin(kit, "priya").end("error")
     assert next_people(kit, "sam", history=False) == {"sam"}
     assert next_people(kit, "lee") == {"priya", "lee"}
-    assert [turn.history for turn in logged(kit, "turn.start")] == [None, False, None]
+    assert [turn.history for turn in logged(kit, "turn.start")] == [True, False, True]
 
 
 def test_a_scheduled_run_is_not_the_unanswered_person_s_alone(new_kit):

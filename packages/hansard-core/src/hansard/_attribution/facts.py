@@ -278,7 +278,7 @@ class SessionFacts:
         if event.erased:
             self.steps[event.id].lacks_args = True
         request = self._earlier_requests.add(event)
-        if event.basis:
+        if event.basis or event.caused_by is None:
             step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
             step.earlier_request, step.open_turn = request, self.turns.get(turn_id or "")
             step.altered_at += tuple([f"{self.sid}/{id}" for id in altered])

@@ -17,7 +17,7 @@ from functools import lru_cache
 from math import inf
 from typing import Any, TypeVar, cast
 
-from hansard._attribution.tracing.earlier_requests import SOLE_NEW_VOICE
+from hansard._attribution.tracing.earlier_requests import SOLE_NEW_VOICE, was_inferred
 from hansard._attribution.tracing.text import texts
 from hansard._attribution.tracing.weighing import is_spelled_out
 from hansard._attribution.verdict import Attribution, Candidate, Marker, Method, Relation
@@ -214,17 +214,22 @@ class RequestFacts:
         """Whether a reading with more of the thread's words could find an earlier request behind an action."""
         if not isinstance(action, ev.AgentAction):
             return action is None
-        if action.basis != SOLE_NEW_VOICE:
+        turn = self.events.get(action.turn_id)
+        if action.caused_by is None and isinstance(turn, ev.TurnStart) and was_inferred(action, turn):
+            cited = cited_by(action) or cited_by(turn)
+        elif action.basis == SOLE_NEW_VOICE:
+            cited = cited_by(action)
+        else:
             launchers = [self.events[id] for id in cited_by(action) if id in self.events]
             return any(self._may_answer_earlier(each) for each in launchers if each.at <= action.at and each != action)
-        turn = self.events.get(action.turn_id)
         if isinstance(turn, ev.TurnStart) and turn.history is False:
             return False
         messages = self._messages.get(self._thread_of(action), OrderedDict())
-        said = [messages[id].text for id in cited_by(action) if id in messages]
+        said = [messages[id].text for id in cited if id in messages]
         # An earlier request behind one action is also behind the later ones that have the same cause.
         alike = (each for each in self.events.values() if isinstance(each, ev.AgentAction) and each.at <= action.at)
-        return not all(is_spelled_out(each, said) for each in alike if each.caused_by == action.caused_by)
+        cause = action.caused_by or action.turn_id
+        return not all(is_spelled_out(each, said) for each in alike if (each.caused_by or each.turn_id) == cause)
 
     def _keep(self, thread: Thread, message: ev.Message) -> None:
         limit = MAX_UNTHREADED if thread is None else MAX_MESSAGES

@@ -236,14 +236,14 @@ class Run:
         self.conversation._in_use()
         if self._turn is None:
             conversation = self.conversation
-            context, history = conversation._hints(self.causes).context, None if self._history else False
+            context = conversation._hints(self.causes).context
             ids = self._links | self._span
             if self._answered_elsewhere:
                 ids["answered_elsewhere"] = self._answered_elsewhere
             if self._unlogged:
                 ids["unlogged"] = self._unlogged
             session, thread = conversation.session, conversation.thread
-            self._turn = session.turn(context, thread=thread, history=history, meta=self._metadata, _ids=ids)
+            self._turn = session.turn(context, thread=thread, history=self._history, meta=self._metadata, _ids=ids)
             self._context = context
         return self._turn
 

@@ -124,6 +124,12 @@ SCENARIOS = (
         needs=("history", "replies"),
     ),
     Scenario(
+        "two_colleagues_say_yes_at_once",
+        (_run(_DROP, reply=_QUESTION), _run(Said("sam", "yes"), Said("lee", "go ahead"), Job("customer_archive"))),
+        (_among("customer_archive", "priya", "sam", "lee")._replace(marker="earlier_request"),),
+        needs=("history", "replies"),
+    ),
+    Scenario(
         "the_requester_says_yes",
         (_run(_SAM), _run(_DROP, reply=_QUESTION), _run(Said("priya", "yes"), Job("customer_archive"))),
         (_by("customer_archive", "priya"),),

@@ -80,7 +80,8 @@ class EarlierRequests:
     def add(self, event: ev.Event) -> EarlierRequest | None:
         """Take the next event. If it is an action that also answers earlier messages, say which."""
         if (held := self._held) is not None:
-            if "basis" not in event.__dict__ or event.__dict__["basis"] != SOLE_NEW_VOICE:
+            fields = event.__dict__
+            if fields.get("basis") != SOLE_NEW_VOICE and fields.get("history") is not True:
                 held.append(event)
                 return None
             self._held = None
@@ -112,7 +113,7 @@ class EarlierRequests:
         something open, since a line may be missing from it.
         """
         turn = self._turns.get(action.turn_id)
-        if turn is None or not _was_inferred(action, turn.start):
+        if turn is None or not was_inferred(action, turn.start):
             return [], None
         turn_id, before = turn.previous or (None, None)
         is_open = before is None or not before.calls or bool(before.question)
@@ -127,7 +128,7 @@ class EarlierRequests:
     def corrections_before(self, action: ev.AgentAction) -> int | None:
         """How many corrections the messages had that the action just taken was weighed against. None if it was not."""
         turn = self._turns.get(action.turn_id)
-        return turn.conversation.corrections if turn and _was_inferred(action, turn.start) else None
+        return turn.conversation.corrections if turn and was_inferred(action, turn.start) else None
 
     def lacks_words(self, action: ev.AgentAction) -> bool:
         """Whether anything that the action just taken could be weighed against was erased."""
@@ -194,7 +195,7 @@ class EarlierRequests:
             del self._running[next(iter(self._running))]
         if event.erased:  # it may have drawn on anyone, and its values may be drawn on
             conversation.note_erased(message for each in conversation.exchanges for message in each.messages)
-        if len(conversation.words.people) < 2 or not _was_inferred(event, turn.start):
+        if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
         if found := find_requests(event, exchange, conversation.exchanges, conversation.words, erased):
@@ -242,11 +243,14 @@ class EarlierRequests:
         return self._conversations[thread]
 
 
-def _was_inferred(action: ev.AgentAction, start: ev.TurnStart) -> bool:
-    """Whether an adapter took the cause from who had newly spoken, although its model may have seen others too."""
-    if action.basis != SOLE_NEW_VOICE or not action.caused_by or start.history is False:
+def was_inferred(action: ev.AgentAction, start: ev.TurnStart) -> bool:
+    """Whether an action cites only those who had newly spoken, although its model may have seen others too."""
+    if action.caused_by is None:  # several had spoken
+        if start.history is not True:
+            return False
+    elif action.basis != SOLE_NEW_VOICE or not action.caused_by or start.history is False:
         return False
-    changes = [each for each in action.corrections if each["applied"] and each["field"] == "caused_by"]
+    changes = [each for each in action.corrections if each["applied"] and each["field"] in ev.HINTS]
     return not changes or changes[-1]["by_user"] == RECORDER
 
 
