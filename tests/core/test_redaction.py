@@ -175,6 +175,7 @@ rabbitmqctl add_user sam §
 net user sam § /add
 mc alias set store http://minio:9000 admin §
 smbclient //files/share -U sam%§
+git config --global github.token §
 [Note] A temporary password is generated for root@localhost: §
 echo '§' | docker login -u sam --password-stdin
 openssl pkcs12 -export -passout pass:§

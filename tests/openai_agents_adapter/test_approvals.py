@@ -128,3 +128,17 @@ def test_guards_wait_for_the_approval_though_guardrails_do_not(sess):
     state = decided(agent, pause(runner, agent, "priya", run_config=config), True)
     run(runner, agent, state, user="lee", run_config=config)
     assert actions(sess) == [("deploy", {"priya"}, "ok")]
+
+
+def test_an_approval_holds_for_arguments_that_the_schema_only_coerces(sess):
+    ran, runner = [], HansardRunner(sess, guards=[second_person("scale")])
+
+    @agents.function_tool(needs_approval=True)
+    def scale(count: int) -> str:
+        ran.append(count)
+        return "scaled"
+
+    agent = agent_of(ask("scale", count="3"), "Done.", tools=[scale])
+    run(runner, agent, decided(agent, pause(runner, agent, "priya"), True), user="lee")
+    (action,) = hansard.load(sess.dir).actions.values()
+    assert (ran, action.args, "unapproved_args" in action.verdict.markers) == ([3], {"count": 3}, False)

@@ -57,7 +57,10 @@ class Execution:
         """Note the arguments that the tool would receive now, and return whether the host has changed them since."""
         given = self.context.tool_call.arguments if self.context.tool_call else self.context.tool_arguments
         if changed := given != self._given:
-            self._given, self.args = given, received_by(tool, blocks.arguments_of({"arguments": given}))
+            parsed = blocks.arguments_of({"arguments": given})
+            self._given, self.args = given, received_by(tool, parsed)
+            if self.call:
+                self.call.note_schema(parsed, self.args)
         return changed
 
     def begin(self) -> None:

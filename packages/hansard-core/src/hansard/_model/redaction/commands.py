@@ -173,6 +173,7 @@ RULES = (
     _statement("htpasswd", r" -(?=[A-Za-z]{0,4}b)(?:[A-Za-z]{0,4}n[A-Za-z]{0,4}|[A-Za-z]{1,5} \S+) \S+ " + _OPEN),
     _statement("add_user|change_password|net user", r" \S{1,64} " + _OPEN),
     _statement("mc alias set", r"(?: \S{1,256}){3} " + _OPEN),
+    _statement("git config", r"(?: --[\w-]{1,16}){0,3} \S{1,128}(?i:token|password|secret|\.smtppass) " + _OPEN),
     _statement("password is generated for", r" \S{1,128}: ", sure=True),
     # Rows that the AWS and Azure commands print without a heading.
     _statement("securestring", r"(?:\t|\\+t)", r"[\t\\]", r"(?P<secret>[^\t\r\n\\\"]+)", sure=True),
