@@ -3,19 +3,19 @@
 import argparse
 import os
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import against_reference, against_tracers, guards, large_results, queries, scaling, syncing
 from benchmarks.measure import Bench, print_table
 
 TABLES = {
-    "core": against_reference,
-    "adapters": against_tracers,
-    "queries": queries,
-    "scaling": scaling,
-    "sync": syncing,
-    "large": large_results,
-    "guards": guards,
+    "core": "against_reference",
+    "adapters": "against_tracers",
+    "queries": "queries",
+    "scaling": "scaling",
+    "sync": "syncing",
+    "large": "large_results",
+    "guards": "guards",
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -28,4 +28,6 @@ options = parser.parse_args()
 with tempfile.TemporaryDirectory(prefix="hansard-bench-") as scratch:
     bench = Bench(Path(scratch), options.reference, options.traffic, options.rounds)
     for name in options.only or TABLES:
-        print_table(TABLES[name].HEADER, TABLES[name].rows(bench))
+        # A child's peak memory starts at its parent's, so the tables that load frameworks come last and load late.
+        table = import_module(f"benchmarks.{TABLES[name]}")
+        print_table(table.HEADER, table.rows(bench))

@@ -210,6 +210,7 @@ def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner):
     deploy = tool_of("deploy")
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[deploy])
     tools = [deploy, helper.as_tool("help", "Helps.", run_config=RunConfig())]
+    tools[1]._agent_instance = None  # as in a release that gave no way to find the agent
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=tools), "go", user="priya")
     assert actions(sess)[1] == ("deploy", {"priya"}, "unknown")
 

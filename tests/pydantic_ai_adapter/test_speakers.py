@@ -157,7 +157,9 @@ def test_whoever_cuts_in_is_a_candidate_from_then_on(sess, priority, content, pe
     waiting, enqueued = asyncio.Event(), asyncio.Event()
     rig.model.steps += [ask("wait"), *(["waited"] if priority == "when_idle" else []), ask("deploy")]
     asyncio.run(main())
-    assert rig.log.calls == [("wait", {"priya"}, "ok"), ("deploy", {"priya", person}, "ok")]
+    assert rig.log.messages == [("sam", "deploy"), ("priya", "wait"), (person, "deploy")]
+    # Sam's first message was never carried out, so it counts as an earlier request.
+    assert rig.log.calls == [("wait", {"priya"}, "ok"), ("deploy", {"priya", "sam", person}, "ok")]
 
 
 def test_what_a_tool_or_a_history_processor_writes_is_nobodys_message(sess):

@@ -185,7 +185,7 @@ function substance(event) {
 }
 
 function describe(event, traced) {
-  const called = people.get(event.who)?.called;
+  const called = event.called ?? people.get(event.who)?.called;
   const record = [["id", event.id], ["type", event.type], ["session", event.session.name], ...event.fields];
   if (event.verdict) record.push(["rule", event.verdict.method]);
   const link = set(el("a", "Link to this event"), { href: linkTo(event) });
