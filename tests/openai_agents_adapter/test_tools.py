@@ -195,22 +195,24 @@ def test_a_guard_stops_a_handoff_before_its_callback(sess):
 
 
 @pytest.mark.parametrize(("findable", "watched"), [(True, False), (False, True), (False, False)])
-def test_a_subagent_with_its_own_config_is_found_or_watched_or_marked_unseen(sess, runner, findable, watched):
+def test_a_subagent_with_its_own_config_is_found_or_watched_or_marked_unseen(
+    sess, runner, monkeypatch, findable, watched
+):
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[tool_of("deploy")])
     runner.watch(*[helper] * watched)
     tool = helper.as_tool("help", "Helps.", run_config=RunConfig())
     if not findable:
-        tool._agent_instance = None
+        monkeypatch.setattr("hansard_openai_agents._hooks._agent_behind", lambda tool: None)
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=[tool]), "go", user="priya")
     seen = findable or watched
     assert actions(sess)[1:] == [("deploy", {"priya"}, "ok") if seen else ("a subagent", {"priya"}, "unknown")]
 
 
-def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner):
+def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner, monkeypatch):
     deploy = tool_of("deploy")
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[deploy])
     tools = [deploy, helper.as_tool("help", "Helps.", run_config=RunConfig())]
-    tools[1]._agent_instance = None  # as in a release that gave no way to find the agent
+    monkeypatch.setattr("hansard_openai_agents._hooks._agent_behind", lambda tool: None)
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=tools), "go", user="priya")
     assert actions(sess)[1] == ("deploy", {"priya"}, "unknown")
 

@@ -102,7 +102,7 @@ class _Hooks:
         if not execution.allowed:
             wrap(tool, agent.mcp_servers)
         context.run_config = watching(context.run_config)
-        if subagent := getattr(tool, "_agent_instance", None):  # private, and the only way to one with its own config
+        if subagent := _agent_behind(tool):
             watch(subagent)
         with scope.recording.kit.fence:
             execution.begin()
@@ -189,6 +189,11 @@ class _Watcher:
     def __call__(self, data: CallModelData[Any]) -> Any:
         watch(data.agent)
         return self.hosts(data) if self.hosts else data.model_data
+
+
+def _agent_behind(tool: FunctionTool) -> Agent[Any] | None:
+    """Return the agent that `as_tool` wrapped. The field is private, and the only way to one with its own config."""
+    return getattr(tool, "_agent_instance", None)
 
 
 def _in_turn(first: Hook, second: Hook) -> Hook:
