@@ -45,15 +45,15 @@ class Exported(NamedTuple):
 
 
 @dataclass
-class _Reading:
-    """A _Reading goes through the sessions of one export, and keeps count of them and of their problems."""
+class _SessionScan:
+    """A _SessionScan goes through the sessions of one export, and keeps count of them and of their problems."""
 
     path: PathLike
     key: Key
     people: People
     progress: Progress
     cursor: Cursor | None
-    sessions: int = 0
+    count: int = 0
     problems: list[Unreadable | Damage] = field(default_factory=list)
     needs_key: bool = False
 
@@ -68,7 +68,7 @@ class _Reading:
             elif outcome.value is not None:
                 pieces, damage, needs_key = outcome.value
                 self.needs_key |= needs_key
-                self.sessions += 1
+                self.count += 1
                 self.problems += damage
                 yield from pieces
 
@@ -100,26 +100,28 @@ def export(
         next(load(path, key=key).stream(), None)  # a lone session in a newer format is refused, not exported as nothing
     with ExitStack() as stack:  # the output takes its place first, and then the cursor advances
         settings = sorted(options.items()), known.names
-        sent = None if cursor is None else stack.enter_context(_opened(cursor, format, output, settings))
+        sent = None if cursor is None else stack.enter_context(_checked_cursor(cursor, format, output, settings))
         file = None if output is None else stack.enter_context(replacing(output))
-        reading = _Reading(path, key, known, progress, sent)
+        sessions = _SessionScan(path, key, known, progress, sent)
         if plugin:
-            _run_plugin(plugin, format, reading.pieces(lambda view: [view], None), file, options, sent)
+            _run_plugin(plugin, format, sessions.pieces(lambda view: [view], None), file, options, sent)
         elif format == "sqlite":
             from hansard._views.export import as_sqlite
 
-            as_sqlite.write(reading.pieces(as_sqlite.pieces, executor), file)
+            as_sqlite.write(sessions.pieces(as_sqlite.pieces, executor), file)
         else:
             module = _TEXT_FORMATS[format]
             header = module.HEADER.removeprefix("\ufeff") if file is None and sys.stdout.isatty() else module.HEADER
-            text = reading.pieces(partial(_text, module.lines, sent), None if sent else executor)
+            text = sessions.pieces(partial(_text, module.lines, sent), None if sent else executor)
             write_text(chain([header], text), file)
-    if reading.needs_key:
+    if sessions.needs_key:
         logging.getLogger("hansard").warning("Part of the log is %s.", NEEDS_KEY)
-    return Exported(reading.sessions, reading.problems)
+    return Exported(sessions.count, sessions.problems)
 
 
-def _opened(cursor: PathLike, format: str, output: PathLike | None, settings: object) -> AbstractContextManager[Cursor]:
+def _checked_cursor(
+    cursor: PathLike, format: str, output: PathLike | None, settings: object
+) -> AbstractContextManager[Cursor]:
     from hansard._views.export.cursor import open_cursor
 
     if format == "sqlite":
