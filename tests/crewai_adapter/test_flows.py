@@ -229,22 +229,23 @@ def test_a_resume_whose_pause_is_not_in_the_log(sess, store):
     assert (question.people, [review.user_id for review in question.verdict.reviews]) == ({hansard.UNKNOWN}, ["sam"])
 
 
+class Twice(Flow):
+    @start()
+    @human_feedback(message="One?", provider=Provider())
+    def one(self):
+        return "draft"
+
+    @listen(one)
+    @human_feedback(message="Two?", provider=Provider())
+    def two(self):
+        return "second draft"
+
+    @listen(two)
+    def act(self):
+        crew("do:a").kickoff()
+
+
 def test_two_pauses(sess, hooks, store):
-    class Twice(Flow):
-        @start()
-        @human_feedback(message="One?", provider=Provider())
-        def one(self):
-            return "draft"
-
-        @listen(one)
-        @human_feedback(message="Two?", provider=Provider())
-        def two(self):
-            return "second draft"
-
-        @listen(two)
-        def act(self):
-            crew("do:a").kickoff()
-
     id = Twice(persistence=store).kickoff({"job": hooks.said("priya", "write it")}).context.flow_id
     for name in ("sam", "lee"):
         Twice.from_pending(id, store).resume(hooks.feedback(name, "shorter"))
@@ -312,21 +313,6 @@ def test_an_unanswered_message_outlasts_the_hooks(sess):
 @pytest.mark.parametrize("per_thread", [False, True])
 @pytest.mark.parametrize("places", ["aba", "abc", "abb"])
 def test_pauses_that_other_replicas_resume(tmp_path, store, places, per_thread):
-    class Twice(Flow):
-        @start()
-        @human_feedback(message="One?", provider=Provider())
-        def one(self):
-            return "draft"
-
-        @listen(one)
-        @human_feedback(message="Two?", provider=Provider())
-        def two(self):
-            return "second draft"
-
-        @listen(two)
-        def act(self):
-            crew("do:a").kickoff()
-
     def on_replica(place, user, id=None):
         open_log = hansard.per_thread if per_thread else hansard.session
         log = open_log(tmp_path / "all" / place, agent="bot", session_id="s")
