@@ -69,6 +69,10 @@ class ChainCheck:
             return dict.fromkeys(failures) | {0: whole}
         return failures if declared in (None, chain.PLAIN, chain.KEYED) else failures | {0: _UNKNOWN_KIND}
 
+    def continue_after(self, digest: bytes) -> None:
+        """Pass over lines that need no check, the last of which has this `h`."""
+        self._previous, self._fallbacks = digest, ()
+
     def _follow(self, lines: list[bytes]) -> dict[int, Break | None]:
         split, link = chain.split_line, self._link
         if self.needs_key:

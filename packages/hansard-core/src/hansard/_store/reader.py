@@ -73,6 +73,19 @@ class SegmentReader:
         for data in self.blocks():
             yield self._decode(*self._split(data))
 
+    def take_written(self, lines: list[bytes]) -> list[Event]:
+        """Move past the next lines, which this process wrote and still holds, and return their events unchecked.
+
+        The segment's first line must have been read from its file.
+        """
+        text = b",".join(lines).decode()
+        events = list(map(event_from_json, _decoder.raw_decode(f"[{text}]")[0]))
+        self.offset += sum(map(len, lines))
+        self._line_ends, self._seq = self._line_ends + len(lines), events[-1].seq
+        if self.check:
+            self.check.continue_after(vars(events[-1])["h"].encode())
+        return events
+
     def search(self, needle: bytes) -> Iterator[Event]:
         """The events whose lines hold `needle`. The other lines are not parsed."""
         for data in self.blocks():

@@ -68,6 +68,8 @@ class Segment:
         self._began = clock()
         self._tail = self._attempted = _Tail()
         self._settled_id = ""
+        self.on_line: Callable[[int, bytes], None] | None = None
+        """This is given each line once it is written, after its offset in the file. Guards set it."""
         made = make_folders(folder)
         self._file = io.FileIO(os.fspath(self.path), "xb", opener=open_private)  # `open` is gone when Python exits
         self._inode = os.fstat(self._file.fileno()).st_ino
@@ -98,6 +100,8 @@ class Segment:
                 raise
             if self._settled_id != id:
                 raise SegmentClosedError from None
+        if self.on_line:
+            self.on_line(before.file_size, line)
         if self._mirror:
             self._mirror.send(line)
 
