@@ -14,13 +14,14 @@ from hansard._attribution.verdict import Marker, Relation
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.people import PeopleSource, find_people
-from hansard._queries.find.cache import CacheEntry, cache_folder, load_entry, save_entry, sweep
+from hansard._queries.find.cache import CacheEntry, load_entry, save_entry
 from hansard._queries.find.filters import AnyOf, Filters, When
 from hansard._queries.find.hits import Hit, Role
 from hansard._queries.find.index import Actions, ActionsFromCache, ActionsFromLog, NotCachedError, VerdictSummary
 from hansard._queries.fingerprint import cited_at_any_remove
 from hansard._queries.scan import Progress, Scanned, Unreadable, damage_as_given, scan
 from hansard._queries.view import CitedSessions, View
+from hansard._store.cache import cache_folder, sweep
 from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike, SessionFinder
 
