@@ -98,8 +98,8 @@ def test_a_message_that_comes_late_turns_a_guess_into_a_contest(tmp_path):
 
 def test_each_event_is_taken_in_once(started, tmp_path, monkeypatch):
     log, follower, _, action = started
-    seen, advance = [], Timeline.advance
-    monkeypatch.setattr(Timeline, "advance", lambda self, event: (seen.append(event.id), advance(self, event)))
+    seen, follow = [], Timeline.follow
+    monkeypatch.setattr(Timeline, "follow", lambda self, new: seen.extend(e.id for e in new) or follow(self, new))
     for at in range(3, 30, 3):
         said = log.say(at, "jo", w="w_2")
         log.work(at + 1, at + 2, [said])

@@ -39,6 +39,8 @@ class Attributor:
         self.facts = SessionFacts(ambiguity_window_s, find_cited)
         self.add = self.facts.add
         """Takes the next event."""
+        self.add_all = self.facts.add_all
+        """Takes the next events, which is quicker than one at a time."""
         self.tracer = Tracer(replay, self.facts)
         self._people = people
         self._described: dict[object, dict[str, Any]] = {}
@@ -119,8 +121,7 @@ def attribute(
         raise UsageError("ambiguity_window_s must be a number of seconds, 0 or more")
     held = list(apply_corrections(events)) if use_corrections else held_events(events)
     attributor = Attributor(lambda: held, ambiguity_window_s=ambiguity_window_s, people=find_people(people))
-    for event in held:
-        attributor.add(event)
+    attributor.add_all(held)
     for found in {id(event.log_damage): event.log_damage for event in held}.values():
         for damage in found:
             attributor.add_damage(damage)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from sys import intern
 from typing import Any
 
 from hansard._attribution.decisions import Decision, decision_from_json
 from hansard._attribution.timeline import Timeline
-from hansard._attribution.tracing.earlier_requests import EarlierRequests
+from hansard._attribution.tracing.earlier_requests import SOLE_NEW_VOICE, EarlierRequests
 from hansard._attribution.tracing.records import EarlierRequest, LookUp
 from hansard._attribution.verdict import CorrectionNote, Marker, Method, Relation
 from hansard._attribution.waiting import MessageFact, ThreadTiming, TurnTiming
@@ -18,6 +19,7 @@ from hansard._model.events import Event
 from hansard._model.ids import split_reference
 
 AMBIGUITY_WINDOW_S = 2.0
+_HELD_EVENTS = 512
 _NOT_KNOWN_TO_HAVE_RUN = frozenset(("denied", "not_run", "paused", "cancelled", "unknown"))
 _APPROVING = ("approved", "edited")
 
@@ -150,7 +152,7 @@ FindCited = Callable[[str], "SessionFacts | None"]
 
 
 class SessionFacts:
-    """The facts of one session. Give it the corrected events in order, with `add`."""
+    """The facts of one session. Give it the corrected events in order, with `add` or `add_all`."""
 
     def __init__(self, window: float = AMBIGUITY_WINDOW_S, find_cited: FindCited | None = None) -> None:
         self.sid = ""
@@ -170,20 +172,26 @@ class SessionFacts:
         """The original of each joined event, which other sessions go on citing by its own id."""
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
+        self._held: deque[Event] | None = deque(maxlen=_HELD_EVENTS)
+        """The latest events, until one shows that an adapter infers causes. Only then are earlier requests followed."""
         self._recorded: dict[str, Decision] = {}
         self._before_their_action: dict[str, list[Event]] = {}
 
     def add(self, event: Event) -> None:
-        self.timeline.advance(event)
-        if not self.sid:
-            self.sid = event.sid
-        handler = _HANDLERS.get(event.type)
-        if handler:
-            handler(self, event)
-            if type(event) is not events.AgentAction:
-                self._earlier_requests.add(event)
-        if event.altered and not self._keeps_its_place(event):
-            self.timeline.note_replaced(event)
+        self.add_all([event])
+
+    def add_all(self, batch: Iterable[Event]) -> None:
+        for event in self.timeline.follow(batch):
+            if not self.sid:
+                self.sid = event.sid
+            if handler := _HANDLERS.get(type(event)):
+                handler(self, event)
+                if self._held is not None:
+                    self._held.append(event)
+                elif type(event) is not events.AgentAction:
+                    self._earlier_requests.add(event)
+            if event.altered and not self._keeps_its_place(event):
+                self.timeline.note_replaced(event)
 
     def reconsider(self) -> None:
         """Drop every conclusion, because something has changed that they may rest on."""
@@ -203,6 +211,11 @@ class SessionFacts:
     def session_called(self, sid: str) -> SessionFacts | None:
         """The facts of this session or of one that it cites."""
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
+
+    def _follow_earlier_requests(self) -> None:
+        held, self._held = self._held, None
+        for event in held or ():
+            self._earlier_requests.add(event)
 
     def _add_erasure(self, event: events.Erasure) -> None:
         for id, stored in () if event.altered else event.decisions.items():
@@ -246,20 +259,25 @@ class SessionFacts:
             self._declare([message.id])
         if message.id in self._not_found:
             self.reconsider()
+        if event.history:
+            self._follow_earlier_requests()
 
     def _add_turn_start(self, event: events.TurnStart) -> None:
-        if event.turn_id in self.turns:
+        turn_id, context = event.turn_id, event.context_message_ids
+        if turn_id in self.turns:
             self.reconsider()
-        turn, context = self._turn(event.turn_id), event.context_message_ids
+        turn = self._turn(turn_id)
         if turn.thread and (context is None or turn.context != context):
             # Two starts claim the id. A turn is no cause, so its id reads as a missing one.
-            context = [*(turn.context or [event.turn_id]), *(context or [event.turn_id])]
+            context = [*(turn.context or [turn_id]), *(context or [turn_id])]
         turn.context, turn.at, turn.thread = context, event.at, self._thread(event.thread)
         if event.altered or event.corrections:
             self._note_changes(turn, event)
         turn.thread.begin(turn, self.timeline.now, self._window)
         if context:
             self._declare(context)
+        if event.history:
+            self._follow_earlier_requests()
 
     def _add_turn_end(self, event: events.TurnEnd) -> None:
         turn = self._turn(event.turn_id)
@@ -270,39 +288,41 @@ class SessionFacts:
             turn.thread.end(turn, self.timeline.now)
 
     def _add_action(self, event: events.AgentAction) -> None:
-        turn = self._add_step(event, event)
-        if turn.requests is None:
-            turn.requests = {}
-        turn.requests[event.id] = event
-        self.steps[event.id].requested_args = event.args
+        step = self._add_step(event, event)
+        step.requested_args = event.args
         if event.erased:
-            self.steps[event.id].lacks_args = True
+            step.lacks_args = True
+        if self._held is None:
+            self._weigh(step, event)
+        if step.id in self._recorded:  # the clock of whoever erased may have been behind
+            self._restore(step, self._recorded[step.id])
+        if self._before_their_action:  # another writer's clock may put a result or a review first
+            for early in self._before_their_action.pop(step.id, ()):
+                _HANDLERS[type(early)](self, early)
+
+    def _weigh(self, step: Step, event: events.AgentAction) -> None:
         request = self._earlier_requests.add(event)
         if event.basis or event.caused_by is None:
-            step, (altered, turn_id) = self.steps[event.id], self._earlier_requests.rests_on(event)
+            altered, turn_id = self._earlier_requests.rests_on(event)
             step.earlier_request, step.open_turn = request, self.turns.get(turn_id or "")
             step.altered_at += tuple([f"{self.sid}/{id}" for id in altered])
             step.weighed_after = self._earlier_requests.corrections_before(event)
             step.lacks_words |= self._earlier_requests.lacks_words(event)
-        if event.id in self._recorded:  # the clock of whoever erased may have been behind
-            self._restore(self.steps[event.id], self._recorded[event.id])
-        if self._before_their_action:  # another writer's clock may put a result or a review first
-            for early in self._before_their_action.pop(event.id, ()):
-                _HANDLERS[early.type](self, early)
 
-    def _add_output(self, event: events.AgentOutput) -> None:
-        self._add_step(event, None)
-
-    def _add_step(self, event: events.AgentAction | events.AgentOutput, action: events.AgentAction | None) -> TurnFact:
-        turn, timeline = self._turn(event.turn_id), self.timeline
+    def _add_step(
+        self, event: events.AgentAction | events.AgentOutput, action: events.AgentAction | None = None
+    ) -> Step:
+        """Take an output, or what an action shares with one. Return the first step that had its id."""
+        id, turn, timeline = event.id, self.turns.get(event.turn_id) or self._turn(event.turn_id), self.timeline
         caused_by, context, basis = event.caused_by, event.context_message_ids, event.basis
         if caused_by and caused_by == turn.context:  # as most are: one list serves them all
             caused_by = turn.context
-        writer, basis = intern(event.w), basis and intern(basis)
-        step = Step(self, event.id, writer, turn, caused_by, context, basis, timeline.index, action is not None)
-        known = self.steps.setdefault(step.id, step)
-        if known is not step or step.id in self._not_found:
-            self.duplicates.update([step.id] if known is not step else [])
+        if basis and (basis := intern(basis)) == SOLE_NEW_VOICE:
+            self._follow_earlier_requests()
+        step = Step(self, id, timeline.writer, turn, caused_by, context, basis, timeline.index, action is not None)
+        known = self.steps.setdefault(id, step)
+        if known is not step or id in self._not_found:
+            self.duplicates.update([id] if known is not step else [])
             self.reconsider()
         if event.altered or event.corrections:
             self._note_changes(known, event)
@@ -316,7 +336,10 @@ class SessionFacts:
             turn.failure = None
         if (cited := caused_by or context) and cited is not turn.context:
             self._declare(cited)
-        return turn
+        if action:
+            turn.requests = turn.requests or {}
+            turn.requests[id] = action
+        return known
 
     def _follow_failure(self, step: Step, failure: Failure, action: events.AgentAction | None) -> None:
         step.after_failure = True
@@ -334,15 +357,16 @@ class SessionFacts:
     def _add_result(self, event: events.AgentActionResult) -> None:
         if (step := self._step_of(event)) is None:
             return
-        step.status, step.results, turn = intern(event.status), step.results + 1, step.turn
+        step.status = status = intern(event.status)
+        step.results, turn = step.results + 1, step.turn
         if event.args is not None:
             step.reported_args, step.coerced = event.args, (event.meta or {}).get("coerced") is True
             self.reconsider()  # leads follow the arguments that ran
-        if event.status not in _NOT_KNOWN_TO_HAVE_RUN:
+        if status not in _NOT_KNOWN_TO_HAVE_RUN:
             _note_run(step)
         if turn.thread:
             turn.thread.touch(turn, self.timeline.now)
-        if event.status == "error" and turn.requests and step.id in turn.requests:
+        if status == "error" and turn.requests and step.id in turn.requests:
             turn.failure = Failure(step, turn.requests[step.id], self.timeline.index)
         elif turn.failure and turn.failure.step is step:
             turn.failure = None
@@ -430,17 +454,17 @@ def _note_run(step: Step) -> None:
     step.ran_unapproved |= decisions[-1:] == ["denied"]
 
 
-_HANDLERS: dict[str, Callable[[SessionFacts, Any], None]] = {
-    events.Message.type: SessionFacts._add_message,
-    events.TurnStart.type: SessionFacts._add_turn_start,
-    events.TurnEnd.type: SessionFacts._add_turn_end,
-    events.AgentAction.type: SessionFacts._add_action,
-    events.AgentOutput.type: SessionFacts._add_output,
-    events.AgentActionResult.type: SessionFacts._add_result,
-    events.Review.type: SessionFacts._add_review,
-    events.Erasure.type: SessionFacts._add_erasure,
-    events.Hold.type: SessionFacts._add_hold,
-    events.ParticipantJoin.type: SessionFacts._add_join,
-    events.Restatement.type: SessionFacts._add_restatement,
-    events.Gap.type: SessionFacts._add_gap,
+_HANDLERS: dict[type[Event], Callable[[SessionFacts, Any], object]] = {
+    events.Message: SessionFacts._add_message,
+    events.TurnStart: SessionFacts._add_turn_start,
+    events.TurnEnd: SessionFacts._add_turn_end,
+    events.AgentAction: SessionFacts._add_action,
+    events.AgentOutput: SessionFacts._add_step,
+    events.AgentActionResult: SessionFacts._add_result,
+    events.Review: SessionFacts._add_review,
+    events.Erasure: SessionFacts._add_erasure,
+    events.Hold: SessionFacts._add_hold,
+    events.ParticipantJoin: SessionFacts._add_join,
+    events.Restatement: SessionFacts._add_restatement,
+    events.Gap: SessionFacts._add_gap,
 }

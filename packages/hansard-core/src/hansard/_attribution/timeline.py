@@ -1,11 +1,13 @@
 """How much time has passed in a log, and the stretches of it that cannot be trusted."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import accumulate
 from math import inf
 from operator import attrgetter
+from sys import intern
 
 from hansard._attribution.verdict import Marker
 from hansard._attribution.waiting import LAPSE_S, MessageFact
@@ -37,12 +39,14 @@ class Hole:
 
 
 class Timeline:
-    """Keeps the clock of a session, and its losses. Show it every event, with `advance`."""
+    """Keeps the clock of a session, and its losses. Show it every event, with `follow`."""
 
     def __init__(self) -> None:
         self.now = 0.0
         """Seconds on a clock that never steps back."""
         self.index = 0
+        self.writer = ""
+        """The writer of the latest event."""
         self.highest = 0.0
         """The latest time stamp so far."""
         self.revision = 0
@@ -61,25 +65,25 @@ class Timeline:
         self._spots: list[BlindSpot] = []
         self._sorted: tuple[int, list[float], list[BlindSpot]] = (0, [], [])
 
-    def advance(self, event: Event) -> None:
-        at, writer, index = event.at, event.w, self.index + 1
-        own, own_index = self._latest.get(writer) or (None, 0)
-        self.index, self._latest[writer] = index, (event, index)
-        if own and (passed := at - own.at) < 0:
-            self._step_back(own, event, adjacent=own_index == index - 1)
-        elif own and own_index == index - 1:
-            self.now += passed
-        elif at > self.highest:
-            self.now += at - self.highest
-        if at > self.highest:
-            self.highest = at
-        if own is None and self._spots:  # a clock that stepped back matters once there is a second writer
-            self.revision += 1
-        if event.seq > (own.seq if own else 0) + 1:
-            self._lose(event, own.at if own else -inf, altered=True)
-            self._add_hole(Hole(own_index if own or event.seq > 2 else index - 1, index, event.id))
-        elif event.altered:  # it may have been anyone's message, in any thread
-            self._lose(event, own.at if own else -inf, altered=True)
+    def follow(self, events: Iterable[Event]) -> Iterator[Event]:
+        """Yield each event once the clock has reached it."""
+        before, seq, then = self._latest.get(self.writer, (None, 0))[0], 0, inf
+        if before:
+            seq, then = before.seq, before.at
+        for event in events:
+            at = event.at
+            if at >= then and event.seq == seq + 1 and event.w == self.writer and not event.altered:
+                self.now += at - then
+                self.index, seq = self.index + 1, seq + 1
+            else:
+                self._note_latest(before)
+                self._break_sequence(event)
+                seq = event.seq
+            if at > self.highest:
+                self.highest = at
+            before, then = event, at
+            yield event
+        self._note_latest(before)
 
     def note_gap(self, gap: Gap) -> None:
         try:
@@ -134,6 +138,29 @@ class Timeline:
         position = bisect_right(self._holes, first, key=attrgetter("before"))
         near = [*self._holes[position : position + 1], *self._end_holes]
         return next((hole for hole in near if hole.after < last and hole.before > first), None)
+
+    def _note_latest(self, event: Event | None) -> None:
+        if event:
+            self._latest[self.writer] = (event, self.index)
+
+    def _break_sequence(self, event: Event) -> None:
+        """Move on to an event that is not simply the next from the same writer."""
+        at, index = event.at, self.index + 1
+        own, own_index = self._latest.get(event.w) or (None, 0)
+        self.index, self.writer = index, intern(event.w)
+        if own and (passed := at - own.at) < 0:
+            self._step_back(own, event, adjacent=own_index == index - 1)
+        elif own and own_index == index - 1:
+            self.now += passed
+        elif at > self.highest:
+            self.now += at - self.highest
+        if own is None and self._spots:  # a clock that stepped back matters once there is a second writer
+            self.revision += 1
+        if event.seq > (own.seq if own else 0) + 1:
+            self._lose(event, own.at if own else -inf, altered=True)
+            self._add_hole(Hole(own_index if own or event.seq > 2 else index - 1, index, event.id))
+        elif event.altered:  # it may have been anyone's message, in any thread
+            self._lose(event, own.at if own else -inf, altered=True)
 
     def _step_back(self, before: Event, event: Event, *, adjacent: bool) -> None:
         """Measure the time that really passed by the writer's monotonic clock."""

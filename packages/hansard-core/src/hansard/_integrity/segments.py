@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from hansard._integrity.findings import Findings
 from hansard._model.damage import Damage
@@ -11,16 +12,16 @@ from hansard._model.events import Event, WriterEnd, WriterStart
 from hansard._model.phrases import brief
 from hansard._model.schema import OBJECT_FIELDS, event_from_json
 from hansard._store.chain_check import ChainCheck
-from hansard._store.reader import JSON_SPACE, SegmentReader, only_value
+from hansard._store.reader import SegmentReader
 
 Numbered = tuple[int, Event]
-
-# Objects stay tuples of pairs, which shows a name that is given twice. No check looks inside a field's value.
-_PAIRS = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str)
 
 
 class SegmentCheck(SegmentReader):
     """A reader that reports into `findings`. Its attributes are final once `checked_blocks` is exhausted."""
+
+    # Objects stay tuples of pairs, which shows a name that is given twice. No check looks inside a field's value.
+    decoder = json.JSONDecoder(object_pairs_hook=tuple, parse_constant=str)
 
     def __init__(self, path: Path, size: int, chain: ChainCheck, sid: str | None, findings: Findings) -> None:
         self.chain = chain
@@ -53,7 +54,9 @@ class SegmentCheck(SegmentReader):
             self._problem("after_end", self.torn, "part of a line follows writer.end")
 
     def parse(self, line: bytes, number: int) -> Event:
-        pairs = only_value(line.decode().lstrip(JSON_SPACE), _PAIRS)
+        return self.event_from(self.decoder.decode(line.decode()), number)  # only JSON's own space may lead a line
+
+    def event_from(self, pairs: Any, number: int) -> Event:
         if type(pairs) is not tuple:
             return event_from_json(None)
         record = dict(pairs)

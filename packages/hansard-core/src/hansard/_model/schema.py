@@ -42,7 +42,7 @@ LAST_MOMENT = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _EPOCH_WITHOUT_A_ZONE = datetime(1970, 1, 1)
 _LARGEST_NUMBER = 1e300
-_ABSENT = object()
+_parse_time = datetime.fromisoformat
 _ONLY_TEXT = frozenset([str]).issuperset
 
 
@@ -54,17 +54,15 @@ def _declared(cls: type[Event]) -> dict[str, tuple[type, ...]]:
     }
 
 
-def _plain(cls: type[Event]) -> list[tuple[str, set[type]]]:
-    """For each field, the types of value that fit without a closer look. `object` stands for an absent one."""
-    return [
-        (name, {*kinds, *[object] * hasattr(cls, name)} - ({list, int} if float in kinds else {list}))
-        for name, kinds in _CHECKS[cls].items()
-    ]
+def _fields_to_check(cls: type[Event]) -> tuple[type[Event], list[str], dict[str, type | None]]:
+    """A class, its required fields, and for each field the one type that fits without a closer look, if any does."""
+    required = [name for name in _CHECKS[cls] if not hasattr(cls, name)]
+    return cls, required, {name: None if kinds[0] is list else kinds[0] for name, kinds in _CHECKS[cls].items()}
 
 
 _CHECKS = {cls: _declared(cls) for cls in (*CLASSES.values(), UnknownEvent)}
-_KNOWN = {name: (cls, _plain(cls)) for name, cls in CLASSES.items()}
-_UNKNOWN = (UnknownEvent, _plain(UnknownEvent))
+_KNOWN = {name: _fields_to_check(cls) for name, cls in CLASSES.items()}
+_UNKNOWN = _fields_to_check(UnknownEvent)
 
 OBJECT_FIELDS = tuple({name for checks in _CHECKS.values() for name, kinds in checks.items() if dict in kinds})
 """The fields that some type of event declares to be a JSON object."""
@@ -77,32 +75,40 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     nearest value of the right type, and a sentence that says so is added to `faults`.
     """
     try:
+        name = record["type"]
         if not (
-            type(record["sid"]) is type(record["w"]) is type(record["id"]) is type(record["type"]) is str
+            type(record["sid"]) is type(record["w"]) is type(record["id"]) is type(name) is str
             and type(record["seq"]) is int
             and record["v"] in READABLE_FORMATS
         ):
             raise ValueError
-        moment = datetime.fromisoformat(record["ts"])
+        moment = _parse_time(record["ts"])
         at = (moment - (_EPOCH if moment.tzinfo else _EPOCH_WITHOUT_A_ZONE)).total_seconds()
-        if not 0 <= at < LAST_MOMENT:
+        if not 0.0 <= at < LAST_MOMENT:
             raise ValueError
     except (KeyError, TypeError, ValueError):
         raise _refusal(record) from None
-    cls, fields = _KNOWN.get(record["type"], _UNKNOWN)
+    cls, required, usual = _KNOWN.get(name, _UNKNOWN)
     if "erased" in record:
         _fill_erased(cls, record)
-    for name, plain in fields:
-        if type(value := record.get(name, _ABSENT)) not in plain and not fits(cls, name, value):
-            if faults is not None:
-                faults.append(f"{name} is missing" if value is _ABSENT else f"{name} should be {describe(cls, name)}")
-            record[name] = _nearest(cls, name, record.get(name))
+    for name in required:
+        if name not in record:
+            _repair(cls, record, name, faults)
+    for name in usual:
+        if name in record and type(record[name]) is not usual[name] and not fits(cls, name, record[name]):
+            _repair(cls, record, name, faults)
     event = cls()
     event.__dict__ = record
     event.at = at
     event.corrections = event.log_damage = ()
     event.altered = False
     return event
+
+
+def _repair(cls: type[Event], record: dict[str, Any], name: str, faults: list[str] | None) -> None:
+    if faults is not None:
+        faults.append(f"{name} should be {describe(cls, name)}" if name in record else f"{name} is missing")
+    record[name] = _nearest(cls, name, record.get(name))
 
 
 def _fill_erased(cls: type[Event], record: dict[str, Any]) -> None:

@@ -277,8 +277,7 @@ class _ViewState:
         joining = restating or self.joins is not None or (len(self.log.files) == 1 and log.may_need_joining)
         if late or correcting or joining or any(each.is_problem for each in self.damage[known:]):
             return None
-        for event in news:
-            self.attributor.add(event)
+        self.attributor.add_all(news)
         self.log, self.verdicts = log, None
         self.held = [*self.held, *news] if self.held is not None and log.expected_bytes <= _HELD_BYTES else None
         return news
@@ -293,7 +292,7 @@ class _ViewState:
         for batch in in_batches(events if held is None else held):
             for event in batch:
                 event.log_damage = damage
-                attributor.add(event)
+            attributor.add_all(batch)
             yield from batch
         for each in damage:
             attributor.add_damage(each)

@@ -9,6 +9,7 @@ from io import BufferedReader, BytesIO
 from itertools import accumulate, chain, groupby
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
@@ -22,7 +23,6 @@ MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 120 * 2**10
 """Smaller blocks take longer, and from 128 KiB the allocator asks the system for new memory for each."""
 MAX_REPORTS = 100
-JSON_SPACE = " \t\r\n"
 CORRECTION = b'"correction"'
 """The bytes by which corrections are found without parsing. No JSON tool spells them another way."""
 
@@ -36,6 +36,8 @@ class SegmentReader:
     `sid`. A plain file is read up to `size` bytes, if that is given. A torn last line is left for next time, and is
     reported unless the segment is `live`.
     """
+
+    decoder = _decoder
 
     def __init__(
         self,
@@ -129,7 +131,10 @@ class SegmentReader:
 
     def parse(self, line: bytes, number: int) -> Event:
         """The event on one line. Raises ValueError or RecursionError if there is none."""
-        return event_from_json(only_value(line.decode().lstrip(), _decoder))
+        return self.event_from(self.decoder.decode(line.decode().lstrip()), number)
+
+    def event_from(self, value: Any, number: int) -> Event:
+        return event_from_json(value)
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
@@ -186,11 +191,13 @@ class SegmentReader:
 
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
         failures = self.check.failures(lines) if self.check else {}
-        parse, events, refused = self.parse, list[Event](), set[int]()
+        events, refused = list[Event](), set[int]()
+        values = _plain_values(lines, self.decoder)
+        make = self.event_from if values else self.parse
         suspect = bool(failures or self._unplaced)
-        for number, line in zip(numbers, lines, strict=True):
+        for number, line, source in zip(numbers, lines, values or lines, strict=True):
             try:
-                event = parse(line, number)
+                event = make(source, number)
                 if type(event) is Correction and CORRECTION not in line:
                     raise CorruptLogError("a correction whose type is spelled with escapes, which would hide it")
             except (ValueError, RecursionError) as error:
@@ -264,12 +271,18 @@ class SegmentReader:
             self._on_damage(replace(damage, reason="further damage, from here on, is not listed"))
 
 
-def only_value(text: str, decoder: json.JSONDecoder) -> object:
-    """The JSON value that begins a text and is all of it. It takes a sixth less time than `decoder.decode`."""
-    value, end = decoder.raw_decode(text)
-    if text[end:].strip(JSON_SPACE):
-        raise ValueError("more follows the value")
-    return value
+def _plain_values(lines: list[bytes], decoder: json.JSONDecoder) -> list[Any] | None:
+    """The JSON value on each line, or None if any line holds more or less. It is quicker than a line at a time."""
+    values = []
+    try:
+        for text in map(bytes.decode, lines):
+            value, end = decoder.raw_decode(text)
+            if text[end:] not in ("\n", "\r\n"):
+                return None
+            values.append(value)
+    except (ValueError, RecursionError):
+        return None
+    return values
 
 
 def _torn_part(data: bytes) -> bytes:

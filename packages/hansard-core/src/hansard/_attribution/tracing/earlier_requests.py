@@ -19,7 +19,6 @@ KEPT_CHARS = 2_000_000
 RECENT_EXCHANGES = 8
 _MESSAGE_OVERHEAD = 100
 _LONGEST_REPLY = 4000
-_HELD_EVENTS = 512
 _KEPT_RECORDS = 4096
 _CITED_MESSAGES = 128
 _QUOTED_CHARS = 120
@@ -62,12 +61,10 @@ class _Turn:
 class EarlierRequests:
     """Takes a session's corrected events in order, and decides each action from the events before it alone.
 
-    No text is cut into terms until an adapter has inferred a cause on a thread where several people spoke. Until an
-    adapter has inferred any, the latest events are merely held.
+    No text is cut into terms until an adapter has inferred a cause on a thread where several people spoke.
     """
 
     def __init__(self) -> None:
-        self._held: deque[ev.Event] | None = deque(maxlen=_HELD_EVENTS)
         self._position = 0
         self._altered: set[str] = set()
         self._erased_messages: set[str] = set()
@@ -79,14 +76,6 @@ class EarlierRequests:
 
     def add(self, event: ev.Event) -> EarlierRequest | None:
         """Take the next event. If it is an action that also answers earlier messages, say which."""
-        if (held := self._held) is not None:
-            fields = event.__dict__
-            if fields.get("basis") != SOLE_NEW_VOICE and fields.get("history") is not True:
-                held.append(event)
-                return None
-            self._held = None
-            for earlier in held:
-                self.add(earlier)
         self._position += 1
         if event.altered:
             self._altered.add(event.id)
