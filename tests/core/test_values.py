@@ -160,6 +160,36 @@ def test_json_values_are_kept_exactly_beside_odd_ones(value):
     assert parsed(encode({"a": value, "b": b""}, None, None)) == {"a": value, "b": ""}
 
 
+@pytest.mark.parametrize(
+    "last",
+    [
+        {"id": "x", "size": 1.5, "ok": None},
+        {},
+        {"password": "hunter2", "size": 2},
+        {"size": float("nan")},
+        {"size": -float("inf")},
+        {"size": 10**5000},
+        {"colour": Colour.RED, "tags": ["a"], "data": b"x"},
+        {1: "a", "1": "b", "\ud800": "c"},
+        Plain(),
+    ],
+    ids=range(9),
+)
+def test_rows_are_stored_together_as_each_is_alone(last):
+    rows = [*({"id": f"row-{number}", "size": number, "ok": True} for number in range(20)), last]
+    assert stored(rows) == [stored(row) for row in rows]
+
+
+def test_rows_are_held_to_the_limits(monkeypatch):
+    rows = [{"password": "x", "size": number} for number in range(2000)]
+    assert stored(rows)[-1] == {"password": "[REDACTED:password]", "size": 1999}
+    assert rows[-1]["password"] == "x"
+    assert "[CUT: too deep" in str(stored(nested(MAX_DEPTH - 1, rows)))
+    assert "[CUT: repeated" in str(stored([dict.fromkeys(map(str, range(1000)))] * 1000)[-1])
+    monkeypatch.setattr("hansard._model.values.MAX_ITEMS", 5000)
+    assert "[CUT: too large" in str(stored(rows))
+
+
 def test_nothing_is_consumed_or_changed():
     class Cursor(list):
         def __iter__(self):

@@ -4,7 +4,7 @@ import json
 import re
 from base64 import b64encode
 from hashlib import sha256
-from itertools import islice
+from itertools import chain, islice
 from math import isfinite
 from typing import Any
 
@@ -23,6 +23,8 @@ _FIELD_BYTES = 32 * 2**10
 """The room left for each field, however large those before it were. What `_SHARED_BYTES` leaves over pays for it."""
 _FIELD_ITEMS = 1000
 _SMALL = 256
+_TABLE_ROWS = 8
+_SCALARS = frozenset((str, int, float, bool, type(None)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -37,7 +39,8 @@ class PlainCopy:
         self.has_binary = False
         self._serialize = serialize
         self._items = self._repeated = 0
-        self._seen: dict[int, tuple[object, object]] = {}  # An entry keeps its object alive, so no id is used again.
+        self._seen: dict[int, object] = {}  # An entry keeps its object alive, so no id is used again.
+        self._simplified: dict[int, object] = {}
         self.fields: dict[str, Any] = fields.copy()
         for key, value in fields.items():
             if type(value) is str:
@@ -47,19 +50,20 @@ class PlainCopy:
                 self.fields[key] = self._copy(value, ())
 
     def _copy(self, value: Any, parents: tuple[int, ...]) -> Any:
+        """Return the plain copy of any value. `parents` has the ids of the containers that it is in."""
         identity, kind = id(value), type(value)
-        if seen := self._seen.get(identity):
-            value = seen[1]
-        else:
-            simple = value if kind is dict or kind is list else simplify(value, self._serialize)
-            self._seen[identity], value = (value, simple), simple
-        kind = type(value)
-        if kind is not dict and kind is not list and kind is not tuple and kind is not Members:
-            if kind is str or kind is bytes:
-                self.texts.append(value)
-                self.has_binary |= kind is bytes
-            return value
-        if seen and value:
+        is_repeat, self._seen[identity] = identity in self._seen, value
+        if kind is not dict and kind is not list:
+            if not is_repeat:
+                self._simplified[identity] = simplify(value, self._serialize)
+            value = self._simplified[identity]
+            kind = type(value)
+            if kind not in (dict, list, tuple, Members):
+                if kind is str or kind is bytes:
+                    self.texts.append(value)
+                    self.has_binary |= kind is bytes
+                return value
+        if is_repeat and value:
             if identity in parents:
                 return "[CUT: cycle]"
             if 2 * self._repeated > MAX_REPEATED_ITEMS + self._items:
@@ -86,6 +90,8 @@ class PlainCopy:
                     break
             copy = copy or {}
             texts += copy
+        elif len(copy) >= _TABLE_ROWS and (rows := self._table(copy, parents)):
+            return rows
         for place, item in copy.items() if type(copy) is dict else enumerate(copy):
             kind = type(item)
             if kind is str:
@@ -96,6 +102,32 @@ class PlainCopy:
             elif not (kind is bool or item is None or (kind is float and isfinite(item))):
                 copy[place] = self._copy(item, parents)
         return copy
+
+    def _table(self, rows: list[Any], parents: tuple[int, ...]) -> list[Any] | None:
+        """Return the copy of distinct dicts that hold only short keys and plain scalars, or None for any other list.
+
+        This is how a query's result looks. Each check here covers all the rows in one call, which halves the time.
+        """
+        if set(map(type, rows)) != {dict} or not _SCALARS.issuperset(map(type, list(rows[0].values()))):
+            return None
+        seen, size = dict(zip(map(id, rows), rows, strict=True)), sum(map(len, rows))
+        if len(seen) < len(rows) or not self._seen.keys().isdisjoint(seen):
+            return None
+        if self._items + size > MAX_ITEMS or len(parents) >= MAX_DEPTH:
+            return None
+        rows = list(map(dict.copy, rows))
+        keys, values = set().union(*rows), list(chain.from_iterable(map(dict.values, rows)))
+        if not all(type(key) is str and key.isascii() and len(key) < _SMALL for key in keys):
+            return None
+        if not _SCALARS.issuperset(map(type, values)):
+            return None
+        if not all(abs(value) < MAX_INT for value in values if type(value) is int or type(value) is float):
+            return None
+        self._seen |= seen
+        self._items += size
+        self.texts += keys
+        self.texts += [value for value in values if type(value) is str]
+        return rows
 
     def _with_text_keys(self, mapping: Any, parents: tuple[int, ...]) -> dict[str, object]:
         """Spell each key that is not a string as its JSON."""
