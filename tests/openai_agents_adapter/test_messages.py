@@ -44,8 +44,9 @@ def test_a_history_that_the_host_keeps_with_tags_is_recorded_once(sess, runner):
     with pytest.raises(ConnectionError):
         run(runner, agent_of(ConnectionError()), [*history, said("bo", "yes")], thread="t")
     run(runner, deployer(), [*history, said("bo", "yes"), said("bo", "hello?")], thread="t")
-    assert words(sess) == [("ana", "deploy eu please"), ("bo", "yes"), ("bo", "hello?")]
-    assert actions(sess) == [("deploy", {"ana", "bo"}, "ok")]
+    named = [each for each in words(sess) if each[0] != UNKNOWN]
+    assert named == [("ana", "deploy eu please"), ("bo", "yes"), ("bo", "hello?")]
+    assert actions(sess) == [("deploy", {"ana", "bo", UNKNOWN}, "ok")], "no log shows how the first exchange ended"
     assert "hansard_user_id" in history[0]
 
 

@@ -15,6 +15,7 @@ from agents import (
     ShellCommandOutput,
     ShellResult,
     ShellTool,
+    SQLiteSession,
     UserError,
     WebSearchTool,
     function_tool,
@@ -23,6 +24,7 @@ from agents import (
     set_tracing_disabled,
 )
 from agents.mcp import MCPServerStdio
+from agents.run import AgentRunner
 from pydantic import BaseModel
 
 import hansard
@@ -194,25 +196,77 @@ def test_a_guard_stops_a_handoff_before_its_callback(sess):
     assert (made, actions(sess)) == ([], [("transfer_to_admin", {"eve"}, "denied")])
 
 
+@pytest.fixture
+def plain_runs_are_hidden(monkeypatch):
+    """As if a later SDK had no default runner to set."""
+    monkeypatch.setattr("agents.run.DEFAULT_AGENT_RUNNER", AgentRunner())
+    monkeypatch.delattr("agents.run.set_default_agent_runner")
+
+
+def deploying(ran=None, times=1):
+    return agent_of(*[ask("deploy", target="eu"), "Helped."] * times, name="helper", tools=[tool_of("deploy", ran)])
+
+
+def lead_with(work):
+    return agent_of(ask("help"), "Done.", tools=[function_tool(work, name_override="help")])
+
+
 @pytest.mark.parametrize(("findable", "watched"), [(True, False), (False, True), (False, False)])
-def test_a_subagent_with_its_own_config_is_found_or_watched_or_marked_unseen(
-    sess, runner, monkeypatch, findable, watched
-):
-    helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[tool_of("deploy")])
+def test_a_subagent_with_its_own_config_is_found_or_watched_or_marked_unseen(sess, runner, request, findable, watched):
+    helper = deploying()
     runner.watch(*[helper] * watched)
     tool = helper.as_tool("help", "Helps.", run_config=RunConfig())
     if not findable:
-        monkeypatch.setattr("hansard_openai_agents._hooks._agent_behind", lambda tool: None)
+        request.getfixturevalue("plain_runs_are_hidden")
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=[tool]), "go", user="priya")
     seen = findable or watched
     assert actions(sess)[1:] == [("deploy", {"priya"}, "ok") if seen else ("a subagent", {"priya"}, "unknown")]
 
 
-def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner, monkeypatch):
+@pytest.mark.parametrize("user", ["priya", "eve"])
+@pytest.mark.parametrize("how", ["plain", "streamed", "sync"])
+def test_an_agent_that_a_tool_runs_with_the_sdks_runner_is_recorded_and_guarded(sess, how, user):
+    async def work():
+        return (await finish(Runner, helper, "go", streamed=how == "streamed")).final_output
+
+    helper = deploying(ran := [])
+    lead = lead_with((lambda: Runner.run_sync(helper, "go").final_output) if how == "sync" else work)
+    run(HansardRunner(sess, guards=[only("deploy", {"priya"})]), lead, "go", user=user)
+    assert actions(sess) == [("help", {user}, "ok"), ("deploy", {user}, "ok" if user == "priya" else "denied")]
+    assert ran == ["eu"] * (user == "priya")
+
+
+def test_a_subagent_with_a_history_of_its_own_may_serve_anyone(sess, runner):
+    async def work():
+        return (await Runner.run(deploying(), "go", session=SQLiteSession("shared"))).final_output
+
+    run(runner, lead_with(work), "go", user="priya")
+    assert actions(sess) == [("help", {"priya"}, "ok"), ("deploy", {"priya", hansard.UNKNOWN}, "ok")]
+
+
+def test_a_worker_that_a_tool_left_behind_may_serve_anyone_after_its_first_job(sess, runner):
+    async def main():
+        async def serve():
+            await returned.wait()
+            for _ in range(2):
+                await Runner.run(deploying(), "go")
+
+        async def work():
+            workers.append(asyncio.create_task(serve()))
+
+        returned, workers = asyncio.Event(), []
+        await runner.run(lead_with(work), "go", user="priya")
+        returned.set()
+        await workers[0]
+
+    asyncio.run(main())
+    assert [people for _, people, _ in actions(sess)] == [{"priya"}, {"priya"}, {"priya", hansard.UNKNOWN}]
+
+
+def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner, plain_runs_are_hidden):
     deploy = tool_of("deploy")
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[deploy])
     tools = [deploy, helper.as_tool("help", "Helps.", run_config=RunConfig())]
-    monkeypatch.setattr("hansard_openai_agents._hooks._agent_behind", lambda tool: None)
     run(runner, agent_of(ask("help", input="go"), "Done.", tools=tools), "go", user="priya")
     assert actions(sess)[1] == ("deploy", {"priya"}, "unknown")
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from agents import (
@@ -22,7 +23,8 @@ from agents.lifecycle import AgentHooksBase, RunHooksBase
 from agents.run import CallModelData
 from agents.tool_context import ToolContext
 
-from hansard.kit import Call
+from hansard.kit import Call, Voice
+from hansard_openai_agents import _private
 from hansard_openai_agents._calls import Context
 from hansard_openai_agents._items import as_items, has_tag, text_of, untagged
 from hansard_openai_agents._tools import Scope, add_guardrail, current, wrap
@@ -35,6 +37,7 @@ _KINDS_OF_TOOL: dict[type, str] = {
     ApplyPatchTool: "apply_patch_call",
     ComputerTool: "computer_call",
 }
+_STORED_HISTORY = ("session", "conversation_id", "previous_response_id")
 
 
 class _Hooks:
@@ -56,10 +59,11 @@ class _Hooks:
         recording, tagged = scope.recording, list(input_items)
         if any(map(has_tag, tagged)):  # from a session, a queue or a filter
             input_items[:] = map(untagged, tagged)
-        await recording.read_ahead()
+        await recording.read_ahead(agent)
         with recording.kit.fence:
             prompt = as_items(tagged)
             if isinstance(self, RunRecorder):
+                _private.watch_finish_reasons(_finish_reasons)
                 recording.see_prompt(context, agent, prompt)
             calls = recording.begin()
             calls.see_decisions(context, agent.name)
@@ -90,7 +94,8 @@ class _Hooks:
     async def on_tool_start(self, context: Context, agent: Any, tool: Any) -> None:
         if not (scope := self.scope_of(context)):
             return
-        await scope.recording.read_ahead()
+        await scope.recording.read_ahead(agent)
+        _private.watch_plain_runs(_around_plain_run)
         if not (isinstance(tool, FunctionTool) and isinstance(context, ToolContext)):
             for call in _calls_of(scope, context, agent, tool) or [None]:
                 if not (call and call.running):
@@ -102,8 +107,6 @@ class _Hooks:
         if not execution.allowed:
             wrap(tool, agent.mcp_servers)
         context.run_config = watching(context.run_config)
-        if subagent := _agent_behind(tool):
-            watch(subagent)
         with scope.recording.kit.fence:
             execution.begin()
 
@@ -191,9 +194,26 @@ class _Watcher:
         return self.hosts(data) if self.hosts else data.model_data
 
 
-def _agent_behind(tool: FunctionTool) -> Agent[Any] | None:
-    """Return the agent that `as_tool` wrapped. The field is private, and the only way to one with its own config."""
-    return getattr(tool, "_agent_instance", None)
+@contextmanager
+def _around_plain_run(agent: Agent[Any], options: dict[str, Any]) -> Iterator[None]:
+    """Record an agent that a recorded tool runs, with doubt if it may be serving someone else."""
+    scope = current.get()
+    if scope and scope.execution and not isinstance(options.get("hooks"), RunRecorder):
+        watch(agent)
+        scope.execution.runs += 1
+        left_behind = scope.execution.runs > 1 and not (scope.call and scope.call.running)
+        if left_behind or any(options.get(name) is not None for name in _STORED_HISTORY):
+            scope = replace(scope, doubt=Voice.unknown("a subagent that may have been given other people's words"))
+    token = current.set(scope)
+    try:
+        yield
+    finally:
+        current.reset(token)
+
+
+def _finish_reasons() -> _private.FinishReasons | None:
+    scope = current.get()
+    return scope.recording.finish_reasons if scope and scope.execution is None else None
 
 
 def _in_turn(first: Hook, second: Hook) -> Hook:

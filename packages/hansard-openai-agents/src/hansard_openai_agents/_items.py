@@ -68,6 +68,11 @@ def is_finished_reply(item: Item) -> bool:
     return item.get("role") == "assistant" and finished and _has_words(item)
 
 
+def chat_completion_id(item: Item) -> str | None:
+    """Return the id, which may be blank, of the Chat Completions reply behind an item. None if there is none."""
+    return (item.get("provider_data") or {}).get("response_id") or "" if item.get("id") == FAKE_RESPONSES_ID else None
+
+
 def _has_words(item: Item) -> bool:
     """An error handler's notice has none. It has the same stand-in id as a Chat Completions reply, but no provider."""
     is_notice = item.get("id") == FAKE_RESPONSES_ID and not item.get("provider_data")
@@ -86,6 +91,12 @@ def answered_until(items: Sequence[Item]) -> int:
         elif not leads_to_call and is_finished_reply(item):
             return index + 1
     return 0
+
+
+def ends_in_status(items: Sequence[Item]) -> bool:
+    """Return whether the last reply has a provider's own status. The SDK and the host call any of theirs complete."""
+    end = answered_until(items)
+    return end == 0 or items[end - 1].get("id") not in (None, FAKE_RESPONSES_ID)
 
 
 def position_of(items: Sequence[Item]) -> str | None:

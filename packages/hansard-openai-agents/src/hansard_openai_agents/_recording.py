@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,9 +23,11 @@ from agents import (
     get_current_trace,
 )
 from agents.result import RunResultBase
+from openai import OpenAIError
 
 from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Conversation, Kit, Run, Voice
+from hansard_openai_agents import _private
 from hansard_openai_agents._calls import Calls, Context
 from hansard_openai_agents._items import (
     Item,
@@ -32,6 +35,8 @@ from hansard_openai_agents._items import (
     answers_call,
     as_items,
     call_id_of,
+    chat_completion_id,
+    ends_in_status,
     from_user,
     input_items,
     position_of,
@@ -42,6 +47,9 @@ from hansard_openai_agents._speakers import UNNAMED, Caller, Speakers
 _HOSTED = (CodeInterpreterTool, FileSearchTool, HostedMCPTool, ImageGenerationTool, WebSearchTool)
 _STORED_ITEMS = 60
 """How many of a session's last items are read to find where it stands."""
+_READ_TIMEOUT_S = 5
+_FINISHED = ("stop", "end_turn", "stop_sequence", "eos")
+"""The `finish_reason` of a reply that the model itself ended, as OpenAI and the gateways spell it."""
 
 
 @dataclass
@@ -80,8 +88,10 @@ class Recording:
     def __init__(self, kit: Kit, start: Start) -> None:
         self.kit, self.start = kit, start
         self.calls: Calls | None = None
+        self.finish_reasons: _private.FinishReasons = {}
         self._speakers: Speakers | None = None
         self._stored: list[Item] | None = None
+        self._conversation_unread = bool(start.options.get("conversation_id"))
         self._items: list[Item] = []
         """The end of the thread's history, as the next run will find it even if this one fails."""
         self._response: list[Item] | None = []
@@ -92,18 +102,28 @@ class Recording:
         self._requests: int | None = None
         """How many model requests the run's usage should count, if hooks saw them all."""
 
-    async def read_ahead(self) -> None:
-        """Read the end of the SDK's session, where a paused call shows, and the thread's log."""
+    async def read_ahead(self, agent: Agent[Any]) -> None:
+        """Read the end of the SDK's session or the provider's conversation, and the thread's log."""
         if self._stored is not None:
             return
         self._stored, session = [], self.start.options.get("session")
         try:
             if session is not None and self.start.state is None:
                 self._stored = as_items(await session.get_items(limit=_STORED_ITEMS))
+            elif self._conversation_unread and self.start.state is None:
+                await self._read_conversation(agent)
             await self.kit.aconversation(self.start.find_thread())
         except Exception:
             with self.kit.fence:
                 raise
+
+    async def _read_conversation(self, agent: Agent[Any]) -> None:
+        """Only the provider knows whether another process has added to a conversation."""
+        with suppress(OpenAIError):
+            if client := _private.client_of(agent, self.start.config):
+                items = client.with_options(max_retries=0, timeout=_READ_TIMEOUT_S).conversations.items
+                page = await items.list(self.start.options["conversation_id"], limit=_STORED_ITEMS, order="desc")
+                self._stored, self._conversation_unread = as_items(reversed(page.data)), False
 
     def begin(self, prompt: Sequence[Item] = ()) -> Calls:
         """Start the kit's run, unless that has been done."""
@@ -123,6 +143,7 @@ class Recording:
         calls.finish_launchers()
         self._items += self._response or ()
         self._response, self._answered = None, False
+        self.finish_reasons.clear()
         self._has_hosted_tools = any(isinstance(tool, _HOSTED) for tool in agent.tools)
         self._note_unseen(calls.run, context)
         if self._speakers and (voices := self._speakers.cut_in(prompt)):
@@ -131,10 +152,12 @@ class Recording:
     def see_response(
         self, context: Context, response: ModelResponse, items: list[Item], settings: ModelSettings
     ) -> None:
-        """Note what the run's own model gave back. Only its length shows that a Chat Completions reply was cut off."""
+        """Note what the run's own model gave back. The SDK calls every Chat Completions reply complete."""
         self._response, self._response_id, self._requests = items, response.response_id, context.usage.requests
         limit = settings.resolve(self.start.config.model_settings if self.start.config else None).max_tokens
         cut_off = limit is not None and response.usage.output_tokens >= limit
+        chat_ids = (id for id in map(chat_completion_id, items) if id is not None)
+        cut_off = cut_off or any(self.finish_reasons.get(id) not in _FINISHED for id in chat_ids)
         self._answered = not cut_off and answered_until(items) > 0 and not any(map(call_id_of, items))
 
     def see_subagent_response(self, response: ModelResponse) -> None:
@@ -170,10 +193,14 @@ class Recording:
     def _begin(self, conversation: Conversation, speakers: Speakers, prompt: Sequence[Item]) -> Calls:
         start, items = self.start, as_items(self.start.items)
         kept_elsewhere = start.options.get("session") is not None or start.options.get("conversation_id")
+        stored = self._stored or []
+        in_log = _is_logged(conversation, [*stored, *items])  # before its tagged messages are recorded
         voices = speakers.in_input(items, has_history=not (kept_elsewhere or self._response_id))
         causes: list[Cause] = [*voices, *filter(None, [start.launcher])]
         new = {id(item) for item in speakers.new}
-        earlier = [*_without(speakers.new, self._stored or []), *(item for item in items if id(item) not in new)]
+        if start.options.get("session") is not None:
+            stored = _without(speakers.new, stored)
+        earlier = [*stored, *(item for item in items if id(item) not in new)]
         self._items = [*earlier, *speakers.new]
         after, at_rest = self._standing(conversation, earlier)
         unaccounted = speakers.unaccounted_for(prompt)
@@ -186,7 +213,7 @@ class Recording:
                 unprompted=not start.caller.personal,
                 history=bool(after or in_prompt or self._response_id or start.options.get("conversation_id")),
                 after=after,
-                at_rest=at_rest and not unaccounted,
+                at_rest=at_rest and (in_log or (not causes and ends_in_status(earlier))) and not unaccounted,
                 **start.links(),
             )
         # A placeholder stands for whoever the history has, but not for words that a filter added.
@@ -195,6 +222,8 @@ class Recording:
             not has_placeholder or speakers.unaccounted_for(prompt, earlier[answered_until(earlier) :])
         ):
             run.doubt(UNNAMED)
+        if self._conversation_unread:
+            run.doubt("a conversation at the provider that could not be read")
         calls = Calls(run, start.reviewers)
         if resumes:
             calls.adopt(items)
@@ -232,6 +261,15 @@ class Recording:
         if self._requests is not None and context.usage.requests > self._requests:
             run.unseen_calls("a subagent")
         self._requests = None
+
+
+def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
+    """Return whether the log has the last exchanges of a history, and so shows how they ended and what was asked."""
+    answered = history[: answered_until(history)]
+    if not conversation.is_behind(position_of(answered)):
+        return True
+    last = [text_of(item) for item in answered if from_user(item)][-2:]
+    return bool(last) and all((voice := conversation.recognise(text=text)) and voice.answered for text in last)
 
 
 def _without(new: Sequence[Item], stored: list[Item]) -> list[Item]:

@@ -87,7 +87,7 @@ class HansardRunner:
                 result = await Runner.run(starting_agent, launch.input, **launch.options)
             except Exception:
                 if launch.scope:  # a guardrail may have stopped the run before any hook
-                    await launch.scope.recording.read_ahead()
+                    await launch.scope.recording.read_ahead(starting_agent)
                 raise
         launch.end(result)
         return result
@@ -110,7 +110,7 @@ class HansardRunner:
         return result
 
     def watch(self, *agents: Agent[Any]) -> None:
-        """Record these agents when a tool runs them with a `RunConfig` of their own, which hides them otherwise."""
+        """Record these agents whenever a tool runs them, even by a way that the runner cannot see."""
         for agent in agents:
             watch(agent)
 

@@ -29,7 +29,7 @@ from agents.tool_context import ToolContext
 from agents.tracing.spans import NoOpSpan
 
 from hansard import Refused
-from hansard.kit import Call, Cause, RecordingError, blocks
+from hansard.kit import Call, Cause, RecordingError, Voice, blocks
 from hansard_openai_agents._arguments import received_by
 from hansard_openai_agents._recording import Recording
 
@@ -51,6 +51,8 @@ class Execution:
     """What an MCP server said of its result, if the SDK passed that on."""
     requested: list[Call] = field(default_factory=list)
     """The calls of the subagents that it launched."""
+    runs: int = 0
+    """How many times it has called the SDK's `Runner`."""
     _given: str | None = None
 
     def read_args(self, tool: FunctionTool | None) -> bool:
@@ -93,13 +95,14 @@ class Scope:
     """A scope says which recorded run some code is in, and in which of its tools.
 
     `executions` holds the run's unfinished ones, and `hooked` the contexts that its `RunHooks` have been given. Both
-    go by the id of a context.
+    go by the id of a context. A subagent here works for `doubt` as well as for its launcher.
     """
 
     recording: Recording
     execution: Execution | None = None
     executions: dict[int, Execution] = field(default_factory=dict)
     hooked: dict[int, object] = field(default_factory=dict)
+    doubt: Voice | None = None
 
     @property
     def call(self) -> Call | None:
@@ -107,7 +110,9 @@ class Scope:
 
     def subagent_causes(self) -> Sequence[Cause] | None:
         """Return what a subagent here works for. The SDK may resume one without starting its launcher again."""
-        return [self.call] if self.call else self.recording.begin().launchers or None
+        if self.call is None:
+            return self.recording.begin().launchers or None
+        return [self.call, self.doubt] if self.doubt else [self.call]
 
     def execution_in(self, context: ToolContext[Any], agent: Any) -> Execution:
         """Return the execution that has `context`, and find its call if it is new."""
@@ -120,7 +125,7 @@ class Scope:
             item = {"type": "function_call", "call_id": context.tool_call_id, "name": name}
             item["arguments"] = context.tool_arguments
             awaited = len(calls.awaited)
-            execution.call = calls.about_to_run(item, [self.call] if self.call else None)
+            execution.call = calls.about_to_run(item, self.subagent_causes() if self.call else None)
             execution.hooked = len(calls.awaited) < awaited
             execution.read_args(_tool_named(context, agent))
         return execution
