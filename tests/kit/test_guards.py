@@ -4,12 +4,13 @@ import asyncio
 import contextvars
 import json
 import threading
+from pathlib import Path
 from random import Random
 
 import pytest
 
 import hansard
-from hansard._queries import live
+from hansard._queries import guarding, live
 from hansard._store import threads
 from hansard.guards import for_tools, only, second_person, written_by_a_person
 from hansard.kit import Kit, Voice
@@ -381,6 +382,72 @@ def test_check_agrees_with_every_live_decision(new_kit, monkeypatch, seed):
     assert [each.action_id for each in hansard.check(folder, guards)] == refused
     verdicts = hansard.load(folder).verdicts
     assert {id: set(verdicts[id].people) for id in seen} == seen
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_guard_is_given_the_same_request_live_and_by_check(new_kit, monkeypatch, seed):
+    """Processes come and go often, so that most threads are started from their recent part."""
+    monkeypatch.setattr(threads, "RECENT_MESSAGES", 3)
+    monkeypatch.setattr(guarding, "RECENT_MESSAGES", 3)
+    monkeypatch.setattr(threads, "_STRETCH_BYTES", 2000)
+    monkeypatch.setattr(threads, "_HELD_BYTES", 1500 if seed % 2 else 2**16)
+    monkeypatch.setattr(live, "MAX_THREAD_EVENTS", 6 if seed % 3 else 300)
+    given = []
+    random, kits = Random(seed), [new_kit(guards=[given.append])]
+    for _ in range(60):
+        kits += [new_kit(guards=[given.append])] if random.random() < 0.2 else []
+        n, user = random.randrange(4710, 4740), random.choices(["priya", "sam", "jordan"], [8, 2, 1])[0]
+        text = random.choices(["deploy {n}", "yes", "later, release {n}"], [6, 1, 2])[0].format(n=n)
+        run = asked(random.choice(kits[-2:]), (user, text), thread=random.choice("ab"))
+        for _ in range(random.randrange(3)):
+            call = run.call("deploy", {"build": n}, causes=[run.call("spawn", {"build": n})] if n % 5 == 0 else None)
+            if random.random() < 0.2:
+                call.review("lee", "approved")
+            refusal(call)
+        run.say(random.choice(REPLIES).format(n=n))
+        run.end()
+    checked = []
+    assert not list(hansard.check(kits[0].session.dir, [for_tools("deploy")(checked.append)]))
+    assert given == checked
+    assert [each.words for each in given] == [each.words for each in checked]
+
+
+def test_an_old_thread_is_read_whole_only_for_a_call_that_may_answer_an_earlier_request(new_kit, monkeypatch):
+    monkeypatch.setattr(threads, "RECENT_MESSAGES", 2)
+    reply(asked(first := new_kit(), ("jordan", "when I say so, deploy build-4711")))
+    for number in range(20):
+        reply(asked(first, (["priya", "sam"][number % 2], f"show worker-{number}")))
+    kit, starts, read = new_kit(guards=[STAFF]), [], threads.ThreadReader.read
+    monkeypatch.setattr(threads.ThreadReader, "read", lambda *args: starts.append(args[-1] > 0) or read(*args))
+    run = asked(kit, ("priya", "deploy build-5000"))
+    assert (refusal(run.call("deploy", {"build": "build-5000"})), starts) == (None, [True])
+    reply(run)
+    assert "jordan" in refusal(asked(kit, ("priya", "go")).call("deploy", {"build": "build-4711"}))
+    assert starts == [True, False]
+
+
+def test_a_process_reads_no_file_for_its_own_lines(new_kit, monkeypatch):
+    kit = new_kit(guards=[STAFF])
+    assert refusal(begin(kit, "priya").call("deploy", {})) is None
+    monkeypatch.delattr(threads.SegmentReader, "numbered_events")
+    assert refusal(begin(kit, "sam", "b").call("deploy", {})) is None
+
+
+@pytest.mark.parametrize("harm", [Path.unlink, lambda path: path.write_text("")])
+def test_a_call_whose_lines_have_gone_from_the_file_is_refused(new_kit, harm):
+    call = begin(kit := new_kit(guards=[STAFF]), "priya").call("deploy", {})
+    harm(kit.session.path)
+    assert refusal(call)
+
+
+def test_an_edit_counts_though_its_writers_clock_put_it_before_the_action(new_kit):
+    call = begin(kit := new_kit(guards=[STAFF]), "priya").call("deploy", {"n": 1})
+    with hansard.session(kit.session.dir.parent, agent="bot", session_id="s") as other:
+        other.review(call.ref.id, user_id="jordan", decision="edited", args={"n": 2})
+    lines = [json.loads(line) for line in other.path.read_text().splitlines()]
+    unchained = ({name: each[name] for name in each.keys() - {"h", "salt", "chain"}} for each in lines)
+    other.path.write_text("".join(json.dumps(each | {"ts": "2020-01-01T00:00:00Z"}) + "\n" for each in unchained))
+    assert "jordan" in refusal(call, {"n": 2})
 
 
 def test_guards_go_on_after_an_erasure_and_forget_its_words(new_kit):

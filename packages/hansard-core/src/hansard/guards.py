@@ -57,6 +57,8 @@ def only(tools: Tools, allowed: Container[object] | Permission, *, scheduled: bo
     def guard(request: Request) -> str | Awaitable[str | None] | None:
         if not request.verdict.people:
             return None if scheduled else "no person asked for it"
+        if not callable(allowed) and all(map(allowed.__contains__, request.verdict.people)):
+            return None
         ids = {id for person in request.verdict.people for id in request.people.ids_of(person)}
         answers = {id: allowed(id) if callable(allowed) else _is_among(id, allowed) for id in sorted(ids)}
         if not any(map(inspect.isawaitable, answers.values())):

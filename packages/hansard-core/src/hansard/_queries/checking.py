@@ -92,12 +92,11 @@ def _request(
     facts: RequestFacts, verdict: Attribution, result: ev.AgentActionResult | None, people: People
 ) -> Request | None:
     """Return a call's request, with the arguments that its `result` shows were about to run."""
-    if result is None:
-        return facts.request(verdict, None, people)
-    meta = result.meta or {}
+    if (logged := facts.request(verdict)) is None:
+        return None
+    meta = (result.meta if result else None) or {}
     guarded = None if meta.get("unguarded") else meta.get("guarded_args")
-    args = guarded if isinstance(guarded, dict) else result.args
-    if meta.get("coerced") is not True or args is None:
-        return facts.request(verdict, args, people)
-    as_reviewed = facts.request(verdict, None, people)
-    return as_reviewed and replace(as_reviewed, args=args)
+    args = guarded if isinstance(guarded, dict) else result.args if result else None
+    approvers = logged.approvers if args is None or meta.get("coerced") is True else logged.approvers_of(args)
+    args = logged.args if args is None else args
+    return Request(logged.action.name, args, logged.verdict, logged.thread, approvers, logged.edits, people, logged)

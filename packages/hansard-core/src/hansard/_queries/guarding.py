@@ -13,11 +13,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 from typing import Any, TypeVar, cast
 
-from hansard._attribution.tracing.earlier_requests import SOLE_NEW_VOICE, was_inferred
+from hansard._attribution.tracing.earlier_requests import was_inferred
 from hansard._attribution.tracing.text import texts
 from hansard._attribution.tracing.weighing import is_spelled_out
 from hansard._attribution.verdict import Attribution, Candidate, Marker, Method, Relation
@@ -25,13 +25,13 @@ from hansard._model import events as ev
 from hansard._model.errors import Refused
 from hansard._model.ids import RECORDER, UNKNOWN
 from hansard._model.people import NOBODY_LISTED, People
-from hansard._store.threads import MAX_UNTHREADED, Thread, cited_by, id_of, remember
-
-MAX_MESSAGES = 200
-"""How many of a thread's latest messages a request draws its `words` from."""
+from hansard._store.threads import MAX_UNTHREADED, RECENT_MESSAGES, Thread, cited_by, id_of, remember
 
 T = TypeVar("T")
 _logger = logging.getLogger("hansard")
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+_UNSEEN_TURN = ev.TurnStart()
+"""This stands for a turn whose start is not in the log, and says nothing of what its model saw."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +46,44 @@ class Request:
     thread: str | None = None
     approvers: tuple[str, ...] = ()
     """The identified people who approved these very arguments, since the last edit or denial."""
-    words: tuple[str, ...] = field(default=(), repr=False)
-    """The candidates' messages in the thread, as the log holds them."""
     edits: Mapping[str, frozenset[str]] = field(default_factory=dict, repr=False)
     """The strings and numbers that reviewers put into each argument."""
     people: People = field(default=NOBODY_LISTED, repr=False)
+    _logged: LoggedRequest | None = field(default=None, repr=False, compare=False)
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """The candidates' messages in the thread, as the log holds them."""
+        return self._logged.words(self.people) if self._logged else ()
+
+
+@dataclass(slots=True)
+class LoggedRequest:
+    """A logged request is what the log holds of a request. `args` are the arguments after its reviews."""
+
+    action: ev.AgentAction
+    verdict: Attribution
+    thread: Thread
+    args: dict[str, Any]
+    approvers: tuple[str, ...]
+    edits: dict[str, frozenset[str]]
+    messages: list[ev.Message]
+    """The thread's messages, of which the first `heard` had come when it was made."""
+    heard: int
+
+    def approvers_of(self, args: Mapping[str, Any]) -> tuple[str, ...]:
+        """Return who approved these very arguments, which are given as the log would hold them."""
+        return self.approvers if self.approvers and canonical(args) == canonical(self.args) else ()
+
+    def words(self, people: People) -> tuple[str, ...]:
+        """Return the text of the candidates' messages among the thread's latest."""
+        ids = {id for person in self.verdict.people for id in people.ids_of(person)}
+        cited = {id for _, id in self.verdict.candidates}
+        return tuple(
+            each.text
+            for each in self.messages[max(self.heard - RECENT_MESSAGES, 0) : self.heard]
+            if each.user_id in ids and not each.altered and (each.at <= self.action.at or each.id in cited)
+        )
 
 
 Guard = Callable[[Request], str | Awaitable[str | None] | None]
@@ -99,7 +132,8 @@ async def decide(guards: Sequence[Guard], request: Request, *, block: bool) -> R
         return Refused(request.name, name_of(guards[0]), doubt)
     for guard in guards:
         try:
-            reason = guard(request)
+            if (reason := guard(request)) is None:
+                continue
             if inspect.isawaitable(reason):
                 reason = _wait_for(reason) if block else await reason
             if not (reason is None or (isinstance(reason, str) and reason.strip())):
@@ -145,7 +179,7 @@ def _doubt(verdict: Attribution) -> str | None:
 
 def canonical(args: object) -> str:
     """Return JSON values as text that is equal only where they are. Python's own `==` takes `true` for 1."""
-    return json.dumps(args, sort_keys=True)
+    return _sorted_json(args)
 
 
 class RequestFacts:
@@ -153,53 +187,48 @@ class RequestFacts:
 
     def __init__(self) -> None:
         self.events: dict[str, ev.TurnStart | ev.AgentAction | ev.Review] = {}
-        self._messages: dict[Thread, OrderedDict[str, ev.Message]] = {None: OrderedDict()}
+        self._messages: dict[Thread, list[ev.Message]] = {}
+        """The latest messages of each thread. Requests share these lists, so nothing is ever taken out of one."""
+        self._unthreaded: OrderedDict[str, ev.Message] = OrderedDict()
         self._unlogged: dict[Thread, dict[str, None]] = {}
         """The people in each thread whose messages, or the replies to them, the log lacks."""
         self._last_gap = -inf
 
     def add(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Message):
+        if type(event) is ev.Message:
             self._keep(event.thread, event)
-        elif isinstance(event, ev.Gap):
-            self._last_gap = max(self._last_gap, event.at)
-        elif isinstance(event, ev.TurnStart | ev.AgentAction | ev.Review):
+            if event.thread is None:
+                remember(self._unthreaded, event.id, event, MAX_UNTHREADED)
+        elif type(event) is ev.AgentAction or type(event) is ev.TurnStart or type(event) is ev.Review:
             self.events[id_of(event)] = event
-            if isinstance(event, ev.TurnStart) and event.unlogged:
-                self._unlogged.setdefault(event.thread, {}).update(dict.fromkeys(event.unlogged))
-            if (unthreaded := self._messages[None]) and (thread := self._thread_of(event)) is not None:
-                for id in filter(unthreaded.__contains__, cited_by(event)):
-                    self._keep(thread, unthreaded[id])
+            if type(event) is ev.TurnStart and (unlogged := vars(event).get("unlogged")):
+                self._unlogged.setdefault(event.thread, {}).update(dict.fromkeys(unlogged))
+            if self._unthreaded and (thread := self._thread_of(event)) is not None:
+                for message in filter(None, map(self._unthreaded.get, cited_by(event))):
+                    if message.id not in self._recent_texts(thread):
+                        self._keep(thread, message)
+        elif type(event) is ev.Gap:
+            self._last_gap = max(self._last_gap, event.at)
 
-    def request(self, verdict: Attribution, args: Mapping[str, Any] | None, people: People) -> Request | None:
-        """Return the request for a verdict's action. `args` is as the log would hold it, or None for the last edit's.
-
-        Return None if the action or one of its reviews is not among `events`.
-        """
+    def request(self, verdict: Attribution) -> LoggedRequest | None:
+        """Return the request for a verdict's action, or None if it or one of its reviews is not among `events`."""
         action, reviews = self.events.get(verdict.event_id), [self.events.get(id) for *_, id in verdict.reviews]
         if not isinstance(action, ev.AgentAction) or None in reviews:
             return None
         if self._last_gap >= action.at and Marker.EVENTS_LOST not in verdict.markers:  # it may have been an edit
             verdict = _changed(verdict, markers=[*verdict.markers, Marker.EVENTS_LOST])
-        reviewed, approvers, edits = _reviewed(action, cast(list[ev.Review], reviews))
-        args = reviewed if args is None else args
-        approvers = approvers if approvers and canonical(args) == canonical(reviewed) else ()
-        thread, cited = self._thread_of(action), {id for _, id in verdict.candidates}
-        ids = {id for person in verdict.people for id in people.ids_of(person)}
-        words = [
-            each.text
-            for each in self._messages.get(thread, {}).values()
-            if each.user_id in ids and not each.altered and (each.at <= action.at or each.id in cited)
-        ]
-        return Request(action.name, args, verdict, thread, approvers, tuple(words), edits, people)
+        thread = self._thread_of(action)
+        messages = self._messages.get(thread, [])
+        reviewed = _reviewed(action, cast("list[ev.Review]", reviews)) if reviews else (action.args, (), {})
+        return LoggedRequest(action, verdict, thread, *reviewed, messages, len(messages))
 
-    def with_unlogged(self, verdict: Attribution, unlogged: Iterable[str]) -> Attribution:
+    def with_unlogged(self, verdict: Attribution, unlogged: Sequence[str]) -> Attribution:
         """Return a verdict that also lists whoever may have made an earlier request in words that the log lacks."""
-        if (action := self.events.get(verdict.event_id)) is None:
+        if not (self._unlogged or unlogged) or (action := self.events.get(verdict.event_id)) is None:
             return verdict
         spoke = {**self._unlogged.get(self._thread_of(action), {}), **dict.fromkeys(unlogged)}
         others = [user for user in spoke if user not in verdict.people]
-        if not others or not self._may_answer_earlier(action):
+        if not others or not self.may_answer_earlier(action.id):
             return verdict
         return _changed(
             verdict,
@@ -210,36 +239,56 @@ class RequestFacts:
             candidates=[*(Candidate(user, action.id) for user in others), *verdict.candidates],
         )
 
-    def _may_answer_earlier(self, action: ev.Event | None) -> bool:
-        """Whether a reading with more of the thread's words could find an earlier request behind an action."""
-        if not isinstance(action, ev.AgentAction):
-            return action is None
-        turn = self.events.get(action.turn_id)
-        if action.caused_by is None and isinstance(turn, ev.TurnStart) and was_inferred(action, turn):
-            cited = cited_by(action) or cited_by(turn)
-        elif action.basis == SOLE_NEW_VOICE:
-            cited = cited_by(action)
-        else:
-            launchers = [self.events[id] for id in cited_by(action) if id in self.events]
-            return any(self._may_answer_earlier(each) for each in launchers if each.at <= action.at and each != action)
-        if isinstance(turn, ev.TurnStart) and turn.history is False:
-            return False
-        messages = self._messages.get(self._thread_of(action), OrderedDict())
-        said = [messages[id].text for id in cited if id in messages]
-        # An earlier request behind one action is also behind the later ones that have the same cause.
-        alike = (each for each in self.events.values() if isinstance(each, ev.AgentAction) and each.at <= action.at)
-        cause = action.caused_by or action.turn_id
-        return not all(is_spelled_out(each, said) for each in alike if (each.caused_by or each.turn_id) == cause)
+    def may_answer_earlier(self, action_id: str) -> bool:
+        """Return whether a reading with more of the thread's words could find an earlier request behind an action."""
+        pending, seen = [action_id], {action_id}
+        while pending:
+            if not isinstance(action := self.events.get(pending.pop()), ev.AgentAction):
+                continue
+            if not was_inferred(action, self._turn_of(action)):
+                launchers = [id for id in self._causes_of(action) if id in self.events and id not in seen]
+                seen.update(launchers)
+                pending += launchers
+            elif not self._stands_alone(action):
+                return True
+        return False
+
+    def _stands_alone(self, action: ev.AgentAction) -> bool:
+        """Return whether new messages spell out an action, and each earlier one with the same turn or causes.
+
+        An earlier request behind one of those would also be behind this one.
+        """
+        said, causes = self._recent_texts(self._thread_of(action)), self._causes_of(action)
+        return all(
+            is_spelled_out(each, [said[id] for id in self._causes_of(each) if id in said])
+            for each in self.events.values()
+            if type(each) is ev.AgentAction
+            and (each.turn_id == action.turn_id or self._causes_of(each) == causes)
+            and each.at <= action.at
+            and was_inferred(each, self._turn_of(each))
+        )
+
+    def _causes_of(self, action: ev.AgentAction) -> list[str]:
+        return action.caused_by if action.caused_by is not None else cited_by(action) or cited_by(self._turn_of(action))
+
+    def _recent_texts(self, thread: Thread) -> dict[str, str]:
+        return {each.id: each.text for each in self._messages.get(thread, [])[-RECENT_MESSAGES:]}
 
     def _keep(self, thread: Thread, message: ev.Message) -> None:
-        limit = MAX_UNTHREADED if thread is None else MAX_MESSAGES
-        remember(self._messages.setdefault(thread, OrderedDict()), message.id, message, limit)
+        messages = self._messages.setdefault(thread, [])
+        messages.append(message)
+        if len(messages) > 2 * RECENT_MESSAGES:
+            self._messages[thread] = messages[-RECENT_MESSAGES:]
         if message.meta and message.meta.get("history"):
             self._unlogged.setdefault(thread, {})[message.user_id] = None
 
+    def _turn_of(self, action: ev.AgentAction) -> ev.TurnStart:
+        turn = self.events.get(action.turn_id)
+        return turn if type(turn) is ev.TurnStart else _UNSEEN_TURN
+
     def _thread_of(self, event: ev.Event) -> Thread:
-        turn = self.events.get(event.turn_id) if isinstance(event, ev.AgentAction) else event
-        return turn.thread if isinstance(turn, ev.TurnStart) else None
+        turn = self._turn_of(event) if type(event) is ev.AgentAction else event
+        return turn.thread if type(turn) is ev.TurnStart else None
 
 
 def _reviewed(

@@ -2,27 +2,29 @@
 
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from math import inf
-from typing import Any
 
 from hansard._attribution.attributor import Attributor
 from hansard._attribution.tracing.records import Lead, Source
-from hansard._attribution.verdict import Attribution, Marker
+from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import CorruptLogError
 from hansard._model.forks import watch_forks
 from hansard._model.people import People
-from hansard._queries.guarding import Request, RequestFacts
+from hansard._queries.guarding import LoggedRequest, RequestFacts
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
-from hansard._store.threads import OF_EVERY_THREAD, Thread, ThreadReader, cited_by, id_of, parent_of, remember
+from hansard._store.segment import Segment
+from hansard._store.threads import OF_EVERY_THREAD, Sorted, Thread, ThreadReader, cited_by, id_of, parent_of
 
 MAX_HELD_EVENTS = 60_000
 """How many events the threads in memory may hold between them. The least recently used thread goes first."""
 MAX_THREAD_EVENTS = 300
+"""A thread holds this many of its latest events besides messages, and up to twice as many before it forgets."""
 MAX_THREAD_MESSAGES = 20_000
 """No earlier request is found further back than this."""
 _MAX_PENDING = 64
@@ -31,39 +33,69 @@ _MAX_PENDING = 64
 class _LiveThread:
     """A live thread holds an attributor that is given one thread's events, and forgets the oldest of them."""
 
-    def __init__(self, people: People) -> None:
+    def __init__(self, people: People, *, partial: bool = False) -> None:
         self.attributor, self.facts = Attributor(tuple, people=people), RequestFacts()
+        self.partial = partial
+        """Whether it was given only the thread's recent part."""
         self.pending: list[ev.Event] = []
         """The events that it has yet to take, so that a correction which follows at once costs nothing."""
+        self.size = 0
+        """How many events it holds, with the pending ones."""
         self.first_at, self.last_at, self.last_writer = inf, -inf, ""
-        self._events: OrderedDict[str, None] = OrderedDict()
-        self._messages: OrderedDict[str, None] = OrderedDict()
+        self._events: dict[str, ev.Event] = {}
         self._taken: dict[str, int] = {}
 
-    def __len__(self) -> int:
-        return len(self._events) + len(self._messages)
+    def holds(self, id: str) -> bool:
+        """Return whether it has taken an event, and has not forgotten it."""
+        return id in self._events or id in self.attributor.facts.messages or id in self.facts.events
 
-    def __contains__(self, id: object) -> bool:
-        return id in self._events or id in self._messages
+    def take(self, events: Iterable[ev.Event]) -> None:
+        messages, new = self.attributor.facts.messages, list[ev.Event]()
+        for event in events:
+            if type(event) is not ev.Message:
+                self._events[event.id] = event
+            elif event.thread is None and (event.id in messages or event.id in [each.id for each in new]):
+                continue  # an unthreaded message comes each time that it is cited
+            if event.at < self.first_at and not isinstance(event, OF_EVERY_THREAD):
+                self.first_at = event.at
+            # The attributor takes a jump in `seq` for a removed line. Real ones are in `ThreadReader.unsure_until`.
+            event.seq = self._taken[event.w] = self._taken.get(event.w, 0) + 1
+            self.facts.add(event)
+            new.append(event)
+        self.attributor.add_all(new)
+        if len(self._events) > 2 * MAX_THREAD_EVENTS or len(messages) > MAX_THREAD_MESSAGES + MAX_THREAD_EVENTS:
+            self._forget()
+        self.size = len(self._events) + len(messages)
 
-    def take(self, event: ev.Event) -> None:
-        if event.id in self._messages:  # an unthreaded message comes each time that it is cited
-            return
-        if not isinstance(event, OF_EVERY_THREAD):
-            self.first_at = min(self.first_at, event.at)
-        # The attributor takes a jump in `seq` for a removed line. Real ones are in `ThreadReader.unsure_until`.
-        event.seq = self._taken[event.w] = self._taken.get(event.w, 0) + 1
-        self.attributor.add(event)
-        self.facts.add(event)
-        for id in (parent_of(event), *cited_by(event)):  # a long turn or delegation keeps its start
-            if id and id in self._events:
-                self._events.move_to_end(id)
+    def whole_verdict(self, action_id: str) -> Attribution | None:
+        """Return a verdict that needs nothing from another thread or session, and nothing that has been forgotten."""
+        verdict, action = self.attributor.verdict(action_id), self.facts.events.get(action_id)
+        if verdict is None or verdict.missing or verdict.guessed or not isinstance(action, ev.AgentAction):
+            return None
+        return verdict if action.turn_id in self.facts.events else None
+
+    def needs_older_events(self, verdict: Attribution, speakers: set[str]) -> bool:
+        """Return whether what came before the thread's recent part could change a whole verdict."""
         facts = self.attributor.facts
-        if isinstance(event, ev.Message):
-            facts.messages.pop(remember(self._messages, event.id, None, MAX_THREAD_MESSAGES) or "", None)
-        elif oldest := remember(self._events, id_of(event), None, MAX_THREAD_EVENTS):
-            for held in (facts.steps, facts.turns, self.facts.events):
-                held.pop(oldest, None)
+        step = facts.steps[verdict.event_id]
+        first = min([step.turn.first, *(cause.index for cause in step.conclusion.causes)]) if step.conclusion else 0
+        if facts.timeline.index - first >= MAX_THREAD_EVENTS:  # earlier actions with its cause may be forgotten
+            return True
+        if verdict.people and verdict.earlier_speaker is None and not speakers.issubset(verdict.people):
+            return True
+        return self.facts.may_answer_earlier(verdict.event_id)
+
+    def _forget(self) -> None:
+        """Keep the latest events and whatever they belong to or cite, so that a long turn keeps its start."""
+        facts = self.attributor.facts
+        self._events = dict(list(self._events.items())[-MAX_THREAD_EVENTS:])
+        kept = {id for event in self._events.values() for id in (id_of(event), parent_of(event), *cited_by(event))}
+        kept.update([parent_of(event) for id, event in self.facts.events.items() if id in kept])
+        for held in (facts.steps, facts.turns, self.facts.events):
+            for id in [id for id in held if id not in kept]:
+                del held[id]
+        for id in list(islice(facts.messages, max(len(facts.messages) - MAX_THREAD_MESSAGES, 0))):
+            del facts.messages[id]
 
 
 @dataclass(frozen=True)
@@ -85,9 +117,10 @@ class _LateTraces:
 
 
 class LiveRequests:
-    """Live requests are made from a session's log by reading only what is new. Any thread may ask for one.
+    """Live requests are made from a session's log by taking only what is new. Any thread may ask for one.
 
-    Each thread has an attributor of its own. Where that cannot vouch for a verdict, the whole session is read.
+    Each thread has an attributor of its own, which starts from the thread's recent part. Where that cannot vouch for a
+    verdict, the whole thread is read, and then the whole session.
     """
 
     _reader: ThreadReader | None
@@ -97,44 +130,38 @@ class LiveRequests:
         self.after_fork()
         watch_forks(self)
 
-    def request(
-        self, thread: Thread, action_id: str, args: Mapping[str, Any], people: People, unlogged: Iterable[str]
-    ) -> Request:
-        """Return the request for an action, whose `args` are given as the log would hold them.
+    def request(self, thread: Thread, action_id: str, unlogged: Sequence[str], own: Segment | None) -> LoggedRequest:
+        """Return what the log holds of an action's request.
 
-        `unlogged` is who spoke in the thread in words that the log lacks.
+        `unlogged` is who spoke in the thread in words that the log lacks, and `own` is the segment being written.
         """
         with self._lock:
             try:
-                reader = self.catch_up()
-                live = self._up_to_date(thread, reader)
+                request = self._from_thread(thread, action_id, unlogged, self.catch_up(own))
             except BaseException:
                 self._reader = None  # it may have stopped halfway
                 raise
-            verdict = live.attributor.verdict(action_id)
-            if verdict and _is_whole(verdict) and reader.unsure_until < live.first_at:
-                verdict = live.facts.with_unlogged(replace(verdict, traces=self._whole), unlogged)
-                if request := live.facts.request(verdict, args, people):
-                    return request
+        if request:
+            return request
         view, facts = self._whole.view(), RequestFacts()
         deque(map(facts.add, view.stream()), maxlen=0)
         verdict = view.verdict(action_id)
-        if verdict and (request := facts.request(facts.with_unlogged(verdict, unlogged), args, people)):
+        if verdict and (request := facts.request(facts.with_unlogged(verdict, unlogged))):
             return request
         raise CorruptLogError(f"the action {action_id} is no longer in the log in {view.folder}")
 
-    def catch_up(self) -> ThreadReader:
-        """Read what has been written since the last call, or everything if the files were replaced."""
+    def catch_up(self, own: Segment | None) -> ThreadReader:
+        """Take what has been written since the last call, or everything if the files were replaced."""
         with self._lock:
             reader, self._reader = self._reader, None
-            if reader is not None and (news := reader.news()) is not None:
-                for event, threads in news:
-                    self._hand_out(event, threads, reader)
+            if reader is not None and (news := reader.news(own)) is not None:
+                for batch in news:
+                    self._hand_out(batch, reader)
             else:
                 reader = ThreadReader(self._whole.session, self._whole.keys)
                 self._threads.clear()
                 self._held = 0
-                deque(reader.news() or (), maxlen=0)
+                deque(reader.news(own) or (), maxlen=0)
             self._reader = reader
             return reader
 
@@ -144,61 +171,81 @@ class LiveRequests:
         self._threads: OrderedDict[Thread, _LiveThread] = OrderedDict()
         self._held = 0
 
-    def _hand_out(self, event: ev.Event, threads: tuple[Thread, ...], reader: ThreadReader) -> None:
-        if isinstance(event, ev.Correction):
-            for name in [name for name, live in self._threads.items() if event.target_id in live]:
-                self._drop(name)
-            return
-        if threads and not reader.has(threads[0]) and threads[0] not in self._threads:
-            self._threads[threads[0]] = _LiveThread(self._whole.people)
-        for name in threads or self._concerned_with(event):
-            if (live := self._threads.get(name)) is None:
-                continue
-            if event.at < live.last_at and event.w != live.last_writer:  # a reading would put it earlier
-                self._drop(name)
-                continue
-            live.last_at, live.last_writer = max(event.at, live.last_at), event.w
-            live.pending.append(event if threads == (name,) and not isinstance(event, ev.Message) else _copy(event))
-            self._held += 1
-            if len(live.pending) > _MAX_PENDING:
-                self._take_pending(live, reader)
+    def _from_thread(
+        self, thread: Thread, action_id: str, unlogged: Sequence[str], reader: ThreadReader
+    ) -> LoggedRequest | None:
+        """Return an action's request, if its thread's own events settle it."""
+        live = self._threads.get(thread) or self._read(thread, reader, reader.recent_start(thread))
+        self._threads.move_to_end(thread)
+        self._take_pending(live, reader)
+        verdict = live.whole_verdict(action_id)
+        if live.partial and (
+            verdict is None
+            or reader.recent_start(thread) == -inf
+            or live.needs_older_events(verdict, reader.entry(thread).speakers)
+        ):
+            self._drop(thread)
+            live = self._read(thread, reader, -inf)
+            verdict = live.whole_verdict(action_id)
+        if verdict is None or reader.unsure_until >= live.first_at:
+            return None
+        verdict._traces = self._whole
+        return live.facts.request(live.facts.with_unlogged(verdict, unlogged))
+
+    def _hand_out(self, batch: list[Sorted], reader: ThreadReader) -> None:
+        for event, entry, is_first in batch:
+            if entry is not None:
+                if is_first and entry.name not in self._threads:
+                    self._threads[entry.name] = _LiveThread(self._whole.people)
+                is_shared = type(event) is ev.Message and event.thread is None
+                self._give(entry.name, _copy(event) if is_shared else event, reader)
+            elif isinstance(event, ev.Correction):
+                for name in [name for name, live in self._threads.items() if live.holds(event.target_id)]:
+                    self._drop(name)
+            else:
+                for name in self._concerned_with(event):
+                    self._give(name, _copy(event), reader)
         while self._held > MAX_HELD_EVENTS and len(self._threads) > 1:
             self._drop(next(iter(self._threads)))
+
+    def _give(self, thread: Thread, event: ev.Event, reader: ThreadReader) -> None:
+        if (live := self._threads.get(thread)) is None:
+            return
+        if event.at >= live.last_at:
+            live.last_at, live.last_writer = event.at, event.w
+        elif event.w != live.last_writer:  # a reading would put it earlier
+            self._drop(thread)
+            return
+        live.pending.append(event)
+        live.size += 1
+        self._held += 1
+        if len(live.pending) > _MAX_PENDING:
+            self._take_pending(live, reader)
 
     def _concerned_with(self, event: ev.Event) -> list[Thread]:
         parent = parent_of(event)
         return [
             name
             for name, live in self._threads.items()
-            if parent is None or parent in live or parent in map(id_of, live.pending)
+            if parent is None or parent in live.facts.events or parent in map(id_of, live.pending)
         ]
 
-    def _up_to_date(self, thread: Thread, reader: ThreadReader) -> _LiveThread:
-        if (live := self._threads.get(thread)) is None:
-            live = self._threads[thread] = _LiveThread(self._whole.people)
-            for event in reader.read(thread):
-                live.take(event)
-                live.last_at, live.last_writer = max(event.at, live.last_at), event.w
-            self._held += len(live)
-        self._threads.move_to_end(thread)
-        self._take_pending(live, reader)
+    def _read(self, thread: Thread, reader: ThreadReader, since: float) -> _LiveThread:
+        live = self._threads[thread] = _LiveThread(self._whole.people, partial=since > -inf)
+        for events in ev.in_batches(reader.read(thread, since)):
+            live.take(events)
+            live.last_at, live.last_writer = max(live.last_at, *(event.at for event in events)), events[-1].w
+        self._held += live.size
         return live
 
     def _take_pending(self, live: _LiveThread, reader: ThreadReader) -> None:
-        self._held -= len(live) + len(live.pending)
-        for event in live.pending:
-            live.take(reader.corrected(event))
-        live.pending.clear()
-        self._held += len(live)
+        events, live.pending = live.pending, []
+        self._held -= live.size
+        live.take(map(reader.corrected, events) if reader.corrections else events)
+        self._held += live.size
 
     def _drop(self, thread: Thread) -> None:
-        live = self._threads.pop(thread)
-        self._held -= len(live) + len(live.pending)
-
-
-def _is_whole(verdict: Attribution) -> bool:
-    """Whether a verdict needs nothing from another thread or session, and nothing that has been forgotten."""
-    return not (verdict.missing or verdict.guessed or Marker.MISSING_TURN in verdict.markers)
+        self._held -= self._threads.pop(thread).size
 
 
 def _copy(event: ev.Event) -> ev.Event:

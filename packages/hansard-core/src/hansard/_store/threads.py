@@ -1,8 +1,10 @@
 """Follows a session as it is written, and sorts its checked events by thread."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import dropwhile, groupby
 from math import inf
 from pathlib import Path
 from typing import TypeVar
@@ -14,17 +16,23 @@ from hansard._store.corrections import apply_to
 from hansard._store.layout import StoredSession, change_stamp
 from hansard._store.log import Log, merged
 from hansard._store.reader import SegmentReader
+from hansard._store.segment import Segment
 
 MAX_OWNERS = 10_000
 MAX_UNTHREADED = 1000
+RECENT_MESSAGES = 200
+"""The recent part of a thread holds at least this many of its messages."""
 OF_EVERY_THREAD = (ev.Gap, ev.Erasure)
 _STRETCH_BYTES = 32 * 2**10
+_HELD_BYTES = 64 * 2**10
 _MOVES_AN_EVENT = ("thread", "turn_id", "action_id")
+_PARENT_FIELDS: dict[type[ev.Event], str] = {
+    **dict.fromkeys((ev.AgentAction, ev.AgentOutput, ev.TurnEnd), "turn_id"),
+    **dict.fromkeys((ev.AgentActionResult, ev.Review), "action_id"),
+}
 
 V = TypeVar("V")
 Thread = str | None
-Sorted = tuple[ev.Event, tuple[Thread, ...]]
-"""An event with its thread. It has none if it is a correction, bears on every thread, or follows a forgotten event."""
 
 
 @dataclass(eq=False, slots=True)
@@ -33,14 +41,71 @@ class _Stretch:
 
     start: SegmentReader
     stop: int = 0
+    latest: float = -inf
+    """None of its events has a later time."""
+
+
+@dataclass(eq=False, slots=True)
+class ThreadEntry:
+    """An entry holds where a thread's events are, and who has spoken in it."""
+
+    name: Thread
+    stretches: list[_Stretch] = field(default_factory=list)
+    speakers: set[str] = field(default_factory=set)
+    messages: int = 0
+    starts: tuple[float, float] = (-inf, -inf)
+    """The time at which its recent part starts, and the one that takes its place after `RECENT_MESSAGES` more."""
+    cites_unthreaded: bool = False
+
+    def note_message(self, message: ev.Message) -> None:
+        self.speakers.add(message.user_id)
+        self.messages += 1
+        if not self.messages % RECENT_MESSAGES:
+            self.starts = self.starts[1], message.at
+
+
+Sorted = tuple[ev.Event, ThreadEntry | None, bool]
+"""An event, its thread, and whether it is the thread's first.
+
+It has no thread if it is a correction, bears on every thread, or follows a forgotten event.
+"""
 
 
 @dataclass(slots=True)
-class _Segment:
+class _Growing:
     """A segment that may yet grow, with the stretch that its next lines join."""
 
     reader: SegmentReader
     stretch: _Stretch | None = None
+    ended: bool = False
+    held: dict[int, bytes] = field(default_factory=dict)
+    """The first unread lines by their offsets, if this process wrote them."""
+
+    def hold(self, offset: int, line: bytes) -> None:
+        if offset + len(line) - self.reader.offset <= _HELD_BYTES:
+            self.held[offset] = line
+
+    def read(self, size: int) -> Iterator[tuple[_Stretch, list[ev.Event]]]:
+        """Yield the events up to `size` in batches. The file is read only for the lines that are not held."""
+        stretch = self.stretch = self.stretch or _Stretch(self.reader.copy())
+        for events in self._batches(size):
+            stretch.stop = self.reader.offset
+            self.ended = bool(events) and type(events[-1]) is ev.WriterEnd
+            yield stretch, events
+            if stretch.stop - stretch.start.offset >= _STRETCH_BYTES:
+                stretch = self.stretch = _Stretch(self.reader.copy())
+
+    def _batches(self, size: int) -> Iterator[list[ev.Event]]:
+        reader, lines = self.reader, list[bytes]()
+        reader.size, offset = size, reader.offset
+        while offset < size and (line := self.held.pop(offset, None)):
+            lines.append(line)
+            offset += len(line)
+        if lines:
+            yield reader.take_written(lines)
+        if offset != size:
+            self.held.clear()
+            yield from (events for _, events in reader.numbered_events())
 
 
 class ThreadReader:
@@ -52,58 +117,84 @@ class ThreadReader:
     def __init__(self, session: StoredSession, keys: Keys) -> None:
         self.unsure_until = -inf
         """The time of the latest damage, or correction that moved an event. Either may bear on any thread."""
+        self.corrections: dict[str, list[ev.Correction]] = {}
+        self._folder = os.fspath(session.folder)
         self._listed = change_stamp(session.folder)
         self._log = Log(session, keys)
         self._damage: list[Damage] = list(self._log.unread)
-        self._growing: dict[Path, _Segment] = {}
+        self._growing: dict[str, _Growing] = {}
+        self._own: Segment | None = None
         self._latest = -inf
-        self._corrections: dict[str, list[ev.Correction]] = {}
-        self._stretches: dict[Thread, list[_Stretch]] = {}
+        self._past_changed = False
+        """Whether anything was erased, given to another user, or reviewed before it was requested."""
+        self._entries: dict[Thread, ThreadEntry] = {}
         self._of_any_thread: list[_Stretch] = []
-        self._owners: OrderedDict[str, tuple[Thread]] = OrderedDict()
+        self._owners: dict[str, ThreadEntry] = {}
+        """The thread of each of the latest turns and actions."""
+        self._unplaced_reviews: dict[str, list[ev.Review]] = {}
         self._unthreaded: OrderedDict[str, tuple[ev.Message, _Stretch]] = OrderedDict()
         self._follow(self._log.files)
 
-    def has(self, thread: Thread) -> bool:
-        """Return whether `news` has given any event of a thread, before the one that it gave last."""
-        return thread in self._stretches
+    def entry(self, thread: Thread) -> ThreadEntry:
+        return self._entries.get(thread) or ThreadEntry(thread)
 
-    def news(self) -> Iterator[Sorted] | None:
-        """Return the events written since the last call, as they were written. Read them to the end.
+    def news(self, own: Segment | None) -> Iterator[list[Sorted]] | None:
+        """Return the events written since the last call, as they were written, in batches. Read them to the end.
 
-        None means that the files have changed other than by growing, and that this reader is of no more use.
+        `own` is the segment that this process writes, which hands its lines over from now on. None means that the
+        files have changed other than by growing, and that this reader is of no more use.
         """
+        grown = []
         try:
-            if (stamp := change_stamp(self._log.session.folder)) is None or stamp != self._listed:
-                self._list(stamp)
-            sizes = {path: path.stat().st_size for path in self._growing}
+            if os.stat(self._folder).st_mtime_ns != self._listed:
+                self._list()
+            for path, segment in list(self._growing.items()):
+                if segment.ended:
+                    del self._growing[path]
+                    continue
+                size, known = os.stat(path).st_size, segment.reader.size or 0
+                if size < known:
+                    return None
+                if size > known:
+                    grown.append(segment.read(size))
         except (FileNotFoundError, _Rewritten):
             return None
-        if any(size < (self._growing[path].reader.size or 0) for path, size in sizes.items()):
-            return None
-        return self._sorted({path: size for path, size in sizes.items() if size != self._growing[path].reader.size})
+        if own and own is not self._own and (written := self._growing.get(os.fspath(own.path))):
+            self._own, own.on_line = own, written.hold
+        return self._sorted(grown[0] if len(grown) == 1 else _interleaved(grown))
 
-    def read(self, thread: Thread) -> Iterator[ev.Event]:
-        """Yield a thread's corrected events, with the unthreaded messages that it cites and those of every thread."""
+    def recent_start(self, thread: Thread) -> float:
+        """Return the time from which a thread's recent part can be read alone, or -inf if only all of it can."""
+        entry = self.entry(thread)
+        return -inf if self._past_changed or entry.cites_unthreaded or self.unsure_until > -inf else entry.starts[0]
+
+    def read(self, thread: Thread, since: float) -> Iterator[ev.Event]:
+        """Yield a thread's corrected events from a time on, with what it cites of no thread and what bears on all."""
+        stretches = [each for each in (*self.entry(thread).stretches, *self._of_any_thread) if each.latest >= since]
         own: set[str | None] = set()
         unthreaded: OrderedDict[str, ev.Message] = OrderedDict()
-        for event in map(self.corrected, self._reread([*self._stretches.get(thread, ()), *self._of_any_thread])):
+        early: dict[str, list[ev.Review]] = {}
+        for event in map(self.corrected, dropwhile(lambda event: event.at < since, _reread(stretches))):
             if event.thread == thread if isinstance(event, ev.Message | ev.TurnStart) else parent_of(event) in own:
-                yield from (unthreaded.pop(id) for id in cited_by(event) if id in unthreaded)
+                if unthreaded:
+                    yield from (unthreaded.pop(id) for id in cited_by(event) if id in unthreaded)
                 own.add(id_of(event))
+                yield from early.pop(event.id, ())
                 yield event
             elif isinstance(event, OF_EVERY_THREAD):
                 yield event
+            elif isinstance(event, ev.Review):  # another writer's clock may put it before its action
+                early.setdefault(event.action_id, []).append(event)
             elif isinstance(event, ev.Message) and event.thread is None:
                 remember(unthreaded, event.id, event, MAX_UNTHREADED)
         self._note_damage()
 
     def corrected(self, event: ev.Event) -> ev.Event:
         """Return an event with the corrections that have been read so far."""
-        return apply_to(event, self._corrections[event.id]) if event.id in self._corrections else event
+        return apply_to(event, self.corrections[event.id]) if event.id in self.corrections else event
 
-    def _list(self, stamp: int | None) -> None:
-        log = Log(self._log.session, self._log.keys)
+    def _list(self) -> None:
+        stamp, log = change_stamp(self._log.session.folder), Log(self._log.session, self._log.keys)
         if not log.extends(self._log):
             raise _Rewritten
         added = log.files.keys() - self._log.files.keys()
@@ -112,58 +203,71 @@ class ThreadReader:
 
     def _follow(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            self._growing[path] = _Segment(self._log.reader(path, self._damage.append, _STRETCH_BYTES))
-            self._growing[path].reader.size = 0
+            reader = self._log.reader(path, self._damage.append, _STRETCH_BYTES)
+            reader.size = 0
+            self._growing[os.fspath(path)] = _Growing(reader)
 
-    def _sorted(self, sizes: dict[Path, int]) -> Iterator[Sorted]:
-        places: dict[int, _Stretch] = {}
-        for event in merged([self._new_events(path, size, places) for path, size in sizes.items()]):
-            self._latest = max(self._latest, event.at)
-            yield from self._sort(event, places.pop(id(event)))
-        self._note_damage()
+    def _sorted(self, batches: Iterator[tuple[_Stretch, list[ev.Event]]]) -> Iterator[list[Sorted]]:
+        for stretch, events in batches:
+            yield self._sort(events, stretch)
+            stretch.latest = self._latest
+            if len(self._owners) > 2 * MAX_OWNERS:
+                self._owners = dict(list(self._owners.items())[-MAX_OWNERS:])
+        if self._damage:
+            self._note_damage()
 
-    def _new_events(self, path: Path, size: int, places: dict[int, _Stretch]) -> Iterator[ev.Event]:
-        """Yield a segment's new events, and put the stretch of each in `places`."""
-        segment = self._growing[path]
-        reader, reader.size = segment.reader, size
-        stretch = segment.stretch = segment.stretch or _Stretch(reader.copy())
-        for _, events in reader.numbered_events():
-            stretch.stop = reader.offset
-            for event in events:
-                places[id(event)] = stretch
-                yield event
-            if events and isinstance(events[-1], ev.WriterEnd):
-                self._growing.pop(path, None)
-            if stretch.stop - stretch.start.offset >= _STRETCH_BYTES:
-                stretch = segment.stretch = _Stretch(reader.copy())
+    def _sort(self, events: list[ev.Event], stretch: _Stretch) -> list[Sorted]:
+        found: list[Sorted] = []
+        entry: ThreadEntry | None
+        for event in events:
+            if event.at > self._latest:
+                self._latest = event.at
+            kind, fields = type(event), vars(event)
+            if kind is ev.Message or kind is ev.TurnStart:
+                name = fields.get("thread")
+                entry = self._entries.get(name) or self._entries.setdefault(name, ThreadEntry(name))
+            elif not (kind in _PARENT_FIELDS and (entry := self._owners.get(fields[_PARENT_FIELDS[kind]]))):
+                found += self._of_no_thread(event, stretch)
+                continue
+            if self._unthreaded and entry.name is not None:
+                found += self._adopted(event, entry)
+            found.append((event, entry, not entry.stretches))
+            if stretch not in entry.stretches[-4:]:
+                entry.stretches.append(stretch)
+            if type(event) is ev.Message:
+                entry.note_message(event)
+                if entry.name is None:
+                    remember(self._unthreaded, event.id, (event, stretch), MAX_UNTHREADED)
+            elif kind is ev.TurnStart:
+                self._owners[fields["turn_id"]] = entry
+            elif kind is ev.AgentAction:
+                self._owners[event.id] = entry
+                if event.id in self._unplaced_reviews:  # another writer's clock put them first
+                    self._past_changed = True
+                    found += [(review, entry, False) for review in self._unplaced_reviews.pop(event.id)]
+        return found
 
-    def _sort(self, event: ev.Event, stretch: _Stretch) -> Iterator[Sorted]:
-        parent = parent_of(event)
-        owner = (event.thread,) if isinstance(event, ev.Message | ev.TurnStart) else self._owners.get(parent or "")
-        for id in cited_by(event) if owner and owner != (None,) and self._unthreaded else ():
-            if owner and (heard := self._unthreaded.get(id)):
-                yield heard[0], owner
-                _file(heard[1], self._stretches.setdefault(owner[0], []))
+    def _adopted(self, event: ev.Event, entry: ThreadEntry) -> Iterator[Sorted]:
+        """Yield the messages that an event cites, and that were recorded before their thread was known."""
+        for message, stretch in filter(None, map(self._unthreaded.get, cited_by(event))):
+            yield message, entry, not entry.stretches
+            entry.cites_unthreaded = True
+            if stretch not in entry.stretches[-4:]:
+                entry.stretches.append(stretch)
+
+    def _of_no_thread(self, event: ev.Event, stretch: _Stretch) -> Iterator[Sorted]:
         if isinstance(event, ev.Correction):
-            self._corrections.setdefault(event.target_id, []).append(event)
+            self.corrections.setdefault(event.target_id, []).append(event)
             self.unsure_until = max(self.unsure_until, event.at if event.field in _MOVES_AN_EVENT else -inf)
-            yield event, ()
-        elif owner:
-            yield event, owner
-            _file(stretch, self._stretches.setdefault(owner[0], []))
-            if isinstance(event, ev.TurnStart | ev.AgentAction):
-                remember(self._owners, id_of(event), owner, MAX_OWNERS)
-            elif isinstance(event, ev.Message) and event.thread is None:
-                remember(self._unthreaded, event.id, (event, stretch), MAX_UNTHREADED)
-        elif parent or isinstance(event, OF_EVERY_THREAD):
-            yield event, ()
-            _file(stretch, self._of_any_thread)
-
-    def _reread(self, stretches: list[_Stretch]) -> Iterator[ev.Event]:
-        by_segment: dict[Path, list[_Stretch]] = {}
-        for stretch in sorted(set(stretches), key=lambda each: each.start.offset):
-            by_segment.setdefault(stretch.start.path, []).append(stretch)
-        return merged([_events_in(each) for each in by_segment.values()])
+            self._past_changed |= event.field == "user_id"
+            yield event, None, False
+        elif parent_of(event) or isinstance(event, OF_EVERY_THREAD):
+            self._past_changed |= isinstance(event, ev.Erasure)
+            if isinstance(event, ev.Review):
+                self._unplaced_reviews.setdefault(event.action_id, []).append(event)
+            if stretch not in self._of_any_thread[-4:]:
+                self._of_any_thread.append(stretch)
+            yield event, None, False
 
     def _note_damage(self) -> None:
         for damage in self._damage:
@@ -178,36 +282,48 @@ class _Rewritten(Exception):
 
 def id_of(event: ev.Event) -> str:
     """Return the id by which other events name this one."""
-    return event.turn_id if isinstance(event, ev.TurnStart) else event.id
+    return event.turn_id if type(event) is ev.TurnStart else event.id
 
 
 def parent_of(event: ev.Event) -> str | None:
-    """Return the id of the turn, action or corrected event that an event belongs to."""
-    if isinstance(event, ev.AgentAction | ev.AgentOutput | ev.TurnEnd):
-        return event.turn_id
-    if isinstance(event, ev.AgentActionResult | ev.Review):
-        return event.action_id
-    return event.target_id if isinstance(event, ev.Correction) else None
+    """Return the id of the turn or action that an event belongs to."""
+    return vars(event)[_PARENT_FIELDS[type(event)]] if type(event) in _PARENT_FIELDS else None
 
 
 def cited_by(event: ev.Event) -> list[str]:
-    """Return the ids in an event's hints, or in a correction of one."""
-    if isinstance(event, ev.AgentAction | ev.AgentOutput):
+    """Return the ids in an event's hints."""
+    if type(event) is ev.AgentAction or type(event) is ev.AgentOutput:
         return event.caused_by or event.context_message_ids or []
-    if isinstance(event, ev.Correction) and event.field in ev.HINTS and isinstance(event.value, list):
-        return [id for id in event.value if isinstance(id, str)]
-    return event.context_message_ids or [] if isinstance(event, ev.TurnStart) else []
+    return event.context_message_ids or [] if type(event) is ev.TurnStart else []
 
 
-def remember(held: OrderedDict[str, V], id: str, value: V, limit: int) -> str | None:
-    """Add to `held`. Past the limit, forget its oldest entry and return that id."""
+def remember(held: OrderedDict[str, V], id: str, value: V, limit: int) -> None:
+    """Add to `held`, and forget its oldest entry past the limit."""
     held[id] = value
-    return held.popitem(last=False)[0] if len(held) > limit else None
+    if len(held) > limit:
+        held.popitem(last=False)
 
 
-def _file(stretch: _Stretch, stretches: list[_Stretch]) -> None:
-    if stretch not in stretches[-4:]:
-        stretches.append(stretch)
+def _interleaved(
+    segments: list[Iterator[tuple[_Stretch, list[ev.Event]]]],
+) -> Iterator[tuple[_Stretch, list[ev.Event]]]:
+    """Yield the batches of several segments, cut so that their events come in the order of a reading."""
+    places: dict[int, _Stretch] = {}
+
+    def placed(batches: Iterator[tuple[_Stretch, list[ev.Event]]]) -> Iterator[ev.Event]:
+        for stretch, events in batches:
+            places.update(dict.fromkeys(map(id, events), stretch))
+            yield from events
+
+    for stretch, events in groupby(merged(list(map(placed, segments))), lambda event: places.pop(id(event))):
+        yield stretch, list(events)
+
+
+def _reread(stretches: list[_Stretch]) -> Iterator[ev.Event]:
+    by_segment: dict[Path, list[_Stretch]] = {}
+    for stretch in sorted(set(stretches), key=lambda each: each.start.offset):
+        by_segment.setdefault(stretch.start.path, []).append(stretch)
+    return merged([_events_in(each) for each in by_segment.values()])
 
 
 def _events_in(stretches: list[_Stretch]) -> Iterator[ev.Event]:

@@ -8,7 +8,8 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from hashlib import sha256
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary, WeakSet
@@ -17,7 +18,16 @@ from hansard._model import payload
 from hansard._model.errors import HansardError, NoCurrentCallError, Refused
 from hansard._model.people import NOBODY_LISTED, People, find_people
 from hansard._plugins import serialize
-from hansard._queries.guarding import Guard, Request, canonical, checked_guards, covering, decide, name_of
+from hansard._queries.guarding import (
+    Guard,
+    LoggedRequest,
+    Request,
+    canonical,
+    checked_guards,
+    covering,
+    decide,
+    name_of,
+)
 from hansard._queries.live import LiveRequests
 from hansard._recorder.session import Session
 from hansard._store.chain import find_keys
@@ -26,12 +36,13 @@ from hansard.kit._recent import Recent
 from hansard.kit._values import as_logged, under_asyncio
 
 MAX_DIGESTS = 10_000
+MAX_TOOLS = 1024
 
 _logger = logging.getLogger("hansard")
 _live: WeakKeyDictionary[Session, LiveRequests] = WeakKeyDictionary()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class LoggedCall:
     """A logged call holds where an action is, the arguments about to run, and who spoke in words that the log lacks."""
 
@@ -58,6 +69,7 @@ class Guards:
 
     def __init__(self, guards: Iterable[Guard] | None) -> None:
         self.all = checked_guards(guards)
+        self._covering = lru_cache(MAX_TOOLS)(partial(covering, self.all))
         self.find_current: Callable[[], RunningCall | None] | None = None
         self._people = find_people(None) if self.all else NOBODY_LISTED
         self._digests: Recent[str, bytes] = Recent(MAX_DIGESTS)
@@ -66,35 +78,39 @@ class Guards:
 
     def cover(self, tool: str) -> bool:
         """Return whether any of them has a say on a tool."""
-        return bool(self.all and covering(self.all, tool))
+        return bool(self.all and self._covering(tool))
 
     def prepare(self, session: Session) -> None:
         """Read a session's log now, so that no call waits for it."""
         if self.all:
             with suppress(HansardError, OSError):  # the first call meets the same error, and is refused
-                _live_requests(session, self._people).catch_up()
+                _live_requests(session, self._people).catch_up(session._event_writer.writer.last_segment)
 
     def note_args(self, tool: str, action_id: str, args: Mapping[str, Any]) -> None:
         """Remember the arguments that were requested or edited in, which are what a reviewer would approve."""
         if self.cover(tool):
-            self._digests.put(action_id, _digest(_with_secrets(args)))
+            self._digests.put(action_id, args_digest(args))
 
     def request(self, call: LoggedCall) -> Request:
         """Return a call's request, with its real arguments."""
-        shown = call.args if call.before_schema is None else call.before_schema
-        session, logged = call.session, as_logged(call.session, "args", dict(shown))
-        thread = call.thread and session._event_writer.label(call.thread)
-        request = _live_requests(session, self._people).request(
-            thread, call.action_id, logged, self._people, call.unlogged
+        writer = call.session._event_writer
+        logged = _live_requests(call.session, self._people).request(
+            call.thread and writer.label(call.thread), call.action_id, call.unlogged, writer.writer.last_segment
         )
-        approvers = request.approvers
-        if approvers and (real := _with_secrets(shown)) != logged:
-            approvers = approvers if self._digests.get(call.action_id) == _digest(real) else ()
-        return replace(request, name=call.name, args=dict(call.args), thread=call.thread, approvers=approvers)
+        approvers = logged.approvers and self._approvers(call, logged)
+        args = dict(call.args)
+        return Request(call.name, args, logged.verdict, call.thread, approvers, logged.edits, self._people, logged)
+
+    def _approvers(self, call: LoggedCall, logged: LoggedRequest) -> tuple[str, ...]:
+        """Return who approved the arguments that are about to run, with the very secrets that they hold."""
+        shown = call.args if call.before_schema is None else call.before_schema
+        redacted = as_logged(call.session, "args", dict(shown))
+        same_secrets = _with_secrets(shown) == redacted or self._digests.get(call.action_id) == args_digest(shown)
+        return logged.approvers_of(redacted) if same_secrets else ()
 
     async def refusal(self, tool: str, call: LoggedCall | None, *, block: bool) -> Refused | None:
         """Return why a tool must not run, if it must not. `call` is None if it could not be recorded."""
-        if not (guards := covering(self.all, tool)):
+        if not (guards := self._covering(tool)):
             return None
         if call is None:
             return Refused(tool, name_of(guards[0]), "Hansard could not record it")
@@ -147,5 +163,10 @@ def _with_secrets(args: Mapping[str, Any]) -> object:
     return json.loads(payload.encode({"args": dict(args)}, None, serialize))["args"]
 
 
-def _digest(args: object) -> bytes:
-    return sha256(canonical(args).encode()).digest()
+def args_digest(args: Mapping[str, Any]) -> bytes:
+    """Return a digest of some arguments with their secrets."""
+    try:
+        text = canonical(args)
+    except Exception:  # they are not plain JSON values
+        text = canonical(_with_secrets(args))
+    return sha256(text.encode()).digest()
