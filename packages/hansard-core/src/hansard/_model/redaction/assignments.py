@@ -4,7 +4,17 @@ import re
 
 from hansard._model.redaction import assigned_values as values
 from hansard._model.redaction.heuristics import COLOUR, LOOK, is_operator, starts_line
-from hansard._model.redaction.key_names import OPAQUE, REST_OF_NAME, STEMS, WEAK, Name, classify, name_around, paired
+from hansard._model.redaction.key_names import (
+    END_OF_NAME,
+    OPAQUE,
+    REST_OF_NAME,
+    STEMS,
+    WEAK,
+    Name,
+    classify,
+    name_around,
+    paired,
+)
 from hansard._model.redaction.scanner import Rule, Span
 
 _QUOTE = r"""\\{0,15}["']"""
@@ -159,10 +169,10 @@ _BEFORE_LINK = (
 )
 _SAID = tuple(f"{word} is" for word in ("password", "passphrase", "pw", "pwd", "secret", "token", "key"))
 RULES = (
-    Rule(STEMS, REST_OF_NAME + _BEFORE_LINK, _find),
+    Rule(STEMS, END_OF_NAME + _BEFORE_LINK, _find),
     Rule(tuple(f"-{word}" for word in STEMS), REST_OF_NAME + " ", _find),
     Rule(tuple(f"_{word}" for word in STEMS), f"{REST_OF_NAME} +{_UNUSUAL_WORD}", _find),
-    Rule(STEMS, f"{REST_OF_NAME}  +{_UNUSUAL_WORD}", _find),
+    Rule(STEMS, f"{END_OF_NAME}  +{_UNUSUAL_WORD}", _find),
     Rule(_SAID, ":? " + _UNUSUAL_WORD, _find),
     Rule(("password",), "(?: to)? " + _UNUSUAL_WORD, _find_unlinked),
 )

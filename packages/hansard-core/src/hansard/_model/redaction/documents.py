@@ -23,9 +23,9 @@ from hansard._model.redaction.heuristics import (
 from hansard._model.redaction.key_names import (
     DECLARED_KEYS,
     DECLARING_WORDS,
+    END_OF_NAME,
     LABEL_KEYS,
     OPAQUE,
-    REST_OF_NAME,
     STEMS,
     WEAK,
     Name,
@@ -92,6 +92,8 @@ def secrets(text: str, hits: list[Hit], name_of: NameOf) -> list[Span]:
 
 def _is_telling(text: str, hit: Hit, name_of: NameOf) -> bool:
     start, end, rule = hit
+    if text.startswith("\n", end) and text[max(start - LOOK, 0) : start].rstrip(" ").endswith("\n"):
+        return False  # A word alone on its line heads no table and labels nothing.
     return rule is not AROUND_NAME or name_of(name_around(text, start, end)[0]) is not None
 
 
@@ -375,7 +377,7 @@ _DECLARES = (
     r"(?<=/secret)s/",  # The address of a stored secret.
 )
 _DECLARATION = Rule(DECLARING_WORDS, f"(?:{'|'.join(_DECLARES)})", None)
-AROUND_NAME = Rule(STEMS, rf"""{REST_OF_NAME}(?:{_CELL_END}|\\*+["'],? |:[ |>+-]{{0,4}}{_LINE_END})""", None)
+AROUND_NAME = Rule(STEMS, rf"""{END_OF_NAME}(?:{_CELL_END}|\\*+["'],? |:[ |>+-]{{0,4}}{_LINE_END})""", None)
 RULES = (
     _DECLARATION,
     AROUND_NAME,

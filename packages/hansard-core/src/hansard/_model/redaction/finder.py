@@ -8,7 +8,7 @@ from hansard._model.redaction.heuristics import LOOK
 from hansard._model.redaction.key_names import (
     ANY,
     DECLARING_WORDS,
-    REST_OF_NAME,
+    END_OF_NAME,
     STEMS,
     Name,
     name_around,
@@ -20,11 +20,13 @@ from hansard._model.redaction.scanner import END, Hit, Rule, Scanner, Span
 
 _EDGE = 96
 """A trigger this near either end of a secret may be the secret's own prefix, or the name of the next one."""
+_FEW = 16
+"""Among more texts than this, there are likely to be repeats, such as the keys of a table's rows."""
 
 RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
 _WORDS = (*commands.PROGRAMS, *DECLARING_WORDS)
 # A key or an argument that holds no secret itself may end in a word that makes one of its neighbour.
-_ENDINGS = (Rule(STEMS, rf"{REST_OF_NAME}[\]:]{{0,2}}\0", lambda *_: []), Rule(_WORDS, r"\0", lambda *_: []))
+_ENDINGS = (Rule(STEMS, rf"{END_OF_NAME}[\]:]{{0,2}}\0", lambda *_: []), Rule(_WORDS, r"\0", lambda *_: []))
 _SCANNER = Scanner(RULES + _ENDINGS)
 _STEM = re.compile("|".join(STEMS))
 _OWN_KEY = Name("sensitive_key", ANY)
@@ -49,15 +51,14 @@ class Finder:
 
     def examine(self, texts: Collection[str]) -> dict[str, list[Span]]:
         """Return the secrets of each text that holds any, and an empty list for each that may name another's."""
-        distinct = set(texts)
-        hits, known = _SCANNER.hits(distinct), self._known.current()
+        distinct = set(texts) if len(texts) > _FEW else texts
+        joined = END.join(distinct)
+        hits = _SCANNER.hits(distinct, joined)
         if self._patterns or self._keys:  # These may match anywhere, and depend on where a text starts and ends.
             hits = {text: hits.get(text, []) for text in distinct}
-        elif known:
-            joined = END.join(distinct)
-            for value in known:
-                if value in joined:
-                    hits = {text: [] for text in distinct if value in text} | hits
+        for value in self._known.current():
+            if value in joined:
+                hits = {text: [] for text in distinct if value in text} | hits
         found = {}
         for text in hits:
             if (spans := self._spans(text, hits[text])) or self._may_name_another(text[-LOOK:]):
@@ -72,7 +73,7 @@ class Finder:
 
     def spans(self, text: str) -> list[Span]:
         """Return the secrets in a text, in order and with overlapping ones joined."""
-        return self._spans(text, _SCANNER.hits({text}).get(text, []))
+        return self._spans(text, _SCANNER.hits([text], text).get(text, []))
 
     def _spans(self, text: str, hits: list[Hit]) -> list[Span]:
         if self._keys:

@@ -138,13 +138,15 @@ STEMS = tuple(word for word in _KEYWORDS if not any(word != other and word.start
 """Every sensitive name holds one of these."""
 ANY_STEM = re.compile("|".join(STEMS), re.IGNORECASE | re.ASCII)
 
-REST_OF_NAME = r"(?!ed|enger|(?<=pw)(?!d|hash)[a-z])[\w.-]{0,40}+(?<!\.)"
-"""The start of a rule's `follow` after a stem. It passes over words such as "passed", "passenger" and "upward"."""
-
 _SAME_AFTER = word_set("""
     value val base hash confirm confirmation again plain plaintext raw text string str binary data b hex pem json header
     old new prod production dev staging test live
 """)
+_AFTER_STEM = "|".join(sorted({word[len(stem) :] for word in _KEYWORDS for stem in STEMS if word.startswith(stem)}))
+REST_OF_NAME = r"(?!ed|enger)[\w.-]{0,40}+(?<!\.)"
+"""A pattern for the rest of a name after any of its stems. It passes over "passed" and "passenger"."""
+END_OF_NAME = rf"(?!ed)(?=(?:{_AFTER_STEM})s?(?:[^a-z]|{'|'.join(sorted(_SAME_AFTER))})){REST_OF_NAME}"
+"""The same after the last stem of a sensitive name. It also passes over "author", "upward" and "KeyError"."""
 _ABOUT = word_set("""
     id ids name names type kind description title format pattern label user username login email host port url uri
     endpoint path file dir arn ref region scope scopes provider method mode status version length count limit at in

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from hansard._model.errors import UsageError
@@ -72,7 +72,7 @@ class Redactor:
         known = known_values.KnownValues(self._log_key, environment=self._is_on)
         kind = finder.Finder if self._uses_rules else finder.KnownValueFinder
         rules = kind(optional | self._patterns, self._keys, known)
-        return lambda copy: structured.redact(rules, copy)
+        return partial(structured.redact, rules)
 
     def __reduce__(self) -> tuple[object, ...]:
         return Redactor, (self.optional, self._patterns, self._keys)

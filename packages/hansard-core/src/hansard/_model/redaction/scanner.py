@@ -7,7 +7,7 @@ literal is found from one of its rarer characters, its anchor. There is one patt
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -30,62 +30,73 @@ class Rule(NamedTuple):
 Hit = tuple[int, int, Rule]
 """Where a trigger starts and ends, and its rule."""
 END = "\0"
+_Search = Callable[..., re.Match[bytes] | None]
 
 _ANCHORS = "vkxgpybu:cif/"
 """The characters to find a trigger from, best first. Each one that is used costs a pass over the text, and a
 trigger that has none of them before its last character costs another."""
-_BLOCK = 2**17
+_BLOCK = 2**16
 """How much text one search reads. `re` holds the interpreter's lock, so other threads run only between searches."""
-_OVERLAP = 2**13
+_BEHIND, _AHEAD = 64, 2**13
+"""How much of the text on either side of a block its triggers may depend on."""
 
 
 class Scanner:
     """Finds the triggers of some rules."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self._by_anchor: dict[bytes, list[tuple[bytes, int, re.Pattern[bytes], Rule]]] = defaultdict(list)
-        follows: dict[tuple[str, int], list[str]] = defaultdict(list)
+        by_trigger: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
-            follow = re.compile(rule.follow.encode())
-            for trigger in map(str.lower, rule.triggers):
-                at = next((trigger.index(anchor) for anchor in _ANCHORS if anchor in trigger[:-1]), 0)
-                self._by_anchor[trigger[at : at + 2].encode()].append((trigger.encode(), at, follow, rule))
-                follows[trigger, at].append(rule.follow)
+            for trigger in rule.triggers:
+                by_trigger[trigger.lower()].append(rule)
+        self._by_anchor: dict[bytes, list[tuple[bytes, int, list[Rule]]]] = defaultdict(list)
         branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        for (trigger, at), options in follows.items():
-            branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{'|'.join(options)})"))
+        for trigger, own in by_trigger.items():
+            at = next((trigger.index(anchor) for anchor in _ANCHORS if anchor in trigger[:-1]), 0)
+            self._by_anchor[trigger[at : at + 2].encode()].append((trigger.encode(), at, own))
+            follows = "|".join(rule.follow for rule in own)
+            branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{follows})"))
+        self._follows = {rule.follow: re.compile(rule.follow.encode()).match for rule in rules}
         self._searches = [
             (ord(anchor), re.compile((re.escape(anchor) + _tree(rest)).encode()).search)
             for anchor, rest in branches.items()
         ]
 
-    def hits(self, texts: Set[str]) -> dict[str, list[Hit]]:
-        """Return the triggers, in order, of each text that has any.
+    def hits(self, texts: Collection[str], joined: str) -> dict[str, list[Hit]]:
+        """Return the triggers, in order, of each text that has any. `joined` is the texts with `END` between them.
 
         They are searched together, since starting a search takes longer than reading a short text.
         """
-        lower = (END.join(texts) + END).encode("ascii", "replace").lower()
-        anchors = []
-        for block in range(0, len(lower), _BLOCK):
-            part, limit = lower[block : block + _BLOCK], block + _BLOCK + _OVERLAP
-            for byte, search in self._searches:
-                match = search(lower, block, limit) if byte in part else None
-                while match and (anchor := match.start()) < block + _BLOCK:
-                    anchors.append(anchor)
-                    match = search(lower, anchor + 1, limit)
-        return self._hits_at(anchors, list(texts), lower) if anchors else {}
+        searches = self._searches
+        if len(joined) <= _BLOCK:  # Nearly every event ends here.
+            lower = joined.encode("ascii", "replace").lower() + b"\0"
+            searches = [(byte, search) for byte, search in searches if byte in lower and search(lower)]
+            if not searches:
+                return {}
+        ends = list(accumulate([len(text) + 1 for text in texts]))
+        found: dict[int, list[Hit]] = defaultdict(list)
+        for block in range(0, len(joined), _BLOCK):
+            offset = max(block - _BEHIND, 0)
+            lower = joined[offset : block + _BLOCK + _AHEAD].encode("ascii", "replace").lower() + b"\0"
+            for anchor in sorted(_anchors(searches, lower, block - offset)):
+                index = bisect_right(ends, offset + anchor)
+                shift, limit = offset - (ends[index - 1] if index else 0), ends[index] - offset
+                for trigger, at, rules in self._by_anchor[lower[anchor : anchor + 2]]:
+                    if lower.startswith(trigger, start := anchor - at):
+                        end = start + len(trigger)
+                        matched = [rule for rule in rules if self._follows[rule.follow](lower, end, limit)]
+                        found[index] += [(start + shift, end + shift, rule) for rule in matched]
+        listed = list(texts)
+        return {listed[index]: hits for index, hits in found.items() if hits}
 
-    def _hits_at(self, anchors: list[int], texts: list[str], lower: bytes) -> dict[str, list[Hit]]:
-        starts = list(accumulate([len(text) + 1 for text in texts], initial=0))
-        found: dict[str, list[Hit]] = {}
-        for anchor in sorted(anchors):
-            index = bisect_right(starts, anchor) - 1
-            first, limit = starts[index], min(starts[index + 1], anchor + _BLOCK + _OVERLAP)
-            for trigger, at, follow, rule in self._by_anchor[lower[anchor : anchor + 2]]:
-                start, end = anchor - at, anchor - at + len(trigger)
-                if lower[start:end] == trigger and follow.match(lower, end, limit):
-                    found.setdefault(texts[index], []).append((start - first, end - first, rule))
-        return found
+
+def _anchors(searches: list[tuple[int, _Search]], lower: bytes, start: int) -> Iterator[int]:
+    """Yield where the searches match in the block that begins at `start`."""
+    for byte, search in searches:
+        match = search(lower, start) if byte in lower else None
+        while match and (anchor := match.start()) < start + _BLOCK:
+            yield anchor
+            match = search(lower, anchor + 1)
 
 
 def _tree(branches: list[tuple[str, str]]) -> str:

@@ -45,7 +45,7 @@ def replaced(text: str, spans: list[Span]) -> str:
     for start, end, kind in spans:
         pieces += text[done:start], f"[REDACTED:{kind}]"
         done = end
-    return "".join(pieces) + text[done:]
+    return "".join([*pieces, text[done:]])
 
 
 class _Removal:
@@ -98,7 +98,7 @@ class _Removal:
             return self._replaced("", [(0, 0, name.kind)])
         if spans and text not in self._redacted:
             self._redacted[text] = self._replaced(text, spans)
-        return self._redacted.get(text, text)
+        return self._redacted[text] if spans else text
 
     def _binary(self, data: bytes) -> bytes:
         """Remove the secrets from any text in binary data. A name followed by noise is there by chance."""
