@@ -1,9 +1,35 @@
 """What the tests of `sync` share."""
 
 import gzip
+import os
 import threading
+import time
+from datetime import timedelta
 
 import hansard
+
+SECRET = "her address is 14 Elm Row"
+
+
+class Place:
+    """A destination of either kind."""
+
+    def __init__(self, folder, scheme):
+        self.folder, self.url = folder, f"{scheme}{folder}"
+
+    def pulled(self, **options):
+        fresh = self.folder.with_name(f"pulled-{os.urandom(4).hex()}")
+        hansard.sync(self.url, fresh, **options)
+        return fresh
+
+
+def erase(root, **options):
+    assert hansard.erase(root, text=SECRET, by="dpo", reason="on request", apply=True, **options).events
+
+
+def prune(root):
+    time.sleep(0.01)
+    assert hansard.prune(root, timedelta(microseconds=1), delete=True).to_delete
 
 
 def record(root, sid="s1", texts=("restart payments", "and billing"), **options):

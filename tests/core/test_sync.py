@@ -8,96 +8,22 @@ import shutil
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import fsspec
 import pytest
-from fsspec.implementations.local import LocalFileSystem
 
 import hansard
-from tests.core.syncing import everything, follow, record, segments
+from tests.core.syncing import SECRET, Place, erase, everything, follow, prune, record, segments
 from tests.support.logs import cli
-
-SECRET = "her address is 14 Elm Row"
-
-
-class Place:
-    """A destination of either kind."""
-
-    def __init__(self, folder, scheme):
-        self.folder, self.url = folder, f"{scheme}{folder}"
-
-    def pulled(self, **options):
-        fresh = self.folder.with_name(f"pulled-{os.urandom(4).hex()}")
-        hansard.sync(self.url, fresh, **options)
-        return fresh
-
-
-@pytest.fixture(params=["", "local://"], ids=["root", "store"])
-def dest(request, tmp_path):
-    return Place(tmp_path / "dest", request.param)
 
 
 @pytest.fixture
 def root(tmp_path):
     return tmp_path / "root"
-
-
-@pytest.fixture
-def store(tmp_path):
-    """A store that notes its traffic, and fails from its `fails_at`th change on, or whenever it is `down`."""
-
-    class Watched(LocalFileSystem):
-        protocol, cachable = ("watched",), False
-        calls, down, fails_at, changes = [], False, None, 0
-
-        @classmethod
-        def _strip_protocol(cls, path):
-            return LocalFileSystem._strip_protocol(path.removeprefix("watched://"))
-
-        def note(self, verb, path, size=0):
-            Watched.changes += verb in ("put", "rm")
-            if self.down or (self.fails_at is not None and self.changes > self.fails_at):
-                raise RuntimeError("connection refused")
-            self.calls.append((verb, path, size))
-
-        def ls(self, path, **options):
-            self.note("ls", path)
-            return super().ls(path, **options)
-
-        def pipe_file(self, path, value):
-            self.note("put", path, len(value))
-            super().pipe_file(path, value)
-
-        def cat_file(self, path):
-            self.note("get", path, os.path.getsize(path))
-            return super().cat_file(path)
-
-        def rm_file(self, path):
-            self.note("rm", path)
-            super().rm_file(path)
-
-        @classmethod
-        def bytes(cls, verb):
-            return sum(size for each, _, size in cls.calls if each == verb)
-
-    fsspec.register_implementation("watched", Watched, clobber=True)
-    Watched.place = Place(tmp_path / "store", "watched://")
-    return Watched
-
-
-def erase(root, **options):
-    assert hansard.erase(root, text=SECRET, by="dpo", reason="on request", apply=True, **options).events
-
-
-def prune(root):
-    time.sleep(0.01)
-    assert hansard.prune(root, timedelta(microseconds=1), delete=True).to_delete
 
 
 def test_replicas_are_gathered_byte_for_byte_and_a_second_run_copies_nothing(root, dest):
@@ -167,14 +93,16 @@ def test_a_new_run_moves_only_the_new_lines_in_either_direction(root, store):
 def test_a_sidecar_asks_only_about_the_sessions_that_changed(root, store, tmp_path):
     record(tmp_path / "other", "theirs")
     hansard.sync(tmp_path / "other", store.place.url)
-    record(root, "old")
+    for sid in ("first", "old", "older", "last"):
+        record(root, sid)
     store.calls.clear()
     seen = []
     follow(
         root, store.place.url, [lambda: (seen.extend(store.calls), store.calls.clear()), partial(record, root, "new")]
     )
     assert not any("theirs" in path for _, path, _ in seen)
-    assert {path.split("/store/")[1].split("/")[0] for _, path, _ in store.calls} == {".pruned", "new"}
+    asked = {path.split("/store/")[1].split("/")[0] for _, path, _ in store.calls}
+    assert asked == {".pruned", "new", "first", "last"}  # those two show that it is the same store
 
 
 def test_a_store_that_is_down_is_reported_and_caught_up_with(root, store):

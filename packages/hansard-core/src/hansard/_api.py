@@ -68,7 +68,8 @@ from hansard._session import per_thread, session
 from hansard._store.corrections import apply_corrections
 from hansard._store.layout import sessions
 from hansard._store.log import read_events, read_session
-from hansard._sync.syncing import Synced, sync
+from hansard._sync.rounds import Synced
+from hansard._sync.syncing import sync
 from hansard._views.export import Exported, export
 from hansard._views.live import live_transcript
 from hansard._views.report import write_report

@@ -10,7 +10,8 @@ from dataclasses import asdict
 from hansard._cli.keyfile import add_key_option, key_of
 from hansard._cli.output import add_output_options, add_people_option, complain
 from hansard._model.phrases import counted
-from hansard._sync.syncing import Synced, sync
+from hansard._sync.rounds import Synced
+from hansard._sync.syncing import sync
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dest", metavar="DEST", help="a root, or an fsspec URL such as s3://bucket/logs")
     parser.add_argument("--follow", action="store_true", help="keep copying until stopped, as a sidecar does")
     parser.add_argument("--interval", type=float, default=1.0, metavar="SECONDS", help="between rounds (default: 1)")
+    parser.add_argument("--full", action="store_true", help="compare every session, whatever earlier runs noted")
     add_key_option(parser)
     add_people_option(parser)
     add_output_options(parser)
@@ -35,6 +37,7 @@ def run(options: argparse.Namespace) -> int:
         options.dest,
         key=key_of(options),
         follow=options.follow,
+        full=options.full,
         interval_s=options.interval,
         stop=stop,
         on_round=_Printer(as_json=options.json),

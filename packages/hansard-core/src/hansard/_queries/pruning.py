@@ -18,7 +18,7 @@ from hansard._model.times import parse_age
 from hansard._queries.scan import Progress, Scanned, Unreadable, scan
 from hansard._queries.view import View
 from hansard._store.chain import Key, find_keys
-from hansard._store.layout import PathLike, StoredSession, has_log, is_session
+from hansard._store.layout import PLACES, PathLike, StoredSession, has_log, is_session
 from hansard._store.log import cited_session_ids
 
 _SESSIONS_PER_SYNC = 100
@@ -117,7 +117,7 @@ def _sort_out(root: Path, outcomes: Iterable[Scanned[_Examined] | Unreadable], r
     """Enter in `result` all that stays, and return the rest."""
     due: dict[str, _Due] = {}
     cites: dict[str, set[str]] = {}
-    others, top = set(os.listdir(root)) - {FOLDER}, root.absolute()
+    others, top = set(os.listdir(root)) - {FOLDER, PLACES}, root.absolute()
     for outcome in outcomes:
         if isinstance(outcome, Unreadable):
             others.difference_update(outcome.folder.relative_to(root).parts[:1])

@@ -16,6 +16,8 @@ from hansard._store.storage import COMPRESSIONS, SegmentFile, expected_bytes, is
 SUFFIX = ".jsonl"
 SUMMARY = ".threads"
 """The name of the kit's summary of a folder's segments, which is no part of the log."""
+PLACES = ".sync"
+"""The name of the folder in which `sync` notes where a root keeps its sessions. It is no part of the log either."""
 MAX_DEPTH = 64
 _PREFIX = "w_"
 _HEAD_BYTES = 4096

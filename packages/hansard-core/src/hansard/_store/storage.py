@@ -27,7 +27,7 @@ class FileState:
     inode: int
 
     @classmethod
-    def of(cls, path: Path) -> "FileState":
+    def of(cls, path: Path | str) -> "FileState":
         status = os.stat(path)
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 

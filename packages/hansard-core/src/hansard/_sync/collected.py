@@ -38,6 +38,7 @@ class CollectedCopy:
     name: str
     found: frozenset[Line] = field(repr=False)
     stamp: None = None
+    version: str = ""
 
     @property
     def where(self) -> str:

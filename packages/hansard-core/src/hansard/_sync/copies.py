@@ -23,6 +23,9 @@ Report = Callable[[str], None]
 Stamp = tuple[int, int]
 """A stamp is the size and time of the file that a copy was made from. Copies with equal stamps are not compared."""
 
+Receipt = dict[str, list[int]]
+"""A receipt says what a destination held of a session, in terms that only the destination reads."""
+
 
 class ChangedError(OSError):
     """Another process changed a copy after it was listed, so its session must be listed again."""
@@ -58,6 +61,10 @@ class Copy(Hashable, Protocol):
     @property
     def stamp(self) -> Stamp | None: ...
 
+    @property
+    def version(self) -> str:
+        """A text that is the same in a later run only if the copy is."""
+
     def record_types(self) -> frozenset[str]:
         """Which of `erasure` and `hold` it may record."""
 
@@ -68,20 +75,25 @@ class Copy(Hashable, Protocol):
         """Whether all that it has gained since `earlier` comes after line `seq`."""
 
 
-class Source(Protocol):
-    """A source is anything that `sync` reads."""
-
-    def sessions(self, report: Report) -> dict[str, list[Copy]]:
-        """The copies that it holds now, by session id. The record of pruning counts as a session."""
-
-
 class Destination(Protocol):
     """A destination is a store that `sync` writes to. It raises OSError for whatever goes wrong."""
 
-    def prepare(self, sessions: int, *, first: bool) -> None:
-        """Get ready for a round that compares this many sessions."""
+    is_remote: bool
+    """Whether each question to it costs a request."""
 
-    def copies(self, sid: str) -> list[Copy]: ...
+    def prepare(self) -> list[Copy]:
+        """Get ready for a round, and return the copies of the record of pruning."""
+
+    def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
+        """The copies of a session's segments. With `search` it looks through all that it has, once in a round."""
+
+    def receipt(self, copies: Iterable[Copy]) -> Receipt: ...
+
+    def still_has(self, sid: str, receipt: Receipt) -> bool:
+        """Whether it has what a receipt lists. It may add to the receipt, so that the next answer is stricter."""
+
+    def finish(self) -> None:
+        """End a run."""
 
     def add(self, sid: str, name: str, stored: Copy | None, lines: list[Line], stamp: Stamp | None) -> Copy:
         """Store lines that the copy `stored` lacks, and return the copy as it then is."""

@@ -1,114 +1,190 @@
-"""Keeps a root's list of segments up to date, for one `stat` of each folder and file that has not changed.
+"""Keeps the list of a root's folders up to date, and says which sessions have changed.
 
 `SessionFinder` gives the same sessions. It is not used here since a sidecar asks every second, and needs the files too.
 """
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from hansard._integrity.pruned import FOLDER as PRUNED
-from hansard._store.layout import SUFFIX, claimed, lookalikes, segments, session_id_of
-from hansard._store.storage import FileState, is_past, plain_name
-from hansard._sync.copies import SEGMENT_NAME, Copy, Report
+from hansard._sync.copies import Report
+from hansard._sync.folders import Folder, folder_version, read_folder
+from hansard._sync.notes import FEW, cached_notes, read_notes, write_notes
+from hansard._sync.watching import Watch
 
-MakeCopy = Callable[[Path, str, FileState], Copy]
-
-
-@dataclass
-class Folder:
-    """What one folder holds. `sid` is None if it holds no log."""
-
-    modified_ns: int | None = None
-    """None while the folder is too new for its time to show a further change."""
-    sid: str | None = None
-    names: dict[Path, str] = field(default_factory=dict)
-    """Each segment's file, with the name that its writer gave it."""
-    strays: list[Path] = field(default_factory=list)
-    """The files that look like segments, and cannot be copied."""
-    subfolders: list[str] = field(default_factory=list)
-    has_writers_files: bool = False
-    copies: list[Copy] = field(default_factory=list)
-    states: dict[Path, FileState] = field(default_factory=dict)
+SWEEP_S = 60.0
+"""A watched folder is looked at this often even so, since a network's file system does not announce every change."""
 
 
 class Listing:
-    """A listing remembers each folder under a root, and reads one again only if its time has changed."""
+    """A listing reads a folder again only if its version has changed, in this run or since an earlier one.
 
-    def __init__(self, root: Path, make_copy: MakeCopy) -> None:
-        self._root, self._make_copy = os.fspath(root), make_copy
-        self._folders: dict[str, Folder] = {}
+    A look costs a `stat` of each folder and segment. With `watch`, later looks go only where the system saw a change.
+    """
 
-    def logs(self, report: Report) -> dict[str, Folder]:
-        """The folders that hold a session or a record of pruning, by path. Raises OSError if the root is not there."""
-        found: dict[str, Folder] = {}
-        waiting, seen = [self._root], set()
+    def __init__(self, root: Path, *, watch: bool = False) -> None:
+        self.folders: dict[str, Folder] = {}
+        """Each folder under the root, by its path."""
+        self._root = os.fspath(root)
+        self._sessions: dict[str, dict[str, Folder]] = {}
+        self._odd: dict[str, Folder] = {}
+        """The folders that have strays, or whose files of events may be exports."""
+        self._changed: dict[str, None] = {}
+        self._identities: dict[tuple[int, int], str] = {}
+        self._failures: dict[str, str] = {}
+        self._noted: dict[str, tuple[str, dict[str, str]]] | None = None
+        """For each folder that an earlier run found ordinary: its version and its names."""
+        self._unnoted = 0
+        self._watch: Watch | None = None
+        self._unwatched: set[str] = set()
+        self._unannounced: set[str] = set()
+        self._sweep: deque[str] = deque()
+        self._swept_at = 0.0
+        if watch:
+            with suppress(OSError):
+                self._watch = Watch()
+
+    def look(self, report: Report, *, everywhere: bool = True) -> list[str]:
+        """Return the ids of the sessions that may have changed. Raises OSError if the root is not there."""
+        status = os.stat(self._root)
+        is_known = self._identities.get((status.st_dev, status.st_ino)) == self._root and self._root in self.folders
+        if everywhere or not (is_known and self._watch and self._look_where_told(self._watch)):
+            self._look_everywhere()
+        for failure in self._failures.values():
+            report(failure)
+        for folder in self._odd.values():
+            for path in folder.strays if self.is_log(folder.path) else ():
+                report(f"{path} was not copied: a segment must be a plain, gzip or xz file, named after its writer")
+        # Whether an odd folder counts depends on others.
+        changed, self._changed = self._changed | {each.sid: None for each in self._odd.values() if each.sid}, {}
+        return list(changed)
+
+    def session_ids(self) -> list[str]:
+        return list(self._sessions)
+
+    def folders_of(self, sid: str) -> list[Folder]:
+        return [folder for folder in self._sessions.get(sid, {}).values() if self.is_log(folder.path)]
+
+    def is_log(self, path: str) -> bool:
+        """Return False if a folder's files of events are under names that no writer gives, and lie beside sessions."""
+        if self.folders[path].has_writers_files or not self.folders[path].subfolders:
+            return True
+        below = os.path.join(path, "")
+        return not any(each.sid and other.startswith(below) for other, each in self.folders.items())
+
+    def close(self) -> None:
+        if self._watch:
+            self._watch.close()
+            self._watch = None
+
+    def _look_everywhere(self) -> None:
+        notes = cached_notes("folders", os.path.abspath(self._root))
+        if self._noted is None:
+            self._noted = read_notes(notes) or {}
+        self._identities, self._failures, self._unwatched, self._unannounced = {}, {}, set(), set()
+        self._sweep, self._swept_at = deque(), time.monotonic()
+        for path in self.folders.keys() - self._walk([self._root], known_too=True):
+            self._replace(path, None)
+        self._noted = {}
+        if self._unnoted > max(FEW, len(self.folders) // 20):  # till then, reading them again costs less than writing
+            ordinary = (each for each in self.folders.values() if each.is_ordinary and each.version)
+            write_notes(notes, {each.path: (each.version, each.names) for each in ordinary})
+            self._unnoted = 0
+
+    def _look_where_told(self, watch: Watch) -> bool:
+        """Look at the folders that the watch names, and at a share of the others. False if that is not enough."""
+        told = watch.changes()
+        if told.incomplete:
+            return False
+        if self._unannounced - told.folders - told.new:
+            self.close()
+            return False
+        for path in told.new - self.folders.keys():
+            if parent := self.folders.get(os.path.dirname(path)):
+                parent.subfolders.append(path)
+        named, self._failures = told.folders | told.new | self._unwatched | self._failures.keys(), {}
+        known = {path: self.folders.get(path) for path in named}
+        self._walk(sorted(named))
+        swept = {path: self.folders[path] for path in self._due() if path in self.folders and path not in named}
+        before = {path: folder.states for path, folder in swept.items()}
+        found = self._walk(swept)
+        # A change made just now is announced by the next round. If it is not, the watch is of no use on this disk.
+        self._unannounced = {path for path in found & swept.keys() if self.folders[path].states != before[path]}
+        self._unannounced |= {path for path in found - swept.keys() if os.path.dirname(path) in swept}
+        return not any(self._has_lost_folders(path, old) for path, old in (known | swept).items() if old)
+
+    def _due(self) -> list[str]:
+        """Return the folders whose turn it is, so that each has one in every `SWEEP_S`."""
+        before, self._swept_at = self._swept_at, time.monotonic()
+        count = min(FEW + int(len(self.folders) * (self._swept_at - before) / SWEEP_S), len(self.folders))
+        if len(self._sweep) < count:
+            self._sweep.extend(self.folders)
+        return [self._sweep.popleft() for _ in range(count)]
+
+    def _has_lost_folders(self, path: str, old: Folder) -> bool:
+        now = self.folders.get(path)
+        return now is not old and bool(set(old.subfolders).difference(now.subfolders if now else ()))
+
+    def _walk(self, tops: Iterable[str], *, known_too: bool = False) -> set[str]:
+        """Look at folders and at the new ones below them, and return those that are there."""
+        waiting, found = list(tops), set()
         for path in waiting:
+            old = self.folders.get(path)
             try:
-                status = os.stat(path)
-                if (identity := (status.st_dev, status.st_ino)) not in seen:  # links may lead in a circle
-                    seen.add(identity)
-                    folder = found[path] = self.folder(path, status)
-                    waiting += folder.subfolders
+                folder = self._look_at(path, old, watch=known_too or not old)
             except OSError as error:
                 if path == self._root:
+                    self._identities = {}
                     raise
+                folder = None
                 if not isinstance(error, FileNotFoundError):
-                    report(f"{path} cannot be listed: {error.strerror or error}")
-        self._folders = found
-        return {path: each for path, each in found.items() if each.sid and not _has_only_exports(path, found)}
+                    self._failures[path] = f"{path} cannot be listed: {error.strerror or error}"
+            if folder is not old:
+                self._replace(path, folder)
+            if folder:
+                found.add(path)
+                if known_too:
+                    waiting += folder.subfolders
+                elif folder is not old:
+                    waiting += [each for each in folder.subfolders if each not in self.folders]
+        return found
 
-    def folder(self, path: str, status: os.stat_result) -> Folder:
-        """One folder as it is now."""
-        folder = self._folders.get(path)
-        if folder is None or folder.modified_ns != status.st_mtime_ns:
-            folder = self._folders[path] = _read(path, status.st_mtime_ns)
-        states = {}
-        for file in folder.names:
-            try:
-                states[file] = FileState.of(file)
-            except FileNotFoundError:  # it was pruned or compressed a moment ago
-                continue
-        if states != folder.states:
-            folder.copies = [self._make_copy(file, folder.names[file], state) for file, state in states.items()]
+    def _look_at(self, path: str, old: Folder | None, *, watch: bool) -> Folder | None:
+        """Return a folder as it is now, or None if a link has led to it already."""
+        status = os.stat(path)
+        if self._identities.setdefault((status.st_dev, status.st_ino), path) != path:
+            return None
+        if watch and self._watch:
+            if not self._watch.add(path):
+                self._unwatched.add(path)
+            status = os.stat(path)  # only changes from here on are announced
+        version = folder_version(status)
+        if old and old.version == version:
+            folder = old
+        elif self._noted and (noted := self._noted.get(path)) and noted[0] == version:
+            names = noted[1]
+            folder = Folder(path, version, os.path.basename(path), names, has_writers_files=True, is_ordinary=True)
+        else:
+            folder = read_folder(path, status)
+            self._unnoted += folder.is_ordinary
+        if (states := folder.file_states()) != folder.states and folder.sid:
             folder.states = states
+            self._changed[folder.sid] = None
         return folder
 
-
-def _read(path: str, modified_ns: int) -> Folder:
-    folder = Folder(modified_ns if is_past(modified_ns) else None)
-    files: list[str] = []
-    has_links = False
-    with os.scandir(path) as entries:
-        for entry in entries:
-            has_links |= entry.is_symlink()
-            leads_up = entry.is_symlink() and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(entry))
-            if not leads_up and (not entry.name.startswith(".") or entry.name == PRUNED):
-                (folder.subfolders if entry.is_dir() else files).append(entry.path)
-    if not files:
-        return folder
-    place, paths = Path(path), [Path(file) for file in sorted(files)]
-    folder.has_writers_files = any(SEGMENT_NAME.match(file.name) for file in paths)
-    if not has_links and all(SEGMENT_NAME.fullmatch(file.name) for file in paths):
-        folder.names = {file: file.name for file in paths}
-    else:
-        names = {file: _segment_name(file) for file in segments(place)}
-        folder.names = {file: name for file, name in names.items() if SEGMENT_NAME.fullmatch(name)}
-        unread = [file for file, writer in lookalikes(place).items() if writer + SUFFIX not in names.values()]
-        folder.strays = [*unread, *(names.keys() - folder.names.keys())]
-    if folder.names or folder.has_writers_files:
-        folder.sid = PRUNED if place.name == PRUNED else session_id_of(place, [*folder.names])
-    return folder
-
-
-def _segment_name(path: Path) -> str:
-    name = plain_name(path.name)
-    return name if SEGMENT_NAME.fullmatch(name) else f"{claimed(path, 'w')}{SUFFIX}"
-
-
-def _has_only_exports(path: str, folders: dict[str, Folder]) -> bool:
-    """Whether a folder's files of events are under names that no writer gives, and lie beside sessions."""
-    if folders[path].has_writers_files or not folders[path].subfolders:
-        return False
-    return any(each.sid and other.startswith(os.path.join(path, "")) for other, each in folders.items())
+    def _replace(self, path: str, new: Folder | None) -> None:
+        self._odd.pop(path, None)
+        if (old := self.folders.pop(path, None)) and old.sid:
+            self._changed[old.sid] = None
+            del self._sessions[old.sid][path]
+            if not self._sessions[old.sid]:
+                del self._sessions[old.sid]
+        if new:
+            self.folders[path] = new
+        if new and new.sid:
+            self._sessions.setdefault(new.sid, {})[path] = new
+            if new.strays or not new.has_writers_files:
+                self._odd[path] = new

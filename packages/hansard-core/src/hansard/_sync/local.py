@@ -2,13 +2,14 @@
 
 import heapq
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
+from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._model import platform
 from hansard._model.damage import Damage, ignore
 from hansard._model.phrases import brief
@@ -23,6 +24,7 @@ from hansard._sync.copies import (
     ChangedError,
     Copy,
     Line,
+    Receipt,
     Report,
     Stamp,
     batches,
@@ -32,7 +34,12 @@ from hansard._sync.copies import (
     refuse,
     unreported,
 )
+from hansard._sync.folders import Folder, read_folder
 from hansard._sync.listing import Listing
+from hansard._sync.places import Places
+
+_MOST_ENDS = 100_000
+"""A sidecar outlives many prunings, so past this many files it forgets where they ended."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +55,19 @@ class _End:
 class LocalCopy:
     """A segment's file, with the size that it had when it was listed."""
 
-    path: Path
+    where: str
     name: str
     state: FileState
     ends: dict[Path, _End] = field(compare=False, repr=False)
     """Its root's notes, by which a file that grows is read on from where it ended."""
 
     @property
-    def where(self) -> str:
-        return str(self.path)
+    def path(self) -> Path:
+        return Path(self.where)
+
+    @property
+    def version(self) -> str:
+        return f"{self.name} {self.state.size} {self.state.modified_ns}"
 
     @property
     def stamp(self) -> Stamp:
@@ -90,47 +101,96 @@ class LocalCopy:
         return end if fits and not is_compressed(self.path) else None
 
 
-class LocalRoot:
-    """A local root keeps plain segments, so that every command reads it. New sessions go directly under it."""
+class LocalSource:
+    """A local source offers the segments under a root. With `follow` it has the system say what has changed."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, follow: bool) -> None:
         self.has_segments = False
-        """Whether `sessions` has found a file that a writer named, which a folder of collected lines has not."""
-        self._root = root
+        """Whether it has found a file that a writer named, which a folder of collected lines has not."""
         self._ends: dict[Path, _End] = {}
-        self._listing = Listing(root, partial(LocalCopy, ends=self._ends))
-        self._folders: dict[str | None, list[str]] = {}
-        """Where each session was when this was first looked over as a destination."""
+        self._listing = Listing(root, watch=follow)
 
-    def sessions(self, report: Report) -> dict[str, list[Copy]]:
+    def changes(self, report: Report, *, everywhere: bool) -> dict[str, list[Copy]]:
+        """Return the copies of each session that may have changed since the last call. One that is gone has none."""
+        return self._sessions(self._listing.look(report, everywhere=everywhere))
+
+    def everything(self) -> dict[str, list[Copy]]:
+        return self._sessions(self._listing.session_ids())
+
+    def close(self) -> None:
+        self._listing.close()
+
+    def _sessions(self, sids: list[str]) -> dict[str, list[Copy]]:
         found: dict[str, list[Copy]] = {}
-        for folder in self._listing.logs(report).values():
-            self.has_segments |= folder.has_writers_files
-            found.setdefault(str(folder.sid), []).extend(folder.copies)
-            for path in folder.strays:
-                report(f"{path} was not copied: a segment must be a plain, gzip or xz file, named after its writer")
-        if len(self._ends) > 2 * sum(map(len, found.values())):  # a sidecar outlives many prunings
+        for sid in sids:
+            copies = found[sid] = []
+            for folder in self._listing.folders_of(sid):
+                self.has_segments |= folder.has_writers_files
+                copies += _copies(folder, folder.states, self._ends)
+        if len(self._ends) > _MOST_ENDS:
             self._ends.clear()
         return found
 
-    def prepare(self, sessions: int, *, first: bool) -> None:
-        platform.require_posix()
-        if first:
-            make_folders(self._root)
-            self._folders = {}
-            for path, folder in self._listing.logs(unreported).items():
-                self._folders.setdefault(folder.sid, []).append(path)
 
-    def copies(self, sid: str) -> list[Copy]:
-        found = self._folders_of(sid)
+class LocalRoot:
+    """A local root keeps plain segments, so that every command reads it. New sessions go directly under it."""
+
+    is_remote = False
+
+    def __init__(self, root: Path, *, search: bool) -> None:
+        self._root, self._search_first = root, search
+        self._ends: dict[Path, _End] = {}
+        self._places = Places(root)
+        self._lock = threading.Lock()
+        self._is_made = self._searched = False
+
+    def prepare(self) -> list[Copy]:
+        platform.require_posix()
+        if not self._is_made:  # only once, since a volume that has gone must not pass for an empty one
+            make_folders(self._root)
+            self._is_made = True
+        if len(self._ends) > _MOST_ENDS:
+            self._ends.clear()
+        if self._search_first:
+            self._places.look()
+        else:
+            self._places.update()
+        self._searched, self._search_first = self._search_first, False
+        return self.copies(PRUNED)
+
+    def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
+        with self._lock:
+            if search and not self._searched:
+                self._places.look()
+                self._searched = True
+            found = self._folders_of(sid)
         if not found:
-            os.stat(self._root)  # a volume that has gone must not pass for an empty one
-        return [copy for path, status in found.items() for copy in self._listing.folder(path, status).copies]
+            os.stat(self._root)
+        return [copy for folder in found for copy in _copies(folder, folder.file_states(), self._ends)]
+
+    def receipt(self, copies: Iterable[Copy]) -> Receipt:
+        below = len(os.path.join(self._root, ""))
+        states = {copy.where[below:]: copy.state for copy in copies if isinstance(copy, LocalCopy)}
+        return {path: [state.size, state.modified_ns, state.inode] for path, state in states.items()}
+
+    def still_has(self, sid: str, receipt: Receipt) -> bool:
+        try:
+            for path, state in receipt.items():
+                status = os.stat(f"{self._root}{os.sep}{path}")
+                if [status.st_size, status.st_mtime_ns, status.st_ino] != state:
+                    return False
+        except OSError:
+            return False
+        return True
+
+    def finish(self) -> None:
+        self._places.finish()
 
     def add(self, sid: str, name: str, stored: Copy | None, lines: list[Line], stamp: Stamp | None) -> Copy:
         old = stored if isinstance(stored, LocalCopy) else None
         path = self._inside(old.path if old else self._root / sid / name)
-        made = make_folders(path.parent)
+        with self._lock:
+            made = self._places.make(path.parent)
         with platform.locked_folder(path.parent):
             if (FileState.of(path) if path.exists() else None) != (old.state if old else None):
                 raise ChangedError(f"{path} is being changed by another process")
@@ -146,10 +206,12 @@ class LocalRoot:
                 os.utime(path, ns=(stamp[1], stamp[1]))
             for changed in () if old else (path.parent, *(new.parent for new in made)):
                 platform.sync_folder(changed)
-            return LocalCopy(path, name, FileState.of(path), self._ends)
+            return LocalCopy(str(path), name, FileState.of(path), self._ends)
 
     def erase(self, sid: str, was_erased: WasErased, *, apply: bool) -> int:
-        session, found = StoredSession(sid, tuple(map(Path, self._folders_of(sid)))), set()
+        with self._lock:
+            folders = self._folders_of(sid)
+        session, found = StoredSession(sid, tuple(Path(folder.path) for folder in folders)), set()
         if apply:
             remove_unfinished(session)
         for path in files_with_lines(session):
@@ -167,12 +229,12 @@ class LocalRoot:
                 erase_from(self._inside(path), ids)
         return len(found)
 
-    def _folders_of(self, sid: str) -> dict[str, os.stat_result]:
-        found = {}
-        for path in {*self._folders.get(sid, ()), os.path.join(self._root, sid)}:
-            with suppress(FileNotFoundError):
-                found[path] = os.stat(path)
-        return found
+    def _folders_of(self, sid: str) -> list[Folder]:
+        found, own = [], os.path.join(self._root, sid)
+        for path in dict.fromkeys((own, *self._places.of(sid))):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                found.append(read_folder(path, os.stat(path)))
+        return [folder for folder in found if folder.path == own or folder.sid == sid]
 
     def _inside(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self._root.resolve()):
@@ -201,6 +263,12 @@ class _ErasedIds:
 
     def __contains__(self, id: object) -> bool:
         return self.was_erased(str(id), self.keyed)
+
+
+def _copies(folder: Folder, states: dict[str, FileState], ends: dict[Path, _End]) -> list[Copy]:
+    return [
+        LocalCopy(f"{folder.path}{os.sep}{file}", folder.names[file], state, ends) for file, state in states.items()
+    ]
 
 
 def _first_lines(path: Path, count: int) -> Iterator[Line]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,6 +17,7 @@ from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
 from hansard._store.log import Log
 from hansard._sync.copies import Copy, unreported
+from hansard._sync.notes import FEW, read_notes, write_notes
 
 Pruned = dict[tuple[str, str], int]
 """How many lines were pruned from each segment, by its session's id and its name."""
@@ -51,14 +53,35 @@ def read_erasures(sid: str, copies: Iterable[Copy], keys: Keys) -> Erasures:
         return Erasures(plain, keyed, why_held(log))
 
 
-def read_pruned(copies: Iterable[Copy]) -> Pruned:
-    """What some copies of the record of pruning list."""
-    lines: Pruned = {}
+class PruneRecords:
+    """This reads a destination's record of pruning, and notes what it read, so that no segment is fetched twice."""
+
+    def __init__(self, notes: Path | None) -> None:
+        self._notes = notes
+        self._listed: dict[str, list[tuple[str, str, int]]] = {}
+        """The sessions, segments and numbers of lines that each segment of the record lists, by its version."""
+        self._pruned: Pruned = {}
+
+    def pruned(self, copies: list[Copy]) -> Pruned:
+        """Return what the record lists, given its copies as they are now."""
+        current = {copy.version: copy for copy in copies}
+        if current.keys() == self._listed.keys():
+            return self._pruned
+        known = self._listed or read_notes(self._notes) or {}
+        self._listed = {key: known[key] if key in known else listed_in([copy]) for key, copy in current.items()}
+        self._pruned = {}
+        for sid, name, lines in chain.from_iterable(self._listed.values()):
+            self._pruned[sid, name] = max(lines, self._pruned.get((sid, name), 0))
+        if len(self._pruned) > FEW and current.keys() != known.keys():
+            write_notes(self._notes, self._listed)
+        return self._pruned
+
+
+def listed_in(copies: Iterable[Copy]) -> list[tuple[str, str, int]]:
+    """The session, name and number of lines of each segment that some copies of the record of pruning list."""
     with _on_disk(copies, PRUNED) as folder:
-        for removal in removals(folder.parent):
-            for name, digest in removal.held.segments.items():
-                lines[removal.held.sid, name] = max(digest.lines, lines.get((removal.held.sid, name), 0))
-    return lines
+        sessions = [removal.held for removal in removals(folder.parent)]
+    return [(held.sid, name, digest.lines) for held in sessions for name, digest in held.segments.items()]
 
 
 @contextmanager

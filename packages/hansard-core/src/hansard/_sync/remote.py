@@ -8,6 +8,7 @@ import gzip
 import logging
 import re
 import threading
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ from hansard._sync.copies import (
     ChangedError,
     Copy,
     Line,
+    Receipt,
     Report,
     Stamp,
     batches,
@@ -44,6 +46,8 @@ _PART = re.compile(
     rf"(?P<name>{SEGMENT_NAME.pattern})\.(?P<first>\d{{9,16}})-(?P<last>\d{{9,16}})\.(?P<digest>[0-9a-f]{{20}})"
     r"\.(?P<size>\d{1,12})(?:\.(?P<file_size>\d{1,16})-(?P<file_time>\d{1,19}))?(?P<records>(?:\.erasure|\.hold)*)\.gz"
 )
+_TIME_FIELDS = ("LastModified", "last_modified", "updated", "created", "mtime")
+"""The names that drivers give to the time of an object."""
 _MAX_OBJECT_BYTES = 16 * MAX_LINE_BYTES
 _SLOW_ANSWER_S = 10
 _OUTWEIGHED = 7
@@ -51,7 +55,7 @@ _OUTWEIGHED = 7
 _FULL_BYTES = BATCH_BYTES // 16
 """A part of this compressed size is not joined with others again."""
 _LISTED_ONE_BY_ONE = 100
-"""Past this many sessions, one listing of the whole store takes fewer requests than one for each."""
+"""A round that finds this many sessions already stored has probably lost its ledger, and lists the whole store."""
 
 
 @dataclass(frozen=True, order=True)
@@ -67,6 +71,8 @@ class _Part:
     records: frozenset[str] = RECORD_TYPES
     whole: bool = True
     """False if it has not the size that its name gives, as when an upload to a file server was cut short."""
+    uploaded: str = field(default="", compare=False)
+    """When the store took it, in the store's own words, if it was listed."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,10 @@ class RemoteCopy:
         lasts = [0, *(part.last for part in self.parts)]
         complete = all(part.whole and part.first == last + 1 for part, last in zip(self.parts, lasts, strict=False))
         return self.parts[-1].stamp if complete else None
+
+    @property
+    def version(self) -> str:
+        return sha256(ascii([(part.path, part.size) for part in self.parts]).encode()).hexdigest()[:20]
 
     def record_types(self) -> frozenset[str]:
         return frozenset().union(*(part.records for part in self.parts))
@@ -113,6 +123,8 @@ class RemoteCopy:
 class RemoteRoot:
     """A remote root has a folder for each session. Its credentials come from where its fsspec driver looks."""
 
+    is_remote = True
+
     def __init__(self, url: str) -> None:
         try:
             from fsspec.core import url_to_fs  # type: ignore[import-untyped,import-not-found,unused-ignore]
@@ -129,26 +141,57 @@ class RemoteRoot:
         self._everything: dict[str, list[RemoteCopy]] | None = None
         """What the whole store held, by session id, if that has been listed in this round."""
         self._asked: set[str] = set()
+        self._found_stored = 0
+        self._offered: dict[str, list[RemoteCopy]] = {}
         self._lock = threading.Lock()
 
-    def sessions(self, report: Report) -> dict[str, list[Copy]]:
-        return {sid: list(copies) for sid, copies in self._list_all(report).items()}
+    def changes(self, report: Report, *, everywhere: bool) -> dict[str, list[Copy]]:
+        """Return the copies of each session that has changed since the last call. Only a listing of all can tell."""
+        before, self._offered = self._offered, self._list_all(report)
+        gone: dict[str, list[Copy]] = {sid: [] for sid in before.keys() - self._offered.keys()}
+        return gone | {sid: list(copies) for sid, copies in self._offered.items() if copies != before.get(sid)}
+
+    def everything(self) -> dict[str, list[Copy]]:
+        return {sid: list(copies) for sid, copies in self._offered.items()}
+
+    def close(self) -> None:
+        self._offered = {}
 
     def listed_again(self, copies: list[Copy]) -> list[Copy]:
         folders = {copy.folder for copy in copies if isinstance(copy, RemoteCopy)}
         return [copy for folder in sorted(folders) for copy in self._list(folder)]
 
-    def prepare(self, sessions: int, *, first: bool) -> None:
-        self._asked = {PRUNED}
-        self._reach()
-        self._everything = self._list_all(unreported) if first and sessions > _LISTED_ONE_BY_ONE else None
+    def prepare(self) -> list[Copy]:
+        self._asked, self._everything, self._found_stored = {PRUNED}, None, 0
+        return list(self._reach())
 
-    def copies(self, sid: str) -> list[Copy]:
-        folder = f"{self._root}/{sid}"
-        if self._everything is None or sid in self._asked:
-            return list(self._list(folder))
+    def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
+        if search:
+            return [copy for folder in self._folders_of(sid) for copy in self._list(folder)]
+        folder, is_first = f"{self._root}/{sid}", sid not in self._asked
         self._asked.add(sid)
-        return [copy for copy in self._everything.get(sid, ()) if copy.folder == folder]
+        if is_first and self._found_stored > _LISTED_ONE_BY_ONE:
+            return [copy for copy in self._all().get(sid, ()) if copy.folder == folder]
+        found = self._list(folder)
+        self._found_stored += is_first and bool(found)
+        return list(found)
+
+    def receipt(self, copies: Iterable[Copy]) -> Receipt:
+        parts = {copy.name: copy.parts for copy in copies if isinstance(copy, RemoteCopy)}
+        return {name: [max((part.last for part in each if part.whole), default=0)] for name, each in parts.items()}
+
+    def still_has(self, sid: str, receipt: Receipt) -> bool:
+        copies = [copy for copy in self._list(f"{self._root}/{sid}") if copy.name in receipt]
+        for copy in copies:
+            [last], noted = self.receipt([copy])[copy.name], receipt[copy.name]
+            times = zlib.crc32(ascii([part.uploaded for part in copy.parts]).encode())
+            if last < noted[0] or noted[1:] not in ([], [times]):
+                return False
+            noted[1:] = [times]
+        return len(copies) == len(receipt)
+
+    def finish(self) -> None:
+        self._everything = None
 
     def add(self, sid: str, name: str, stored: Copy | None, lines: list[Line], stamp: Stamp | None) -> Copy:
         copy = stored if isinstance(stored, RemoteCopy) else RemoteCopy(f"{self._root}/{sid}", name, (), self)
@@ -191,10 +234,13 @@ class RemoteRoot:
 
     def _folders_of(self, sid: str) -> set[str]:
         """A session's folders at any depth, since sidecars may have been given a prefix each."""
+        return {f"{self._root}/{sid}", *(copy.folder for copy in self._all().get(sid, ()))}
+
+    def _all(self) -> dict[str, list[RemoteCopy]]:
         with self._lock:
             if self._everything is None:
                 self._everything = self._list_all(unreported)
-        return {f"{self._root}/{sid}", *(copy.folder for copy in self._everything.get(sid, ()))}
+            return self._everything
 
     def _write(self, copy: RemoteCopy, lines: list[Line], stamp: Stamp | None) -> _Part:
         packed = gzip.compress(b"".join(line.data for line in lines), compresslevel=6, mtime=0)
@@ -214,13 +260,13 @@ class RemoteRoot:
             with self._errors(), suppress(FileNotFoundError):
                 self._fs.rm_file(path)
 
-    def _reach(self) -> None:
-        """Raise OSError if the store is down. A driver may take minutes to give up, so a long wait is logged."""
+    def _reach(self) -> list[RemoteCopy]:
+        """List the record of pruning. A driver may take minutes to give up on a store, so a long wait is logged."""
         words = f"{self.scheme}{self._root} has not answered for {_SLOW_ANSWER_S} seconds, and sync is still waiting"
         timer = threading.Timer(_SLOW_ANSWER_S, logging.getLogger("hansard").warning, ["%s", words])
         timer.start()
         try:
-            self._list(f"{self._root}/{PRUNED}")
+            return self._list(f"{self._root}/{PRUNED}")
         finally:
             timer.cancel()
 
@@ -252,7 +298,7 @@ class RemoteRoot:
             path = entry["name"]
             if entry["type"] != "file":
                 continue
-            if named := _part(path, entry["size"]):
+            if named := _part(path, entry["size"], str(next(filter(None, map(entry.get, _TIME_FIELDS)), ""))):
                 found.setdefault((dirname(path), named[0]), []).append(named[1])
             elif basename(path).startswith("w_") and ".jsonl" in basename(path):
                 report(f"{self.scheme}{path} was not copied: it is named neither as a segment nor as a part of one")
@@ -283,15 +329,15 @@ class _Lookahead:
         return [line for line in found if line.seq >= first]
 
 
-def _part(path: str, size: int) -> tuple[str, _Part] | None:
+def _part(path: str, size: int, uploaded: str) -> tuple[str, _Part] | None:
     """The name of the segment that an object belongs to, and the part that it is."""
     if found := _PART.fullmatch(basename(path)):
         stamp = (int(found["file_size"]), int(found["file_time"])) if found["file_size"] else None
         records = RECORD_TYPES.intersection(found["records"].split("."))
         first, last, whole = int(found["first"]), int(found["last"]), size == int(found["size"])
-        return found["name"], _Part(first, last, path, size, found["digest"], stamp, records, whole)
+        return found["name"], _Part(first, last, path, size, found["digest"], stamp, records, whole, uploaded)
     name = plain_name(basename(path))
-    return (name, _Part(1, 2**53, path, size)) if SEGMENT_NAME.fullmatch(name) else None
+    return (name, _Part(1, 2**53, path, size, uploaded=uploaded)) if SEGMENT_NAME.fullmatch(name) else None
 
 
 def _overlapping(parts: list[_Part]) -> Iterator[list[_Part]]:

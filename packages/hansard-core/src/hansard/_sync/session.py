@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from hansard._model.events import Erasure
 from hansard._store.chain import Keys
-from hansard._sync.copies import BATCH_BYTES, Copy, Destination, Line, unreported
+from hansard._sync.copies import BATCH_BYTES, Copy, Destination, Line, Receipt, unreported
 from hansard._sync.merge import Merge, Position
 from hansard._sync.records import Erasures, Pruned, read_erasures
 
@@ -37,10 +37,15 @@ class SessionSync:
     sid: str
     dest: Destination
     keys: Keys
-    done: list[Copy] = field(default_factory=list)
+    offered: list[Copy] = field(default_factory=list)
     """The source's copies as they were when the last round succeeded."""
+    receipt: Receipt = field(default_factory=dict)
+    """What the destination then had of them. It is empty if every run must look at the session."""
     problems: dict[str, list[str]] = field(default_factory=dict)
     """What is wrong with each of the source's copies."""
+    _done: dict[Copy, Copy | None] = field(default_factory=dict)
+    """Each of the source's copies that has been dealt with, and the destination's as it then was."""
+    _offers_erasure: bool = False
     _cursors: dict[str, _Cursor] = field(default_factory=dict)
     _erased_for: frozenset[Copy] = frozenset()
     """The stored records whose erasures have been carried out."""
@@ -52,11 +57,13 @@ class SessionSync:
 
     def run(self, offered: list[Copy], pruned: Pruned, counts: Counts) -> None:
         """Copy what is new, and carry out erasures. Raises OSError if it must be tried again."""
-        found, done = self.dest.copies(self.sid), set(self.done)
+        found = self.dest.copies(self.sid)
         stored = {copy.name: copy for copy in sorted(found, key=lambda copy: copy.stamp or (0, 0))}
-        if self.done and self.problems:  # a file that has been taken away is no longer a problem
+        if self._done and self.problems:  # a file that has been taken away is no longer a problem
             self.problems = {copy.where: self.problems[copy.where] for copy in offered if copy.where in self.problems}
-        if changed := [copy for copy in offered if copy not in done and not _same(copy, stored.get(copy.name))]:
+        changed = [copy for copy in offered if not self._is_done(copy, stored.get(copy.name))]
+        if changed:
+            self._offers_erasure |= any(Erasure.type in copy.record_types() for copy in changed)
             erasures = read_erasures(self.sid, [*changed, *found], self.keys)
             failures = list(self._copy_each(changed, stored, erasures, pruned, counts))
             # The second listing shows an erasure that another process recorded while these lines were on their way.
@@ -64,7 +71,21 @@ class SessionSync:
                 self._erase(self.dest.copies(self.sid), counts)
             if failures:
                 raise failures[0]
-        self.done = offered
+        elif len(found) > len(offered):
+            self._erase(found, counts)
+        self.offered, self._done = offered, {copy: stored.get(copy.name) for copy in offered}
+        kept = [stored[copy.name] for copy in offered if copy.name in stored]
+        is_routine = not (self.problems or self._offers_erasure) and len(kept) == len(offered)
+        self.receipt = self.dest.receipt(kept) if is_routine else {}
+
+    def forget_offer(self) -> None:
+        """Let go of the source's copies, as when they are collected lines, which no later round offers again."""
+        self.offered, self._done = [], {}
+
+    def _is_done(self, offered: Copy, stored: Copy | None) -> bool:
+        if offered in self._done and self._done[offered] == stored:
+            return True
+        return stored is not None and offered.stamp is not None and offered.stamp == stored.stamp
 
     def _copy_each(
         self, changed: list[Copy], stored: dict[str, Copy], erasures: Erasures, pruned: Pruned, counts: Counts
@@ -127,14 +148,10 @@ class SessionSync:
         records = frozenset(copy for copy in stored if Erasure.type in copy.record_types())
         if records <= self._erased_for:
             return
-        erasures = read_erasures(self.sid, stored, self.keys)
+        erasures = read_erasures(self.sid, self.dest.copies(self.sid, search=True), self.keys)
         if erasures.from_plain:
             events = self.dest.erase(self.sid, erasures.was_erased, apply=not erasures.obstacle)
             if events and erasures.obstacle:
                 raise OSError(f"an erasure was not carried out, since {erasures.obstacle}")
             counts.erased += events
         self._erased_for = records
-
-
-def _same(offered: Copy, stored: Copy | None) -> bool:
-    return stored is not None and offered.stamp is not None and offered.stamp == stored.stamp
