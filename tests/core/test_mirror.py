@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 import hansard
+from tests.core.syncing import segments
 
 TEXTS = ["café 你好 \u2028 \r\n", "long " * 5000]
 
@@ -73,9 +74,10 @@ for name in "abc":
 
 
 def test_sessions_that_share_a_pipe_keep_their_lines_whole(tmp_path):
-    done = subprocess.run([sys.executable, "-c", THREADS, tmp_path], capture_output=True, check=True)
-    stored = [line for path in tmp_path.glob("*/*.jsonl") for line in path.read_bytes().splitlines()]
-    assert (len(stored), sorted(done.stdout.splitlines())) == (51, sorted(stored))
+    done = subprocess.run([sys.executable, "-c", THREADS, tmp_path / "root"], capture_output=True, check=True)
+    assert max(map(len, done.stdout.splitlines(keepends=True))) <= 4096  # which a pipe never mixes with another row
+    assert hansard.sync(io.BytesIO(done.stdout), tmp_path / "copy") == hansard.Synced(lines=51)
+    assert segments(tmp_path / "copy") == segments(tmp_path / "root")
 
 
 def test_a_collector_that_has_gone_does_not_fail_the_agent(tmp_path):

@@ -5,6 +5,8 @@ import gzip
 import io
 import json
 import random
+import sys
+from contextlib import redirect_stdout, suppress
 from functools import partial
 
 import pytest
@@ -74,6 +76,85 @@ def test_mixed_shuffled_and_repeated_lines_give_the_segments_back(root, tmp_path
     rows = [row for line in lines for row in COLLECTORS[collector](line)]
     assert hansard.sync(stream_of(rows), tmp_path / "dest") == hansard.Synced(lines=36)
     assert segments(tmp_path / "dest") == segments(root)
+
+
+def cut_at_bytes(row, size=16384):
+    data = row.encode()
+    return [data[start : start + size].decode(errors="replace") for start in range(0, len(data), size)]
+
+
+def json_file(row):
+    """Docker cuts at a number of bytes, and replaces each half of a character."""
+    return [json.dumps({"log": text, "stream": "stdout", "time": NOW}) for text in cut_at_bytes(row + "\n")]
+
+
+def cloud_logging(row):
+    """A row that is JSON becomes a structure whose order is lost. This is `gcloud logging read --format=json`."""
+    payload = {"textPayload": row}
+    with suppress(ValueError, RecursionError):
+        payload = {"jsonPayload": json.loads(row)}
+    return json.dumps({"insertId": "a1", **payload, "timestamp": NOW}, indent=2, sort_keys=True).splitlines()
+
+
+PLATFORMS = {
+    "json-file": json_file,
+    "cloud-logging": cloud_logging,
+    "awslogs": lambda row: [json.dumps({"timestamp": 1, "message": text}) for text in cut_at_bytes(row)],
+    "fluent-bit": lambda row: [
+        json.dumps({"date": 1.5, "stream": "stdout", "_p": "PF"[not more], "log": text, "kubernetes": {"pod": "a"}})
+        for text, more in pieces(row)
+    ],
+    "fluent-bit-in-cloudwatch": lambda row: [
+        json.dumps({"logEvents": [{"message": each}]}) for each in PLATFORMS["fluent-bit"](row)
+    ],
+}
+LONG = ["方" * 20_000, '"\\' * 6000, " " * 9000 + "x"]
+
+
+def printed(root, *arguments, **options):
+    with redirect_stdout(io.StringIO()) as stream:
+        record(root, *arguments, mirror=sys.stdout, **options)
+    return stream.getvalue().split("\n")[:-1]
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_standard_output_survives_a_platform_that_parses_cuts_and_shuffles_it(root, tmp_path, platform):
+    sent = printed(root, "é" * 100, LONG) * 2
+    assert max(len(row.encode()) for row in sent) < 4096
+    rows = [each for row in sent for each in PLATFORMS[platform](row)]
+    random.Random(platform).shuffle(rows)
+    assert hansard.sync(stream_of(rows), tmp_path / "dest").ok
+    assert segments(tmp_path / "dest") == segments(root)
+
+
+def test_a_piece_that_is_late_is_reported_and_one_that_was_edited_never_wins(root, tmp_path):
+    rows = printed(root, "s1", ["long " * 2000])
+    late = next(row for row in rows if '"piece":2' in row)
+    rows.remove(late)
+    (log := tmp_path / "0.log").write_text("\n".join([*rows, ""]))
+
+    def write():
+        with log.open("a") as file:
+            file.write(f"{late.replace('long', 'song')}\n{late}\n")
+
+    first, second, *_ = follow(log, tmp_path / "dest", [write])
+    assert first.problems[0].endswith("a collector cut or reformatted it, so line 2 is missing")
+    assert "line 2 fails the chain" in second.problems[0]
+    assert segments(tmp_path / "dest") == segments(root)
+
+
+@pytest.mark.parametrize("again", [bytes, gzip.compress])
+def test_what_firehose_delivers_is_read_while_following(root, tmp_path, again):
+    records = [{"messageType": "DATA_MESSAGE", "logEvents": [{"message": row}]} for row in printed(root, "s1", LONG)]
+    (tmp_path / "part").write_bytes(again(b"".join(gzip.compress(json.dumps(each).encode()) for each in records)))
+    assert follow(tmp_path / "part", tmp_path / "dest", [])[0].ok
+    assert segments(tmp_path / "dest") == segments(root)
+
+
+def test_a_record_like_dockers_whose_line_end_was_stripped_does_not_wait_for_more(root, tmp_path):
+    rows = [json.dumps({"log": line, "stream": "stdout", "time": NOW}) + "\n" for line in mirrored(root)]
+    (tmp_path / "0.log").write_text("".join(rows))
+    assert follow(tmp_path / "0.log", tmp_path / "dest", [])[0].lines == 12
 
 
 def test_a_file_a_folder_and_standard_input_are_read(root, tmp_path):

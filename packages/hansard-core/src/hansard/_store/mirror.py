@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import sys
 import threading
 from contextlib import nullcontext
@@ -11,6 +12,9 @@ from hansard._model import platform
 
 _logger = logging.getLogger("hansard")
 _PIPE_BYTES = 4096
+_PREFIX = b"hansard "
+_PLACE = re.compile(rb'.*?,"seq":\d+,')
+"""This matches the start of a line, which gives its session, writer and number."""
 _lock = threading.RLock()
 """This lock keeps lines apart when several sessions share a stream."""
 
@@ -29,12 +33,15 @@ class Mirror:
             raise TypeError(f"mirror must be a stream, not {type(stream).__name__}: pass sys.stdout or an open file")
         self._stream = stream
         self._takes_bytes = isinstance(stream, io.RawIOBase | io.BufferedIOBase)
+        standard = [each for text in (sys.stdout, sys.stderr) for each in (text, getattr(text, "buffer", None))]
+        self._is_standard = any(stream is each for each in standard)
         self._failing = False
 
     def send(self, line: bytes) -> None:
         try:
             with nullcontext() if sys.is_finalizing() else _lock:
-                self._write(line)
+                for row in _collector_rows(line) if self._is_standard else (line,):
+                    self._write(row)
             self._failing = False
         except Exception as error:
             if not self._failing:
@@ -56,6 +63,21 @@ class Mirror:
                 _flush(stream)
                 return
         _write_bytes(stream, line)
+
+
+def _collector_rows(line: bytes) -> list[bytes]:
+    """Return a line as rows that reach a platform's log store unchanged.
+
+    Cloud Logging parses a row that is JSON, and loses its bytes. Docker and CloudWatch cut a long row, even within a
+    character, and a pipe mixes it with other processes' rows.
+    """
+    if len(_PREFIX) + len(line) <= _PIPE_BYTES or not (place := _PLACE.match(line)):
+        return [_PREFIX + line]
+    form = b'%b%b"piece":%d,"of":%d,"text":"%b"}\n'
+    room = (_PIPE_BYTES - len(form % (_PREFIX, place[0], len(line), len(line), b""))) // 2  # escaping may double it
+    pieces = re.findall(rb".{1,%d}(?![\x80-\xbf])" % room, line)
+    escaped = (piece.replace(b"\\", b"\\\\").replace(b'"', b'\\"') for piece in pieces)
+    return [form % (_PREFIX, place[0], number, len(pieces), text) for number, text in enumerate(escaped, 1)]
 
 
 def _write_bytes(stream: Stream, line: bytes) -> None:

@@ -1,5 +1,6 @@
 """What a log collector gathered from `mirror=`, as a source of `sync`."""
 
+import gzip
 import os
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,10 +15,11 @@ from hansard._store.layout import SUFFIX
 from hansard._store.reader import MAX_LINE_BYTES
 from hansard._store.storage import FileState, SegmentFile
 from hansard._sync.copies import RECORD_TYPES, SEGMENT_NAME, Copy, Line, Report
-from hansard._sync.unwrapping import Found, Unwrapper
+from hansard._sync.unwrapping import Found, Piece, Unwrapper, joined
 
 _MAX_ROW_BYTES = 4 * MAX_LINE_BYTES
-_ENDINGS = {b"\x1f\x8b": ".gz", b"\xfd7zXZ": ".xz"}
+_GZIP = b"\x1f\x8b"
+_ENDINGS = {_GZIP: ".gz", b"\xfd7zXZ": ".xz"}
 _UNREADABLE = {
     b"BZh": "bzip2",
     b"\x28\xb5\x2f\xfd": "Zstandard",
@@ -72,6 +74,8 @@ class Collected:
         self._source, self._follow = source, follow
         self._files: dict[tuple[int, int], _File] = {}
         self._lines: dict[str, dict[str, set[Line]]] = {}
+        self._pieces: dict[tuple[str, str, int], set[Piece]] = {}
+        """The pieces of each long line, by its session, writer and number, until all have come."""
         self._problems: dict[str, None] = {}
         self._lock = threading.Lock()
         self._reader: threading.Thread | None = None
@@ -85,6 +89,7 @@ class Collected:
                 self._reader.start()
             self._reader.join(0 if self._follow else None)
             self.exhausted = not self._reader.is_alive()
+        self._join_pieces()
         with self._lock:
             for problem in self._problems:
                 report(problem)
@@ -104,10 +109,17 @@ class Collected:
                 if not segments:
                     del self._lines[copy.sid]
 
+    def _join_pieces(self) -> None:
+        with self._lock:
+            lines = {place: list(joined(pieces)) for place, pieces in self._pieces.items()}
+            self._pieces = {place: pieces for place, pieces in self._pieces.items() if not lines[place]}
+        for found in lines.values():
+            self._keep(found)
+
     def _read_stream(self, stream: BinaryIO) -> None:
         unwrapper = Unwrapper()
         try:
-            for row in iter(partial(stream.readline, _MAX_ROW_BYTES), b""):
+            for row in _rows(stream):
                 self._keep(unwrapper.feed(row))
         except Exception as error:  # or the thread would end as if the stream had
             with self._lock:
@@ -134,8 +146,8 @@ class Collected:
         if file.state and (state.size <= file.state.size or ending):
             file.offset, file.unwrapper = 0, Unwrapper()
         with SegmentFile(path, ending).at(file.offset) as opened:
-            for row in iter(partial(opened.readline, _MAX_ROW_BYTES), b""):
-                if self._follow and not row.endswith(b"\n") and len(row) < _MAX_ROW_BYTES:
+            for row in _rows_unpacked_again(opened) if ending and opened.peek(2).startswith(_GZIP) else _rows(opened):
+                if self._follow and not (ending or row.endswith(b"\n")) and len(row) < _MAX_ROW_BYTES:
                     self._keep(each for each in Unwrapper().feed(row) if each.line.data)  # the rest may yet come
                     break
                 file.offset += len(row)
@@ -144,13 +156,25 @@ class Collected:
         file.state = state
 
     def _keep(self, found: Iterable[Found]) -> None:
-        for sid, writer, line in found:
+        for sid, writer, line, piece in found:
             with self._lock:
                 if is_session_id(sid) and SEGMENT_NAME.fullmatch(writer + SUFFIX):
                     self._lines.setdefault(sid, {}).setdefault(writer + SUFFIX, set()).add(line)
+                    if piece:
+                        self._pieces.setdefault((sid, writer, line.seq), set()).add(piece)
                 elif len(self._problems) < 100:
                     names = f"session {brief(sid)!r} and writer {brief(writer)!r}"
                     self._problems[f"a line was left out, since {names} cannot name a file"] = None
+
+
+def _rows(file: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
+    return iter(partial(file.readline, _MAX_ROW_BYTES), b"")
+
+
+def _rows_unpacked_again(file: BinaryIO) -> Iterator[bytes]:
+    """The rows of a file that was compressed twice, as when Firehose compresses what CloudWatch gave it."""
+    with gzip.open(file) as inner:
+        yield from _rows(inner)
 
 
 def _ending_of(path: Path) -> str:

@@ -88,7 +88,7 @@ class Merge:
     def _choose(self, row: _Row, following: _Row) -> Line | None:
         """The one offered line that belongs at a place where nothing is stored."""
         if not row.offered:
-            self._report(_missing(row.seq, row.seq))
+            self._report(f"a collector cut or reformatted it, so {_missing(row.seq, row.seq)}")
             return None
         sound = [line for line in row.offered if self._may_follow(line)]
         if len(sound) < len(row.offered):

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 from hansard._store import chain
@@ -21,7 +22,10 @@ _PLACE = [
 _STRINGS = re.compile(_STRING)
 _CRI = re.compile(r"\d{4}-\d\d-\d\dT\S+ (stdout|stderr) ([PF])\S* (.*)", re.DOTALL)
 _DOCKER_FIELDS = {"log", "stream", "time", "attrs"}
+_DOCKER_PIECE_CHARS = 4096
+"""Docker cuts at 16 KiB, so a piece has at least this many characters. A shorter text has only lost its line end."""
 _MAX_WRAPPINGS = 4
+_MOST_JOININGS = 16
 _decoder = json.JSONDecoder()
 
 
@@ -31,6 +35,16 @@ class Found(NamedTuple):
     sid: str
     writer: str
     line: Line
+    piece: "Piece | None" = None
+    """Set if the row held only a piece of the line, which is then only known to exist."""
+
+
+class Piece(NamedTuple):
+    """One of the numbered pieces in which `mirror=` sends a long line to standard output."""
+
+    number: int
+    of: int
+    text: str
 
 
 class Unwrapper:
@@ -56,6 +70,17 @@ class Unwrapper:
             yield from _lines_in(self._pieces.popitem()[1].decode(errors="surrogateescape"))
 
 
+def joined(pieces: Iterable[Piece]) -> Iterator[Found]:
+    """The lines that the pieces of one line make. There are several only if pieces differ, and the chain then picks."""
+    texts: dict[int, dict[int, list[str]]] = {}
+    for piece in pieces:
+        texts.setdefault(piece.of, {}).setdefault(piece.number, []).append(piece.text)
+    for of, by_number in texts.items():
+        if len(by_number) == of:
+            for choice in islice(product(*(by_number[number] for number in sorted(by_number))), _MOST_JOININGS):
+                yield from islice(_bare_lines("".join(choice)), 1)
+
+
 def _payload(row: str) -> tuple[str, str, bool]:
     """The stream that a row belongs to, what the program wrote, and whether the stream's next row continues it."""
     if cri := _CRI.match(row):
@@ -68,7 +93,7 @@ def _payload(row: str) -> tuple[str, str, bool]:
         case {"log": str(text), "partial_message": "true"}:  # Docker's fluentd driver
             return str(record.get("partial_id")), text, record.get("partial_last") != "true"
         case {"log": str(text), "stream": str(stream)} if record.keys() <= _DOCKER_FIELDS:
-            return stream, text, not text.endswith("\n")
+            return stream, text, len(text) >= _DOCKER_PIECE_CHARS and not text.endswith("\n")
         case {"MESSAGE": str() | list() as message}:  # journald
             stream = str(record.get("CONTAINER_PARTIAL_ID") or record.get("_STREAM_ID"))
             more = record.get("CONTAINER_PARTIAL_MESSAGE") == "true" or record.get("_LINE_BREAK") == "line-max"
@@ -110,7 +135,12 @@ def _bare_lines(row: str) -> Iterator[Found]:
             record, end = {}, len(row)
         data = _encoded(row[start.start() : end]) + b"\n"
         whole = record.get("seq") == seq and chain.split_line(data)
-        yield Found(sid, writer, Line(seq, str(record.get("id")), str(record.get("type")), data if whole else b""))
+        line = Line(seq, str(record.get("id")), str(record.get("type")), data if whole else b"")
+        match record:
+            case {"piece": int(number), "of": int(of), "text": str(text)} if not whole and 0 < number <= of:
+                yield Found(sid, writer, line, Piece(number, of, text))
+            case _:
+                yield Found(sid, writer, line)
 
 
 def _unquoted(string: str) -> str:
