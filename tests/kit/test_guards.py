@@ -398,7 +398,8 @@ def test_a_guard_is_given_the_same_request_live_and_by_check(new_kit, monkeypatc
         kits += [new_kit(guards=[given.append])] if random.random() < 0.2 else []
         n, user = random.randrange(4710, 4740), random.choices(["priya", "sam", "jordan"], [8, 2, 1])[0]
         text = random.choices(["deploy {n}", "yes", "later, release {n}"], [6, 1, 2])[0].format(n=n)
-        run = asked(random.choice(kits[-2:]), (user, text), thread=random.choice("ab"))
+        conversation = random.choice(kits[-2:]).conversation(random.choice("ab"))
+        run = conversation.begin([conversation.hear(user, text)], history=random.random() > seed / 8)
         for _ in range(random.randrange(3)):
             call = run.call("deploy", {"build": n}, causes=[run.call("spawn", {"build": n})] if n % 5 == 0 else None)
             if random.random() < 0.2:

@@ -166,6 +166,8 @@ class SessionFacts:
         """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
         self.source_at: LookUp | None = None
         """Its tracer's look-up, with which a session that cites this one follows a value back here."""
+        self.weighs = True
+        """Whether it looks for earlier requests. Without that, only a verdict that can have none is right."""
         self._window, self._find_cited = window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
         self._originals: dict[str, str] = {}
@@ -213,9 +215,10 @@ class SessionFacts:
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
     def _follow_earlier_requests(self) -> None:
-        held, self._held = self._held, None
-        for event in held or ():
-            self._earlier_requests.add(event)
+        if self.weighs and (held := self._held) is not None:
+            self._held = None
+            for event in held:
+                self._earlier_requests.add(event)
 
     def _add_erasure(self, event: events.Erasure) -> None:
         for id, stored in () if event.altered else event.decisions.items():

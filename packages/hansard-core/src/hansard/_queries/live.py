@@ -19,7 +19,16 @@ from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Keys
 from hansard._store.layout import StoredSession
 from hansard._store.segment import Segment
-from hansard._store.threads import OF_EVERY_THREAD, Sorted, Thread, ThreadReader, cited_by, id_of, parent_of
+from hansard._store.threads import (
+    OF_EVERY_THREAD,
+    Sorted,
+    Thread,
+    ThreadEntry,
+    ThreadReader,
+    cited_by,
+    id_of,
+    parent_of,
+)
 
 MAX_HELD_EVENTS = 60_000
 """How many events the threads in memory may hold between them. The least recently used thread goes first."""
@@ -33,10 +42,11 @@ _MAX_PENDING = 64
 class _LiveThread:
     """A live thread holds an attributor that is given one thread's events, and forgets the oldest of them."""
 
-    def __init__(self, people: People, *, partial: bool = False) -> None:
+    def __init__(self, people: People, *, partial: bool) -> None:
         self.attributor, self.facts = Attributor(tuple, people=people), RequestFacts()
         self.partial = partial
-        """Whether it was given only the thread's recent part."""
+        """Whether it looks for no earlier request, and may have been given only the thread's recent part."""
+        self.attributor.facts.weighs = not partial
         self.pending: list[ev.Event] = []
         """The events that it has yet to take, so that a correction which follows at once costs nothing."""
         self.size = 0
@@ -75,7 +85,7 @@ class _LiveThread:
         return verdict if action.turn_id in self.facts.events else None
 
     def needs_older_events(self, verdict: Attribution, speakers: set[str]) -> bool:
-        """Return whether what came before the thread's recent part could change a whole verdict."""
+        """Return whether a partial thread's whole verdict could change with what came before its turn."""
         facts = self.attributor.facts
         step = facts.steps[verdict.event_id]
         first = min([step.turn.first, *(cause.index for cause in step.conclusion.causes)]) if step.conclusion else 0
@@ -175,17 +185,14 @@ class LiveRequests:
         self, thread: Thread, action_id: str, unlogged: Sequence[str], reader: ThreadReader
     ) -> LoggedRequest | None:
         """Return an action's request, if its thread's own events settle it."""
-        live = self._threads.get(thread) or self._read(thread, reader, reader.recent_start(thread))
+        entry = reader.entry(thread)
+        live = self._threads.get(thread) or self._read(entry, reader, partial=_starts_partial(entry, reader))
         self._threads.move_to_end(thread)
         self._take_pending(live, reader)
         verdict = live.whole_verdict(action_id)
-        if live.partial and (
-            verdict is None
-            or reader.recent_start(thread) == -inf
-            or live.needs_older_events(verdict, reader.entry(thread).speakers)
-        ):
+        if live.partial and (not verdict or reader.is_irregular or live.needs_older_events(verdict, entry.speakers)):
             self._drop(thread)
-            live = self._read(thread, reader, -inf)
+            live = self._read(entry, reader, partial=False)
             verdict = live.whole_verdict(action_id)
         if verdict is None or reader.unsure_until >= live.first_at:
             return None
@@ -196,7 +203,7 @@ class LiveRequests:
         for event, entry, is_first in batch:
             if entry is not None:
                 if is_first and entry.name not in self._threads:
-                    self._threads[entry.name] = _LiveThread(self._whole.people)
+                    self._threads[entry.name] = _LiveThread(self._whole.people, partial=_starts_partial(entry, reader))
                 is_shared = type(event) is ev.Message and event.thread is None
                 self._give(entry.name, _copy(event) if is_shared else event, reader)
             elif isinstance(event, ev.Correction):
@@ -230,9 +237,9 @@ class LiveRequests:
             if parent is None or parent in live.facts.events or parent in map(id_of, live.pending)
         ]
 
-    def _read(self, thread: Thread, reader: ThreadReader, since: float) -> _LiveThread:
-        live = self._threads[thread] = _LiveThread(self._whole.people, partial=since > -inf)
-        for events in ev.in_batches(reader.read(thread, since)):
+    def _read(self, entry: ThreadEntry, reader: ThreadReader, *, partial: bool) -> _LiveThread:
+        live = self._threads[entry.name] = _LiveThread(self._whole.people, partial=partial)
+        for events in ev.in_batches(reader.read(entry, entry.recent_start if partial else -inf)):
             live.take(events)
             live.last_at, live.last_writer = max(live.last_at, *(event.at for event in events)), events[-1].w
         self._held += live.size
@@ -246,6 +253,11 @@ class LiveRequests:
 
     def _drop(self, thread: Thread) -> None:
         self._held -= self._threads.pop(thread).size
+
+
+def _starts_partial(entry: ThreadEntry, reader: ThreadReader) -> bool:
+    """Return whether a thread is too long to read needlessly, or unlikely ever to need its earlier words."""
+    return not reader.is_irregular and (entry.recent_start > -inf or entry.stateless)
 
 
 def _copy(event: ev.Event) -> ev.Event:

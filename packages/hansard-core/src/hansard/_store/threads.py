@@ -56,6 +56,13 @@ class ThreadEntry:
     starts: tuple[float, float] = (-inf, -inf)
     """The time at which its recent part starts, and the one that takes its place after `RECENT_MESSAGES` more."""
     cites_unthreaded: bool = False
+    stateless: bool = False
+    """Whether the model of its latest turn saw nothing from before that turn."""
+
+    @property
+    def recent_start(self) -> float:
+        """The time from which its recent part can be read alone, or -inf if only all of it can."""
+        return -inf if self.cites_unthreaded else self.starts[0]
 
     def note_message(self, message: ev.Message) -> None:
         self.speakers.add(message.user_id)
@@ -117,6 +124,8 @@ class ThreadReader:
     def __init__(self, session: StoredSession, keys: Keys) -> None:
         self.unsure_until = -inf
         """The time of the latest damage, or correction that moved an event. Either may bear on any thread."""
+        self.is_irregular = False
+        """Whether anything was damaged, erased, moved, given to another user, or reviewed before it was requested."""
         self.corrections: dict[str, list[ev.Correction]] = {}
         self._folder = os.fspath(session.folder)
         self._listed = change_stamp(session.folder)
@@ -125,8 +134,6 @@ class ThreadReader:
         self._growing: dict[str, _Growing] = {}
         self._own: Segment | None = None
         self._latest = -inf
-        self._past_changed = False
-        """Whether anything was erased, given to another user, or reviewed before it was requested."""
         self._entries: dict[Thread, ThreadEntry] = {}
         self._of_any_thread: list[_Stretch] = []
         self._owners: dict[str, ThreadEntry] = {}
@@ -163,14 +170,10 @@ class ThreadReader:
             self._own, own.on_line = own, written.hold
         return self._sorted(grown[0] if len(grown) == 1 else _interleaved(grown))
 
-    def recent_start(self, thread: Thread) -> float:
-        """Return the time from which a thread's recent part can be read alone, or -inf if only all of it can."""
-        entry = self.entry(thread)
-        return -inf if self._past_changed or entry.cites_unthreaded or self.unsure_until > -inf else entry.starts[0]
-
-    def read(self, thread: Thread, since: float) -> Iterator[ev.Event]:
+    def read(self, entry: ThreadEntry, since: float) -> Iterator[ev.Event]:
         """Yield a thread's corrected events from a time on, with what it cites of no thread and what bears on all."""
-        stretches = [each for each in (*self.entry(thread).stretches, *self._of_any_thread) if each.latest >= since]
+        thread = entry.name
+        stretches = [each for each in (*entry.stretches, *self._of_any_thread) if each.latest >= since]
         own: set[str | None] = set()
         unthreaded: OrderedDict[str, ev.Message] = OrderedDict()
         early: dict[str, list[ev.Review]] = {}
@@ -239,11 +242,11 @@ class ThreadReader:
                 if entry.name is None:
                     remember(self._unthreaded, event.id, (event, stretch), MAX_UNTHREADED)
             elif kind is ev.TurnStart:
-                self._owners[fields["turn_id"]] = entry
+                self._owners[fields["turn_id"]], entry.stateless = entry, fields.get("history") is False
             elif kind is ev.AgentAction:
                 self._owners[event.id] = entry
                 if event.id in self._unplaced_reviews:  # another writer's clock put them first
-                    self._past_changed = True
+                    self.is_irregular = True
                     found += [(review, entry, False) for review in self._unplaced_reviews.pop(event.id)]
         return found
 
@@ -259,10 +262,10 @@ class ThreadReader:
         if isinstance(event, ev.Correction):
             self.corrections.setdefault(event.target_id, []).append(event)
             self.unsure_until = max(self.unsure_until, event.at if event.field in _MOVES_AN_EVENT else -inf)
-            self._past_changed |= event.field == "user_id"
+            self.is_irregular |= event.field in (*_MOVES_AN_EVENT, "user_id")
             yield event, None, False
         elif parent_of(event) or isinstance(event, OF_EVERY_THREAD):
-            self._past_changed |= isinstance(event, ev.Erasure)
+            self.is_irregular |= isinstance(event, ev.Erasure)
             if isinstance(event, ev.Review):
                 self._unplaced_reviews.setdefault(event.action_id, []).append(event)
             if stretch not in self._of_any_thread[-4:]:
@@ -272,6 +275,7 @@ class ThreadReader:
     def _note_damage(self) -> None:
         for damage in self._damage:
             if damage.is_problem:  # with no writer, nothing says when it was written
+                self.is_irregular = True
                 self.unsure_until = max(self.unsure_until, self._latest if damage.writer else inf)
         self._damage.clear()
 

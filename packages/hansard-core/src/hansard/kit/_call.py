@@ -18,7 +18,7 @@ from hansard._recorder.session import Decision
 from hansard._recorder.turn import Action, Turn
 from hansard._store.segment import Fields
 from hansard.kit._causes import Voice
-from hansard.kit._guards import LoggedCall, args_digest, as_current
+from hansard.kit._guards import LoggedCall, as_current
 from hansard.kit._state import KitState
 from hansard.kit._thread import ThreadState
 from hansard.kit._values import as_logged, is_coercion, is_large, under_asyncio
@@ -311,9 +311,8 @@ class Call(Step):
             return {"unguarded": True} if ran and status != "denied" else {}
         if (shown := result.get("args")) is None or not self.differs(shown):
             shown = self.edit[1] if self.edit else self.args
-        if shown is self._guarded_args or not self.run.kit._guards.cover(self.name):
-            return {}
-        if args_digest(shown) == args_digest(self._guarded_args):  # which spares redacting them
+        same_values = all(shown.get(name, ...) is value for name, value in self._guarded_args.items())
+        if (same_values and len(shown) == len(self._guarded_args)) or not self.run.kit._guards.cover(self.name):
             return {}
         both = as_logged(self.run.conversation.session, "args", [dict(shown), dict(self._guarded_args)])
         return {} if len(set(map(canonical, both))) == 1 else {"guarded_args": self._guarded_args}

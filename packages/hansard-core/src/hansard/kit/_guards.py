@@ -89,7 +89,7 @@ class Guards:
     def note_args(self, tool: str, action_id: str, args: Mapping[str, Any]) -> None:
         """Remember the arguments that were requested or edited in, which are what a reviewer would approve."""
         if self.cover(tool):
-            self._digests.put(action_id, args_digest(args))
+            self._digests.put(action_id, _digest(args))
 
     def request(self, call: LoggedCall) -> Request:
         """Return a call's request, with its real arguments."""
@@ -105,7 +105,7 @@ class Guards:
         """Return who approved the arguments that are about to run, with the very secrets that they hold."""
         shown = call.args if call.before_schema is None else call.before_schema
         redacted = as_logged(call.session, "args", dict(shown))
-        same_secrets = _with_secrets(shown) == redacted or self._digests.get(call.action_id) == args_digest(shown)
+        same_secrets = _with_secrets(shown) == redacted or self._digests.get(call.action_id) == _digest(shown)
         return logged.approvers_of(redacted) if same_secrets else ()
 
     async def refusal(self, tool: str, call: LoggedCall | None, *, block: bool) -> Refused | None:
@@ -163,7 +163,7 @@ def _with_secrets(args: Mapping[str, Any]) -> object:
     return json.loads(payload.encode({"args": dict(args)}, None, serialize))["args"]
 
 
-def args_digest(args: Mapping[str, Any]) -> bytes:
+def _digest(args: Mapping[str, Any]) -> bytes:
     """Return a digest of some arguments with their secrets."""
     try:
         text = canonical(args)
