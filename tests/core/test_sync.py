@@ -8,8 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -367,3 +369,62 @@ def test_a_segment_that_is_larger_than_a_batch_arrives_whole(root, dest):
     assert sess.path.stat().st_size > 9 * 2**20
     assert hansard.sync(root, dest.url) == hansard.Synced(lines=202)
     assert segments(dest.pulled()) == segments(root)
+
+
+def test_a_copy_is_not_pruned_while_its_writer_may_go_on(root, dest):
+    copy = root.with_name("copy")
+
+    def pruned(**options):
+        assert hansard.sync(root, dest.url).ok
+        assert hansard.sync(dest.url, copy).ok
+        time.sleep(0.01)
+        return hansard.prune(copy, timedelta(microseconds=1), **options)
+
+    with hansard.session(root, agent="ops-bot") as sess:
+        sess.note("early")
+        assert "--unended" in pruned(delete=True).kept[0].obstacle
+        assert len(pruned(unended=True).to_delete) == 1
+    assert len(pruned().to_delete) == 1
+    assert hansard.verify(copy).intact
+    assert os.listdir(copy / sess.dir.name) == [sess.path.name]
+
+
+def test_the_copy_of_a_writer_that_was_killed_is_pruned_on_request_and_stays_away(root, tmp_path):
+    sess = record(root)
+    sess.path.write_bytes(b"".join(sess.path.read_bytes().splitlines(keepends=True)[:-1]))
+    hansard.sync(root, tmp_path / "dest")
+    time.sleep(1)
+    assert cli("prune", tmp_path / "dest", "--older-than", "1s", "--yes", "--unended").returncode == 0
+    assert hansard.sync(root, tmp_path / "dest") == hansard.Synced(pruned=1)
+    assert os.listdir(tmp_path / "dest") == [".pruned"]
+
+
+@pytest.mark.parametrize("key", [None, "a key"])
+def test_a_session_that_is_resumed_after_its_copy_was_pruned_is_only_a_caveat(root, tmp_path, key):
+    dest, session = tmp_path / "dest", partial(hansard.session, root, agent="ops-bot", session_id="s1", key=key)
+    with session() as sess:
+        ask = sess.message(user_id="priya", text=SECRET)
+    hansard.sync(root, dest)
+    seal = hansard.seal(dest, key=key)
+    time.sleep(0.01)
+    hansard.prune(dest, timedelta(microseconds=1), delete=True, key=key)
+    with session() as sess, sess.turn([ask]) as turn:
+        turn.action(name="restart", args={}).result(status="ok")
+    assert hansard.sync(root, dest).ok
+    assert SECRET.encode() not in everything(dest)
+    for path in (dest, dest / "s1"):
+        result = hansard.verify(path, seal=seal, key=key)
+        assert (result.status, [each.kind for each in result.caveats]) == ("unproven", ["pruned", "pruned"])
+    [record_of_pruning] = (dest / ".pruned").iterdir()
+    record_of_pruning.write_bytes(record_of_pruning.read_bytes().replace(b'"by":"', b'"by":"x'))
+    assert {each.kind for each in hansard.verify(dest, seal=seal, key=key).problems} == {"reference", "seal"}
+
+
+def test_a_record_of_pruning_excuses_nothing_in_an_archive_that_still_has_the_session(root, tmp_path):
+    record(root)
+    hansard.sync(root, tmp_path / "dest")
+    prune(root)
+    with hansard.session(root, agent="ops-bot", session_id="s1") as sess, sess.turn(["m_0123456789abcdef01"]):
+        pass
+    hansard.sync(root, tmp_path / "dest")
+    assert [each.kind for each in hansard.verify(tmp_path / "dest").problems] == ["reference"]

@@ -15,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("path", metavar="ROOT", help="the folder that holds the sessions")
     parser.add_argument("--older-than", required=True, metavar="AGE", help="of the last event: 90m, 24h, 30d, 2w or 7y")
     parser.add_argument("--yes", action="store_true", help="delete; without it the sessions are only listed")
+    parser.add_argument("--unended", action="store_true", help="also copies that sync made before their writers ended")
     add_key_option(parser)
     add_people_option(parser)
     add_scan_options(parser)
@@ -23,7 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     with scanning(options) as where:
-        result = prune(options.path, options.older_than, delete=options.yes, key=key_of(options), **where)
+        result = prune(
+            options.path, options.older_than, delete=options.yes, unended=options.unended, key=key_of(options), **where
+        )
     if options.json:
         print_json(_as_json(result, options))
     else:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +22,9 @@ from hansard._model.version import __version__
 from hansard._store import chain
 from hansard._store.chain_check import ChainCheck
 from hansard._store.layout import segments
+from hansard._store.log import Log
 from hansard._store.reader import SegmentReader
+from hansard._store.storage import FileState, plain_name
 from hansard._store.writer import Writer
 
 FOLDER = ".pruned"
@@ -98,6 +101,13 @@ class PruneLog:
             findings.problem("seal", folder, 0, text)
         return findings.added_to(Verification(folder, sealed.sid, sealed_lines=0))
 
+    def took_a_part(self, log: Log) -> bool:
+        """Whether a session was pruned and has been continued since, so that it may cite events that are gone."""
+        return any(
+            lacks_all(log, removal.held) and self._verify(removal.record).ok
+            for removal in self._by_sid.get(log.session.sid, ())
+        )
+
     def _verify(self, path: Path) -> Verification:
         if path not in self._records:
             findings = Findings()
@@ -108,6 +118,22 @@ class PruneLog:
                 findings.problem("chain", path, 1, "it has no chain")
             self._records[path] = findings.added_to(Verification(path, chain=check.chain.kind))
         return self._records[path]
+
+
+def prune_log(root: Path, keys: chain.Keys) -> PruneLog:
+    """Return a root's record of pruning. It is read again only if it has changed, since each session may ask."""
+    paths = segments(root / FOLDER) if (root / FOLDER).is_dir() else ()
+    return _prune_log(root, keys, tuple((path, FileState.of(path)) for path in paths))
+
+
+@lru_cache(maxsize=1)
+def _prune_log(root: Path, keys: chain.Keys, files: tuple[tuple[Path, FileState], ...]) -> PruneLog:
+    return PruneLog(root, keys)
+
+
+def lacks_all(log: Log, held: SessionDigest) -> bool:
+    """Whether a session now has none of the segments that it once held."""
+    return bool(held.segments) and held.segments.keys().isdisjoint(plain_name(path.name) for path in log.files)
 
 
 def _covers(pruned: SessionDigest, sealed: SessionDigest) -> bool:

@@ -36,13 +36,15 @@ _NOTED = {events.AgentAction, events.AgentActionResult, events.TurnStart, Correc
 class ReferenceCheck:
     """Checks ids and what cites them. Give it each segment's events with `observe`, then call `finish`."""
 
-    def __init__(self, corrections: Iterable[Correction], findings: Findings) -> None:
+    def __init__(
+        self, corrections: Iterable[Correction], findings: Findings, partly_pruned: Callable[[], bool]
+    ) -> None:
         self.resolved = self.unresolved = 0
         self.unfinished: dict[str, Path] = {}
         """The segment of each action that has no result."""
         self.erasures: list[tuple[Path, int, events.Erasure]] = []
         """Each record of an erasure, with its segment and line."""
-        self._findings = findings
+        self._findings, self._partly_pruned = findings, partly_pruned
         self._kinds: dict[str, type[Event]] = {}
         self._finished_early: set[str] = set()
         # For each field and id not yet seen: where it was first cited, and how many times.
@@ -125,7 +127,11 @@ class ReferenceCheck:
         self.unresolved += hints
         fault = "is not in the log" if kind is None else f"is the wrong type of event ({kind.__name__})"
         others = f" (cited {times:,} times)" if times > 1 else ""
-        self._findings.problem("reference", path, number, f"{field} cites {brief(target)}, which {fault}{others}")
+        text = f"{field} cites {brief(target)}, which {fault}{others}"
+        if kind is None and split_reference(target)[0] is None and self._partly_pruned():
+            self._findings.caveat("pruned", path, number, f"{text}: an earlier part of this session was pruned")
+        else:
+            self._findings.problem("reference", path, number, text)
 
     def _settle_cited(self, session: str, citations: list[tuple[str, str, str]], causes: Container[str] | None) -> None:
         if causes is not None:

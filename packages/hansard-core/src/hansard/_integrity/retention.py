@@ -12,7 +12,7 @@ from hansard._model.damage import Damage, ignore
 from hansard._model.errors import CorruptLogError
 from hansard._model.events import RECORDS, Event, WriterEnd, WriterStart
 from hansard._store.chain import Keys
-from hansard._store.layout import SUMMARY, StoredSession
+from hansard._store.layout import SUMMARY, StoredSession, unended_marker
 from hansard._store.log import Log, first_event, last_event
 from hansard._store.reader import SegmentReader
 from hansard._store.segment import has_live_writer
@@ -32,9 +32,10 @@ class PruneCheck:
     """One for each of its folders."""
 
 
-def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys) -> PruneCheck:
+def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys, *, unended: bool) -> PruneCheck:
     """Whether a session's last event was before `cutoff`, and nothing in it speaks against removing it.
 
+    With `unended`, the writer of a copy that has no `writer.end` is taken to be gone.
     Raises if the session's age cannot be trusted, or if it needs another key.
     """
     listings = tuple(map(_list, session.folders))
@@ -50,8 +51,10 @@ def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys) -> Prun
         return PruneCheck(last.at, held)
     if any(_is_open(path, end) for path, end in ends.items()):
         return PruneCheck(last.at, "a writer still has it open")
+    if not unended and any(unended_marker(path).exists() for path in paths if not isinstance(ends[path], WriterEnd)):
+        return PruneCheck(last.at, "sync copied it before its writer ended: give --unended if that writer is gone")
     listed = {folder / name for folder, names in zip(session.folders, listings, strict=True) for name in names}
-    listed = {path for path in listed if not path.name.startswith(SUMMARY)}
+    listed = {path for path in listed if not path.name.startswith(SUMMARY)} - set(map(unended_marker, paths))
     if others := sorted(listed - {path for path in paths if _belongs(path, session.sid)}):
         return PruneCheck(last.at, f"it holds {others[0].name}, which is not one of its segments")
     latest = max(map(_latest, recorded))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hansard._integrity.digests import segment_digest
 from hansard._integrity.findings import Findings, Verification
+from hansard._integrity.pruned import prune_log
 from hansard._integrity.references import Citable, ReferenceCheck
 from hansard._integrity.segments import SegmentCheck
 from hansard._model.damage import Damage, ignore
@@ -19,13 +20,15 @@ from hansard._store.storage import plain_name
 _NAMED_IDS = 5
 
 
-def check_session(log: Log, citable: Citable) -> Verification:
+def check_session(log: Log, citable: Citable, root: Path) -> Verification:
     """Check a session's chains, sequences, envelopes, references and corrections.
 
     If the log was given keys, every segment must be chained with one of them. Nothing in the log makes this raise.
+    `root` has the record of pruning.
     """
     session, findings = log.session, Findings()
-    references = ReferenceCheck(log.corrections(), findings)
+    partly_pruned = cache(lambda: prune_log(root, log.keys).took_a_part(log))
+    references = ReferenceCheck(log.corrections(), findings, partly_pruned)
     paths = _originals(log, findings)
     segments = [SegmentCheck(path, log.files[path].size, log.chain_check(), session.sid, findings) for path in paths]
     for segment in segments:

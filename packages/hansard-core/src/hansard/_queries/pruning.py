@@ -68,6 +68,7 @@ def prune(
     older_than: str | timedelta,
     *,
     delete: bool = False,
+    unended: bool = False,
     key: Key = None,
     executor: Executor | None = None,
     progress: Progress = None,
@@ -76,12 +77,13 @@ def prune(
 
     A session stays if it is on hold, open or damaged, if it holds any other file, or if one that stays cites it. A
     keyed one needs its key. Each is entered in `root/.pruned` before it is deleted. No symbolic link is followed.
+    A copy that `sync` made before its writer ended counts as open, unless `unended` says that such writers are gone.
     """
     age = parse_age(older_than) if isinstance(older_than, str) else older_than
     if age <= timedelta(0):
         raise UsageError("the age must be more than 0, which would take every session: give one such as 30d")
     folder, secret, now = Path(root).expanduser(), find_keys(key), datetime.now(UTC)
-    work = partial(_examine, cutoff=now.timestamp() - age.total_seconds())
+    work = partial(_examine, cutoff=now.timestamp() - age.total_seconds(), unended=unended)
     outcomes = scan(folder, work, key=secret, executor=executor, progress=progress) if _has_sessions(folder) else ()
     result = Pruning(now, age, [], [], [], [])
     due = _sort_out(folder, outcomes, result)
@@ -104,11 +106,11 @@ def _has_sessions(root: Path) -> bool:
     return True
 
 
-def _examine(view: View, cutoff: float) -> _Examined:
+def _examine(view: View, cutoff: float, *, unended: bool) -> _Examined:
     log = view._log
     cites = {sid for data in log.blocks() for sid in cited_session_ids(data)}
     try:
-        return _Examined(log.session, cites, check_for_pruning(log.session, cutoff, log.keys))
+        return _Examined(log.session, cites, check_for_pruning(log.session, cutoff, log.keys, unended=unended))
     except (HansardError, OSError) as error:
         return _Examined(log.session, cites, str(error))
 

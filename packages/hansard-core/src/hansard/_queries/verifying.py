@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hansard._integrity.digests import SessionDigest
 from hansard._integrity.findings import Finding, Findings, Verification
-from hansard._integrity.pruned import PruneLog, removals
+from hansard._integrity.pruned import PruneLog, lacks_all, prune_log, removals
 from hansard._integrity.seal_files import SealFile, check_links, check_signatures, read_seal
 from hansard._integrity.seals import Seal, compare
 from hansard._integrity.session import check_session
@@ -68,7 +68,7 @@ def _verify(
         return gone
     if not (sealed and folder.is_dir()) or has_log(folder):  # with a seal, a root that was emptied is a finding
         if is_session(folder):
-            result, session = _check(load(folder, key=keys))
+            result, session = _check(load(folder, key=keys), root_of(folder))
             return sealed.one(result, session) if sealed else result
         checked = _scan(folder, keys, executor, progress)
     total = Verification(folder, pruned_sessions=sum(1 for _ in removals(folder)))
@@ -80,8 +80,8 @@ def _verify(
     return total
 
 
-def _check(view: View) -> tuple[Verification, StoredSession]:
-    return check_session(view._log, partial(_causes_in, view)), view._log.session
+def _check(view: View, root: Path) -> tuple[Verification, StoredSession]:
+    return check_session(view._log, partial(_causes_in, view), root), view._log.session
 
 
 def _causes_in(citing: View, sid: str, ids: list[str]) -> set[str] | None:
@@ -98,7 +98,7 @@ def _causes_in(citing: View, sid: str, ids: list[str]) -> set[str] | None:
 
 
 def _scan(root: Path, key: Keys, executor: Executor | None, progress: Progress) -> Iterator[_Checked]:
-    for outcome in scan(root, _check, key=key, executor=executor, progress=progress):
+    for outcome in scan(root, partial(_check, root=root.absolute()), key=key, executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
             problem = Finding("unreadable", outcome.folder, 0, outcome.reason)
             yield Verification(outcome.folder, sessions=1).noting([problem]), None
@@ -134,7 +134,7 @@ class _SealCheck:
         sid = self._sealed_id(session)
         if sid is None and len(self._by_sid) > 1:
             raise UsageError(f"the seal does not list {result.path}: verify the root that it was made from")
-        return self._compared(result, session, sid or next(iter(self._by_sid)))
+        return self._compared(result, session, sid or next(iter(self._by_sid)), root_of(session.folder))
 
     def gone(self, folder: Path) -> Verification | None:
         """The result for a folder with no log in it, if it is a session that a seal lists."""
@@ -148,7 +148,7 @@ class _SealCheck:
         for result, session in checked:
             sid = self._sealed_id(session) if session else self._sid_of.get(folder_name(result.path))
             missing.pop(sid or "", None)
-            yield self._compared(result, session, sid) if session and sid else result
+            yield self._compared(result, session, sid, root) if session and sid else result
         if missing:
             pruned, names = PruneLog(root, self._keys), {sid: name for name, sid in self._sid_of.items()}
             yield from (pruned.explain(names.get(sid, sid), digests[-1]) for sid, digests in missing.items())
@@ -156,11 +156,16 @@ class _SealCheck:
     def _sealed_id(self, session: StoredSession) -> str | None:
         return session.sid if session.sid in self._by_sid else self._sid_of.get(folder_name(session.folder))
 
-    def _compared(self, result: Verification, session: StoredSession, sid: str) -> Verification:
+    def _compared(self, result: Verification, session: StoredSession, sid: str, root: Path) -> Verification:
         try:
             log = Log(session, self._keys)
             for digest in self._by_sid[sid]:
-                result = compare(result, digest, log, signed=self._signed)
+                # A thread may be resumed after its session was pruned.
+                if lacks_all(log, digest) and (pruned := prune_log(root, self._keys).explain("", digest)).ok:
+                    caveats = [each._replace(path=result.path) for each in pruned.caveats]
+                    result = replace(result, sealed_lines=0).noting(caveats=caveats)
+                else:
+                    result = compare(result, digest, log, signed=self._signed)
         except (HansardError, OSError) as error:
             return result.noting([Finding("seal", result.path, 0, f"cannot be compared with the seal: {error}")])
         return result

@@ -18,6 +18,8 @@ SUMMARY = ".threads"
 """The name of the kit's summary of a folder's segments, which is no part of the log."""
 PLACES = ".sync"
 """The name of the folder in which `sync` notes where a root keeps its sessions. It is no part of the log either."""
+UNENDED = ".unended"
+"""The ending of the empty, hidden file by which `sync` marks a segment that it copied before its writer ended it."""
 MAX_DEPTH = 64
 _PREFIX = "w_"
 _HEAD_BYTES = 4096
@@ -181,6 +183,11 @@ def claimed(path: Path, name: str) -> str | None:
         if b'"v"' in head and b'"seq"' in head and (found := _ENVELOPE_FIELD[name].search(head)):
             return str(json.loads(found[1]))
     return None
+
+
+def unended_marker(segment: Path) -> Path:
+    """The file that marks a segment as a copy whose writer may still be adding to the original."""
+    return segment.with_name(f".{plain_name(segment.name)}{UNENDED}")
 
 
 def folder_name(folder: PathLike) -> str:

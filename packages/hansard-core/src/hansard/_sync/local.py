@@ -12,9 +12,10 @@ from pathlib import Path
 from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._model import platform
 from hansard._model.damage import Damage, ignore
+from hansard._model.events import WriterEnd
 from hansard._model.phrases import brief
 from hansard._store.chain_check import WasErased
-from hansard._store.layout import StoredSession
+from hansard._store.layout import StoredSession, unended_marker
 from hansard._store.reader import SegmentReader
 from hansard._store.rewriting import erase_from, files_with_lines, remove_unfinished, replace_lines, survey
 from hansard._store.segment import has_live_writer, make_folders, open_private
@@ -197,11 +198,16 @@ class LocalRoot:
             if old and has_live_writer(path):
                 raise OSError(f"a writer has {path} open")
             end = old._end() if old else _End(0, 0, 0)
+            is_ended = lines[-1].type == WriterEnd.type
+            if not (is_ended or (end and end.seq > lines[-1].seq)):  # `prune` cannot see the original's writer
+                os.close(open_private(str(self._inside(unended_marker(path))), os.O_WRONLY | os.O_CREAT))
             if end and end.seq < lines[0].seq:
                 self._append(path, end.offset, lines)
             else:
                 self._ends.pop(path, None)
                 replace_lines(path, _with_lines(path, lines))
+            if is_ended and old:
+                unended_marker(path).unlink(missing_ok=True)
             if stamp:
                 os.utime(path, ns=(stamp[1], stamp[1]))
             for changed in () if old else (path.parent, *(new.parent for new in made)):
