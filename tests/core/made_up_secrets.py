@@ -7,6 +7,7 @@ import uuid
 
 ALNUM = string.ascii_letters + string.digits
 URLSAFE = ALNUM + "_-"
+CRYPT = ALNUM + "./"
 HEX = "0123456789abcdef"
 
 
@@ -64,6 +65,36 @@ def shaped(seed=0):
         ("sendgrid_key", "SG.", f"{body(22, URLSAFE)}.{body(43, URLSAFE)}"),
         ("api_key", "gsk_", body(52)),
         ("api_key", "fw_", body(24)),
+        ("api_key", "lsv2_pt_", f"{body(32, HEX)}_{body(10, HEX)}"),
+        ("api_key", "glsa_", f"{body(32)}_{body(8, HEX)}"),
+        ("api_key", "dckr_oat_", body(32)),
+        *(("api_key", f"hv{letter}.", body(24)) for letter in "sbr"),
+        *(("api_key", f"shp{kind}_", body(32, HEX)) for kind in ("at", "ca", "pa", "ss")),
+        *(("api_key", f"dp.{kind}.", body(43)) for kind in ("pt", "st.dev", "said")),
+        ("api_key", "tskey-auth-", f"{body(12)}CNTRL-{body(32)}"),
+        ("api_key", "sntryu_", body(64, HEX)),
+        ("api_key", "sntrys_", f"eyJ{body(120, ALNUM + '+/')}==_{body(43, ALNUM + '+/')}"),
+        ("api_key", "ops_eyJ", body(250, ALNUM + "+/")),
+        ("google_api_key", "AQ.Ab8", body(47, URLSAFE)),
+        ("google_oauth_token", "ya29.c.", body(180, URLSAFE)),
+        ("huggingface_token", "hf_oauth_", body(40)),
+        ("aws_access_key_id", "ABIA", body(16, string.ascii_uppercase + "234567")),
+        ("aws_bedrock_key", "bedrock-api-key-", body(200, ALNUM + "+/")),
+        ("slack_token", "xoxe-1-", body(146)),
+        ("slack_webhook", "https://hooks.slack.com/triggers/", f"T0AB12CD3/{body(13, digits)}/{body(32, HEX)}"),
+        ("gitlab_token", "GR1348941", body(20, URLSAFE)),
+        ("gitlab_token", "acme-glagent-", f"{body(50, URLSAFE)}.01.{body(9)}"),
+        ("cookie", "_gitlab_session=", body(32, HEX)),
+        ("private_key", base64.b64encode(pem("EC PRIVATE KEY")[0].encode()[:30]).decode(), body(200, ALNUM + "+/")),
+        ("password_hash", f"root:$6$rounds=5000${body(16, CRYPT)}$", body(86, CRYPT), ":19700:0:99999:7:::"),
+        ("password_hash", f"sam:!$y$j9T${body(22, CRYPT)}$", body(43, CRYPT), ":19700::::::"),
+        ("password_hash", "old:", body(13, CRYPT), ":12700:0:99999:7:::"),
+        ("password_hash", "sam:$2y$05$", body(53, CRYPT)),
+        ("password_hash", f"sam:$apr1${body(8, CRYPT)}$", body(22, CRYPT)),
+        ("password_hash", f"users=sam:$$apr1$${body(8, CRYPT)}$$", body(22, CRYPT)),
+        ("password_hash", "sam:{SHA}", body(27, ALNUM + "+/"), "="),
+        ("password_hash", f"$argon2id$v=19$m=65536,t=3,p=4${body(22)}$", body(43, ALNUM + "+/")),
+        ("password_hash", "$P$B", body(30, CRYPT)),
         ("gitlab_token", "glsoat-", body(20, URLSAFE)),
         ("gitlab_token", "glffct-", body(20, URLSAFE)),
         ("private_key", "AGE-SECRET-KEY-1", body(58).upper()),

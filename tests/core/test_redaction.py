@@ -218,6 +218,25 @@ the password for prod is §.
 Password (again): §
 auth: §
 pass=§
+psk="§"
+userPassword:: §
+the password was §
+password changed to §
+I reset the password of ceo@corp.example to §
+The generated password for the elastic built-in superuser is : §
+<password><![CDATA[§]]></password>
+<entry key="db.password">§</entry>
+<property><name>fs.s3a.secret.key</name><value>§</value></property>
+<tr><td>password</td><td>§</td></tr>
+oc login https://api.example -u admin -p §
+mosquitto_pub -u sam -h broker -P § -t a
+mariadb -u root -p§ shop
+unzip -P § out.zip
+ssh-keygen -t ed25519 -N § -f id
+echo § | passwd --stdin sam
+docker login -u sam --password-stdin <<< "§"
+vault operator unseal §
+client.set_secret("stripe", "§")
 """.strip().splitlines()
 NAMED += [
     "env:\n  - name: DB_PASSWORD\n    value: §\n  - name: PORT",
@@ -273,6 +292,15 @@ def test_only_the_value_after_a_sensitive_name_is_removed(template):
         ("     3\t  password: § # old", "k9Lm>word"),
         (r'{"file": "db:\n  password: §\n  user: app"}', "k9Lm;word"),
         ("- name: DB_PASSWORD\n  value: §\n", "k9Lm;word"),
+        ("PASSWORD=§", "k9;horse"),
+        ("HOME=/root\nDB_PASSWORD=§\nLANG=C", "Summer-2024;horse"),
+        (".env:2:A=1\r\n.env:3:DB_PASSWORD=§\r\n", "Summer-2024&horse"),
+        (r'{"stdout": "DB_PASSWORD=§\nLANG=C\n"}', "Summer-2024|horse"),
+        ('"Env": ["TZ=UTC", "DB_PASSWORD=§"]', "Summer-2024;horse"),
+        ("my password is §", "a;b"),
+        ("my password is §, and it fails", "Summer24;horse"),
+        ("reset the password for ceo2 to §", "hunter22"),
+        ("Use the following password to log in:\n\n§\n", "Zq8xW3vR7kP2mB5n"),
         ("Uid=sa;Pwd=§;Encrypt=true", "k$9!;a_=Zq8"),
         ("password=§&user=sam&next=/a", "k9Lm2x"),
         ("my password is §", "XkPqRtWzAbCd"),
@@ -495,6 +523,15 @@ sessionId=123e4567-e89b-12d3-a456-426614174000 sessionid=$SESSION_ID_FROM_LOGIN
 dsn := fmt.Sprintf("%s:%s@tcp(%s)/db", user, password, host)
 echo "$REGISTRY_PASSWORD" | docker login -u sam --password-stdin
 the bug was identified by sam and identified by OPS-4821
+send the password for prod to sam84
+the password is wrong;retry
+sudo -u app mkdir -p Build2024x
+docker run -u 1000 -p 127.0.0.1:8080:80 app
+mysql -u root -p shop2024
+ssh-keygen -t ed25519 -N "" -f id
+echo $1$HOME/aB3dEf9hXk2LmN8pQrStUv
+daemon:*:19700:0:99999:7:::
+<label for="password">Password</label><td>password</td><td>varchar(255)</td>
 client.get_secret("prod2db") and what is the token?
 """.strip().splitlines()
 ORDINARY += [
@@ -708,6 +745,10 @@ def test_unclosed_private_key_headers_are_kept_as_text():
         "password for ",
         "a:b@tcp(",
         "sessionid=",
+        "$6$a",
+        "\tCOPY a (password) FROM stdin;\n",
+        "PASSWORD=k9;a\n",
+        "password is a;",
     ],
 )
 def test_a_long_run_of_near_misses_hides_nothing_after_it(unit):

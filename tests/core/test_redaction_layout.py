@@ -25,6 +25,8 @@ RECORDS = [
     {"lease_duration": 0, "data": {"data": {"stripe": "§"}, "metadata": {"version": 3}}},
     {"key": "DEPLOY", "value": "§", "protected": False, "masked": True},
     {"variables": {"deploy": {"isSecret": True, "value": "§"}}},
+    {"attributes": {"bcrypt_hash": "x", "length": 16, "result": "§"}},
+    {"kty": "EC", "crv": "P-256", "d": "§"},
     {"name": "DB_PASSWORD", "scope": "prod", "value": "§"},
     {"Name": "prod/db", "SecretString": "§", "ARN": "arn:aws:secretsmanager:eu-west-1:12:secret:prod/db-AbC1dE"},
 ]
@@ -103,6 +105,16 @@ output "dsn" {
   sensitive = true
 }
 
+resource "kubernetes_secret" "db" {
+  data = {
+    url = "§"
+  }
+}
+resource "azurerm_key_vault_secret" "a" {
+  name  = "stripe2"
+  value = "§"
+}
+
 ssm.put_parameter(Name="/prod/a", Value="§", Type="SecureString")
 
 Key         Value
@@ -157,6 +169,9 @@ user,password,role
 sam1984,§,admin
 lee,"§",viewer
 
+user;password;role
+sam1984;§;admin
+
 password,user
 §,sam
 
@@ -192,6 +207,8 @@ COMMANDS = """
 kubectl create secret generic stripe --from-literal=key=§ --from-literal=other='§' -n prod
 kubectl -n prod create secret generic a --from-literal key=§ --dry-run=client -o yaml | kubectl apply -f -
 kubectl create secret generic a --from-literal="key=§"; kubectl create configmap b --from-literal=mode=fast2go
+kubectl patch secret db -p '{"metadata":{"labels":{"a":"b2"}},"data":{"url":"§","user":"§"}}'
+kubectl patch secret db --type=json -p='[{"op":"replace","path":"/data/url","value":"§"}]'
 oc create secret docker-registry regcred --docker-username=sam --docker-password=§
 aws ssm put-parameter --name /prod/db/password --type SecureString --value §
 aws ssm put-parameter --value "§" --name /prod/a --type SecureString --overwrite
@@ -276,6 +293,8 @@ def test_a_command_loses_only_the_secret_that_it_is_given(template):
         "aws secretsmanager delete-secret --secret-id prod/db-AbC1dE --force-delete-without-recovery",
         "aws ssm put-parameter --name /prod/region --type String --value eu1west",
         "kubectl create secret tls web-tls2 --cert=tls.crt --key=tls.key",
+        "ansible-playbook --private-key deploy2.pem site.yml",
+        "fly secrets unset DB_PASSWORD API_TOKEN2",
         "gh secret set STRIPE --repo acme/shop2 < stripe.txt",
         "vault kv put secret/stripe live=@stripe.json",
         "DB_PASSWORD=op://prod/db/password deploy",
@@ -304,6 +323,11 @@ def test_what_an_action_was_aimed_at_stays(value):
 @pytest.mark.parametrize("value", [{"client_secret": "prod-db-password"}, {"secret": "my-super-secret-key"}])
 def test_a_secret_made_of_words_is_not_taken_for_a_name(value):
     assert DEFAULT_REDACTOR.redact_value(value)[1] == ["secret"]
+
+
+def test_a_database_dump_loses_only_its_sensitive_columns():
+    text = "COPY public.users (id, api_key, role) FROM stdin;\n1\t§\tadmin2\n2\t\\N\tguest\n3\t§\t\n\\.\n4\tkept22\t\n"
+    assert redacted(text) == text
 
 
 BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))

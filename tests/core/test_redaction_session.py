@@ -35,6 +35,7 @@ COMMANDS = [
     *("ls", "w", "whoami", "dropdb prod", "./wipe.sh", "/bin/true", "~/bin/go", "python3 a.py", "7z x a", "s3cmd ls"),
     *("Rscript a.R", "Get-Item a", "docker-compose down", "mkdir -pv a", "MODE=fast make", "(cd a)", "$HOME/run"),
     *("out.txt", "git push -f", "$(which make)", "echo 'a b'", 'echo "a b"'),
+    *("g++ a.c", "[ -f a ]", ". ./wipe.sh", "RUN_ME", "_cleanup", "DROP TABLE users"),
 ]
 OPERATORS = st.tuples(
     st.sampled_from(["", " "]),
@@ -78,6 +79,14 @@ def test_a_command_between_quotes_is_not_taken_for_a_secret(line):
     [
         ("PASSWORD=", ";whoami"),
         ("A=1\nPASSWORD=", ";whoami\nB=2"),
+        ("PASSWORD=", ";wipe"),
+        ("A=1\nexport PASSWORD=", ";wipe\nB=2"),
+        ("A=1\nPASSWORD=", "&&wipe\nB=2"),
+        ("A=1\nPASSWORD=", ";wipe prod\nB=2"),
+        ("A=1\nPASSWORD=", ">audit.log\nB=2"),
+        ("A=1\nPASSWORD=", ";uname\nB=2"),
+        ("echo the password is ", ";wipe"),
+        ("the password is ", ";dropdb prod"),
         ("curl -H \\\n  X-Api-Key: ", ";whoami"),
         (r'{"command": "echo \\\n  password: ', r';whoami\nls"}'),
         (r"echo -e a\\npassword: ", ";whoami"),

@@ -5,18 +5,17 @@ import re
 from hansard._model.redaction.heuristics import (
     COLOUR,
     LOOK,
-    before_operator,
     end_of,
     end_of_line,
     is_expression,
     is_made_up,
     is_opaque,
-    is_operator,
     is_stand_in,
     is_words,
 )
 from hansard._model.redaction.key_names import ANY, ANY_STEM, OPAQUE, SCHEME, Name, inherited, name_of_key, word_set
 from hansard._model.redaction.scanner import Span
+from hansard._model.redaction.shell import before_operator, end_in_sentence, is_operator
 
 OPENING = re.compile(r"""(?:[brufN]|Secret(?:Str)?\()?(?P<escapes>\\{0,15})(?P<quote>\"\"\"|'''|["'`])""")
 _BETWEEN_ITEMS = re.compile(r"(?:[\s,:]|\\+[nrt]|true|false|null|True|False|None|[\d.-]){0,256}")
@@ -43,6 +42,7 @@ _PARAMETER = re.compile(r"""\w{1,32}=\\*"?\w""")
 _PHRASE = re.compile(r"\w[\w!@$%^&*-]{1,40}(?: \w[\w!@$%^&*-]{0,40}){1,7}(?=\r?\n|\Z)")
 _SMALL_WORDS = word_set("""a an the your to is be if or and of for in not must use used see try await new option options
     flag argument""")
+_AROUND_SYMBOL = re.compile(r"\w+[!#$%&*;^|~]\w+")
 _SUBSTITUTION = re.compile(r"(?:\$\(|`)(?=[\w./-]+ [^\n]{0,256}?[)`])")
 
 
@@ -107,7 +107,7 @@ def bare(text: str, at: int, label: str, name: Name, form: str) -> list[Span]:
     end = end_of(_BARE, text, start, start + LOOK)
     while name.kind == "password" and end < start + LOOK and _goes_on(text, start, end, label, form):
         end = end_of(_BARE, text, end + 1, start + LOOK)
-    end = before_operator(text, start, end)
+    end = (end_in_sentence if form == "prose" else before_operator)(text, start, end)
     value = _trimmed(text[start:end])
     is_variable = form == "tight" and label.isupper()  # NAME=value is a shell's, and never code.
     if not (name if is_variable or name.takes == ANY else name.at_most(OPAQUE)).accepts(text[at:start] + value):
@@ -186,9 +186,8 @@ def phrase(text: str, at: int, label: str, name: Name) -> list[Span]:
 
 def said(text: str, at: int, name: Name) -> list[Span]:
     """Find the value in "my password is ...", where an ordinary word is unlikely to be one."""
-    spans = bare(text, at, "", name, "prose")
-    for start, end, _ in spans:
-        value = text[start:end].rstrip(".?")
-        if is_made_up(value):
+    for start, end, _ in bare(text, at, "", name._replace(takes=ANY), "prose"):
+        value, is_password = text[start:end].rstrip(".?"), name[:2] == ("password", OPAQUE)
+        if (name.accepts(text[at:end]) and is_made_up(value)) or (is_password and _AROUND_SYMBOL.fullmatch(value)):
             return [(start, start + len(value), name.kind)]
     return []

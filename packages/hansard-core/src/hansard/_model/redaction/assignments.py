@@ -3,7 +3,7 @@
 import re
 
 from hansard._model.redaction import assigned_values as values
-from hansard._model.redaction.heuristics import COLOUR, LOOK, is_operator, starts_line
+from hansard._model.redaction.heuristics import COLOUR, LOOK, is_expression, starts_line
 from hansard._model.redaction.key_names import (
     END_OF_NAME,
     OPAQUE,
@@ -16,10 +16,12 @@ from hansard._model.redaction.key_names import (
     paired,
 )
 from hansard._model.redaction.scanner import Rule, Span
+from hansard._model.redaction.shell import is_operator
 
 _QUOTE = r"""\\{0,15}["']"""
 _GAP = r"(?:[ \t\r\n]|\\{1,8}[nrt]){0,64}"
 _BLANK = rf"(?:[ \t\xa0\u202f\u3000]|\\{{1,8}}(?:t|xa0|u00a0|u202f|u3000)|{COLOUR}){{0,64}}"
+_SAYS = r"(?:(?:[ ](?:is|was|has[ ]been))?(?:[ ](?:changed|reset|set))?[ ]to|[ ](?:is|was)(?:[ ]now)?(?:[ ]?:)?)"
 
 # What can stand between a name and its value. The group that matches names the form.
 _LINK = re.compile(
@@ -32,10 +34,11 @@ _LINK = re.compile(
     | (?P<spaced>:[ ][\w\[\]| .]{{1,40}}?[ ]=[ ]|(?!=[^>]){_BLANK}(?::=|=>|=(?!=)|\uff1d|\\{{1,8}}uff1d){_BLANK}
         |=[ ](?![\w-]+=))
     | (?P<tight>\]?=(?!=[\s="']|=[A-Za-z_.]++(?![^\s):]))(?:{COLOUR}){{0,4}}|%3[Dd])
-    | (?P<colon>(?:\*\*|`)?{_BLANK}(?::(?!:|//)|\uff1a|\\{{1,8}}uff1a)(?:\*\*(?=[ ]))?{_BLANK})
-    | (?P<element>>(?=[^<>]{{1,4096}}</))
-    | (?P<prose>[ ](?:is:?|to)[ ])
-    | (?P<aside>[ ](?:(?i:for)(?:[ ][^\s]{{1,64}}){{1,4}}?(?:[ ]is:?|[ ]=|:)|[\[(][^\])\n]{{0,32}}[\])]:|\d\d?:)[ ])
+    | (?P<colon>::[ ]|(?:\*\*|`)?{_BLANK}(?::(?!:|//)|\uff1a|\\{{1,8}}uff1a)(?:\*\*(?=[ ]))?{_BLANK})
+    | (?P<element>(?:(?:{_QUOTE})?>|</\w{{1,8}}>{_GAP}<(?:value|string|td)>)
+        (?:<!\[CDATA\[(?=[^<>]{{1,4096}}\]\]>)|(?=[^<>]{{1,4096}}</)))
+    | (?P<prose>{_SAYS}[ ])
+    | (?P<aside>[ ](?:(?i:for|of)(?:[ ][^\s]{{1,64}}){{1,4}}?(?:{_SAYS}|[ ]=|:)|[\[(][^\])\n]{{0,32}}[\])]:|\d\d?:)[ ])
     | (?P<beside>(?:\t|\\{{1,8}}t){_BLANK}|[ ]\|\|[ ](?={_QUOTE})
         |(?:[ ]{{1,64}}+[|│][ ]{{1,32}}+|[ ]{{2,64}}+(?!-))
          (?=[^\s\\"]{{1,256}}+(?:[ ]{{1,64}}[|│]|[ ]*+(?:[\r\n"]|\\+[nr]|\Z))))
@@ -52,6 +55,7 @@ _VALUE_FIRST = re.compile(
 )
 _AFTER_BAR = re.compile(r"[|│] *(?:[A-Z]\w+ )*\Z")
 _SETTER = re.compile(r"(?:^|\.)(?:[Ss]et|[Ww]ith)\w+\Z")
+_SETS = re.compile(r"(?i:\b(?:(?:re)?set|changed?|updated?) (?:to|(?:\S+ )?password))")
 _TAG = re.compile(r"(?:[a-z]{1,16}-)?v?\d+\.\d|latest\b")
 _CHANGED_TO = re.compile(rf"{_QUOTE} -> (?={_QUOTE})")
 _FLAG = re.compile(r"--?(?!no-)[A-Za-z]")
@@ -73,14 +77,15 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
     before = text[max(start - 24, 0) : start]
     match form:
         case "element":
-            return values.checked(text, at, text.index("<", at), name) if before.endswith(("<", ":")) else []
+            return _in_element(text, link, before, name)
         case "last":
             value = _VALUE_FIRST.search(text, max(start - 4096, 0), start) if _LABELLED.search(before) else None
             return values.checked(text, *value.span("value"), name) if value else []
-        case "prose":
-            return _said(text, at, name) if "is" in link[0] or label.lower() == "password" else []
-        case "aside" | "beside" if form == "aside" or _is_cell(text, start, link[0]):
-            return _said(text, at, name if form == "aside" else name.at_most(WEAK))
+        case "prose" | "aside":
+            is_said = not link[0].endswith(" to ") or _is_new_password(text, start, link, label)
+            return _said(text, at, name) if is_said else []
+        case "beside" if _is_cell(text, start, link[0]):
+            return _said(text, at, name.at_most(WEAK))
         case "call" | "beside":
             return _said(text, at, name) if form == "call" and _SETTER.search(label) else []
         case "flag" if not is_flag(label):
@@ -95,6 +100,21 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
         case "colon" | "spaced" if starts_line(text, start):
             return values.phrase(text, at, label, name) or _value(text, at, label, name, form)
     return _value(text, at, label, name, form)
+
+
+def _in_element(text: str, link: re.Match[str], before: str, name: Name) -> list[Span]:
+    """Find the content of an element that has a sensitive name, or that an attribute or the element before it names."""
+    start, end = link.end(), text.index("]]>" if link[0].endswith("[") else "<", link.end())
+    if link[0].startswith(">"):
+        return values.checked(text, start, end, name) if before.endswith(("<", ":")) else []
+    name = name if "<value>" in link[0] else name.at_most(WEAK)  # It may as well be a label or a cell of a page.
+    return [] if is_expression(text[start:end]) else values.checked(text, start, end, name)
+
+
+def _is_new_password(text: str, start: int, link: re.Match[str], label: str) -> bool:
+    """Whether "to" leads to a password, and not to whom it goes, as in "send the password to sam84"."""
+    is_set = _SETS.search(text, max(start - 24, 0), link.end())
+    return label.lower() == "password" and bool(is_set or (link[0] == " to " and _CAPITAL.match(text, link.end() - 1)))
 
 
 def _is_cell(text: str, start: int, link: str) -> bool:
@@ -138,7 +158,7 @@ def _opens_no_value(text: str, quote: re.Match[str], form: str) -> bool:
 
 
 def _find(text: str, start: int, end: int) -> list[Span]:
-    label, end = _label(text, start, end)
+    label, end = name_around(text, start + (text[start] in "-_"), end)
     name = classify(label)
     if name and label.endswith("--secret") and _ABOUT_STORED.search(text, max(start - LOOK, 0), start):
         name = name.at_most(WEAK)  # In a command about stored secrets, it says which one.
@@ -146,33 +166,27 @@ def _find(text: str, start: int, end: int) -> list[Span]:
 
 
 def _find_unlinked(text: str, start: int, end: int) -> list[Span]:
-    """With no "is" or "=", a word in lower case is more likely a handle or an id: "send the password to sam84"."""
+    """With no "is" or "=", a word in lower case is more likely a handle or an id."""
     return (
         _find(text, start, end) if _CAPITAL.match(text, end) or _NETRC.search(text, max(start - 80, 0), start) else []
     )
 
 
-def _label(text: str, start: int, end: int) -> tuple[str, int]:
-    """The name around a trigger, which is a keyword with perhaps "-" or "_" before it or " is" after."""
-    return name_around(text, start + (text[start] in "-_"), end - 3 if text[end - 3 : end].lower() == " is" else end)
-
-
-_UNUSUAL_WORD = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d|[^\x00- "'\\]{10})"""
+_UNUSUAL_WORD = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d|[^\x00- "'\\]{10}|\w++[!#$%&*;^|~]\w)"""
 _NETRC = re.compile(r"\blogin \S+(?:\s|\\+n)[^a-z]{0,16}\Z")
 _ABOUT_STORED = re.compile(" secrets | config set ")
-_CAPITAL = re.compile(r"""(?: to)? (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
+_CAPITAL = re.compile(r""" (?:\\*+["'`]|[a-z0-9!#-/:-@_]{0,256}+[A-Z])""")
 _ESCAPED = "t|u00|u202f|u3000|uff1|xa0|x1b|033|e"
-_ASIDE = r"""[\[(]|\d\d?:|for(?: [^ ]{1,400}+){1,5}?(?:(?<=[:=])|(?<= is)) |--(?:value|body)"""
+_ASIDE = r"""[\[(]|\d\d?:|(?:for|of)(?: [^ ]{1,400}+){1,8}?(?:(?<=[:=])|(?<= is| to)|(?<= was)) |--(?:value|body)"""
 _BEFORE_LINK = (
-    rf"""(?:[:=>\]*`?\t\x1b]|%3d|\(?\\*+["']|\\++(?:{_ESCAPED})| (?:{_ASIDE})"""
+    rf"""(?:[:=>\]*`?\t\x1b]|</|%3d|\(?\\*+["']|\\++(?:{_ESCAPED})| (?:{_ASIDE})"""
     rf"""|,?{_GAP}(?:[:=|?\x1b]|\\++u001b|\\*+["']?(?:val|param)))"""
 )
-_SAID = tuple(f"{word} is" for word in ("password", "passphrase", "pw", "pwd", "secret", "token", "key"))
 RULES = (
     Rule(STEMS, END_OF_NAME + _BEFORE_LINK, _find),
     Rule(tuple(f"-{word}" for word in STEMS), REST_OF_NAME + " ", _find),
     Rule(tuple(f"_{word}" for word in STEMS), f"{REST_OF_NAME} +{_UNUSUAL_WORD}", _find),
     Rule(STEMS, f"{END_OF_NAME}  +{_UNUSUAL_WORD}", _find),
-    Rule(_SAID, ":? " + _UNUSUAL_WORD, _find),
-    Rule(("password",), "(?: to)? " + _UNUSUAL_WORD, _find_unlinked),
+    Rule(("password", "passphrase", "pw", "pwd", "secret", "token", "key"), f"{_SAYS} {_UNUSUAL_WORD}", _find),
+    Rule(("password",), " " + _UNUSUAL_WORD, _find_unlinked),
 )

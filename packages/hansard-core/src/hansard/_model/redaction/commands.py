@@ -5,7 +5,6 @@ import re
 from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
-    before_operator,
     end_of,
     is_identifier,
     is_made_up,
@@ -15,23 +14,28 @@ from hansard._model.redaction.heuristics import (
 )
 from hansard._model.redaction.key_names import name_of_key
 from hansard._model.redaction.scanner import Rule, Span
+from hansard._model.redaction.shell import before_operator
 
 _REACH = 1000
 _APART = r"""[ "',\\]"""  # Between arguments, in a shell or in a printed list.
+_GAP = _APART + "{1,8}"
 _OPEN = r"""(?:\\*["'])?"""
 _VALUE = r"""(?P<secret>(?<=')[^'\n]++(?=')|(?<=")(?:[^"\n\\]|\\(?![\\"]))++(?=\\*")|[^\s"'\\]+)"""
 _ARGUMENTS = re.compile(r"""["']?(?:[^;&|\n"'\\]|\\+\r?\n|\\+[^\\]|"[^"\n]*+"|'[^'\n]*+'|["']|&(?=\w+=))*+""")
 """The rest of one shell command."""
 
 
-def _secret(match: re.Match[str] | None, kind: str = "password") -> list[Span]:
-    """Return the span of a match's `secret` group. If it is unquoted, it stops at a shell operator."""
+def _secret(match: re.Match[str] | None, kind: str = "password", *, sure: bool = True) -> list[Span]:
+    """Return the span of a match's `secret` group. If it is unquoted, it stops at a shell operator.
+
+    Unless `sure`, a sentence or another command may have the same form, so the value must stand out.
+    """
     if not match:
         return []
     text, (start, end) = match.string, match.span("secret")
     if text[start - 1] not in "\"'" and not text.startswith("$(", start):
         end = before_operator(text, start, end)
-    return [] if is_stand_in(text[start:end]) else [(start, end, kind)]
+    return [(start, end, kind)] if not is_stand_in(text[start:end]) and (sure or _stands_out(text[start:end])) else []
 
 
 def _stands_out(value: str) -> bool:
@@ -39,28 +43,28 @@ def _stands_out(value: str) -> bool:
     return is_opaque(value) and is_made_up(value) and not is_identifier(value)
 
 
-def _command(names: str, option: str, before_value: str, follow: str = _APART, value: str = _VALUE) -> Rule:
+def _command(
+    names: str, option: str, gap: str = _GAP, follow: str = _APART, value: str = _VALUE, *, sure: bool = True
+) -> Rule:
     """A rule for the value of `option`, given without its first dash, in a line that runs one of `names`."""
-    pattern = re.compile(rf"""-(?<=[ "']-)(?:{option}){before_value}{value}""")
+    pattern = re.compile(rf"""-(?<=[ "']-)(?:{option}){gap}{value}""")
 
     def find(text: str, start: int, end: int) -> list[Span]:
         match = pattern.search(text, end, end + _REACH)
         if not match or not starts_word(text, start) or end_of(_ARGUMENTS, text, end, end + _REACH) < match.start():
             return []
-        return _secret(pattern.match(text, match.start()))
+        return _secret(pattern.match(text, match.start()), sure=sure)
 
     return Rule(tuple(names.split("|")), follow, find)
 
 
 def _statement(words: str, before_value: str, follow: str = _APART, value: str = _VALUE, *, sure: bool = False) -> Rule:
-    """A rule for a value at a fixed place after one of `words`. Unless `sure`, a sentence may have the same form."""
+    """A rule for a value at a fixed place after one of `words`."""
     pattern = re.compile(before_value + value)
 
     def find(text: str, start: int, end: int) -> list[Span]:
-        spans = _secret(pattern.match(text, end, end + _REACH))
-        if text[start].isalpha() and not starts_word(text, start):
-            return []
-        return [span for span in spans if sure or _stands_out(text[span[0] : span[1]])]
+        is_word = not text[start].isalpha() or starts_word(text, start)
+        return _secret(pattern.match(text, end, end + _REACH), sure=sure) if is_word else []
 
     return Rule(tuple(words.split("|")), follow, find)
 
@@ -71,11 +75,14 @@ _ECHO = re.compile(
 )
 
 
-def _piped(text: str, start: int, _end: int, kind: str = "password") -> list[Span]:
-    """Find what `echo` or `printf` hands to a command that reads a secret from its input."""
+_HERE_STRING = re.compile(rf"[^|;&\n<]{{0,256}}+<<< ?{_OPEN}(?:[\w$]++:)?+{_VALUE}")
+
+
+def _piped(text: str, start: int, end: int, kind: str = "password") -> list[Span]:
+    """Find what `echo`, `printf` or `<<<` hands to a command that reads a secret from its input."""
     first = max(start - _REACH, 0)
     echo = max(text.rfind("echo ", first, start), text.rfind("printf ", first, start))
-    return _secret(_ECHO.match(text, echo, start), kind) if echo >= 0 else []
+    return _secret((_ECHO.match(text, echo, start) if echo >= 0 else None) or _HERE_STRING.match(text, end), kind)
 
 
 _STORES_SECRET = re.compile(
@@ -91,6 +98,8 @@ _GIVEN_SECRET = re.compile(
     re.VERBOSE,
 )
 _DESCRIBING_OPTION = re.compile(r"--(?:tags?|labels?|annotations?|description|set-\w+|from-file|custom-metadata)\W*\Z")
+_PATCHED = re.compile(r"""(?:\b|string)[dD]ata\\*+": ?\{[^{}]*+|/(?:data|stringData)/[^{}]*+""")
+_MEMBER = re.compile(rf"""(?<!"op)(?<!"op\\)": ?\\*+"{_VALUE}""")
 _NAME_THEN_VALUE = re.compile(rf"""{_APART}*+(?:--secret )?[^\s=-][^\s=]*+ {_OPEN}(?!-)(?![\w.-]+=.){_VALUE}""")
 
 
@@ -100,8 +109,11 @@ def _stored_secrets(text: str, start: int, end: int) -> list[Span]:
     if not verb or not verb.start() <= start < verb.end():
         return []
     spans = _given_secrets(text, verb.end() - 1) or _piped(text, start, end, "secret")
-    last = _secret(_NAME_THEN_VALUE.match(text, verb.end(), verb.end() + _REACH), "secret")
-    return spans + [span for span in last if " set" in f" {verb[0]}" and _stands_out(text[span[0] : span[1]])]
+    if " set" in f" {verb[0]}":
+        spans += _secret(_NAME_THEN_VALUE.match(text, verb.end(), verb.end() + _REACH), "secret", sure=False)
+    for data in _PATCHED.finditer(text, end, _end_of_command(text, verb.end())) if "patch" in verb[0] else ():
+        spans += [span for member in _MEMBER.finditer(text, *data.span()) for span in _secret(member, "secret")]
+    return spans
 
 
 def _end_of_command(text: str, at: int) -> int:
@@ -132,8 +144,8 @@ _PGPASS = re.compile(
 def _pgpass(text: str, colon: int, _end: int) -> list[Span]:
     """Find the password in `host:port:database:user:password`. Other lines have five fields, but not these ports."""
     for match in _PGPASS.finditer(text, max(colon - LOOK, 0), colon + _REACH):
-        if match.start("port") == colon + 1 and (match["port"].endswith(("*", "432")) or _stands_out(match["secret"])):
-            return _secret(match)
+        if match.start("port") == colon + 1:
+            return _secret(match, sure=match["port"].endswith(("*", "432")))
     return []
 
 
@@ -146,20 +158,39 @@ _CELL = re.compile(rf"\s*+(?:'(?P<text>(?:[^']|'')*+)')?{_SQL_VALUE}[,)]")
 def _inserted(text: str, _start: int, end: int) -> list[Span]:
     """Find the strings that an SQL `INSERT` puts into sensitive columns."""
     insert = _INSERT.match(text, end)
-    if not insert:
+    return _in_columns(insert, insert.end() if insert else end, _ROW, _CELL)
+
+
+def _in_columns(heading: re.Match[str] | None, at: int, rows: re.Pattern[str], cells: re.Pattern[str]) -> list[Span]:
+    """Find the secrets in the rows from `at` on, whose `columns` a statement has listed."""
+    if not heading:
         return []
-    names = [name_of_key(column.strip(' \n"`[]\\')) for column in insert["columns"].split(",")]
-    spans, at = [], insert.end()
-    while any(names) and (row := _ROW.match(text, at, at + 16 * _REACH)):
+    names = [name_of_key(column.strip(' \n"`[]\\')) for column in heading["columns"].split(",")]
+    spans, text = [], heading.string
+    while any(names) and (row := rows.match(text, at, at + 16 * _REACH)):
         at = row.end()
-        for name, cell in zip(names, _CELL.finditer(text, row.start("values"), at), strict=False):
+        for name, cell in zip(names, cells.finditer(text, row.start("values"), at), strict=False):
             if name and cell["text"] and name.accepts(cell["text"]):
                 spans.append((*cell.span("text"), name.kind))
     return spans
 
 
+_COPY = re.compile(r"COPY [^\s(]{1,128} \((?P<columns>[^()]{1,1000})\) \Z")
+_COPIED_ROW = re.compile(r"\r?\n(?![^\n]*COPY )(?P<values>[^\t\n]*+\t[^\r\n]*+)")
+_COPIED_CELL = re.compile(r"(?<=[\t\n])(?:\\N|(?P<text>[^\t]*+))")
+
+
+def _copied(text: str, start: int, end: int) -> list[Span]:
+    """Find the cells of sensitive columns in the rows that `pg_dump` writes."""
+    return _in_columns(_COPY.search(text, max(start - _REACH, 0), start), end, _COPIED_ROW, _COPIED_CELL)
+
+
 _BY = r"(?i: (?:with \w{1,40} )?by (?:password )?)"
-_BEFORE_BY = _APART + "{1,8}(?:with|by)" + _APART
+_BEFORE_BY = _GAP + "(?:with|by)" + _APART
+# In a command that is not known, "-p" may as well give a port, a profile or a database, which are in lower case.
+_NOT_LOWER = r"(?!-|\w++=\w)(?=[a-z0-9_.-]{0,64}+[A-Z!#%*+@^])"
+_USER_AND_OPTIONS = r"(?<![\w-]...)[^\s;&|-][^\s;&|]{0,128}+(?: --?(?![pP] )[\w-]++ [^\s;&|]++){0,4}"
+_ALONE_BELOW = r"[^\n\\]{0,100}:(?:[\r ]|\\+r){0,2}(?:\n|\\+n)(?:\s|\\+[nr]){0,16}+"
 _LOGIN = r"[\w$#]{1,64}/"
 _IN_LOGIN = r"""(?P<secret>[^\s"']{1,128}(?=@)|[^\s"'\\@]+)"""
 
@@ -167,34 +198,45 @@ RULES = (
     _statement("identified", r"(?<=IDENTIFIED)" + _BY + r"""\\*["']""", _BEFORE_BY, sure=True),
     _statement("identified", _BY + r"""\\*["']""", _BEFORE_BY),
     _statement("identified", _BY, _BEFORE_BY, r"""(?P<secret>[^\s"'\\;]+)"""),
-    _statement("requirepass|masterauth|> auth|rootpw|vault login|snmp-server community", " {1,8}" + _OPEN),
+    _statement(
+        "requirepass|masterauth|> auth|rootpw|vault login|snmp-server community",
+        " {1,8}" + _OPEN,
+    ),
+    _statement("operator unseal|encrypt_string|enable secret", " " + _OPEN),
     _statement("jdbc:oracle:", r"\w{1,8}:" + _LOGIN, "[a-z0-9]{1,8}:[^@]", _IN_LOGIN, sure=True),
     _statement("sqlplus|expdp|impdp", r" (?:-\w{1,8} ){0,4}" + _OPEN + _LOGIN, _APART, _IN_LOGIN),
     _statement("htpasswd", r" -(?=[A-Za-z]{0,4}b)(?:[A-Za-z]{0,4}n[A-Za-z]{0,4}|[A-Za-z]{1,5} \S+) \S+ " + _OPEN),
     _statement("add_user|change_password|net user", r" \S{1,64} " + _OPEN),
     _statement("mc alias set", r"(?: \S{1,256}){3} " + _OPEN),
     _statement("git config", r"(?: --[\w-]{1,16}){0,3} \S{1,128}(?i:token|password|secret|\.smtppass) " + _OPEN),
+    _statement("-u ", f"{_USER_AND_OPTIONS} -[pP] {_OPEN}{_NOT_LOWER}", r"[^\n]{1,200} -p "),
+    _statement("password", _ALONE_BELOW, _ALONE_BELOW, r"(?P<secret>[\w+/=*-]{12,}+)(?=[\r\n\\\"]|\Z)"),
+    _statement("set_secret", r"""\([^,()]{1,128}, ?\\*+["']""", r"\("),
     _statement("password is generated for", r" \S{1,128}: ", sure=True),
     # Rows that the AWS and Azure commands print without a heading.
     _statement("securestring", r"(?:\t|\\+t)", r"[\t\\]", r"(?P<secret>[^\t\r\n\\\"]+)", sure=True),
     _statement("key1|key2", r"(?i:(?:\s|\\+t){1,16}full(?:\s|\\+t){1,16})", r"[\s\\]"),
     _statement("convertto-securestring", " (?:-String )?(?!-)" + _OPEN, sure=True),
-    Rule(("--password-stdin", "chpasswd", "--with-token", "sudo -s"), "", _piped),
+    Rule(("--password-stdin", "chpasswd", "passwd --stdin", "--with-token", "sudo -s", "vercel env add"), "", _piped),
     Rule(("secret", "secrets", "kv put", "kv patch"), f"(?:/|{_APART}{{1,8}}[a-z-])", _stored_secrets),
     Rule(("insert ",), "into ", _inserted),
+    Rule(("from stdin;",), "", _copied),
     Rule(("put-parameter",), _APART, _secure_parameter),
     Rule(tuple(f":{first}" for first in "*123456789"), r"(?:(?<=\*)|\d{3,4}):[a-z_*][^\s:]{0,64}+:[a-z_*]", _pgpass),
-    _command("sqlcmd", "P", _APART + "{1,8}"),
-    _command("mongosh|mongodump|mongorestore|az login", "p", _APART + "{1,8}(?!-)"),
-    _command("ldapsearch|ldapadd|ldapmodify", "w", _APART + "{1,8}"),
-    _command("keytool", "(?:src|dest)?storepass", _APART + "{1,8}"),
+    _command("sqlcmd|ipmitool|zip|unzip", "P"),
+    _command("mongosh|mongodump|mongorestore|mongoexport|mongoimport|az login", "p", _GAP + "(?!-)"),
+    _command("login", "p", _GAP + _NOT_LOWER, sure=False),
+    _command("ldapsearch|ldapadd|ldapmodify", "w"),
+    _command("keytool", "(?:src|dest)?storepass"),
+    _command("ssh-keygen", "N", " " + _OPEN),
+    _command("openssl", "k"),
     _command("curl", "u|-user|-proxy-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""),
     _command("curl", "u|-user", f"(?:{_APART}{{1,8}}|=)", value=r"""(?P<secret>[\w.-]{12,}):(?![^\s"'\\;&|])"""),
-    _command("mysql|mysqldump|mysqladmin", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
-    _command("sshpass", "p", _APART + "{0,8}", follow=_APART + "{1,8}-p"),
+    _command("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
+    _command("sshpass", "p", _APART + "{0,8}", follow=_GAP + "-p"),
     _command("smbclient", "U|-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s%"']{{1,128}}%"""),
-    _command("redis-cli", "a", _APART + "{1,8}"),
-    _command("docker|podman", "p", _APART + "{1,8}", follow=_APART + "{1,8}login"),
+    _command("redis-cli|valkey-cli", "a"),
+    _command("docker|podman", "p", follow=_GAP + "login"),
 )
 PROGRAMS = ("vault", *(trigger for rule in RULES for trigger in rule.triggers if trigger[0].isalpha()))
 """The words that make a list worth reading as a command line."""

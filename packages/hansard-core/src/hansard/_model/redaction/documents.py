@@ -14,7 +14,6 @@ from typing import NamedTuple
 from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
-    before_operator,
     end_of,
     end_of_line,
     is_expression,
@@ -36,6 +35,7 @@ from hansard._model.redaction.key_names import (
     plain_key,
 )
 from hansard._model.redaction.scanner import Hit, Rule, Span
+from hansard._model.redaction.shell import before_operator
 
 _BEFORE_CONTENT = re.compile(rf"{LINE_PREFIX}(?P<indent>(?:[+<>]|-(?![ ][^ ]|--))?[ \t]*+)")
 _ESCAPE = re.compile(r"""\\["n]""")
@@ -187,6 +187,7 @@ _TOKEN = re.compile(
     r"""|(?P<key>[\w./@-]++) *(?::(?![^\s"'{\[])|(?P<equals>=)|\|)) *"""
     rf"""|{_STRING}|(?P<open>[{{\[(])|(?P<close>[}}\])])|(?P<word>[\w./@-]++)"""
 )
+_RESOURCE = re.compile(r'resource +" ?(?P<type>\w{1,64}) *" +"[\w -]{1,64}" +\{')
 _STARTS_STRING_OR_BRACKET = re.compile(r"""b?["']|\[|\{(?!\{)""")
 _REST_OF_ITEM = re.compile(r"[^,}\])]*+")
 _REST_OF_LINE = re.compile(r"(?:[^ ,]|[ ,]++(?![#|]|\Z))*+")
@@ -257,6 +258,8 @@ class _Outline:
             elif form == "open":
                 opened.append(member or self._add(_Node("", indent)))
                 opened[-1].is_bracket, member = True, None
+                if block := _RESOURCE.fullmatch(text, line.start, at):
+                    self._add(_Node("resource", indent, *block.span("type")))
             elif form != "word" or line.start + 2 == token.start():
                 node, member = member or self._add(_Node("", indent)), None
                 node.end = token.start(form) + len(token[form].rstrip())
@@ -306,9 +309,10 @@ _CELLS = (
     re.compile(r"(?:^|[|│┃]) *+(?P<cell>(?:[^|│┃ ]| ++(?![|│┃]))*+) *+(?=[|│┃]|\Z)"),
     re.compile(r"(?:^|\t)(?P<cell>(?:[^\t ]| ++(?!\t))*+) *+"),
     re.compile(r'(?:^|,) *+"?(?P<cell>(?<=")(?:[^" ]|""| ++(?!"))*+|[^,]*+) *+"?'),
+    re.compile(r"(?:^|;)(?P<cell>[^;]*+)"),
     re.compile(r"(?P<cell>(?:[^ ]| (?! ))++) *+"),
 )
-"""Patterns for a cell, between bars, tabs, commas or runs of spaces."""
+"""Patterns for a cell, between bars, tabs, commas, semicolons or runs of spaces."""
 _MAX_LABELLED_ROWS = 500
 
 
@@ -367,16 +371,17 @@ def _cells(text: str, line: Line, pattern: re.Pattern[str]) -> dict[int, str]:
 
 
 _LINE_END = r" *+(?:[\r\n\0]|\\++[nr])"
-_CELL_END = rf"""(?:{_LINE_END}|\\++t|\\*+["']?(?:{_LINE_END}| *+[|\t?]|  |,[^ ]))"""
+_CELL_END = rf"""(?:{_LINE_END}|\\++t|\\*+["']?(?:{_LINE_END}| *+[|\t?]|  |,[^ ]|;[a-z]))"""
 _DECLARES = (
     r"""\\*+["']? *[:=] *true""",  # sensitive = true
-    r"""(?:(?<=data)|(?<=name)|(?<=duration))\\*+["']? *:""",  # stringData:
+    r"""(?:(?<=data)|(?<=name)|(?<=duration)|(?<=hash)|(?<=kty))\\*+["']? *:""",  # stringData:
     r"""(?:(?<=[:|] secret)|(?<=["']secret)|(?<=opaque)|(?<=string))"""  # kind: Secret
     rf"""(?:\\*+["'](?!:)|[,}}]| +[|#]|{_LINE_END})""",
     r"(?<=/)(?:tls|docker|basic|ssh|service-account-token)",  # kubernetes.io/tls
+    r"""(?<=_secret)(?:_v\d)?\\*+" \\*+\"""",  # resource "kubernetes_secret" "db"
     r"(?<=/secret)s/",  # The address of a stored secret.
 )
-_DECLARATION = Rule(DECLARING_WORDS, f"(?:{'|'.join(_DECLARES)})", None)
+_DECLARATION = Rule(tuple(sorted(DECLARING_WORDS)), f"(?:{'|'.join(_DECLARES)})", None)
 AROUND_NAME = Rule(STEMS, rf"""{END_OF_NAME}(?:{_CELL_END}|\\*+["'],? |:[ |>+-]{{0,4}}{_LINE_END})""", None)
 RULES = (
     _DECLARATION,

@@ -24,7 +24,7 @@ _FEW = 16
 """Among more texts than this, there are likely to be repeats, such as the keys of a table's rows."""
 
 RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
-_WORDS = (*commands.PROGRAMS, *DECLARING_WORDS)
+_WORDS = (*commands.PROGRAMS, *sorted(DECLARING_WORDS))
 # A key or an argument that holds no secret itself may end in a word that makes one of its neighbour.
 _ENDINGS = (Rule(STEMS, rf"{END_OF_NAME}[\]:]{{0,2}}\0", lambda *_: []), Rule(_WORDS, r"\0", lambda *_: []))
 _SCANNER = Scanner(RULES + _ENDINGS)

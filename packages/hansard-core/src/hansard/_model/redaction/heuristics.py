@@ -1,4 +1,4 @@
-"""Tests of what a piece of text looks like: random, a word, a path, a shell command, or a stand-in for a secret."""
+"""Tests of what a piece of text looks like: random, a word, a path, or a stand-in for a secret."""
 
 import re
 
@@ -32,7 +32,7 @@ _SYLLABLE = re.compile(r"[aeiouy][g-z]|[g-z][aeiouy]|^[A-Z]{2,}$")
 _HUMP = re.compile(r"[A-Z]?[a-z]+")
 _VOWEL = re.compile(r"[aeiouyAEIOU]")
 _TECHNICAL = re.compile(r"(?i:oauth|base|sha|md|utf|x|saml|ntlmv|tlsv?|argon|pbkdf|ed|[hre]s)\d{1,5}|\d+-[a-z]+")
-_SYMBOL_INSIDE = re.compile(r"(?![A-Z_]{3,}=|\W?\$[{(A-Z_]{3}|\S*://).*?[!#$%&*+?@^~].*[A-Za-z]")
+_SYMBOL_INSIDE = re.compile(r"(?![A-Z_]{3,}=|\W?\$[{(A-Z_]{3}|\S*://).*?[!#$%&*+;?@^|~].*[A-Za-z]")
 _DATE_AMOUNT_OR_COLOUR = re.compile(
     r"\d{4}-\d\d-\d\d(?:T\d|\Z)|\(?\d{1,4}\.\d{1,3}(?:m?s|[kKMG]i?B?)\)?\Z|#[0-9A-Fa-f]{6}\Z"
 )
@@ -44,7 +44,7 @@ _STAND_IN = re.compile(
     | \$?\{\{(?:\s.*|[\w.]*\}*) | \{[\w.]*(?:\(\))?(?:![rs])?\}
     | [\^~]\d+\.\d+\.\d+ | %[A-Z_]+% | %(?:\(\w+\))?[sr]
     | <[A-Za-z_ .-]+>? | (?i:your[_ -](?:[a-z_ -]*(?:key|token|secret|password|here)))
-    | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD) | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
+    | [A-Z_]+_(?:KEY|TOKEN|SECRET|PASSWORD)\d? | [\w-]{0,12}[:_-](?:\.\.\.|…|\*{3,})""",
     re.VERBOSE,
 )
 _STATES = re.compile(
@@ -57,25 +57,8 @@ _ATTRIBUTE = re.compile(
     r"(?:self|this|cls|os|args|config|cfg|settings|process|req|request|var|env)\.[\w.]+|[A-Za-z]+\.[A-Z]+_[A-Z_]+"
     r"|(?:data|local|module|[a-z]+_[a-z0-9_]+)(?:\.[a-z][a-z0-9_]*){2,}"  # Terraform
     r"|[\w.]*(?:Private|Public)Key\(?"  # A class.
-    r"|:[a-z_]+|id=[a-z_-]+"  # A parameter of SQL, and the name of a mounted secret.
+    r"|:[a-z_]+|id=[a-z_-]+\d{0,2}"  # A parameter of SQL, and the name of a mounted secret.
 )
-_SHELL_SYMBOL = re.compile(r"[;&|<>`]|\$\(")
-_OPERATOR = re.compile(
-    r"""&& | \|\| | [;&|<>]{1,3}+(?!\S) | >&\d | <<
-    | (?: [;&|<>]{1,3}+ | \$\( | ` ) (?:\$\(|[({`"'\\ ]){0,4}+
-      (?: [a-z]{1,2} [;&|<>)`]{1,3}+ (?:\$\(|[({]){0,2}+ ){0,8}
-      (?: [A-Za-z./~][\w./~+-]{0,64}+ (?=[ ][-/])  # Anything, with an argument after it.
-        | [a-z0-9]{1,2} (?=[)`"';&|<>]{0,3}(?:\s|\Z|\\n|&&|\|\|))
-        | (?: (?:~|\.\.?|\$\w{1,32})?/[\w.-]{2} [\w./+-]{0,256}+ | \$\{?[A-Z_]{3,32}+\}?
-            | (?:\.?[a-z0-9]{3}|[a-z]{1,2}[._/-]|[A-Z][a-z]{2}) [a-z0-9]{0,32}+ (?:[A-Z][a-z]{2,32}+){0,4}
-              (?:[._/-]?(?<=[._/-])[\w+]{1,64}+){0,16} )
-          (?![^\s;&|<>)`"'$\\])
-        | [A-Z][A-Z0-9_]{2,40}= )""",
-    re.VERBOSE,
-)
-_SETTING_NAME = re.compile(r"(?<![\w.-])(?:(?<=\\)n)?+(?P<name>[\w.-]++)(?:: ++| ++= *+)\Z")
-# With no space, slash, quote or dollar, it could be no more than the bare name of a program. "<" would read as code.
-_LAST_WORD = re.compile(r"[\w;&|>.,:!?@#%^*+=~-]{1,256}+(?: *+(?:[\r\n]|(?<= )#|\Z)|(?P<escaped>\\+[nr]|\\*+\"))")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
 
 
@@ -163,32 +146,6 @@ def is_path(text: str) -> bool:
 def is_stand_in(text: str) -> bool:
     """Whether the text stands where a secret would, and is none: a variable, a mask, a type or a state."""
     return len(text) <= LOOK and bool(_STAND_IN.fullmatch(text) or _STATES.fullmatch(text))
-
-
-def is_operator(text: str, at: int) -> bool:
-    """Whether a shell operator stands at `at`. A password may hold `;` or `&` too, so a command or path must follow."""
-    return bool(_OPERATOR.match(text, at))
-
-
-def before_operator(text: str, start: int, end: int) -> int:
-    """Return where the unquoted value at `start:end` stops: at `end`, or at its first shell operator."""
-    for symbol in _SHELL_SYMBOL.finditer(text, start, end):
-        if is_operator(text, symbol.start()):
-            is_data = _ends_setting(text, start, symbol.start(), end)
-            return end if is_data else start + len(text[start : symbol.start()].rstrip(" "))
-    return end
-
-
-def _ends_setting(text: str, start: int, at: int, end: int) -> bool:
-    """Whether `at:end` is the last word of a line `name: value` or `name = value`, which is not a shell's."""
-    rest = _LAST_WORD.match(text, at) if start < at and text[at - 1] != " " else None
-    setting = rest and _SETTING_NAME.search(text, max(start - LOOK, 0), start)
-    if not (rest and setting and end <= rest.end() and starts_line(text, setting.start("name"))):
-        return False
-    above, _, line = text[max(start - 2 * LOOK, 0) : start].rpartition("\n")
-    if "\\n" in line:  # The setting is in a string, or else the escape is part of a command's argument.
-        return bool(rest["escaped"]) and not line.rpartition("\\n")[0].endswith(" \\\\")
-    return not rest["escaped"] and not above.rstrip("\r").endswith("\\")  # A backslash continues a command.
 
 
 def end_of(pattern: re.Pattern[str], text: str, start: int, limit: int | None = None) -> int:

@@ -49,7 +49,11 @@ class Name(NamedTuple):
 
     def _is_target(self, value: str) -> bool:
         """Whether the value says which secret, or whose, an action was aimed at."""
-        if _ADDRESS.match(value) or (self.takes < ANY and _EMAIL.fullmatch(value[:LOOK])):
+        if (
+            _ADDRESS.match(value)
+            or _KEY_FILE.fullmatch(value[:LOOK])
+            or (self.takes < ANY and _EMAIL.fullmatch(value[:LOOK]))
+        ):
             return True
         if not _JOINED_WORDS.fullmatch(value[:LOOK]) or is_random(value):
             return False
@@ -65,6 +69,7 @@ class Name(NamedTuple):
 _ADDRESS = re.compile(
     r"arn:[a-z-]+:|(?:op|vault|ref\+\w+)://|\{\{resolve:|@Microsoft\.KeyVault\(|https://[\w.-]+/secrets/"
 )
+_KEY_FILE = re.compile(r"[a-z][a-z_-]*\d{0,4}\.(?:pem|p12|pfx|jks|ppk|json)")
 _EMAIL = re.compile(r"[a-z][a-z0-9._+-]*@[a-z][a-z0-9-]+(?:\.[a-z]{2,})+")
 _JOINED_WORDS = re.compile(r"[A-Za-z][a-z0-9]++(?:[-_./](?:[A-Z]?[a-z0-9]++|[A-Z]++))+|[A-Z]++(?:_[A-Z]++)+")
 SCHEME = re.compile(
@@ -103,6 +108,7 @@ _KEYWORDS = {
     "passcode": _PASSWORD,
     "pwd": _Keyword(Name("password", ANY, may_be_folder=True)),
     "pw": _Keyword(Name("password", OPAQUE)),
+    "psk": _Keyword(Name("password", OPAQUE)),
     "pass": _Keyword(
         Name("password", WEAK),
         word_set("db database mysql pg postgres redis smtp mail ftp ssh admin root user proxy auth store key become"),
@@ -126,7 +132,7 @@ _KEYWORDS = {
         Name("api_key", RANDOM),
         word_set("""
             api secret private priv access signing encryption master auth account license subscription consumer hmac
-            hansard unseal
+            hansard unseal recovery
         """),
         word_set("""
             public pub publishable primary foreign sort partition range hash row cache idempotency dedup object s
@@ -265,10 +271,11 @@ LABEL_KEYS = word_set(
     "name key header field label setting parameter property variable parameterkey parametername variablename optionname"
 )
 """Keys whose value names the value beside it. Keys are compared as `plain_key` spells them."""
-_VALUE_KEYS = word_set("value values default defaultvalue parametervalue optionvalue variablevalue")
+_VALUE_KEYS = word_set("value values default defaultvalue parametervalue optionvalue variablevalue plaintextvalue")
 DECLARED = Name("secret", ANY, is_declared=True)
 _IN_VALUE = dict.fromkeys(_VALUE_KEYS, DECLARED)
 _IN_DATA = dict.fromkeys(("data", "stringdata"), DECLARED)
+_PRIVATE_NUMBERS = dict.fromkeys(("d", "p", "q", "dp", "dq", "qi", "k"), Name("private_key", RANDOM))
 _DECLARATIONS = (
     # Kubernetes
     (re.compile(r"kind=secret|type=(?:opaque|kubernetes\.io/[\w-]+)|stringdata=.*"), _IN_DATA),
@@ -279,23 +286,18 @@ _DECLARATIONS = (
     # Google's Secret Manager, and HashiCorp Vault, whose answers hold settings too
     (re.compile(r"name=projects/[\w-]+/secrets/.+"), {"payload": DECLARED}),
     (re.compile(r"leaseduration=.*"), {"data": Name("secret", WEAK)}),
+    # Terraform's blocks that store a secret, and the passwords that it makes up
+    (re.compile(r"resource=\w+_secret(?:_v\d)?"), _IN_DATA | _IN_VALUE),
+    (re.compile(r"bcrypthash=.+"), {"result": DECLARED}),
+    # A JSON Web Key
+    (re.compile(r"kty=.+"), _PRIVATE_NUMBERS),
 )
-DECLARING_WORDS = (
-    "secret",
-    "opaque",
-    "kubernetes.io/",
-    "stringdata",
-    "string_data",
-    "securestring",
-    "sensitive",
-    "noecho",
-    "masked",
-    "keyname",
-    "key_name",
-    "lease_duration",
-)
+DECLARING_WORDS = word_set("""
+    secret opaque kubernetes.io/ stringdata string_data securestring sensitive noecho masked keyname key_name
+    lease_duration bcrypt_hash kty
+""")
 """Every declaration holds one of these."""
-DECLARED_KEYS = _VALUE_KEYS | {"data", "stringdata", "payload"}
+DECLARED_KEYS = frozenset(key for _, declared in _DECLARATIONS for key in declared)
 
 
 @lru_cache(maxsize=4096)

@@ -1,12 +1,12 @@
 """Secrets that their own shape gives away: issuers' tokens, private keys and passwords in URLs."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable
 
 from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
-    before_operator,
     end_of,
     is_opaque,
     is_random,
@@ -14,6 +14,7 @@ from hansard._model.redaction.heuristics import (
     starts_word,
 )
 from hansard._model.redaction.scanner import Rule, Span
+from hansard._model.redaction.shell import before_operator
 
 _ALNUM = r"[A-Za-z0-9]{20,}"
 _BASE64URL = r"[\w-]{16,}"
@@ -96,6 +97,31 @@ def _is_key_line(line: str, follows_material: bool, is_last: bool) -> bool:
     return follows_material and (is_last or "=" in (line[0], line[-1]) or is_random(line))
 
 
+def _is_encoded_private_key(body: str) -> bool:
+    """Kubernetes and its tools hold a whole key block in Base64. A certificate starts the same way."""
+    return b"PRIVATE KEY" in b64decode("Ti" + body[:50])
+
+
+_SCHEMES = "1 2 5 6 7 8 9 y gy sm3 apr1 argon2 md5 sha1 scrypt pbkdf2 A P H S"
+# Compose doubles each dollar sign, and a shell's double quotes escape it.
+_HASH = re.compile(
+    r"\$(?:[PHS]|[\w,=-]{1,24}+(?:(?:\\{0,4}\$){1,2}+[\w./+=,]{0,128}+){1,4})(?:\\{0,4}\$){1,2}+(?P<hash>[\w./+=]{20,})"
+)
+_FIELD_BEFORE = re.compile(r"(?<=[\w$]:)!{0,2}+(?P<hash>[\w./]{13,256})\Z")
+
+
+def _password_hash(text: str, start: int, _end: int) -> list[Span]:
+    """Find a hash in the format of crypt(5), `$scheme$salt$hash`, from which a weak password can be recovered."""
+    match = _HASH.match(text, start)
+    return [(*match.span(), "password_hash")] if match and is_random(re.sub("[./+]", "", match["hash"])) else []
+
+
+def _shadow_hash(text: str, colon: int, _end: int) -> list[Span]:
+    """Find the oldest kind of hash, which has no prefix, by the dates that follow it in /etc/shadow."""
+    field = _FIELD_BEFORE.search(text, max(colon - LOOK, 0), colon)
+    return [(*field.span("hash"), "password_hash")] if field else []
+
+
 _USERINFO = re.compile(
     r"""\\*+/\\*+/(?P<user>[^\s/:"<>\[?#]*+)
     (?: :(?!\d{1,5}[/?',;)\\]|\$?\{\w+\}/)  # not a port
@@ -124,7 +150,8 @@ _LAST_WORD_BACKWARDS = re.compile(r"""[^\s"`]*""")
 _BOT_ID = re.compile(r"\d{8,12}\Z")
 _BOT_SECRET = re.compile(r":AA[\w-]{30,}", re.ASCII)
 _SESSION = re.compile(
-    r"(?:(?<=sessionid=)|(?<=SESSIONID=)|(?<=SESSID=)|(?<=\.sid=)|(?<=_SessionId=))[\w%+/.:-]{16,}=*", re.ASCII
+    r"(?:(?<=sessionid=)|(?<=SESSIONID=)|(?<=SESSID=)|(?<=\.sid=)|(?<=_SessionId=)|(?<=b_session=))[\w%+/.:-]{16,}=*",
+    re.ASCII,
 )
 
 
@@ -156,7 +183,7 @@ RULES = (
     _token("github_token", "ghp_|gho_|ghu_|ghr_|github_pat_", r"\w{16,}"),
     _token("github_token", "ghs_", _DOTTED),
     _token("gitlab_token", "glpat-|gldt-|glrt-|glrtr-|glcbt-|glptt-|gloas-|glft-|glagent-", _DOTTED, _is_short_key),
-    _token("gitlab_token", "glsoat-|glimt-|glffct-|glwt-", _DOTTED, _is_short_key),
+    _token("gitlab_token", "glsoat-|glimt-|glffct-|glwt-|GR1348941", _DOTTED, _is_short_key),
     _token("slack_token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xapp-", r"\d[\w-]{15,}", None),
     _token("slack_token", "xoxb-|xoxp-|xoxd-|xwfp-|xoxe.", r"[\w%+/-]{16,}"),
     _token(
@@ -165,16 +192,17 @@ RULES = (
     _token("discord_webhook", "/webhooks/", r"\d{17,20}/[\w-]{32,}", keep_prefix=True),
     _token("telegram_token", "/bot", r"\d{8,12}(?::|%3[Aa])[\w-]{30,}", None, keep_prefix=True),
     Rule((":aa",), r"(?<=\d{8}:aa)[\w-]{30}", _bot_token),
-    Rule(("sessionid=", "sessid=", ".sid="), "", _session_cookie),
+    Rule(("sessionid=", "sessid=", ".sid=", "_gitlab_session="), "", _session_cookie),
     Rule(("@tcp(", "@unix("), "", _dsn_password),
     _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
-    _token("aws_access_key_id", "AKIA|ASIA", _AWS, None),
+    _token("aws_access_key_id", "AKIA|ASIA|ABIA|ACCA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
-    _token("google_api_key", "AIza", _BASE64URL, _is_short_key),
+    _token("google_api_key", "AIza|AQ.Ab8", _BASE64URL, _is_short_key),
     _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
     _token("google_oauth_token", "1//", r"[\w-]{30,}"),
     _token("jwt", "eyJ", _JWT, None),
     _token("huggingface_token", "hf_", _ALNUM),
+    _token("huggingface_token", "hf_oauth_|hf_jwt_", _DOTTED),
     _token("npm_token", "npm_", _ALNUM),
     _token("pypi_token", "pypi-", r"Ag[\w-]{32,}"),
     _token("sendgrid_key", "SG.", r"[\w-]{16,}+\.[\w-]{16,}"),
@@ -183,6 +211,13 @@ RULES = (
         "api_key", "doo_v1_|dor_v1_|shpca_|shppa_|shpss_|dckr_oat_|hvb.|hvr.|lin_oauth_|sbp_|glsa_|nvapi-", _BASE64URL
     ),
     _token("api_key", "fw_", _ALNUM),
+    _token("api_key", "tskey-", _BASE64URL, _is_short_key),
+    _token("api_key", "sntrys_|sntryu_|sntrya_|sntryi_|ops_eyJ", r"[\w+/=-]{32,}"),
+    _token("api_key", "dp.", r"(?:ct|pt|st|sa|said|scim|audit)\.(?:[\w-]{2,35}\.)?" + _ALNUM),
+    _token("private_key", "LS0tLS1CRUdJTi", r"[A-Za-z0-9+/]{64,}=*", _is_encoded_private_key),
+    _token("password_hash", ":{SHA}|:{SSHA}|:{SSHA256}|:{SSHA512}", r"[A-Za-z0-9+/]{27,}=*", None, keep_prefix=True),
+    Rule(tuple(f"${scheme}" for scheme in _SCHEMES.split()), r"[\w,=-]{0,24}+\\*+\$", _password_hash),
+    Rule((":1", ":2"), r"\d{4}(?::\d*+){6}", _shadow_hash),
     _token("private_key", "AGE-SECRET-KEY-|AGE-SECRET-KEY-PQ-", _ALNUM),
     _token("bearer_token", "bearer ", r"[\w~+/-]{8,}(?:\.[\w~+/-]+){0,4}=*|[\w.-]{16,}", is_opaque, keep_prefix=True),
     _token("url_signature", "?sig=|&sig=|-signature=|&signature=", r"[\w%+/-]{16,}=*", keep_prefix=True),
