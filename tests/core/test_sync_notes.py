@@ -70,13 +70,22 @@ def test_a_new_run_asks_the_store_about_no_more_than_two_old_sessions_and_reads_
     assert looks["stat"] < 2 * MANY + 10
 
 
-def test_many_new_sessions_do_not_make_a_run_list_the_whole_store(root, store, tmp_path, monkeypatch):
-    monkeypatch.setattr("hansard._sync.remote._LISTED_ONE_BY_ONE", 5)
+def test_only_a_run_that_has_lost_its_ledger_lists_the_whole_store(root, store, tmp_path, cache, monkeypatch):
+    monkeypatch.setattr("hansard._sync.rounds._MANY_UNCHANGED", 5)
     record(tmp_path / "other", "theirs")
     hansard.sync(tmp_path / "other", store.place.url)
-    store.calls.clear()
-    assert hansard.sync(root, store.place.url).ok
-    assert not any("theirs" in path for _, path, _ in store.calls)
+
+    def lists_it_all():
+        store.calls.clear()
+        assert hansard.sync(root, store.place.url).ok
+        return any("theirs" in path for _, path, _ in store.calls)
+
+    assert not lists_it_all()
+    for number in range(20):
+        record(root, f"old{number}", texts=[])
+    assert not lists_it_all()
+    shutil.rmtree(cache)
+    assert lists_it_all()
 
 
 @pytest.mark.parametrize("below", ["", "2026/pod-a"])

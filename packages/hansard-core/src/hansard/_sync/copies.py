@@ -84,6 +84,9 @@ class Destination(Protocol):
     def prepare(self) -> list[Copy]:
         """Get ready for a round, and return the copies of the record of pruning."""
 
+    def expect_all(self) -> None:
+        """Take note that this round will ask about most of what it has."""
+
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         """The copies of a session's segments. With `search` it looks through all that it has, once in a round."""
 

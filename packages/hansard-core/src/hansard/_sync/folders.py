@@ -1,7 +1,6 @@
 """Reads one folder of a local root: which session it holds, in which files, and what lies below it."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,8 +33,10 @@ class Folder:
         """Return the state that each segment's file has now, by its name."""
         states = {}
         for name in self.names:
-            with suppress(FileNotFoundError):  # it was pruned or compressed a moment ago
+            try:
                 states[name] = FileState.of(f"{self.path}{os.sep}{name}")
+            except FileNotFoundError:  # it was pruned or compressed a moment ago
+                continue
         return states
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hansard._sync.copies import Report
 from hansard._sync.folders import Folder, folder_version, read_folder
-from hansard._sync.notes import FEW, cached_notes, read_notes, write_notes
+from hansard._sync.notes import FEW, read_notes, write_notes
 from hansard._sync.watching import Watch
 
 SWEEP_S = 60.0
@@ -25,10 +25,10 @@ class Listing:
     A look costs a `stat` of each folder and segment. With `watch`, later looks go only where the system saw a change.
     """
 
-    def __init__(self, root: Path, *, watch: bool = False) -> None:
+    def __init__(self, root: Path, notes: Path | None, *, watch: bool = False) -> None:
         self.folders: dict[str, Folder] = {}
         """Each folder under the root, by its path."""
-        self._root = os.fspath(root)
+        self._root, self._notes = os.fspath(root), notes
         self._sessions: dict[str, dict[str, Folder]] = {}
         self._odd: dict[str, Folder] = {}
         """The folders that have strays, or whose files of events may be exports."""
@@ -75,24 +75,26 @@ class Listing:
         below = os.path.join(path, "")
         return not any(each.sid and other.startswith(below) for other, each in self.folders.items())
 
+    def save(self) -> None:
+        """Note the ordinary folders for a later run, once reading the new ones again would cost more than that."""
+        if self._unnoted > max(FEW, len(self.folders) // 20):
+            ordinary = (each for each in self.folders.values() if each.is_ordinary and each.version)
+            write_notes(self._notes, {each.path: (each.version, each.names) for each in ordinary})
+            self._unnoted = 0
+
     def close(self) -> None:
         if self._watch:
             self._watch.close()
             self._watch = None
 
     def _look_everywhere(self) -> None:
-        notes = cached_notes("folders", os.path.abspath(self._root))
         if self._noted is None:
-            self._noted = read_notes(notes) or {}
+            self._noted = read_notes(self._notes) or {}
         self._identities, self._failures, self._unwatched, self._unannounced = {}, {}, set(), set()
         self._sweep, self._swept_at = deque(), time.monotonic()
         for path in self.folders.keys() - self._walk([self._root], known_too=True):
             self._replace(path, None)
         self._noted = {}
-        if self._unnoted > max(FEW, len(self.folders) // 20):  # till then, reading them again costs less than writing
-            ordinary = (each for each in self.folders.values() if each.is_ordinary and each.version)
-            write_notes(notes, {each.path: (each.version, each.names) for each in ordinary})
-            self._unnoted = 0
 
     def _look_where_told(self, watch: Watch) -> bool:
         """Look at the folders that the watch names, and at a share of the others. False if that is not enough."""
@@ -165,8 +167,9 @@ class Listing:
         if old and old.version == version:
             folder = old
         elif self._noted and (noted := self._noted.get(path)) and noted[0] == version:
-            names = noted[1]
-            folder = Folder(path, version, os.path.basename(path), names, has_writers_files=True, is_ordinary=True)
+            folder = Folder(
+                path, version, path.rpartition(os.sep)[2], noted[1], has_writers_files=True, is_ordinary=True
+            )
         else:
             folder = read_folder(path, status)
             self._unnoted += folder.is_ordinary

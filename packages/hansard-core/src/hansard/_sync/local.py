@@ -37,6 +37,7 @@ from hansard._sync.copies import (
 )
 from hansard._sync.folders import Folder, read_folder
 from hansard._sync.listing import Listing
+from hansard._sync.notes import cached_notes
 from hansard._sync.places import Places
 
 _MOST_ENDS = 100_000
@@ -109,11 +110,13 @@ class LocalSource:
         self.has_segments = False
         """Whether it has found a file that a writer named, which a folder of collected lines has not."""
         self._ends: dict[Path, _End] = {}
-        self._listing = Listing(root, watch=follow)
+        self._listing = Listing(root, cached_notes("folders", os.path.abspath(root)), watch=follow)
 
     def changes(self, report: Report, *, everywhere: bool) -> dict[str, list[Copy]]:
         """Return the copies of each session that may have changed since the last call. One that is gone has none."""
-        return self._sessions(self._listing.look(report, everywhere=everywhere))
+        changed = self._listing.look(report, everywhere=everywhere)
+        self._listing.save()
+        return self._sessions(changed)
 
     def everything(self) -> dict[str, list[Copy]]:
         return self._sessions(self._listing.session_ids())
@@ -158,6 +161,9 @@ class LocalRoot:
             self._places.update()
         self._searched, self._search_first = self._search_first, False
         return self.copies(PRUNED)
+
+    def expect_all(self) -> None:
+        """Do nothing, since a disk gives no quicker answer for all sessions than for each."""
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         with self._lock:

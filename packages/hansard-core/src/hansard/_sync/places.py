@@ -43,7 +43,7 @@ class Places:
 
     def __init__(self, root: Path) -> None:
         self._root, self._notes = root, root / PLACES
-        self._listing = Listing(root)
+        self._listing = Listing(root, self._notes / "folders")
         self._found = _Found()
         self._version: str | None = None
         """The version that the root has if only `sync` has changed it."""
@@ -118,6 +118,7 @@ class Places:
         return os.path.join(self._root, *filter(None, names))
 
     def _save(self) -> None:
+        self._listing.save()
         # The root's version is kept apart, since each new session changes it.
         write_notes(self._notes / "below", vars(self._found))
         write_notes(self._notes / "root", {"at": self._found.at, "version": self._version})

@@ -54,8 +54,6 @@ _OUTWEIGHED = 7
 """A part is joined with those after it once they have this many times its lines."""
 _FULL_BYTES = BATCH_BYTES // 16
 """A part of this compressed size is not joined with others again."""
-_LISTED_ONE_BY_ONE = 100
-"""A round that finds this many sessions already stored has probably lost its ledger, and lists the whole store."""
 
 
 @dataclass(frozen=True, order=True)
@@ -141,7 +139,6 @@ class RemoteRoot:
         self._everything: dict[str, list[RemoteCopy]] | None = None
         """What the whole store held, by session id, if that has been listed in this round."""
         self._asked: set[str] = set()
-        self._found_stored = 0
         self._offered: dict[str, list[RemoteCopy]] = {}
         self._lock = threading.Lock()
 
@@ -162,19 +159,20 @@ class RemoteRoot:
         return [copy for folder in sorted(folders) for copy in self._list(folder)]
 
     def prepare(self) -> list[Copy]:
-        self._asked, self._everything, self._found_stored = {PRUNED}, None, 0
+        self._asked, self._everything = {PRUNED}, None
         return list(self._reach())
+
+    def expect_all(self) -> None:
+        self._all()
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         if search:
             return [copy for folder in self._folders_of(sid) for copy in self._list(folder)]
         folder, is_first = f"{self._root}/{sid}", sid not in self._asked
         self._asked.add(sid)
-        if is_first and self._found_stored > _LISTED_ONE_BY_ONE:
-            return [copy for copy in self._all().get(sid, ()) if copy.folder == folder]
-        found = self._list(folder)
-        self._found_stored += is_first and bool(found)
-        return list(found)
+        if is_first and self._everything is not None:
+            return [copy for copy in self._everything.get(sid, ()) if copy.folder == folder]
+        return list(self._list(folder))
 
     def receipt(self, copies: Iterable[Copy]) -> Receipt:
         parts = {copy.name: copy.parts for copy in copies if isinstance(copy, RemoteCopy)}

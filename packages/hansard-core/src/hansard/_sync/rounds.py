@@ -22,6 +22,8 @@ from hansard._sync.session import Counts, SessionSync
 
 _PARALLEL_SESSIONS = 8
 _ATTEMPTS = 5
+_MANY_UNCHANGED = 100
+"""A round that finds this many sessions up to date, with as many to go, has no ledger and will ask about them all."""
 _CHECK_S = 60.0
 """A sidecar that has nothing to copy checks its ledger against the destination this often."""
 
@@ -179,6 +181,7 @@ class Rounds:
         counts = {sid: Counts() for sid in offered}
         for sid in offered:
             self._sessions.setdefault(sid, SessionSync(sid, self._dest, self._keys))
+        unchanged = 0
         pool = ThreadPoolExecutor(_PARALLEL_SESSIONS)
         try:
             # Threads hide a store's delays. On a disk they would only contend for the interpreter.
@@ -189,8 +192,11 @@ class Rounds:
                 if failure:
                     self._dest.copies(PRUNED)  # this raises if the store is down, which ends the round
                     result.problems.append(failure)
-                else:
-                    del self._waiting[sid]
+                    continue
+                del self._waiting[sid]
+                unchanged += not counts[sid].lines
+                if unchanged == _MANY_UNCHANGED and len(self._waiting) > _MANY_UNCHANGED:
+                    self._dest.expect_all()
         finally:
             pool.shutdown(cancel_futures=True)
             # The ledger's last entry must be the likeliest to be missing from an older state of the destination.
