@@ -1,6 +1,6 @@
 """This module tells, without reading a session, whether anything that its verdicts rest on has changed."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from hashlib import sha256
 
 from hansard._model.errors import HansardError
@@ -9,7 +9,7 @@ from hansard._queries.view import View
 from hansard._store.log import Log
 
 MAX_CITED_SESSIONS = 64
-_RULES = 2
+_RULES = 3
 """Raise it with any change to the rules, or to what is kept beside a fingerprint."""
 
 
@@ -47,7 +47,7 @@ def cited_at_any_remove(view: View) -> list[str] | None:
 
 def _digest(view: View, cited: list[Log | None]) -> str:
     files = [
-        log and (log.session.sid, [(str(path), astuple(state)) for path, state in log.files.items()], len(log.unread))
+        log and (log.session.sid, [(str(path), state) for path, state in log.files.items()], len(log.unread))
         for log in (view._log, *cited)
     ]
     return sha256(ascii((__version__, _RULES, view._cited.keys, view._cited.people.digest, files)).encode()).hexdigest()

@@ -114,10 +114,14 @@ class SegmentReader:
             offsets += [start for start, line in zip(starts, lines, strict=False) if not line.isspace()]
         return offsets
 
-    def event_at(self, offset: int) -> Event:
-        """The event on the line that begins at `offset`, unchecked. Raises OSError or ValueError if there is none."""
-        with self._file.at(offset) as file:
-            return self.parse(file.readline(MAX_LINE_BYTES), 0)
+    def events_at(self, offsets: Sequence[int]) -> list[Event]:
+        """The events on the lines that begin at `offsets`, unchecked. Raises OSError or ValueError if one has none."""
+        events = []
+        with self._file.at(offsets[0]) as file:
+            for offset in offsets:
+                file.seek(offset)
+                events.append(self.parse(file.readline(MAX_LINE_BYTES), 0))
+        return events
 
     def decode_lines(self, lines: list[bytes]) -> list[Event]:
         """The events in some lines whose numbers are not known. A line that holds none is reported."""

@@ -34,7 +34,7 @@ def load_entry(folder: Path, view: View) -> CacheEntry:
     with suppress(OSError, ValueError, LookupError, TypeError, zlib.error):
         stored = json.loads(zlib.decompress(path.read_bytes()))
         if Fingerprint(stored["cites"], stored.pop("made_from")).matches(view):
-            return CacheEntry(**stored | {"indexes": list(map(ActionIndex.from_json, stored["indexes"]))})
+            return CacheEntry(**stored | {"indexes": [ActionIndex(**index) for index in stored["indexes"]]})
     return CacheEntry()
 
 
@@ -46,7 +46,8 @@ def save_entry(folder: Path, view: View, entry: CacheEntry) -> None:
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=folder, suffix=SUFFIX, delete=False) as file:
-            file.write(zlib.compress(json.dumps(stored, separators=(",", ":")).encode(), 1))
+            # At level 0 zlib only adds a checksum, by which damage is noticed.
+            file.write(zlib.compress(json.dumps(stored, separators=(",", ":")).encode(), 0))
         os.replace(file.name, _path(folder, view))
 
 

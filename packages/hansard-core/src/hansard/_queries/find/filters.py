@@ -67,10 +67,10 @@ class Filters:
         return Prefilter.of([tools, statuses, self.threads], [self.texts, users], ids, span)
 
     def fits_name(self, name: str) -> bool:
-        return not self.tools or any(_fits(name, glob) for glob in self.tools)
+        return any(_fits(name, glob) for glob in self.tools)
 
     def fits_status(self, status: str | None) -> bool:
-        return not self.statuses or (NO_RESULT if status is None else squeezed(status)) in self.statuses
+        return (NO_RESULT if status is None else squeezed(status)) in self.statuses
 
     def fits_args(self, args: dict[str, Any]) -> bool:
         """Whether a value under one of the names fits its glob."""

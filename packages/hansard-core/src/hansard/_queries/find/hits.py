@@ -1,15 +1,16 @@
 """What a search finds, and counts of it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from enum import StrEnum, auto
 from itertools import product
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from hansard._attribution.tracing.records import Source
-from hansard._attribution.verdict import Marker, ReviewNote, state
+from hansard._attribution.verdict import Attribution, Marker, ReviewNote, state
 from hansard._model.errors import UsageError
 from hansard._model.people import People, PeopleSource, find_people
 
@@ -28,7 +29,48 @@ class Role(StrEnum):
 
 
 @dataclass(frozen=True)
-class Hit:
+class VerdictSummary:
+    """A VerdictSummary holds what a hit shows of a verdict. The fields are those of `Attribution`."""
+
+    people: tuple[str, ...]
+    relation: str | None
+    method: str
+    confidence: float
+    missing: int
+    guessed: bool
+    uncertain: bool
+    markers: tuple[str, ...]
+    cautions: tuple[str, ...]
+    """What a reader should be warned of, in words."""
+    reviews: tuple[ReviewNote, ...]
+
+    @property
+    def altered(self) -> bool:
+        return Marker.ALTERED in self.markers
+
+    @property
+    def statement(self) -> str:
+        return state(self)
+
+
+_summarised = attrgetter(*(each.name for each in fields(VerdictSummary)))
+
+
+def summary_values(verdict: Attribution) -> tuple[Any, ...]:
+    """Return the values of a verdict's summary, in order. Many actions share them, so they can be hashed."""
+    *rest, markers, cautions, reviews = _summarised(verdict)
+    return *rest, tuple(markers), tuple(cautions), tuple(reviews)
+
+
+def summary_from(values: Sequence[Any]) -> VerdictSummary:
+    """Return the summary with these values, which may have been through JSON."""
+    people, *rest, markers, cautions, reviews = values
+    typed: list[Any] = [tuple(people), *rest, tuple(markers), tuple(cautions), tuple(map(ReviewNote._make, reviews))]
+    return VerdictSummary(*typed)
+
+
+@dataclass(frozen=True)
+class Hit(VerdictSummary):
     """An action that passed every filter."""
 
     folder: Path
@@ -42,17 +84,6 @@ class Hit:
     """The arguments that really ran."""
     status: str | None
     """The last result's, or None if there is no result."""
-    people: tuple[str, ...]
-    relation: str | None
-    method: str
-    confidence: float
-    missing: int
-    guessed: bool
-    uncertain: bool
-    markers: tuple[str, ...]
-    cautions: tuple[str, ...]
-    """What a reader should be warned of, in words."""
-    reviews: tuple[ReviewNote, ...]
     roles: tuple[Role, ...]
     """Those of the people who were searched for, and empty if nobody was."""
     corrected: bool
@@ -69,26 +100,14 @@ class Hit:
         """What `why` takes, with the path that was searched."""
         return f"{self.session}/{self.id}"
 
-    @property
-    def altered(self) -> bool:
-        return Marker.ALTERED in self.markers
-
-    @property
-    def statement(self) -> str:
-        return state(self)
-
     def to_json_dict(self) -> dict[str, Any]:
-        fields = dict(vars(self))
-        ts = datetime.fromtimestamp(fields.pop("at"), UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
-        fields |= {name: [*map(str, fields[name])] for name in ("people", "markers", "cautions", "roles")}
-        fields["reviews"] = [review._asdict() for review in self.reviews]
-        fields["sources"] = self.sources and [source.to_json_dict() for source in self.sources]
-        return {
-            "ref": self.ref,
-            "session_dir": str(fields.pop("folder")),
-            "ts": ts,
-            "statement": self.statement,
-        } | fields
+        record = dict(vars(self))
+        ts = datetime.fromtimestamp(record.pop("at"), UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+        record |= {name: [*map(str, record[name])] for name in ("people", "markers", "cautions", "roles")}
+        record["reviews"] = [review._asdict() for review in self.reviews]
+        record["sources"] = self.sources and [source.to_json_dict() for source in self.sources]
+        first = {"ref": self.ref, "session_dir": str(record.pop("folder")), "ts": ts, "statement": self.statement}
+        return first | record
 
 
 @dataclass

@@ -3,75 +3,55 @@
 An index holds ids, names, times and offsets, and no content.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, Protocol
 
 from hansard._attribution.tracing.records import Link, Origin, Source
 from hansard._attribution.tracing.text import leaves, plain, result_text
-from hansard._attribution.verdict import Attribution, Marker, ReviewNote
+from hansard._attribution.verdict import Marker
 from hansard._model import events as ev
 from hansard._model.damage import ignore
 from hansard._model.ids import split_reference
 from hansard._queries.find.filters import Filters
+from hansard._queries.find.hits import summary_from, summary_values
 from hansard._queries.view import View
 from hansard._store.layout import claimed
 from hansard._store.reader import SegmentReader
 
 _HELD_BYTES = 16 * 2**20
 
-Place = tuple[int, int, str]
-"""Where a value is stored: the number of a segment among the session's, the offset of a line, and a field's name."""
-
-
-class VerdictSummary(NamedTuple):
-    """What a hit shows of a verdict. Many actions share one."""
-
-    people: tuple[str, ...]
-    relation: str | None
-    method: str
-    confidence: float
-    missing: int
-    guessed: bool
-    uncertain: bool
-    markers: tuple[str, ...]
-    cautions: tuple[str, ...]
-    reviews: tuple[ReviewNote, ...]
-
-    @classmethod
-    def of(cls, verdict: Attribution) -> "VerdictSummary":
-        how = verdict.relation, verdict.method, verdict.confidence, verdict.missing, verdict.guessed, verdict.uncertain
-        return cls(verdict.people, *how, tuple(verdict.markers), tuple(verdict.cautions), tuple(verdict.reviews))
-
-    @property
-    def altered(self) -> bool:
-        return Marker.ALTERED in self.markers
-
-
-class Row(NamedTuple):
-    """An action. `verdict` is a position in the index's `verdicts`."""
-
-    id: str
-    at: float
-    name: str
-    status: str | None
-    thread: str | None
-    verdict: int
-
 
 @dataclass
 class ActionIndex:
-    """The actions of one session, corrected or as written. Leads and sources are added as searches need them."""
+    """The actions of one session, corrected or as written. Leads and sources are added as searches need them.
 
-    rows: list[Row]
-    verdicts: list[VerdictSummary]
-    threads_of: dict[str, list[str | None]]
+    It is plain JSON, so that loading it makes no object for each action. The first lists have an item for each action.
+    """
+
+    ids: list[str]
+    times: list[float]
+    names: list[str]
+    statuses: list[str | None]
+    threads: list[str | None]
+    verdict_numbers: list[int]
+    """Positions in `verdicts`."""
+    verdicts: list[tuple[Any, ...]]
+    """The values of each distinct `VerdictSummary`."""
+    naming: dict[str, list[int]] = field(default_factory=dict)
+    """The numbers of the verdicts in which each person is a candidate or a reviewer."""
+    marked: dict[str, list[int]] = field(default_factory=dict)
+    """The numbers of the verdicts that have each marker."""
+    threads_of: dict[str, list[str | None]] = field(default_factory=dict)
     """The threads in which each person wrote a message or an edit, and so may be a lead."""
-    args_places: list[Place] = field(default_factory=list)
-    """For each row, where the arguments that ran are."""
-    name_places: dict[str, Place] = field(default_factory=dict)
-    """Where each person's display name is."""
+    args_segments: list[int] = field(default_factory=list)
+    """For each action, the number of the segment that holds the arguments that ran."""
+    args_offsets: list[int] = field(default_factory=list)
+    """For each action, where the line with those arguments begins."""
+    name_places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The segment and the offset of each person's display name."""
     named_in: list[str] = field(default_factory=list)
     """The cited sessions that have display names."""
     traced_threads: list[str | None] = field(default_factory=list)
@@ -80,31 +60,19 @@ class ActionIndex:
     sources: dict[str, list[list[Any]]] = field(default_factory=dict)
     """The sources of some actions, each with its value given as a span of one of the arguments."""
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "ActionIndex":
-        index = cls(**stored)
-        index.rows = list(map(Row._make, stored["rows"]))
-        index.verdicts = [
-            VerdictSummary._make(
-                [tuple(people), *how, tuple(markers), tuple(notes), tuple(map(ReviewNote._make, reviews))]
-            )
-            for people, *how, markers, notes, reviews in stored["verdicts"]
-        ]
-        return index
-
 
 class NotCachedError(LookupError):
     """The cache cannot answer a question, so the session must be read."""
 
 
 class Actions(Protocol):
-    """An index, with the details that it leaves out. Each method takes the position of a row."""
+    """An index, with the details that it leaves out. An action is given by its position in the index's lists."""
 
     index: ActionIndex
 
-    def args(self, position: int) -> dict[str, Any]: ...
+    def args(self, positions: Sequence[int]) -> list[dict[str, Any]]: ...
 
-    def sources(self, position: int) -> list[Source]: ...
+    def sources(self, positions: Sequence[int]) -> list[list[Source]]: ...
 
     def mentions(self, position: int) -> bool:
         """Whether one of the texts that are looked for is in the action, a result or a candidate's message."""
@@ -131,40 +99,41 @@ class ActionsFromLog:
         self._cited_read: set[str] = set()
         if filters.users or filters.from_tool or with_sources:  # tracing takes a second pass
             view._hold_events(_HELD_BYTES)
-        threads_of: dict[str, dict[str | None, None]] = {}
+        written_in: dict[tuple[str, str | None], None] = {}
         for event in view.stream():
             if type(event) is ev.AgentAction:
                 self._events.append(event)
             elif type(event) is ev.Message:
-                threads_of.setdefault(event.user_id, {})[event.thread] = None
+                written_in[event.user_id, event.thread] = None
             elif type(event) is ev.AgentActionResult and event.args is not None:
                 self._reported[event.action_id] = event
             elif type(event) is ev.ParticipantJoin and event.display_name:
                 self._joins[event.user_id] = event
             if filters.texts or filters.meta:
                 self._note_content(event, "")
-        self.index = self._build_index(threads_of)
+        steps = view._facts.steps
+        self._steps = [steps[event.id] for event in self._events]
+        self.index = self._build_index(written_in)
         if earlier:
             self.index.traced_threads, self.index.leads = earlier.traced_threads, earlier.leads
             self.index.sources = earlier.sources
 
-    def args(self, position: int) -> dict[str, Any]:
-        event = self._events[position]
-        return event.args if (changed := self._view._facts.steps[event.id].changed_args) is None else changed
+    def args(self, positions: Sequence[int]) -> list[dict[str, Any]]:
+        return [*map(self._args_that_ran, positions)]
 
-    def sources(self, position: int) -> list[Source]:
-        id = self._events[position].id
-        found = self._view._attributor.tracer.sources(id)
-        spans = [_as_span(source, self.args(position)) for source in found]
-        if all(spans):
-            self.index.sources[id] = spans
+    def sources(self, positions: Sequence[int]) -> list[list[Source]]:
+        tracer, ids = self._view._attributor.tracer, [self.index.ids[position] for position in positions]
+        found = [*map(tracer.sources, ids)]
+        for id, sources, args in zip(ids, found, self.args(positions), strict=True):
+            if all(spans := [_as_span(source, args) for source in sources]):
+                self.index.sources[id] = spans
         return found
 
     def mentions(self, position: int) -> bool:
         event, is_in = self._events[position], self._filters.is_in
         if event.id in self._with_text or is_in(event.name) or is_in(plain(event.args)):
             return True
-        if (ran := self.args(position)) is not event.args and is_in(plain(ran)):
+        if (ran := self._args_that_ran(position)) is not event.args and is_in(plain(ran)):
             return True
         return not self._with_text.isdisjoint(self._causes(event))
 
@@ -173,55 +142,78 @@ class ActionsFromLog:
         return not self._with_meta.isdisjoint([event.id, event.turn_id, event.w, *self._causes(event)])
 
     def trace_leads(self, threads: list[str | None]) -> None:
-        if new := set(threads).difference(self.index.traced_threads):
-            tracer = self._view._attributor.tracer
+        index, tracer = self.index, self._view._attributor.tracer
+        if new := set(threads).difference(index.traced_threads):
             tracer.trace_only(new)
-            for row in self.index.rows:
-                if row.thread in new and not self.index.verdicts[row.verdict].altered and (lead := tracer.lead(row.id)):
-                    self.index.leads[row.id] = lead.user_id
-            self.index.traced_threads += new
+            altered = set(index.marked.get(Marker.ALTERED, ()))
+            for id, thread, verdict in zip(index.ids, index.threads, index.verdict_numbers, strict=True):
+                if thread in new and verdict not in altered and (lead := tracer.lead(id)):
+                    index.leads[id] = lead.user_id
+            index.traced_threads += new
 
     def names(self) -> Mapping[str, str]:
         return self._view.names
 
     def locate_values(self) -> None:
         """Note in the index where the arguments and names are stored. The log must be free of damage."""
-        view, offsets = self._view, {}
-        for number, path in enumerate(view._log.files):
-            reader = SegmentReader(path, ignore, size=view._log.files[path].size)
-            offsets[claimed(path, "w")] = number, reader.line_offsets()
+        view, index, numbers, starts = self._view, self.index, {}, {}
+        for number, (path, state) in enumerate(view._log.files.items()):
+            writer = claimed(path, "w")
+            numbers[writer], starts[writer] = number, SegmentReader(path, ignore, size=state.size).line_offsets()
         corrections = {correction.id: correction for correction in view._state.corrections}
 
-        def place(event: ev.Event, name: str) -> Place:
+        def holder(event: ev.Event, name: str) -> ev.Event:
             for change in event.corrections[::-1]:
                 if change["applied"] and change["field"] == name:
-                    return place(corrections[change["correction_id"]], "value")
-            number, starts = offsets[event.w]
-            return number, starts[event.seq - 1], name
+                    return corrections[change["correction_id"]]
+            return event
 
-        self.index.args_places = [place(self._holder_of_args(event), "args") for event in self._events]
-        self.index.name_places = {user: place(event, "display_name") for user, event in self._joins.items()}
-        self.index.named_in = [
+        holders = [holder(event, "args") if event.corrections else event for event in self._holders_of_args()]
+        index.args_segments = [numbers[event.w] for event in holders]
+        index.args_offsets = [starts[event.w][event.seq - 1] for event in holders]
+        joins = {user: holder(event, "display_name") for user, event in self._joins.items()}
+        index.name_places = {user: (numbers[event.w], starts[event.w][event.seq - 1]) for user, event in joins.items()}
+        index.named_in = [
             sid for sid in view._cited_sids() if (cited := view.sibling(sid)) and cited._facts.display_names
         ]
 
-    def _build_index(self, threads_of: dict[str, dict[str | None, None]]) -> ActionIndex:
-        attributor, rows, verdicts = self._view._attributor, [], dict[VerdictSummary, int]()
-        for event in self._events:
-            step = attributor.facts.steps[event.id]
-            thread = step.turn.thread.name if step.turn.thread else None
-            verdict = verdicts.setdefault(VerdictSummary.of(attributor.verdict_on(step)), len(verdicts))
-            rows.append(Row(event.id, event.at, event.name, step.status, thread, verdict))
+    def _build_index(self, written_in: dict[tuple[str, str | None], None]) -> ActionIndex:
+        events, steps, numbers = self._events, self._steps, dict[tuple[Any, ...], int]()
+        summaries = map(summary_values, map(self._view._attributor.verdict_on, steps))
+        index = ActionIndex(
+            ids=[event.id for event in events],
+            times=[event.at for event in events],
+            names=[event.name for event in events],
+            statuses=[step.status for step in steps],
+            threads=[step.turn.thread.name if step.turn.thread else None for step in steps],
+            verdict_numbers=[numbers.setdefault(summary, len(numbers)) for summary in summaries],
+            verdicts=list(numbers),
+        )
+        for number, verdict in enumerate(map(summary_from, index.verdicts)):
+            for user in {*verdict.people, *(review.user_id for review in verdict.reviews)}:
+                index.naming.setdefault(user, []).append(number)
+            for marker in verdict.markers:
+                index.marked.setdefault(marker, []).append(number)
+        for step, thread in zip(steps, index.threads, strict=True):
             for review, _ in step.reviews:
                 if review.decision == "edited":
-                    threads_of.setdefault(review.user_id, {})[thread] = None
-        return ActionIndex(rows, list(verdicts), {user: list(threads) for user, threads in threads_of.items()})
+                    written_in[review.user_id, thread] = None
+        for user, thread in written_in:
+            index.threads_of.setdefault(user, []).append(thread)
+        return index
 
-    def _holder_of_args(self, action: ev.AgentAction) -> ev.Event:
-        step = self._view._facts.steps[action.id]
-        if step.reported_args is not None:
-            return self._reported[action.id]
-        return next((review for review, _ in step.reviews if review.args is step.changed_args is not None), action)
+    def _args_that_ran(self, position: int) -> dict[str, Any]:
+        return self._events[position].args if (changed := self._steps[position].changed_args) is None else changed
+
+    def _holders_of_args(self) -> Iterable[ev.Event]:
+        """For each action, the event that gives the arguments that ran."""
+        for action, step in zip(self._events, self._steps, strict=True):
+            if step.reported_args is not None:
+                yield self._reported[action.id]
+            elif step.reviews and (changed := step.changed_args) is not None:
+                yield next(review for review, _ in step.reviews if review.args is changed)
+            else:
+                yield action
 
     def _note_content(self, event: ev.Event, prefix: str) -> None:
         """Remember an event, or the action that a result is of, if it has the text or the metadata."""
@@ -250,25 +242,20 @@ class ActionsFromCache:
 
     def __init__(self, view: View, index: ActionIndex) -> None:
         self.index, self._view = index, view
-        self._paths = list(view._log.files)
-        self._readers: dict[Path, SegmentReader] = {}
 
-    def args(self, position: int) -> dict[str, Any]:
-        args: dict[str, Any] | None = self._read(self.index.args_places[position])
-        if args is None:  # they came from joining a replica's record, and are on another line
+    def args(self, positions: Sequence[int]) -> list[dict[str, Any]]:
+        segments, offsets = self.index.args_segments, self.index.args_offsets
+        found = self._read([(segments[position], offsets[position]) for position in positions], "args")
+        if None in found:  # they came from joining a replica's record, and are on another line
             raise NotCachedError
-        return args
+        return found
 
-    def sources(self, position: int) -> list[Source]:
-        if (spans := self.index.sources.get(self.index.rows[position].id)) is None:
-            raise NotCachedError
-        values = list(leaves(self.args(position))) if spans else []
-        return [
-            Source(
-                values[leaf][0], values[leaf][1][start:stop], Origin(origin), id, tuple(map(Link._make, chain)), *rest
-            )
-            for leaf, start, stop, origin, id, chain, *rest in spans
-        ]
+    def sources(self, positions: Sequence[int]) -> list[list[Source]]:
+        try:
+            spans = [self.index.sources[self.index.ids[position]] for position in positions]
+        except KeyError:
+            raise NotCachedError from None
+        return [*map(_from_spans, spans, self.args(positions))]
 
     def mentions(self, position: int) -> bool:
         raise NotCachedError
@@ -284,17 +271,21 @@ class ActionsFromCache:
         names: dict[str, str] = {}
         for cited in filter(None, map(self._view.sibling, self.index.named_in[::-1])):
             names |= cited._facts.display_names
-        joined = {user: self._read(place) for user, place in self.index.name_places.items()}
-        return self._view._with_listed_names(names | joined)
+        places = self.index.name_places
+        joined = zip(places, self._read([(at[0], at[1]) for at in places.values()], "display_name"), strict=True)
+        return self._view._with_listed_names(names | dict(joined))
 
-    def _read(self, place: Place) -> Any:
-        number, offset, name = place
-        path = self._paths[number]
-        reader = self._readers.get(path) or self._readers.setdefault(path, SegmentReader(path, ignore))
+    def _read(self, places: list[tuple[int, int]], name: str) -> list[Any]:
+        """The field `name`, or a correction's value for it, from the line at each segment's number and offset."""
+        paths, values = [*self._view._log.files], dict[tuple[int, int], Any]()
         try:
-            return getattr(reader.event_at(offset), name)
+            for number, group in groupby(sorted(places), itemgetter(0)):
+                offsets = [offset for _, offset in group]
+                for offset, event in zip(offsets, SegmentReader(paths[number], ignore).events_at(offsets), strict=True):
+                    values[number, offset] = event.value if type(event) is ev.Correction else getattr(event, name)
         except (OSError, ValueError, AttributeError) as error:  # the file changed a moment ago
             raise NotCachedError from error
+        return [values[place] for place in places]
 
 
 def _as_span(source: Source, args: dict[str, Any]) -> list[Any]:
@@ -303,3 +294,11 @@ def _as_span(source: Source, args: dict[str, Any]) -> list[Any]:
         if path == source.path and (start := text.find(source.value)) >= 0:
             return [number, start, start + len(source.value), *source[2:]]
     return []
+
+
+def _from_spans(spans: list[list[Any]], args: dict[str, Any]) -> list[Source]:
+    values = list(leaves(args)) if spans else []
+    return [
+        Source(values[leaf][0], values[leaf][1][start:stop], Origin(origin), id, tuple(map(Link._make, chain)), *rest)
+        for leaf, start, stop, origin, id, chain, *rest in spans
+    ]

@@ -1,14 +1,15 @@
 """Searches the actions of every session under a root, once or as they are written."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from hansard._attribution.verdict import Marker, Relation
 from hansard._model.damage import Damage
@@ -16,8 +17,8 @@ from hansard._model.errors import HansardError
 from hansard._model.people import PeopleSource, find_people
 from hansard._queries.find.cache import CacheEntry, load_entry, save_entry
 from hansard._queries.find.filters import AnyOf, Filters, When
-from hansard._queries.find.hits import Hit, Role
-from hansard._queries.find.index import Actions, ActionsFromCache, ActionsFromLog, NotCachedError, VerdictSummary
+from hansard._queries.find.hits import Hit, Role, VerdictSummary, summary_from
+from hansard._queries.find.index import Actions, ActionsFromCache, ActionsFromLog, NotCachedError
 from hansard._queries.fingerprint import cited_at_any_remove
 from hansard._queries.scan import Progress, Scanned, Unreadable, damage_as_given, scan
 from hansard._queries.view import CitedSessions, View
@@ -25,7 +26,10 @@ from hansard._store.cache import cache_folder, sweep
 from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike, SessionFinder
 
+T = TypeVar("T")
 Found = Hit | Unreadable | Damage
+_Test = Callable[[Sequence[int]], Iterable[object]]
+"""A filter, which says of the action at each position whether it passes."""
 
 _POLL_S = 0.2
 _BUSY_SHARE = 0.25
@@ -117,105 +121,121 @@ def _read(search: _Search, view: View, entry: CacheEntry) -> list[ActionsFromLog
     earlier = iter(entry.indexes)
     read = partial(ActionsFromLog, filters=search.filters, with_sources=search.with_sources)
     corrected = read(view, earlier=next(earlier, None))
-    if view._state.corrections or any(Marker.VIA_CORRECTION in each.markers for each in corrected.index.verdicts):
+    if view._state.corrections or Marker.VIA_CORRECTION in corrected.index.marked:
         return [corrected, read(view._as_written(), earlier=next(earlier, None))]
     return [corrected]
 
 
 def _hits(search: _Search, view: View, readings: list[Actions], needs_key: bool) -> list[Hit]:
     current, *written = (_Matcher(search.filters, reading) for reading in readings)
+    positions, corrected = _passing(current, written)
+    if not positions:
+        return []
     actions, hits = readings[0], []
-    for position in current.plausible() if not written else range(len(actions.index.rows)):
-        corrected = not current.passes(position)
-        if corrected and not any(current.passes_with(matcher, position) for matcher in written):
-            continue
-        row, roles = actions.index.rows[position], current.roles(position)
-        verdict = actions.index.verdicts[row.verdict]
+    index, names = actions.index, actions.names()
+    sources = map(tuple, actions.sources(positions)) if search.with_sources else [None] * len(positions)
+    for position, args, found in zip(positions, actions.args(positions), sources, strict=True):
+        verdict, roles = current.verdict(position), current.roles(position)
         lost = any(set(matcher.roles(position)) - set(roles) for matcher in written)
         named = (*verdict.people, *(review.user_id for review in verdict.reviews))
         hit = Hit(
-            *(view.folder, view.sid, row.thread, row.id, row.at, row.name, actions.args(position), row.status),
-            **verdict._asdict(),
+            **vars(verdict),
+            folder=view.folder,
+            session=view.sid,
+            thread=index.threads[position],
+            id=index.ids[position],
+            at=index.times[position],
+            name=index.names[position],
+            args=args,
+            status=index.statuses[position],
             roles=(*roles, Role.CORRECTED) if lost else roles,
-            corrected=corrected,
-            names={user: current.names[user] for user in named if user in current.names},
+            corrected=position in corrected,
+            names={user: names[user] for user in named if user in names},
             needs_key=needs_key,
-            sources=tuple(actions.sources(position)) if search.with_sources else None,
+            sources=found,
         )
         hits.append(hit)
     return hits
+
+
+def _passing(current: "_Matcher", written: list["_Matcher"]) -> tuple[list[int], set[int]]:
+    """The positions of the actions that pass each filter, and of those that passed one only as they were written."""
+    positions, corrected = list(range(len(current.index.ids))), set[int]()
+    for name, test in current.tests.items():
+        passed = list(compress(positions, test(positions))) if positions else []
+        for matcher in written if name != "uncertain" else ():  # doubt counts only as it is now
+            if failed := sorted(set(positions).difference(passed)):
+                corrected.update(once := list(compress(failed, matcher.tests[name](failed))))
+                passed = sorted(passed + once)
+        positions = passed
+    return positions, corrected
 
 
 class _Matcher:
     """Tests the actions of one reading of a session against the filters."""
 
     def __init__(self, filters: Filters, actions: Actions) -> None:
-        self._filters, self._actions, self._index = filters, actions, actions.index
-        self._since = filters.since.timestamp() if filters.since else -inf
-        self._until = filters.until.timestamp() if filters.until else inf
-        self._named = {name for name in {row.name for row in self._index.rows} if filters.fits_name(name)}
-        self._roles = [_roles_in(verdict, filters.users) for verdict in self._index.verdicts]
-        self._marked = [
-            not filters.markers or not {*each.markers}.isdisjoint(filters.markers) for each in self._index.verdicts
-        ]
+        self._filters, self._actions, self.index = filters, actions, actions.index
+        self._verdicts: dict[int, VerdictSummary] = {}
 
-    @cached_property
-    def names(self) -> Mapping[str, str]:
-        return self._actions.names()
+    @property
+    def tests(self) -> dict[str, _Test]:
+        """The filters that were given, the cheapest first."""
+        filters, actions, index = self._filters, self._actions, self.index
+        since = filters.since.timestamp() if filters.since else -inf
+        until = filters.until.timestamp() if filters.until else inf
+        tests: dict[str, _Test] = {
+            "tools": partial(_each, index.names, filters.fits_name),
+            "markers": partial(self._listed_under, index.marked, filters.markers),
+            "threads": lambda positions: [index.threads[at] in filters.threads for at in positions],
+            "statuses": partial(_each, index.statuses, filters.fits_status),
+            "since": lambda positions: [since <= index.times[at] for at in positions],
+            "until": lambda positions: [index.times[at] <= until for at in positions],
+            "uncertain": lambda positions: [self.verdict(at).uncertain for at in positions],
+            "users": self._have_a_role,
+            "args": lambda positions: map(filters.fits_args, actions.args(positions)),
+            "texts": partial(map, actions.mentions),
+            "meta": partial(map, actions.has_meta),
+            "from_tool": lambda positions: [any(one.tool_only for one in each) for each in actions.sources(positions)],
+        }
+        return {name: test for name, test in tests.items() if getattr(filters, name)}
 
-    @cached_property
-    def _leads(self) -> dict[str, str]:
-        """The actions whose lead is one of the people looked for. A lead is someone who wrote in the thread."""
-        users = self._filters.users
-        self._actions.trace_leads([thread for user in users for thread in self._index.threads_of.get(user, ())])
-        return {id: user for id, user in self._index.leads.items() if user in users}
-
-    def plausible(self) -> list[int]:
-        """The positions of the rows that the name, the markers and the people do not rule out."""
-        rows = [
-            (at, row)
-            for at, row in enumerate(self._index.rows)
-            if row.name in self._named and self._marked[row.verdict]
-        ]
-        if not (self._filters.users and rows):
-            return [position for position, _ in rows]
-        return [position for position, row in rows if self._roles[row.verdict] or row.id in self._leads]
-
-    def passes(self, position: int) -> bool:
-        return next(self._failed(position), None) is None
-
-    def passes_with(self, written: "_Matcher", position: int) -> bool:
-        """Whether each filter is passed either here or as the action was written. Doubt counts only as it is now."""
-        failed = set(self._failed(position))
-        return "uncertain" not in failed and failed.isdisjoint(written._failed(position))
+    def verdict(self, position: int) -> VerdictSummary:
+        if (number := self.index.verdict_numbers[position]) not in self._verdicts:
+            self._verdicts[number] = summary_from(self.index.verdicts[number])
+        return self._verdicts[number]
 
     def roles(self, position: int) -> tuple[Role, ...]:
-        row = self._index.rows[position]
-        is_lead = self._filters.users and row.id in self._leads
-        return (*self._roles[row.verdict], Role.LEAD) if is_lead else self._roles[row.verdict]
+        if not self._filters.users:
+            return ()
+        roles = _roles_in(self.verdict(position), self._filters.users)
+        return (*roles, Role.LEAD) if self.index.ids[position] in self._led else roles
 
-    def _failed(self, position: int) -> Iterator[str]:
-        """The names of the filters that an action does not pass, the cheapest first."""
-        filters, actions, row = self._filters, self._actions, self._index.rows[position]
-        quick = {
-            "time": self._since <= row.at <= self._until,
-            "tool": row.name in self._named,
-            "marker": self._marked[row.verdict],
-            "thread": not filters.threads or row.thread in filters.threads,
-            "status": filters.fits_status(row.status),
-            "uncertain": not filters.uncertain or self._index.verdicts[row.verdict].uncertain,
-        }
-        yield from (name for name, passed in quick.items() if not passed)
-        if filters.users and not self.roles(position):
-            yield "user"
-        if filters.args and not filters.fits_args(actions.args(position)):
-            yield "arg"
-        if filters.texts and not actions.mentions(position):
-            yield "text"
-        if filters.meta and not actions.has_meta(position):
-            yield "meta"
-        if filters.from_tool and not any(source.tool_only for source in actions.sources(position)):
-            yield "from_tool"
+    @cached_property
+    def _led(self) -> set[str]:
+        """The actions whose lead is one of the people looked for. A lead is someone who wrote in the thread."""
+        users = self._filters.users
+        self._actions.trace_leads([thread for user in users for thread in self.index.threads_of.get(user, ())])
+        return {id for id, user in self.index.leads.items() if user in users}
+
+    def _have_a_role(self, positions: Sequence[int]) -> list[bool]:
+        named, ids, led = (
+            self._listed_under(self.index.naming, self._filters.users, positions),
+            self.index.ids,
+            self._led,
+        )
+        return [is_named or ids[at] in led for at, is_named in zip(positions, named, strict=True)]
+
+    def _listed_under(self, lists: dict[str, list[int]], keys: Sequence[str], positions: Sequence[int]) -> list[bool]:
+        """Whether the number of each action's verdict is listed under one of the keys."""
+        wanted, numbers = {number for key in keys for number in lists.get(key, ())}, self.index.verdict_numbers
+        return [numbers[at] in wanted for at in positions]
+
+
+def _each(values: list[T], fits: Callable[[T], bool], positions: Sequence[int]) -> list[bool]:
+    """Whether the value at each position fits. Each distinct one is tested once."""
+    fitting = set(filter(fits, set(values)))
+    return [values[at] in fitting for at in positions]
 
 
 def _roles_in(verdict: VerdictSummary, users: tuple[str, ...]) -> tuple[Role, ...]:
