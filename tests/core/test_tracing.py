@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import hansard
 from hansard._attribution.attributor import Attributor
-from hansard._attribution.tracing.sources import TextIndex, TooManyMatches
 from hansard._attribution.tracing.text import fold, holds
+from hansard._attribution.tracing.text_index import TextIndex, TooManyMatches
 from tests.support.logs import Script
 
 
@@ -259,6 +259,37 @@ def test_any_order_gives_the_same_answers_in_one_pass_for_each_kind(tmp_path):
     assert read <= 2 * len(view.events)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_action_that_is_asked_about_alone_has_the_sources_of_a_whole_pass(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("hansard._attribution.tracing.text_index.MAX_MISSES", 3)
+    monkeypatch.setattr("hansard._attribution.tracing.text_index._FEW_PAGES", 0)
+    monkeypatch.setattr("hansard._attribution.tracing.text_index._SCANS_PER_INDEXING", 20)
+    rng, chats, calls = random.Random(seed), {sid: Chat(sid) for sid in ("s1", "s2")}, []
+
+    def words(count):
+        return " ".join(rng.choice([f"id_{rng.randrange(60)}", *["alpha", "beta"] * (count > 1)]) for _ in range(count))
+
+    for _ in range(120):
+        sid, thread = rng.choice(["s1", "s1", "s2"]), rng.choice("aab")
+        asked = not calls or rng.random() < 0.8
+        cause = chats[sid].says("ana", words(1), thread=thread) if asked else "/".join(rng.choice(calls))
+        calls.append((sid, chats[sid].calls([cause], output=words(4), thread=thread, one=words(1), two=words(2))))
+    folder, _ = (chat.save(tmp_path) for chat in chats.values())
+    whole = {event.id: verdict.sources for event, verdict in hansard.load(folder).walk() if verdict}
+    origins = {source.origin for sources in whole.values() for source in sources}
+    assert origins >= {"message", "result", "nowhere"}
+    for id in list(whole)[::-4]:
+        assert hansard.load(folder).verdict(id).sources == whole[id]
+    view = hansard.load(folder)
+    assert {id: view.verdict(id).sources for id in reversed(whole)} == whole
+
+
+def test_the_last_of_a_long_chain_of_calls_can_be_asked_about_first(chat, verdict):
+    ask = chat.says("ana", "start at ref_0")
+    calls = [chat.calls([ask], output=f"ref_{n + 1}", ref=f"ref_{n}") for n in range(1200)]
+    assert [link.action_id for link in verdict(calls[-1]).sources[0].chain] == calls[-2:-10:-1]
+
+
 def test_sources_look_back_without_limit_and_chains_are_cut(chat, verdict):
     ask = chat.says("ana", "start at ref_0")
     calls = [chat.calls([ask], output=f"{'filler ' * 700}ref_{n + 1}", ref=f"ref_{n}") for n in range(100)]
@@ -298,18 +329,29 @@ WORDS = st.lists(st.sampled_from(["db", "17", "4.2", "é", "支付", "服", *" .
 )
 
 
-@given(st.lists(WORDS, max_size=8), WORDS, st.integers(3980, 4010))
-def test_the_index_and_its_pages_find_what_a_plain_search_does(texts, value, padding):
+@given(st.lists(WORDS, max_size=8), WORDS, st.integers(3980, 4010), st.sampled_from([0, 90]))
+def test_the_index_and_its_pages_find_what_a_plain_search_does(texts, value, padding, searches):
     value = value.strip(" .-_/@") or "db"
-    texts = ["other"] * 70 + [" " * padding + text for text in [*texts, value]]
+    texts = ["other"] * 40 + [" " * padding + text for text in [*texts, value]]
     index = TextIndex()
     for number, text in enumerate(texts):
-        index.add(text, number)
-    index._index_new_pages()
-    try:
-        assert index.first(value) == next(n for n, text in enumerate(texts) if holds(fold(text), value))
-    except TooManyMatches:
-        assert value.count("服") == 1
+        index.add(fold(text), number, number)
+    for number in range(searches):  # after so many, it indexes every term
+        index.first(f"absent{number}", len(texts))
+    assert index.first(value, len(texts)) == next(n for n, text in enumerate(texts) if holds(fold(text), value))
+
+
+@pytest.mark.parametrize("searches", [0, 90])
+def test_a_search_is_given_up_at_the_same_place_with_and_without_the_index(searches):
+    index = TextIndex()
+    for number, text in enumerate(["two one", "ones twos"] * 1001 + ["one two", f"{'a-' * 200}b_17", "1-500"]):
+        index.add(text, number, number)
+    for number in range(searches):
+        index.first(f"absent{number}", 9999)
+    assert [index.first(value, 9999) for value in ("two one", "b_17", "-500")] == [0, 2003, None]
+    assert index.first("one two", 1999) is None
+    with pytest.raises(TooManyMatches):
+        index.first("one two", 9999)
 
 
 def test_a_number_that_a_person_wrote_with_commas_is_theirs(sess):
@@ -390,7 +432,7 @@ def test_sessions_that_delegate_in_a_circle_or_a_long_chain(tmp_path):
 def test_one_question_traces_one_thread(chat, tmp_path, monkeypatch):
     calls = [chat.calls([chat.says("ana", "use db_17", thread=name)], thread=name, db="db_17") for name in "abab"]
     verdicts, searched = chat.verdicts(tmp_path), []
-    monkeypatch.setattr(TextIndex, "first", lambda index, value: searched.append(index))
+    monkeypatch.setattr(TextIndex, "first", lambda index, value, position: searched.append(index))
     assert verdicts[calls[-1]].sources
     assert len(set(searched)) == 2  # that thread's messages, and its results
 

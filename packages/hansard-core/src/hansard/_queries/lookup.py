@@ -29,9 +29,7 @@ def locate(path: PathLike, prefix: str, *, key: Key = None, people: PeopleSource
 
     `path` is a session or a root. Raises `UsageError` if no event fits, or if several do, listing them.
     """
-    sessions = find_sessions(path)
-    session, written = _only_match(sessions, prefix, path)
-    view = View(session, CitedSessions(Path(path).expanduser(), find_keys(key), find_people(people), sessions))
+    view, written = locate_unchecked(path, prefix, key, people)
     if view._state.joins:
         return view, next((event for event in view.stream() if event.id == written.id), written)
     needle = _needle(written.id)
@@ -39,6 +37,13 @@ def locate(path: PathLike, prefix: str, *, key: Key = None, people: PeopleSource
     return view, next(
         corrected([next((each for each in checked if each == written), written)], view._state.corrections)
     )
+
+
+def locate_unchecked(path: PathLike, prefix: str, key: Key, people: PeopleSource) -> tuple[View, Event]:
+    """`locate` for a caller that goes on to read the view: the event is as it was written, and is not checked."""
+    sessions = find_sessions(path)
+    session, written = _only_match(sessions, prefix, path)
+    return View(session, CitedSessions(Path(path).expanduser(), find_keys(key), find_people(people), sessions)), written
 
 
 def find_event(session: StoredSession, prefix: str) -> Event:

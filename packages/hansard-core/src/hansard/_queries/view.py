@@ -182,6 +182,12 @@ class View:
             self._state.held.clear()  # a tracer may have stopped part of the way through them
         self._state.held = None
 
+    def _forget(self) -> None:
+        """Free all that has been read. It refers to itself, and the garbage collector takes far longer over it."""
+        state, self._state = self._state, _ViewState(self._log, self.raw, self._facts_of, self._cited.people)
+        for part in (state.attributor.tracer, state.attributor.facts, state):
+            vars(part).clear()
+
     def _hold_events(self, most_bytes: int) -> None:
         """Keep the events in memory if the log is small enough, so that several passes parse them once."""
         if self._state.held is None and self._log.expected_bytes <= most_bytes:

@@ -1,8 +1,11 @@
 """The chain behind one event, from people's own words to the result."""
 
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from heapq import merge
 from itertools import takewhile
+from sys import intern
 from typing import NamedTuple
 
 from hansard._attribution.advice import REMEDIES, doubts
@@ -12,12 +15,15 @@ from hansard._model.damage import Damage
 from hansard._model.events import Event
 from hansard._model.ids import split_reference
 from hansard._model.people import PeopleSource
-from hansard._queries.lookup import locate
+from hansard._queries.lines import events_at, places_of
+from hansard._queries.lookup import locate_unchecked
 from hansard._queries.view import View
 from hansard._store.chain import Key
+from hansard._store.corrections import corrected
 from hansard._store.layout import PathLike
+from hansard._store.log import Log
 
-_HELD_BYTES = 128 * 2**20
+_HELD_BYTES = 16 * 2**20
 
 
 class ChainEntry(NamedTuple):
@@ -60,18 +66,23 @@ def explain(path: PathLike, event_id: str, *, key: Key = None, people: PeopleSou
 
     For a message or a turn, the chain runs forward to what it may have caused. `key` and `people` are as for `load`.
     """
-    view, asked = locate(path, event_id, key=key, people=people)
+    view, written = locate_unchecked(path, event_id, key, people)
     view._hold_events(_HELD_BYTES)
-    event = _subject(view, asked)
+    outline = _Outline(view)
+    event = _subject(outline, written)
     verdict = view.verdict(event.id) if isinstance(event, ev.AgentAction | ev.AgentOutput) else None
     search = _Search(view, event.id)
     if verdict:
+        view._attributor.tracer.trace_up_to(event.id)
         search.look_back(verdict)
         if Marker.POSSIBLE_CONFLICT in verdict.markers:
             search.add_interruptions(event)
     else:
         search.look_forward(event)
-    parts = [list(search.entries(each)) for each in search.roles]
+    parts = [
+        list(search.entries(each, outline.concerning(ids) if each is view else each.stream()))
+        for each, ids in search.roles.items()
+    ]
     chain = list(merge(*parts, key=lambda entry: entry.event.at))
     remedies = [REMEDIES[doubt] for doubt in doubts(verdict)] if verdict else []
     damage = [damage for each in search.roles for damage in each.damage]
@@ -81,10 +92,38 @@ def explain(path: PathLike, event_id: str, *, key: Key = None, people: PeopleSou
     return Explanation(view.sid, event, verdict, chain, [*search.missing], remedies, damage, needs_key, names)
 
 
-def _subject(view: View, event: Event) -> Event:
-    for _ in range(2):  # a correction of a result leads to the result, and that to its action
-        if (about := _about(event)) is not None:
-            event = next((other for other in view.stream() if other.id == about), event)
+class _Outline:
+    """An _Outline reads a session once, and then finds a few of its events again without parsing the others."""
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._hashes = array("q")
+        """For each event, the hashes of its id and of the id that it is about. They take a tenth of the ids' memory."""
+        self._seqs, self._writers = list[int](), list[str]()
+        for event in view.stream():
+            self._hashes.extend((hash(event.id), hash(_about(event))))
+            self._seqs.append(event.seq)
+            self._writers.append(intern(event.w))
+
+    def concerning(self, ids: Iterable[str]) -> Iterable[Event]:
+        """At least the events with these ids, those about them, and all corrections, in the order of the log."""
+        state, log = self._view._state, self._view._log
+        if state.held is None and not (state.damage or state.joins):
+            wanted = {*map(hash, ids), *(hash(correction.id) for correction in state.corrections)}
+            numbers = {at // 2: None for at, each in enumerate(self._hashes) if each in wanted}
+            with suppress(LookupError, OSError, ValueError):
+                found = events_at(log, places_of(log, [(self._writers[at], self._seqs[at]) for at in numbers]))
+                if Log(log.session, log.keys).files == log.files:  # or else the lines must be checked again
+                    return corrected(found, state.corrections)
+        return self._view.stream()
+
+
+def _subject(outline: _Outline, event: Event) -> Event:
+    id: str | None = event.id
+    for _ in range(3):  # a correction of a result leads to the result, and that to its action
+        if id is not None:
+            event = next((other for other in outline.concerning([id]) if other.id == id), event)
+            id = _about(event)
     return event
 
 
@@ -142,29 +181,27 @@ class _Search:
                 self._add(self._view, event.id, "interruption")
 
     def look_forward(self, subject: Event) -> None:
-        view = self._view
-        for event in view.stream():
-            if isinstance(event, ev.AgentAction | ev.AgentOutput):
-                candidates = view.verdicts[event.id].candidates
-                if event.turn_id == subject.id or any(id == subject.id for _, id in candidates):
-                    self._add(view, event.id, "effect")
+        attributor = self._view._attributor
+        turn = attributor.facts.turns.get(subject.id)
+        for step in attributor.facts.steps.values():
+            if step.turn is turn or any(id == subject.id for _, id in attributor.verdict_on(step).candidates):
+                self._add(self._view, step.id, "effect")
 
-    def entries(self, view: View) -> Iterator[ChainEntry]:
-        """The chosen events of one session, with their results, reviews and corrections."""
+    def entries(self, view: View, events: Iterable[Event]) -> Iterator[ChainEntry]:
+        """The chosen events of one session, with their results, reviews and corrections, from among `events`."""
         roles = self.roles[view]
         unseen = dict.fromkeys(roles)
         threads: dict[str | None, str | None] = {}
-        for event in view.stream():
+        for event in events:
             role, about = roles.get(event.id), _about(event)
-            if isinstance(event, ev.TurnStart):
-                threads[event.turn_id] = event.thread
-            elif isinstance(event, ev.AgentActionResult | ev.Review | ev.Correction) and about in roles:
+            if isinstance(event, ev.AgentActionResult | ev.Review | ev.Correction) and about in roles:
                 role = roles[event.id] = event.type.removeprefix("agent.action_")
             if role is None:
                 continue
             unseen.pop(event.id, None)
             if isinstance(event, ev.AgentAction | ev.AgentOutput):
-                thread, verdict = threads.get(event.turn_id), view.verdict(event.id)
+                turn = view._facts.turns[event.turn_id]
+                thread, verdict = turn.thread.name if turn.thread else None, view.verdict(event.id)
             else:
                 thread, verdict = (
                     event.thread if isinstance(event, ev.Message | ev.TurnStart) else threads.get(about),

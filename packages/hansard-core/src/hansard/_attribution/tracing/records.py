@@ -105,6 +105,6 @@ class Source(NamedTuple):
         return self._asdict() | {"origin": self.origin.value, "chain": chain, "description": self.describe()}
 
 
-LookUp = Callable[[str, str, str], tuple[Source, Sequence[str]]]
-"""A function of an event's id, a path and a value. It gives the value's source in that event's thread, up to that
-event, and the ids of what delegated to that thread."""
+LookUp = Callable[[str, str, str, float], tuple[Source, Sequence[str]]]
+"""A function of an event's id, a path, a value and a position that the event must not come after. It gives the value's
+source in that event's thread, up to that event, and the ids of what delegated to that thread."""

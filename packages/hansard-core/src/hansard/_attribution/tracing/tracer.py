@@ -1,10 +1,10 @@
 """Answers for the leads and sources of one session."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Generic, TypeVar, cast
+from math import inf
+from typing import Any, Generic, TypeVar
 
 from hansard._attribution.facts import SessionFacts
 from hansard._attribution.tracing.leads import Leads
@@ -14,42 +14,30 @@ from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
 from hansard._model.events import Event, in_batches
 from hansard._model.ids import split_reference
 
-K = TypeVar("K")
-
-MAX_NESTED_SESSIONS = 32
-_lookups = ContextVar("_lookups", default=0)
-"""How many sessions are waiting on the current look-up, each to be traced as far as its launcher."""
+V = TypeVar("V", bound=ThreadVisitor[Any, Any])
 
 
 @dataclass
-class _Cursor(Generic[K]):
+class _Cursor(Generic[V]):
     """Takes a visitor as far as a question needs, with a pass of its own if `Tracer.follow` has not."""
 
-    visitor: ThreadVisitor[Any, K]
+    visitor: V
     replay: Callable[[], Iterable[Event]]
-    busy: bool = False
-    """Whether the visitor is in the middle of an event, and so cannot be taken further."""
     _events: Iterator[Event] = field(default_factory=lambda: iter(()))
     _passed: int = 0
 
-    def take(self, event: Event) -> None:
-        self.busy = True
-        try:
-            self.visitor.take(event)
-        finally:
-            self.busy = False
-
-    def at(self, id: str) -> K | None:
+    def at(self, id: str) -> V:
+        """The visitor, once it has taken the event `id` or the whole log."""
         if id not in self.visitor.found and not self._advance_to(id):
             self._events, self._passed = iter(self.replay()), 0  # the log has grown since the last pass began
             self._advance_to(id)
-        return self.visitor.found.get(id)
+        return self.visitor
 
     def _advance_to(self, id: str) -> bool:
         visitor = self.visitor
         try:
-            for event in islice(self._events, visitor.position - self._passed, None):
-                self.take(event)
+            for batch in in_batches(islice(self._events, visitor.position - self._passed, None)):
+                visitor.take(batch)
                 if id in visitor.found:
                     return True
         finally:
@@ -69,8 +57,8 @@ class Tracer:
         self._revision = facts.timeline.revision
         self._only: set[str | None] | None = set()
         facts.source_at = self._source_at
-        self._leads: _Cursor[Lead] | None = None
-        self._sources: _Cursor[list[Source]] | None = None
+        self._leads: _Cursor[Leads] | None = None
+        self._sources: _Cursor[Sources] | None = None
 
     def follow(self, events: Iterable[Event], start: int = 0) -> Iterator[list[Event]]:
         """Batches of the events after the first `start`. Asking about the latest batch needs no second pass."""
@@ -84,61 +72,61 @@ class Tracer:
 
     def trace_only(self, threads: set[str | None]) -> None:
         """Say which threads will be asked about, so that the others are passed over until one of them is."""
-        self._only, self._leads, self._sources = threads, None, None
+        if self._only is not None and not threads <= self._only:
+            self._only, self._leads, self._sources = threads, None, None
+
+    def trace_up_to(self, id: str) -> None:
+        """Take leads and sources as far as an action in one pass, where asking for each would take two."""
+        self._prepare_for(id)
+        leads, start = self._leads_cursor().visitor, 0
+        self._sources_cursor()
+        for batch in in_batches(self._replay()):
+            self._offer(batch, start)
+            start += len(batch)
+            if id in leads.found:
+                break
 
     def lead(self, id: str) -> Lead | None:
         """The person whom the content of an action or output points to."""
         self._prepare_for(id)
-        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._only), self._replay)
-        return self._leads.at(id)
+        return self._leads_cursor().at(id).found.get(id)
 
     def sources(self, id: str) -> list[Source]:
         """Where each distinctive value of an action's arguments first appeared. An output has none."""
         self._prepare_for(id)
-        cursor = self._sources_cursor()
-        found = cursor.at(id)
-        if cursor is not self._sources:  # a delegation led out of the one thread that it traced
-            found = self._sources_cursor().at(id)
-        return list(found or ())
+        return self._sources_cursor().at(id).of(id)
 
     def _offer(self, batch: list[Event], start: int) -> None:
         """Take each trace that has reached a batch, which follows `start` events, to the end of it."""
         for cursor in (self._leads, self._sources):
             if cursor and cursor.visitor.position >= start:
-                for event in batch[cursor.visitor.position - start :]:
-                    cursor.take(event)
+                cursor.visitor.take(batch[cursor.visitor.position - start :])
 
-    def _sources_cursor(self) -> _Cursor[list[Source]]:
+    def _leads_cursor(self) -> _Cursor[Leads]:
+        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._only), self._replay)
+        return self._leads
+
+    def _sources_cursor(self) -> _Cursor[Sources]:
         self._sources = self._sources or _Cursor(Sources(Calls(self._facts), self._look_up, self._only), self._replay)
         return self._sources
 
-    def _look_up(self, reference: str, path: str, value: str) -> tuple[Source, Sequence[str]]:
+    def _look_up(self, reference: str, path: str, value: str, latest: float) -> tuple[Source, Sequence[str]]:
         """A value's source as of a cited event, in this session or another."""
         sid, id = split_reference(reference)
         home = self._facts.session_called(sid) if sid else self._facts
-        if not (home and home.source_at and home.find(id)) or _lookups.get() >= MAX_NESTED_SESSIONS:
+        if not (home and home.source_at and home.find(id)):
             return Source(path, value, Origin.NOT_TRACED), ()
-        token = _lookups.set(_lookups.get() + 1)
-        try:
-            found, launchers = home.source_at(id, path, value)
-        finally:
-            _lookups.reset(token)
+        found, launchers = home.source_at(id, path, value, latest if home is self._facts else inf)
 
         def respell(id: str) -> str:
             return (id if "/" in id else f"{home.sid}/{id}").removeprefix(f"{self._facts.sid}/")
 
         return found.with_ids(respell), [*map(respell, launchers)]
 
-    def _source_at(self, id: str, path: str, value: str) -> tuple[Source, Sequence[str]]:
+    def _source_at(self, id: str, path: str, value: str, latest: float) -> tuple[Source, Sequence[str]]:
         self._drop_if_outdated()
-        was_busy = self._sources is not None and self._sources.busy
         self._trace_all_threads()
-        if was_busy and self._sources is None:  # `sources` starts again, so this answer is not used
-            return Source(path, value, Origin.NOT_TRACED), ()
-        cursor = self._sources_cursor()
-        if not was_busy:
-            cursor.at(id)
-        return cast(Sources, cursor.visitor).source_at(id, path, value)
+        return self._sources_cursor().at(id).source_at(id, path, value, latest)
 
     def _prepare_for(self, id: str) -> None:
         """Trace only the thread of the first event that is asked about, and all threads once a second is."""
@@ -148,7 +136,7 @@ class Tracer:
             if self._only:
                 self._trace_all_threads()
             else:
-                self._only, self._leads, self._sources = {thread.name}, None, None
+                self.trace_only({thread.name})
 
     def _trace_all_threads(self) -> None:
         if self._only is not None:

@@ -1,6 +1,6 @@
 """The pass over a session that leads and sources share: it gives each event's thread, and the arguments that ran."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -55,23 +55,26 @@ class ThreadVisitor(Generic[T, K]):
         self._passed_over = self.new_thread()
         """The one thread that stands for all those outside `only`."""
 
-    def take(self, event: ev.Event) -> None:
-        self.position += 1
-        if type(event) is ev.Message:
-            if (own := self._thread(event.thread)) is not self._passed_over:
-                self.message(own, event)
-        elif type(event) is ev.TurnStart:
-            self._turns[event.turn_id] = self._thread(event.thread)
-        elif type(event) is ev.AgentAction:
-            if (thread := self._turns.get(event.turn_id)) is not None:
-                self._actions[event.id] = (thread, event.name)
-            if thread is not self._passed_over:
-                self.found.setdefault(event.id, self.action(thread, event, self._calls.of(event)))
-        elif type(event) is ev.AgentOutput:
-            if (thread := self._turns.get(event.turn_id)) is not self._passed_over:
-                self.found.setdefault(event.id, None if thread is None else self.output(thread, event))
-        elif type(event) is ev.AgentActionResult and (action := self._actions.get(event.action_id)):
-            self.result(action[0], event, action[1])
+    def take(self, events: Iterable[ev.Event]) -> None:
+        """Take the next events."""
+        turns, actions, found, passed_over = self._turns, self._actions, self.found, self._passed_over
+        for event in events:
+            self.position += 1
+            if type(event) is ev.AgentAction:
+                if (thread := turns.get(event.turn_id)) is not None:
+                    actions[event.id] = (thread, event.name)
+                if thread is not passed_over:
+                    found.setdefault(event.id, self.action(thread, event, self._calls.of(event)))
+            elif type(event) is ev.AgentActionResult:
+                if action := actions.get(event.action_id):
+                    self.result(action[0], event, action[1])
+            elif type(event) is ev.Message:
+                if (own := self._thread(event.thread)) is not passed_over:
+                    self.message(own, event)
+            elif type(event) is ev.TurnStart:
+                turns[event.turn_id] = self._thread(event.thread)
+            elif type(event) is ev.AgentOutput and (thread := turns.get(event.turn_id)) is not passed_over:
+                found.setdefault(event.id, None if thread is None else self.output(thread, event))
 
     def new_thread(self) -> T:
         raise NotImplementedError

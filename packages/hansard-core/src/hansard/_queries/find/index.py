@@ -5,21 +5,17 @@ An index holds ids, names, times and offsets, and no content.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, Protocol
 
 from hansard._attribution.tracing.records import Link, Origin, Source
 from hansard._attribution.tracing.text import leaves, plain, result_text
 from hansard._attribution.verdict import Marker
 from hansard._model import events as ev
-from hansard._model.damage import ignore
 from hansard._model.ids import split_reference
 from hansard._queries.find.filters import Filters
 from hansard._queries.find.hits import summary_from, summary_values
+from hansard._queries.lines import Place, events_at, places_of
 from hansard._queries.view import View
-from hansard._store.layout import claimed
-from hansard._store.reader import SegmentReader
 
 _HELD_BYTES = 16 * 2**20
 
@@ -50,7 +46,7 @@ class ActionIndex:
     """For each action, the number of the segment that holds the arguments that ran."""
     args_offsets: list[int] = field(default_factory=list)
     """For each action, where the line with those arguments begins."""
-    name_places: dict[str, tuple[int, int]] = field(default_factory=dict)
+    name_places: dict[str, Place] = field(default_factory=dict)
     """The segment and the offset of each person's display name."""
     named_in: list[str] = field(default_factory=list)
     """The cited sessions that have display names."""
@@ -123,6 +119,7 @@ class ActionsFromLog:
 
     def sources(self, positions: Sequence[int]) -> list[list[Source]]:
         tracer, ids = self._view._attributor.tracer, [self.index.ids[position] for position in positions]
+        tracer.trace_only({self.index.threads[position] for position in positions})
         found = [*map(tracer.sources, ids)]
         for id, sources, args in zip(ids, found, self.args(positions), strict=True):
             if all(spans := [_as_span(source, args) for source in sources]):
@@ -156,10 +153,7 @@ class ActionsFromLog:
 
     def locate_values(self) -> None:
         """Note in the index where the arguments and names are stored. The log must be free of damage."""
-        view, index, numbers, starts = self._view, self.index, {}, {}
-        for number, (path, state) in enumerate(view._log.files.items()):
-            writer = claimed(path, "w")
-            numbers[writer], starts[writer] = number, SegmentReader(path, ignore, size=state.size).line_offsets()
+        view, index = self._view, self.index
         corrections = {correction.id: correction for correction in view._state.corrections}
 
         def holder(event: ev.Event, name: str) -> ev.Event:
@@ -169,10 +163,11 @@ class ActionsFromLog:
             return event
 
         holders = [holder(event, "args") if event.corrections else event for event in self._holders_of_args()]
-        index.args_segments = [numbers[event.w] for event in holders]
-        index.args_offsets = [starts[event.w][event.seq - 1] for event in holders]
-        joins = {user: holder(event, "display_name") for user, event in self._joins.items()}
-        index.name_places = {user: (numbers[event.w], starts[event.w][event.seq - 1]) for user, event in joins.items()}
+        holders += [holder(event, "display_name") for event in self._joins.values()]
+        places, actions = places_of(view._log, [(event.w, event.seq) for event in holders]), len(index.ids)
+        index.args_segments = [number for number, _ in places[:actions]]
+        index.args_offsets = [offset for _, offset in places[:actions]]
+        index.name_places = dict(zip(self._joins, places[actions:], strict=True))
         index.named_in = [
             sid for sid in view._cited_sids() if (cited := view.sibling(sid)) and cited._facts.display_names
         ]
@@ -275,17 +270,13 @@ class ActionsFromCache:
         joined = zip(places, self._read([(at[0], at[1]) for at in places.values()], "display_name"), strict=True)
         return self._view._with_listed_names(names | dict(joined))
 
-    def _read(self, places: list[tuple[int, int]], name: str) -> list[Any]:
-        """The field `name`, or a correction's value for it, from the line at each segment's number and offset."""
-        paths, values = [*self._view._log.files], dict[tuple[int, int], Any]()
+    def _read(self, places: list[Place], name: str) -> list[Any]:
+        """The field `name`, or a correction's value for it, from the line at each place."""
         try:
-            for number, group in groupby(sorted(places), itemgetter(0)):
-                offsets = [offset for _, offset in group]
-                for offset, event in zip(offsets, SegmentReader(paths[number], ignore).events_at(offsets), strict=True):
-                    values[number, offset] = event.value if type(event) is ev.Correction else getattr(event, name)
+            events = events_at(self._view._log, places)
+            return [event.value if type(event) is ev.Correction else getattr(event, name) for event in events]
         except (OSError, ValueError, AttributeError) as error:  # the file changed a moment ago
             raise NotCachedError from error
-        return [values[place] for place in places]
 
 
 def _as_span(source: Source, args: dict[str, Any]) -> list[Any]:

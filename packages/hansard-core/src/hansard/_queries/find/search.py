@@ -106,13 +106,13 @@ def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
         return [*problems]
     readings = _read(search, view, entry)
     hits, damage = _hits(search, view, [*readings], view.needs_key), view.damage
-    view._release_events()
     if search.cache and not damage and (cites := cited_at_any_remove(view)) is not None:
-        with suppress(LookupError):  # a copy of a segment that was cut short
+        with suppress(LookupError):  # copies of a segment that differ
             for reading in readings:
                 reading.locate_values()
             indexes = [reading.index for reading in readings]
             save_entry(search.cache, view, CacheEntry(cites, entry.misses, indexes, view.needs_key))
+    view._forget()
     return [*hits, *damage]
 
 
