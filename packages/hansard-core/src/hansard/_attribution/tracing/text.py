@@ -69,11 +69,10 @@ def normalised(text: str) -> str:
     return text.casefold().replace("i\u0307", "i").replace("\u0131", "i").replace("\u2010", "-")  # Turkish has four i's
 
 
-def terms(folded: str, *, whole: bool = True) -> set[str]:
+def terms(folded: str) -> set[str]:
     """The words of a folded text, and the parts of those that have parts: `release-4.2.7`, `release` and `4.2.7`.
 
-    Text that is written without spaces gives each pair of neighbouring characters. Without `whole`, a word that has
-    parts gives those alone.
+    Text that is written without spaces gives each pair of neighbouring characters.
     """
     if folded.isascii() and folded.isalnum():  # one plain word, as many values are
         return {folded}
@@ -89,7 +88,7 @@ def terms(folded: str, *, whole: bool = True) -> set[str]:
     for word in [*filterfalse(str.isalnum, found)]:
         found.remove(word)
         if len(word) <= _LONGEST_TERM:
-            pieces += _with_parts(word)[not whole :]
+            pieces += _with_parts(word)
     found.update(pieces)
     return found
 
