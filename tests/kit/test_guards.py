@@ -246,6 +246,29 @@ def test_a_keyed_log_is_checked_with_the_sessions_key(tmp_path):
         assert refusal(begin(Kit(session, guards=[STAFF]), "priya").call("deploy", {})) is None
 
 
+@pytest.mark.parametrize("keeps_old", [False, True])
+def test_after_a_change_of_key_a_thread_needs_the_old_one_too(tmp_path, keeps_old):
+    old, new = "the-old-key-4711", "the-new-key-4712"
+    with hansard.session(tmp_path, agent="bot", session_id="s", key=old) as session:
+        run = begin(Kit(session), "priya")
+        run.call("deploy", {}, key="c")
+        run.end("paused")
+    with hansard.session(tmp_path, agent="bot", session_id="s", key=[new, old] if keeps_old else new) as session:
+        reason = refusal(Kit(session, guards=[STAFF]).conversation("ops").resume().open_call("c"))
+        session.message(user_id="sam", text=f"it was {old}")
+    assert reason is None if keeps_old else "altered" in reason
+    assert (old in session.path.read_text()) != keeps_old
+    assert not any(event.altered for event in hansard.read_events(session.path, key=new))
+
+
+def test_a_long_turn_keeps_its_start_and_its_launcher_in_memory(new_kit, monkeypatch):
+    monkeypatch.setattr(live, "MAX_THREAD_EVENTS", 4)
+    monkeypatch.delattr(live, "View")
+    run = begin(new_kit(guards=[STAFF]), "priya")
+    launch = run.call("spawn", {})
+    assert [refusal(run.call("deploy", {}, causes=[launch])) for _ in range(20)] == [None] * 20
+
+
 def test_lost_events_refuse_the_run_that_they_fell_in(new_kit):
     run = begin(kit := new_kit(guards=[STAFF]), "priya")
     assert refusal(run.call("deploy", {})) is None
@@ -425,6 +448,15 @@ def test_an_old_thread_is_read_whole_only_for_a_call_that_may_answer_an_earlier_
     reply(run)
     assert "jordan" in refusal(asked(kit, ("priya", "go")).call("deploy", {"build": "build-4711"}))
     assert starts == [True, False]
+
+
+def test_a_stateless_run_still_inherits_the_earlier_request_behind_what_it_cites(new_kit):
+    run = asked(kit := new_kit(), ("jordan", "deploy build 4711"))
+    run.say("Shall I deploy build 4711?")
+    run.end()
+    launch = asked(kit, ("priya", "yes")).call("spawn", {"build": 4711})
+    conversation = new_kit(guards=[STAFF]).conversation("ops")
+    assert "jordan" in refusal(conversation.begin([launch], history=False).call("deploy", {"build": 4711}))
 
 
 def test_a_process_reads_no_file_for_its_own_lines(new_kit, monkeypatch):

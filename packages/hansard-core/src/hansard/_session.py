@@ -17,7 +17,7 @@ from hansard._recorder import arguments
 from hansard._recorder.event_writer import EventWriter
 from hansard._recorder.per_thread import ThreadSessions, thread_session_id
 from hansard._recorder.session import Session
-from hansard._store.chain import find_key
+from hansard._store.chain import Key, find_keys
 from hansard._store.layout import PathLike
 from hansard._store.mirror import Mirror, Stream
 from hansard._store.segment import FOLDER_MODE
@@ -31,7 +31,7 @@ def session(
     app: str | None = None,
     meta: Mapping[str, Any] | None = None,
     redact: Redactor | bool | None = True,
-    key: str | bytes | None = None,
+    key: Key = None,
     fsync: bool = False,
     clock: Callable[[], float] | None = None,
     mirror: Stream | None = None,
@@ -40,8 +40,9 @@ def session(
 
     Any number of processes may open one session id, at once or in turn. `redact` takes a `Redactor` with more
     patterns, or False to store secrets as they come. `key`, or else `HANSARD_KEY_FILE` or `HANSARD_KEY`, makes the
-    hash chain an HMAC. With `fsync`, each call waits for the disk. `clock` supplies the `mono` field. Each stored line
-    also goes to the text or binary stream `mirror`.
+    hash chain an HMAC. Of a list of keys, the first is written with, and guards also accept the rest. With `fsync`,
+    each call waits for the disk. `clock` supplies the `mono` field. Each stored line also goes to the text or binary
+    stream `mirror`.
     """
     folder, sid = _locate(path, session_id)
     return Session(_writer_factory(agent, app, meta, redact, key, fsync, clock, mirror)(folder, sid))
@@ -55,7 +56,7 @@ def per_thread(
     app: str | None = None,
     meta: Mapping[str, Any] | None = None,
     redact: Redactor | bool | None = True,
-    key: str | bytes | None = None,
+    key: Key = None,
     fsync: bool = False,
     clock: Callable[[], float] | None = None,
     mirror: Stream | None = None,
@@ -86,7 +87,7 @@ def _writer_factory(
     app: str | None,
     meta: Mapping[str, Any] | None,
     redact: Redactor | bool | None,
-    key: str | bytes | None,
+    key: Key,
     fsync: bool,
     clock: Callable[[], float] | None,
     mirror: Stream | None,
@@ -105,7 +106,7 @@ def _writer_factory(
         meta={} if meta is None else dict(arguments.mapping("meta", meta)),
         redactor=DEFAULT_REDACTOR if redact is True else redact or None,
         serialize=serialize,
-        key=find_key(key),
+        keys=find_keys(key) or (),
         fsync=fsync,
         clock=clock or time.monotonic,
         mirror=None if mirror is None else Mirror(mirror),

@@ -166,8 +166,6 @@ class SessionFacts:
         """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
         self.source_at: LookUp | None = None
         """Its tracer's look-up, with which a session that cites this one follows a value back here."""
-        self.weighs = True
-        """Whether it looks for earlier requests. Without that, only a verdict that can have none is right."""
         self._window, self._find_cited = window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
         self._originals: dict[str, str] = {}
@@ -195,6 +193,10 @@ class SessionFacts:
             if event.altered and not self._keeps_its_place(event):
                 self.timeline.note_replaced(event)
 
+    def skip_earlier_requests(self) -> None:
+        """Never look for earlier requests. Only a verdict that can have none is then right."""
+        self._held = deque(maxlen=0)
+
     def reconsider(self) -> None:
         """Drop every conclusion, because something has changed that they may rest on."""
         self.timeline.revision += 1
@@ -215,7 +217,7 @@ class SessionFacts:
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
     def _follow_earlier_requests(self) -> None:
-        if self.weighs and (held := self._held) is not None:
+        if (held := self._held) is not None and held.maxlen:
             self._held = None
             for event in held:
                 self._earlier_requests.add(event)

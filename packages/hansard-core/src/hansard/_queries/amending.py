@@ -41,7 +41,7 @@ def new_segment(log: Log, folder: Path, app: str, redactor: Redactor | None = DE
         meta={},
         redactor=redactor,
         serialize=None,
-        key=log.keys[0] if log.keys else None,
+        keys=log.keys or (),
         fsync=True,
         clock=time.monotonic,
     )

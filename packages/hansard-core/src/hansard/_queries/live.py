@@ -8,6 +8,7 @@ from itertools import islice
 from math import inf
 
 from hansard._attribution.attributor import Attributor
+from hansard._attribution.facts import Step
 from hansard._attribution.tracing.records import Lead, Source
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
@@ -25,7 +26,6 @@ from hansard._store.threads import (
     Thread,
     ThreadEntry,
     ThreadReader,
-    cited_by,
     id_of,
     parent_of,
 )
@@ -46,24 +46,26 @@ class _LiveThread:
         self.attributor, self.facts = Attributor(tuple, people=people), RequestFacts()
         self.partial = partial
         """Whether it looks for no earlier request, and may have been given only the thread's recent part."""
-        self.attributor.facts.weighs = not partial
+        if partial:
+            self.attributor.facts.skip_earlier_requests()
         self.pending: list[ev.Event] = []
         """The events that it has yet to take, so that a correction which follows at once costs nothing."""
         self.size = 0
         """How many events it holds, with the pending ones."""
         self.first_at, self.last_at, self.last_writer = inf, -inf, ""
-        self._events: dict[str, ev.Event] = {}
+        self._ids: dict[str, None] = {}
+        """The ids of its latest events besides messages."""
         self._taken: dict[str, int] = {}
 
     def holds(self, id: str) -> bool:
         """Return whether it has taken an event, and has not forgotten it."""
-        return id in self._events or id in self.attributor.facts.messages or id in self.facts.events
+        return id in self._ids or id in self.attributor.facts.messages or id in self.facts.events
 
     def take(self, events: Iterable[ev.Event]) -> None:
         messages, new = self.attributor.facts.messages, list[ev.Event]()
         for event in events:
             if type(event) is not ev.Message:
-                self._events[event.id] = event
+                self._ids[event.id] = None
             elif event.thread is None and (event.id in messages or event.id in [each.id for each in new]):
                 continue  # an unthreaded message comes each time that it is cited
             if event.at < self.first_at and not isinstance(event, OF_EVERY_THREAD):
@@ -73,9 +75,9 @@ class _LiveThread:
             self.facts.add(event)
             new.append(event)
         self.attributor.add_all(new)
-        if len(self._events) > 2 * MAX_THREAD_EVENTS or len(messages) > MAX_THREAD_MESSAGES + MAX_THREAD_EVENTS:
+        if len(self._ids) > 2 * MAX_THREAD_EVENTS or len(messages) > MAX_THREAD_MESSAGES + MAX_THREAD_EVENTS:
             self._forget()
-        self.size = len(self._events) + len(messages)
+        self.size = len(self._ids) + len(messages)
 
     def whole_verdict(self, action_id: str) -> Attribution | None:
         """Return a verdict that needs nothing from another thread or session, and nothing that has been forgotten."""
@@ -86,21 +88,32 @@ class _LiveThread:
 
     def needs_older_events(self, verdict: Attribution, speakers: set[str]) -> bool:
         """Return whether a partial thread's whole verdict could change with what came before its turn."""
-        facts = self.attributor.facts
-        step = facts.steps[verdict.event_id]
-        first = min([step.turn.first, *(cause.index for cause in step.conclusion.causes)]) if step.conclusion else 0
-        if facts.timeline.index - first >= MAX_THREAD_EVENTS:  # earlier actions with its cause may be forgotten
-            return True
         if verdict.people and verdict.earlier_speaker is None and not speakers.issubset(verdict.people):
             return True
-        return self.facts.may_answer_earlier(verdict.event_id)
+        facts = self.attributor.facts
+        chain, since = [facts.steps[verdict.event_id]], facts.timeline.index - MAX_THREAD_EVENTS
+        for step in chain:
+            if step.turn.first <= since or self.facts.may_answer_earlier(step.id):
+                return True
+            for cause in map(facts.find, step.cited or ()):
+                if isinstance(cause, Step):
+                    chain += [] if cause in chain else [cause]
+                elif cause is None or cause.index <= since:  # earlier actions with this cause may be forgotten
+                    return True
+        return False
 
     def _forget(self) -> None:
         """Keep the latest events and whatever they belong to or cite, so that a long turn keeps its start."""
         facts = self.attributor.facts
-        self._events = dict(list(self._events.items())[-MAX_THREAD_EVENTS:])
-        kept = {id for event in self._events.values() for id in (id_of(event), parent_of(event), *cited_by(event))}
-        kept.update([parent_of(event) for id, event in self.facts.events.items() if id in kept])
+        self._ids = dict.fromkeys(list(self._ids)[-MAX_THREAD_EVENTS:])
+        since = facts.timeline.index - MAX_THREAD_EVENTS
+        steps = [step for step in facts.steps.values() if step.last > since]
+        turns = {turn for turn in facts.turns.values() if turn.first > since}
+        hints = [*(step.cited for step in steps), *(turn.context for turn in turns)]
+        steps += [facts.steps[id] for hint in hints for id in hint or () if id in facts.steps]
+        turns.update(step.turn for step in steps)
+        kept = {id for id, turn in facts.turns.items() if turn in turns}
+        kept.update(id for step in steps for id in (step.id, *(review.id for review, _ in step.reviews)))
         for held in (facts.steps, facts.turns, self.facts.events):
             for id in [id for id in held if id not in kept]:
                 del held[id]

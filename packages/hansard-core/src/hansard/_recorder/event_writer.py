@@ -33,13 +33,13 @@ class EventWriter:
         meta: Mapping[str, object],
         redactor: Redactor | None,
         serialize: Serialize | None,
-        key: bytes | None,
+        keys: tuple[bytes, ...],
         fsync: bool,
         clock: Callable[[], float],
         mirror: Mirror | None = None,
         lazy: bool = False,
     ) -> None:
-        own = for_session(redactor, key)
+        own, key = for_session(redactor, keys), keys[0] if keys else None
 
         def describe() -> Fields:
             process = {"hansard_version": __version__, "host": platform.host_name(), "pid": os.getpid()}
@@ -48,14 +48,16 @@ class EventWriter:
         def encode(data: Fields) -> bytes:
             return payload.encode(data, own, serialize)
 
-        self.folder, self.sid, self.redactor, self.key = folder, sid, redactor, key
+        self.folder, self.sid, self.redactor = folder, sid, redactor
+        self.keys = keys
+        """The key that it writes with, and then any older ones, with which guards check earlier segments."""
         self.encode = encode
         """`encode(data)` returns the JSON object that the log would hold for `data`."""
         self.label = lru_cache(_REMEMBERED_LABELS)(partial(_label, own))
         """`label(name)` returns the name without its secrets, still distinct from every other name."""
         self.word = lru_cache(_REMEMBERED_LABELS)(lambda text: str(json.loads(encode({"word": text}))["word"]))
         """`word(text)` returns a tool's name or a status as the log may hold it, to go among an event's ids."""
-        self.user = lru_cache(_REMEMBERED_LABELS)(partial(_label, for_session(redactor, key, known_only=True)))
+        self.user = lru_cache(_REMEMBERED_LABELS)(partial(_label, for_session(redactor, keys, known_only=True)))
         """`user(id)` returns a user id without any known secret. No rule applies, since it must stay as it is."""
         self.writer = Writer(
             folder, sid, meta=describe, encode=encode, key=key, fsync=fsync, clock=clock, mirror=mirror, lazy=lazy

@@ -153,9 +153,9 @@ def as_current(call: RunningCall) -> Iterator[None]:
 
 def _live_requests(session: Session, people: People) -> LiveRequests:
     if (live := _live.get(session)) is None:
-        key = session._event_writer.key
-        keys = key and find_keys([key, *(find_keys(None) or ())])
-        live = _live.setdefault(session, LiveRequests(StoredSession(session.sid, (session.dir,)), keys or None, people))
+        own = session._event_writer.keys
+        keys = find_keys([*own, *(find_keys(None) or ())]) if own else None
+        live = _live.setdefault(session, LiveRequests(StoredSession(session.sid, (session.dir,)), keys, people))
     return live
 
 

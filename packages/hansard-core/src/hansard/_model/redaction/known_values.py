@@ -22,8 +22,8 @@ _MAX_REMEMBERED = 256
 class KnownValues:
     """The values to remove wherever they appear, each in the spellings that programs print."""
 
-    def __init__(self, key: bytes | None, *, environment: bool) -> None:
-        self._of_key = dict.fromkeys(_spellings_of_key(key), "log_key") if key else {}
+    def __init__(self, keys: tuple[bytes, ...], *, environment: bool) -> None:
+        self._of_key = {spelling: "log_key" for key in keys for spelling in _spellings_of_key(key)}
         self._of_environment: dict[str, str] = {}
         self._kinds = self._of_key
         self._environment = environment

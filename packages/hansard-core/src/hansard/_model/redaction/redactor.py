@@ -47,7 +47,7 @@ class Redactor:
                 raise UsageError(f"a sensitive key must be a name, not {key!r}")
         # A mistake in a pattern should show here, and not at the first event.
         self._patterns = {kind: _compiled(kind, pattern) for kind, pattern in (patterns or {}).items()}
-        self._log_key: bytes | None = None
+        self._log_keys: tuple[bytes, ...] = ()
         self._is_on = self._uses_rules = True
 
     def redact_text(self, text: str) -> tuple[str, list[str]]:
@@ -69,7 +69,7 @@ class Redactor:
         from hansard._model.redaction import finder, known_values, structured
 
         optional = {kind: re.compile(_OPTIONAL[kind]) for kind in sorted(self.optional)}
-        known = known_values.KnownValues(self._log_key, environment=self._is_on)
+        known = known_values.KnownValues(self._log_keys, environment=self._is_on)
         kind = finder.Finder if self._uses_rules else finder.KnownValueFinder
         rules = kind(optional | self._patterns, self._keys, known)
         return partial(structured.redact, rules)
@@ -78,16 +78,16 @@ class Redactor:
         return Redactor, (self.optional, self._patterns, self._keys)
 
 
-def for_session(redactor: Redactor | None, key: bytes | None, *, known_only: bool = False) -> Redactor | None:
-    """Return a session's own copy of a redactor, which also removes the session's key.
+def for_session(redactor: Redactor | None, keys: tuple[bytes, ...], *, known_only: bool = False) -> Redactor | None:
+    """Return a session's own copy of a redactor, which also removes the session's keys.
 
-    The key is removed even when redaction is off, since whoever reads it in the log can forge the log. With
+    A key is removed even when redaction is off, since whoever reads it in the log can forge the log. With
     `known_only` the copy applies no rules, which suits ids that must otherwise stay as they are.
     """
-    if redactor is None and key is None:
+    if redactor is None and not keys:
         return None
     own = copy(redactor) if redactor else Redactor()
-    own._log_key, own._is_on = key, redactor is not None
+    own._log_keys, own._is_on = keys, redactor is not None
     own._uses_rules = own._is_on and not known_only
     return own
 
