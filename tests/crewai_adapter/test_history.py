@@ -107,7 +107,10 @@ def test_a_history_that_the_host_keeps_for_an_agent(sess, hooks, provider, opena
                 assistant(apologising(lambda text, model=model: agent(llm=model).kickoff(history).raw)(text))
             )
     assert who(sess)[0][1].removesuffix(" ?") == people
-    assert [message.text for message in events(sess, "message") if not message.meta] == ["ship it", "hello"]
+    assert [message.text for message in events(sess, "message") if message.meta in (None, {"tagged": True})] == [
+        "ship it",
+        "hello",
+    ]
 
 
 def test_history_that_is_sent_again_is_recorded_once(sess, hooks):

@@ -46,7 +46,7 @@ class HansardCrewHooks:
         return self._recording.kit.failures
 
     def speaker(self, user_id: object) -> AbstractContextManager[None]:
-        """Return a block in which the untagged inputs of a kickoff are this person's words. None is UNKNOWN."""
+        """Return a block that declares the untagged text of its kickoffs to be this person's. None is UNKNOWN."""
         return self._within(user=self._recording.kit.user(user_id))
 
     def scheduled(self) -> AbstractContextManager[None]:
@@ -55,7 +55,7 @@ class HansardCrewHooks:
 
     def said(self, user_id: object, text: str) -> str:
         """Record a person's words, and return them tagged. Pass the result, as it is, as an input or a message."""
-        return self._recording.record(user_id, text)
+        return self._recording.record(user_id, text, is_request=True)
 
     def feedback(self, user_id: object, text: str) -> str:
         """Record a person's answer to a run, and return it. Call it in a human-input provider or before a resume.
@@ -63,7 +63,7 @@ class HansardCrewHooks:
         They are a candidate for what the run does next, unless the text is blank. A resume is their review.
         """
         recording = self._recording
-        said = recording.record(user_id, text, meta={"feedback": True})
+        said = recording.record(user_id, text, is_request=False)
         run = _scopes.find(lambda scope: scope.recording is recording and not isinstance(scope, HostBlock))
         if run is None or run.ended:
             _flows.hold_for_resume(said)

@@ -23,6 +23,7 @@ from hansard_crewai._templates import (
     has_placeholders,
     holds_inputs,
     left_over,
+    own_texts,
     was_filled,
 )
 from hansard_crewai._turns import AgentTurn
@@ -76,11 +77,11 @@ class CrewScope(Scope):
             elif isinstance(value, TaggedText):
                 settled[name] = [self.recording.mark_used(value)]
             else:
-                used = [*map(self.recording.mark_used, tagged_in(value)), *self.recording.outputs.causes_in(str(value))]
-                settled[name] = [*self.authors(), *self.recording.quoted_in(str(value)), *used]
+                quoted = self.recording.earlier.quoted_in([str(value)])
+                settled[name] = [*self.authors(), *quoted, *map(self.recording.mark_used, tagged_in(value))]
         for task, description in zip(self.tasks, self._descriptions, strict=True):
             if task.description != description:
-                self._written[id(task)] = self.authors()
+                self._written[id(task)] = [*self.authors(), *self._quoted_by(task)]
                 _task_authors.put(task, SavedCauses.of(self.kit, self._written[id(task)]))
         self.templates = TemplateAuthors(self.kit, inputs, settled)
 
@@ -125,15 +126,16 @@ class CrewScope(Scope):
         elif templated:
             causes = self._quoted_by(task)
         elif self._restored or self._input_authors.carries_others_words:
-            causes = [*self.starter(), *self.recording.outputs.causes_in(task.description)]
+            causes = [*self.starter(), *self._quoted_by(task)]
         else:
-            causes = [*self._input_authors.untagged(task.description, {"task": task.name}), *self._quoted_by(task)]
+            heard = self._input_authors.untagged(task.description, {"task": task.name}, is_input=True)
+            causes = [*heard, *self._quoted_by(task)]
         _task_authors.put(task, SavedCauses.of(self.kit, causes))
         return causes
 
     def _quoted_by(self, task: Any) -> list[Cause]:
-        """Return the causes behind tagged words and earlier outputs that the host wrote into the task's own text."""
-        return [*self.recording.quoted_in(task.description), *self.recording.outputs.causes_in(task.description)]
+        """Return the causes behind tagged words and earlier outputs that the host wrote into a task or its agent."""
+        return [*self.recording.earlier.quoted_in(own_texts(task, task.agent))]
 
     def _is_used_copy(self, task: Any) -> bool:
         """Return whether `task` copies one that has had inputs. Such a copy keeps the old text and ignores new ones."""
@@ -199,7 +201,7 @@ class TaskTurn(AgentTurn):
     def __init__(self, crew: CrewScope, task: Any, agent: Any, context: str | None) -> None:
         super().__init__(crew.recording, task)
         self.unprompted = crew.unprompted
-        self._crew, self._crew_task = crew, task
+        self._crew, self._crew_task, self._agent = crew, task, agent
         self.prompt = task.description
         self._concurrent_seen = self._rounds = 0
         self._named_feedback = False
@@ -207,6 +209,9 @@ class TaskTurn(AgentTurn):
         # A task that nobody fed falls to whoever started the run, who is not thereby behind the tasks after it.
         self._starter_only = [] if fed else crew.starter()
         self.begin([*crew.base_causes(), *fed, *self._starter_only])
+
+    def host_text(self) -> str:
+        return "\n".join(own_texts(self._crew_task, self._agent))
 
     def refresh_causes(self) -> None:
         self.add_causes(self._new_concurrent_causes())
@@ -228,7 +233,7 @@ class TaskTurn(AgentTurn):
         self._rounds += 1
         if self._rounds > 1 and not self._named_feedback:
             self.doubt("feedback from someone whom nobody named")
-            self.add_causes(self.recording.quoted_in(str(executor.messages[-1]["content"])))
+            self.add_causes(self.recording.earlier.messages_in(str(executor.messages[-1]["content"])))
         self._named_feedback = False
 
     def finish(self, status: str, output: object) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from typing import Any
 
-from crewai import BaseLLM
+from crewai import BaseLLM, Task
 from crewai.agents.agent_builder.base_agent_executor import BaseAgentExecutor
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, unregister
 
@@ -64,6 +64,9 @@ def _begin(recording: Recording | None, subject: object, open_scope: Callable[[R
         Scope(recording, subject).enter()  # so that no other hooks take it up
         return
     _register()
+    if not isinstance(subject, Task) or not isinstance(_scopes.current(), CrewScope):
+        with recording.kit.fence:
+            recording.earlier.catch_up(recording.kit)
     with recording.kit.fence:
         open_scope(recording)
 

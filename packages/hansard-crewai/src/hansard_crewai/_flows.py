@@ -57,7 +57,7 @@ def resuming_words(flow: Any) -> object:
     # Under another speaker, the same "ok" may be that person's own.
     if isinstance(words, TaggedText) or held is None or held != words or block is not current():
         return words
-    return held if held.recording.is_unused(held) else words
+    return held if held.recording.earlier.is_unused(held.voice) else words
 
 
 def resumed_run(flow: object) -> FlowScope | None:
@@ -181,7 +181,7 @@ class FlowScope(Scope):
         elif text:
             self._added += [
                 self.conversation.hear(None, text, meta={"feedback": True}),
-                *self.recording.quoted_in(text),
+                *self.recording.earlier.messages_in(text),
             ]
 
     def base_causes(self) -> list[Cause]:
@@ -215,11 +215,11 @@ class FlowScope(Scope):
             run.call(output.method_name, {"message": output.message}, key=_QUESTION, kind=_QUESTION)
         elif text:
             run.say(text)
-            self.recording.outputs.add(text, causes, prompt="")
         # A reply that no model gave may be an apology for an outage, and then the request still stands.
         replied = self._model_replied and (self._reply_added or bool(text.strip()))
         position = self._pause_position(output.method_name) if status == "paused" else self._turn_position()
-        run.end(status, answered=replied or not self._conversational, position=position)
+        meta = self.recording.earlier.add_output(text, causes, host_text="")
+        run.end(status, answered=replied or not self._conversational, position=position, meta=meta)
         super().add_causes(causes)
         super().note_reply(finished=replied and status == "ok")
 

@@ -54,7 +54,7 @@ class InputAuthors:
         conversation, text = self._scope.conversation, self._as_text(value, None)
         if known := conversation.unanswered_with([text])[text]:
             return [*known, Voice.unknown("an untagged message that someone else may have repeated")]
-        return [conversation.hear(None, text), *self._recording.quoted_in(text)]
+        return [conversation.hear(None, text), *self._recording.earlier.quoted_in([text])]
 
     def hear_history(self, values: list[object]) -> list[Cause]:
         """Return the messages before the last reply that no run has answered. The reply may only be an apology.
@@ -72,9 +72,9 @@ class InputAuthors:
         waiting: list[Cause] = [voice for voice in conversation.unanswered if voice.ref in tagged]
         return waiting + [voice for voices in conversation.unanswered_with(texts).values() for voice in voices]
 
-    def untagged(self, text: str, meta: Mapping[str, Any] | None = None) -> list[Cause]:
+    def untagged(self, text: str, meta: Mapping[str, Any] | None = None, *, is_input: bool = False) -> list[Cause]:
         """Record text that carries no tag, if it is a person's, and return who may be behind it."""
-        quoted = self._recording.quoted_in(text)
+        quoted = self._recording.earlier.messages_in(text, used_too=is_input and not self._launcher)
         if self._launcher:
             return [*self._launcher.authors(), *self._outlived, *quoted]
         if self._author_named and self._scope.unprompted:
@@ -109,7 +109,7 @@ class InputAuthors:
     def _tagged_part(self, value: object) -> list[Cause]:
         """Return the authors of the tagged text in `value`, and of any earlier output in it."""
         texts = [leaf for leaf in leaves(value) if isinstance(leaf, str)]
-        reused = [cause for text in texts for cause in self._recording.outputs.causes_in(text)]
+        reused = [cause for text in texts for cause in self._recording.earlier.outputs_in(text)]
         return [*map(self._recording.mark_used, tagged_in(value)), *reused]
 
     def _untagged_part(self, value: object, name: str | None) -> list[Cause]:
@@ -118,7 +118,7 @@ class InputAuthors:
             for leaf in leaves(value)
         ):
             return []
-        return self.untagged(self._as_text(value, name), None if name is None else {"input": name})
+        return self.untagged(self._as_text(value, name), None if name is None else {"input": name}, is_input=True)
 
     def _as_text(self, value: object, name: str | None) -> str:
         """Return `value` as a message's text. The name may be all that marks a secret, so it is then kept beside it."""

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 from hansard import Session, ThreadSessions
-from hansard.kit import Guard, Kit, Recent, Voice
-from hansard_crewai._saved import EarlierOutputs
-
-MAX_UNUSED = 256
+from hansard.kit import Guard, Kit, Voice
+from hansard_crewai._quotes import FEEDBACK, TAGGED, earlier_words_of
 
 
 class TaggedText(str):
@@ -60,37 +57,21 @@ class Recording:
         self.has_guards = guards is not None
         self.target: object = None
         self.closed = False
-        self.outputs = EarlierOutputs()
-        self._unused: Recent[Voice, TaggedText] = Recent(MAX_UNUSED)
+        self.earlier = earlier_words_of(self.kit.session)
 
-    def record(self, user_id: object, text: str, meta: Mapping[str, Any] | None = None) -> TaggedText:
-        """Record a person's message, and return its text tagged."""
+    def record(self, user_id: object, text: str, *, is_request: bool) -> TaggedText:
+        """Record a person's request or feedback, and return its text tagged."""
         if not isinstance(text, str):
             raise TypeError(f"text must be a str, not {type(text).__name__}: convert it with str()")
-        said = TaggedText(text)
+        said, meta = TaggedText(text), {TAGGED if is_request else FEEDBACK: True}
         said.recording, said.voice = self, self.kit.conversation().hear(user_id, str(text), meta=meta)
         with self.kit.fence:
-            self._unused.put(said.voice, said)
+            self.earlier.add_message(str(text), said.voice, is_request=is_request)
         return said
 
     def mark_used(self, said: TaggedText) -> Voice:
         """Note that tagged text has reached a run intact, and return its message."""
         if said.recording.kit.session.dir != self.kit.session.dir:
             return Voice.unknown("an input that was recorded in another session")
-        self._unused.pop(said.voice)
+        self.earlier.mark_used(said.voice)
         return said.voice
-
-    def is_unused(self, said: TaggedText) -> bool:
-        return said.voice in self._unused
-
-    def quoted_in(self, text: str) -> list[Voice]:
-        """Return the tagged messages that are inside `text` without their tag, as after an f-string."""
-        folded = text.casefold()
-        return [
-            said.voice
-            for said in self._unused.values()
-            if not said.voice.answered
-            and (words := said.strip().casefold())
-            and words in folded
-            and re.search(rf"(?<!\w){re.escape(words)}(?!\w)", folded)
-        ]

@@ -1,10 +1,8 @@
 """This module keeps causes between runs. All hooks share them, since crews outlive hooks and change sessions."""
 
-import re
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Generic, Self, TypeVar
 
@@ -12,10 +10,7 @@ from hansard.kit import Cause, Kit, Voice, capped
 
 V = TypeVar("V")
 
-MAX_OUTPUT_LINES = 20_000
-_LINES_PER_OUTPUT = 200
-_FEWEST_WORDS, _MOST_WORDS = 3, 8
-_WORD = re.compile(r"\w+")
+_BUCKETS = 2**14
 
 # Doubts that arise in several places. A turn gets one placeholder for each reason, so they must be spelled alike.
 RECALLED = "text recalled from memory"
@@ -59,42 +54,23 @@ class SavedCauses:
         return list(self.voices)
 
 
-class EarlierOutputs:
-    """Remembers who was behind recent outputs, so that they stay candidates when the host feeds one to another run.
-
-    An output is known by the first words of each of its lines. One that is too short for that must be passed alone.
-    """
+class HashSet:
+    """A set that keeps eight bytes for each value, and so can afford never to forget one."""
 
     def __init__(self) -> None:
-        self._authors: dict[tuple[str, ...], dict[str, Voice]] = {}
-        """Each person's latest message behind a line, by the line's first words. The oldest line is first."""
-        self.latest = ""
+        self._buckets: dict[int, bytearray] = {}
 
-    def add(self, text: str, causes: Iterable[Cause], *, prompt: str) -> None:
-        """Remember an output. Lines that it copied from its `prompt` may be the host's, and are left out."""
-        self.latest = text
-        lines = text.strip().split("\n", _LINES_PER_OUTPUT)
-        starts = [_first_words(line) for line in lines if len(lines) == 1 or line.strip() not in prompt]
-        people = {voice.user_id: voice for voice in voices_of(causes)}
-        for start in starts if people else ():
-            if len(start) >= (1 if len(lines) == 1 else _FEWEST_WORDS):
-                authors = self._authors.pop(start, {}) | people
-                self._authors[start] = {voice.user_id: voice for voice in capped(authors.values())}
-        while len(self._authors) > MAX_OUTPUT_LINES:
-            del self._authors[next(iter(self._authors))]
+    def add(self, value: object) -> None:
+        if value not in self:
+            code = hash(value)
+            self._buckets.setdefault(code % _BUCKETS, bytearray()).extend(code.to_bytes(8, signed=True))
 
-    def causes_in(self, text: str) -> list[Voice]:
-        """Return the causes of the remembered outputs that `text` quotes."""
-        words = _WORD.findall(text) if self._authors else []
-        quoted = [tuple(words)] if tuple(words) in self._authors else []
-        for length in range(_FEWEST_WORDS, min(_MOST_WORDS, len(words)) + 1):
-            runs = zip(*(words[offset:] for offset in range(length)), strict=False)
-            quoted += filter(self._authors.__contains__, runs)
-        return [voice for start in dict.fromkeys(quoted) for voice in self._authors[start].values()]
+    def __contains__(self, value: object) -> bool:
+        code = hash(value)
+        return code.to_bytes(8, signed=True) in self._buckets.get(code % _BUCKETS, b"")
 
-
-def _first_words(line: str) -> tuple[str, ...]:
-    return tuple(match[0] for match in islice(_WORD.finditer(line), _MOST_WORDS))
+    def __bool__(self) -> bool:
+        return bool(self._buckets)
 
 
 def voices_of(causes: Iterable[Cause]) -> list[Voice]:

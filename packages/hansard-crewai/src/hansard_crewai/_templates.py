@@ -7,6 +7,7 @@ to this kickoff's inputs only if filling its template with them gives that very 
 import re
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from crewai.agents.agent_builder.base_agent import BaseAgent
@@ -14,7 +15,7 @@ from crewai.utilities.string_utils import interpolate_only
 
 from hansard.kit import Cause, Kit, Recent, Voice
 from hansard_crewai import _private
-from hansard_crewai._saved import SavedCauses
+from hansard_crewai._saved import HashSet, SavedCauses
 
 TASK_FIELDS = ("description", "expected_output")
 AGENT_FIELDS = ("role", "goal", "backstory")
@@ -24,6 +25,7 @@ _placeholders = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}").findall
 _lock = threading.Lock()
 _filled: Recent[int, SavedCauses] = Recent(MAX_REMEMBERED)
 """Who gave the inputs in a field's text. It is found by the text, which is all that a copy keeps."""
+_ever_filled = HashSet()
 
 
 class TemplateAuthors:
@@ -51,6 +53,7 @@ class TemplateAuthors:
                 causes += found
                 with _lock:
                     _filled.put(hash((field, text)), SavedCauses.of(self._kit, found))
+                    _ever_filled.add((field, text))
         return causes
 
     def of_agent(self, agent: object) -> list[Cause]:
@@ -71,6 +74,17 @@ class TemplateAuthors:
             return None
 
 
+def own_texts(task: object, agent: object) -> list[str]:
+    """Return the texts of a task and an agent as the host wrote them, without inputs. Either may be None."""
+    texts = []
+    for owner, fields in ((task, TASK_FIELDS), (agent, AGENT_FIELDS)):
+        for field in fields if owner is not None else ():
+            with suppress(LookupError):
+                fillable = owner is task or isinstance(owner, BaseAgent)
+                texts.append((fillable and _private.template(owner, field)) or getattr(owner, field))
+    return texts
+
+
 def has_placeholders(owner: object, fields: tuple[str, ...]) -> bool:
     try:
         return any(_placeholders(_private.template(owner, field) or getattr(owner, field)) for field in fields)
@@ -88,7 +102,7 @@ def holds_inputs(owner: object, fields: tuple[str, ...]) -> bool:
 
 def was_filled(owner: object, field: str) -> bool:
     """Return whether this field's text is known to have come of someone's inputs."""
-    return hash((field, getattr(owner, field))) in _filled
+    return (field, getattr(owner, field)) in _ever_filled
 
 
 def left_over(kit: Kit, owner: object, field: str) -> list[Cause]:

@@ -11,7 +11,7 @@ from hansard_crewai._inputs import InputAuthors
 from hansard_crewai._recording import Recording, TaggedText, tagged_in
 from hansard_crewai._saved import RECALLED, UNSEEN, voices_of
 from hansard_crewai._scopes import Scope
-from hansard_crewai._templates import TemplateAuthors
+from hansard_crewai._templates import TemplateAuthors, own_texts
 
 _QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 
@@ -38,6 +38,10 @@ class AgentTurn(Scope):
 
     def refresh_causes(self) -> None:
         """Add whoever has come to bear on the work without an event to say so."""
+
+    def host_text(self) -> str:
+        """Return the part of the agent's prompt that the host may use for every run."""
+        return ""
 
     def base_causes(self) -> list[Cause]:
         self.refresh_causes()
@@ -68,9 +72,9 @@ class AgentTurn(Scope):
         self.refresh_causes()
         if text := text_of(output):
             self.run.say(text)
-            self.recording.outputs.add(text, self.run.causes, prompt=self.prompt)
+        meta = self.recording.earlier.add_output(text, self.run.causes, host_text=self.host_text())
         answered = status == "ok" and self._reply_finished and bool(text.strip())
-        self.run.end(status, answered=answered)
+        self.run.end(status, answered=answered, meta=meta)
         if self.parent:
             self.parent.add_causes(self.run.causes)
             self.parent.note_reply(finished=answered)
@@ -108,15 +112,20 @@ class KickoffTurn(AgentTurn):
     def __init__(self, recording: Recording, subject: object, agent: Any, messages: object) -> None:
         super().__init__(recording, subject)
         input_authors = InputAuthors(self, messages)
+        self._own_texts = [*own_texts(None, agent), *_instructions(messages)]
         self._left_waiting: list[Cause] = []
         causes = [*self._new_voices(input_authors, messages)] or input_authors.starter
         if messages is not None:
             causes = [*causes, *input_authors.hear_files(agent)]
         left_by_a_crew = TemplateAuthors(self.kit, {}, {}).of_agent(agent)
         causes = [*input_authors.base_causes(), *self._left_waiting, *causes, *left_by_a_crew]
+        causes += self.recording.earlier.quoted_in(self._own_texts)
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
             causes.append(Voice.unknown(RECALLED))
         self.begin(causes)
+
+    def host_text(self) -> str:
+        return "\n".join([self.prompt, *self._own_texts])
 
     def _new_voices(self, input_authors: InputAuthors, messages: object) -> Iterator[Cause]:
         if isinstance(messages, str):
@@ -138,16 +147,21 @@ class KickoffTurn(AgentTurn):
             yield Voice.unknown(UNSEEN)
 
     def _asked_a_while_ago(self, history: list[dict[str, Any]]) -> list[Cause]:
-        """Return whom the history's last reply put a question to, if the log has other runs' replies after it.
+        """Return whom the history's last reply put a question to, if the log does not end with that reply.
 
         A reader weighs a "yes" against the thread's last reply, which is then not the one that the model saw.
         """
-        reply, latest = str(history[-1]["content"]), self.recording.outputs.latest
-        if latest in ("", reply) or not _QUESTION_MARK.search(reply):
+        reply = str(history[-1]["content"])
+        if reply == self.recording.earlier.last_output or not _QUESTION_MARK.search(reply):
             return []
         asked = _user_contents([*takewhile(lambda message: not is_final_reply(message), reversed(history[:-1]))])
         untagged = [self.conversation.recognise(text=text) for text in asked if type(text) is str]
         return [*map(self.recording.mark_used, tagged_in(asked)), *filter(None, untagged)]
+
+
+def _instructions(messages: object) -> list[str]:
+    listed = messages if isinstance(messages, list) else []
+    return [str(message.get("content")) for message in listed if message.get("role") in ("system", "developer")]
 
 
 def _user_contents(messages: list[dict[str, Any]]) -> list[object]:

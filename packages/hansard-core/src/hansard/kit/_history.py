@@ -282,6 +282,14 @@ class Histories:
                 loaded = self._load(thread, whole=True)
             yield self._loaded.put(thread, loaded).history
 
+    def written_by_others(self) -> Iterator[events.Event]:
+        """Yield what other writers have added to the session since this was last called."""
+        with self._lock:
+            self._search(include_own=self._own_corrections != self._events.corrections)
+            self._others = self._others or self._index.cursor(None, whole=True)
+            segment = self._events.writer.last_segment
+            yield from self._index.read_others(self._others, segment.path if segment else None)
+
     def after_fork(self) -> None:
         self._forks += 1
         self._start_afresh()
@@ -291,6 +299,7 @@ class Histories:
         self._index = ThreadIndex(self._folder)
         self._loaded: Recent[str | None, _Loaded] = Recent(MAX_HISTORIES)
         self._own_corrections: int | None = None
+        self._others: Cursor | None = None
 
     def _search(self, *, include_own: bool) -> None:
         # What the host wrote before the first search was counted by no kit.

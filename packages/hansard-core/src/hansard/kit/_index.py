@@ -156,6 +156,18 @@ class ThreadIndex:
         paths = [path for path in by_segment if path not in self._compressed or path.exists()]
         return merged([self._read_segment(cursor, path, by_segment[path], on_damage) for path in paths])
 
+    def read_others(self, cursor: Cursor, own: Path | None) -> Iterator[Event]:
+        """Yield the events of every thread that are new to a cursor on the whole log, except those in `own`."""
+        blocks = self._blocks.get(_EVERY_BLOCK, [])
+        while cursor.blocks_read < len(blocks):
+            block = blocks[cursor.blocks_read]
+            cursor.blocks_read += 1
+            if block.path != own and block.path.exists():
+                reader = SegmentReader(block.path, ignore, block=_BLOCK_BYTES, live=True)
+                reader.offset = block.start
+                data = next(reader.blocks(), b"")[: block.stop - block.start]
+                yield from map(self._corrected, reader.decode_lines(data.split(b"\n")))
+
     def _list_segments(self) -> None:
         if not (self._summary or self._folder.exists()):  # a thread's own folder is made with its first event
             return

@@ -1,19 +1,21 @@
 """An adapter's hold on its sessions."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 from weakref import WeakSet
 
 from hansard._model.errors import HansardError, WriterError
+from hansard._model.events import Event, Message
 from hansard._queries.guarding import Guard, finished
 from hansard._recorder.arguments import usable_id
 from hansard._recorder.per_thread import ThreadSessions
 from hansard._recorder.session import Session
 from hansard.kit._call import Call
+from hansard.kit._causes import Voice
 from hansard.kit._conversation import Conversation
-from hansard.kit._history import histories_of
+from hansard.kit._history import StoredMessage, histories_of
 from hansard.kit._recent import Recent
 from hansard.kit._state import MAX_CONVERSATIONS, MAX_VOICES, KitState
 from hansard.kit._values import under_asyncio
@@ -80,6 +82,15 @@ class Kit(KitState):
     def find_current_with(self, find: Callable[[], Call | None]) -> None:
         """Have `hansard.current` ask `find` which call it is running in, if `Call.as_current` cannot wrap a tool."""
         self._guards.find_current = find
+
+    def written_by_others(self) -> Iterator[Event]:
+        """Yield the events that other writers have added to `session` since any kit last asked. Reading may raise."""
+        return histories_of(self.session).written_by_others()
+
+    def voice_of(self, message: Message) -> Voice:
+        """Return the voice for a message from `written_by_others`."""
+        stored = StoredMessage(message.id, message.user_id, message.external_id, hash(message.text))
+        return self._voices.for_message(message.thread, self.session.sid, stored)
 
     def close(self) -> None:
         """Cancel the runs that are still open, and write any gap that is owed. The sessions stay open."""
