@@ -15,12 +15,6 @@ def pytest_pyfunc_call(pyfuncitem):
     return (yield)
 
 
-@pytest.fixture(autouse=True)
-def default_buffer(monkeypatch):
-    """`matchers` raises the SDK's default for the whole process, so each test gets the SDK's own back."""
-    monkeypatch.setattr("claude_agent_sdk._internal.transport.subprocess_cli._DEFAULT_MAX_BUFFER_SIZE", 1 << 20)
-
-
 @pytest.fixture(params=["watch", "hooks"])
 def mode(request):
     return request.param

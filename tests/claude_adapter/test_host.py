@@ -254,15 +254,17 @@ async def test_an_ordinary_conversation_needs_no_correction(sess, mode):
     assert (len(log.of("agent.action")), log.people["inner"], log.of("correction")) == (6, {"lee"}, [])
 
 
-async def test_the_cli_is_not_given_the_logs_key(sess, monkeypatch, tmp_path):
+@pytest.mark.parametrize("mode", ["attach", "hooks", "bare"])
+async def test_a_cli_with_our_hooks_is_not_given_the_logs_key(sess, monkeypatch, tmp_path, mode):
+    HansardHooks(sess).matchers()  # which must change no other connection
     (key_file := tmp_path / "the-key-file").write_text("k" * 32)
     monkeypatch.setenv("HANSARD_KEY", "the-key-itself")
     monkeypatch.setenv("HANSARD_KEY_FILE", str(key_file))
     monkeypatch.setenv("ORDINARY", "passed-on")
-    async with Stage(sess) as stage:
+    async with Stage(sess, mode=mode) as stage:
         await stage.ask("priya", "go", [use("Bash", command="env | grep -e ^HANSARD -e ^ORDINARY")])
     assert "passed-on" in str(stage.requests[-1])
-    assert "the-key" not in str(stage.requests[-1])
+    assert ("the-key" in str(stage.requests[-1])) == (mode == "bare")
 
 
 async def test_a_large_result_is_written_off_the_event_loop(sess, mode, monkeypatch):

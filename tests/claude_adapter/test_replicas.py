@@ -4,7 +4,7 @@ import pytest
 from claude_agent_sdk import PermissionResultDeny
 
 import hansard
-from examples.scripted_api import use
+from examples.scripted_api import say, use
 from hansard_claude_sdk import HansardHooks
 from tests.claude_adapter.stage import GUARDED, Stage, hook, refuse, work
 
@@ -44,6 +44,20 @@ async def test_unanswered_prompts_and_a_reviewers_words_carry_over(tmp_path):
             await second.ask("sam", "carry on", work("a"))
     assert outcomes(tmp_path)[-1] == ("a", {"priya", "kim", "sam"}, 0, "ok")
     assert [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()] == [{"sam", hansard.UNKNOWN}]
+
+
+async def test_a_colleagues_yes_to_a_question_that_another_replica_asked(tmp_path, mode):
+    with replica(tmp_path, "a") as a, replica(tmp_path, "b") as b:
+        async with Stage(a, mode=mode) as first:
+            result = await first.ask("ana", "free some space", [say("Shall I drop the archive?")])
+        first.hooks.close()
+        async with Stage(b, mode=mode, resume=result.session_id) as second:
+            await second.ask("bo", "yes", work("archive"))
+            await second.ask("cy", "restart search", work("search"))
+        second.hooks.close()
+    assert [people for _, people, *_ in outcomes(tmp_path)] == [{"ana", "bo"}, {"cy"}]
+    alone = [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()]
+    assert alone == [{"bo", hansard.UNKNOWN}, {"cy"}]
 
 
 async def test_a_thread_s_session_with_the_prompt_s_span_and_metadata(tmp_path):

@@ -158,6 +158,18 @@ async def test_whoever_answers_the_agents_question_is_a_candidate(sess, mode, in
     assert log.messages[-1] == ("sam", '{"Where?": "prod"}')
 
 
+async def test_answers_that_nobody_named_are_unknowns(sess, mode):
+    choices = [{"label": label, "description": label} for label in ("prod", "staging")]
+    question = {"question": "Where?", "header": "Target", "options": choices, "multiSelect": False}
+
+    async def answer(name, args, context):
+        return PermissionResultAllow(updated_input={**args, "answers": {"Where?": "prod"}})
+
+    async with Stage(sess, mode=mode, can_use_tool=answer) as stage:
+        await stage.ask("priya", "deploy", [use("AskUserQuestion", questions=[question])], work("a"))
+    assert Log(sess).people == {"AskUserQuestion": {"priya"}, "a": {"priya", "<unknown>"}}
+
+
 @pytest.mark.parametrize("mode", ["watch", "attach", "hooks"])
 async def test_output_that_another_hook_redacted_stays_out_of_the_log(sess, mode):
     redact = deciding("PostToolUse", updatedMCPToolOutput=[{"type": "text", "text": "[hidden]"}])

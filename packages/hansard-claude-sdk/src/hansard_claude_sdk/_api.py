@@ -2,8 +2,10 @@
 
 import json
 import sys
+import warnings
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, wraps
 from typing import Any, Literal, Self, TypeVar, cast
 from uuid import UUID, uuid4
 
@@ -28,7 +30,6 @@ from hansard_claude_sdk._stream import StreamHandler, WatchedStream
 from hansard_claude_sdk._tool_calls import ToolCall
 from hansard_claude_sdk._transcript import count_attachments
 from hansard_claude_sdk._transcript_rows import TranscriptHandler
-from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 M = TypeVar("M")
 Matchers = dict[HookEvent, list[HookMatcher]]
@@ -87,19 +88,17 @@ class HansardHooks:
         resumes = bool(options.resume or options.continue_conversation or _RESUMING_FLAGS & options.extra_args.keys())
         gate, ask = Gate(self._state, self._transcripts, options), options.can_use_tool
         return replace(
-            options,
+            _fitted(options),
             hooks=self._matchers(options.hooks, gate, resumes, brings_hooks=bool(options.settings or options.plugins)),
             can_use_tool=gate.around(ask) if ask and self._has_guards else ask,
-            max_buffer_size=max(options.max_buffer_size or 0, BUFFER_BYTES),
-            env={**options.env, **_NO_KEY},
         )
 
     def matchers(self, hooks: Matchers | None = None) -> Matchers:
         """Return a value for `ClaudeAgentOptions(hooks=...)`: the host's own `hooks`, and then ours.
 
-        It cannot reach the options, so it makes room for the hooks' messages by raising the SDK's default limit.
+        A connection that has these hooks gets the buffer and the environment that `attach` would have given it.
         """
-        _raise_default_limit()
+        _fit_connections()
         return self._matchers(hooks, Gate(self._state, self._transcripts, None), may_resume=True, brings_hooks=False)
 
     def prompt(
@@ -147,11 +146,7 @@ class HansardHooks:
             if tool is None:
                 raise LookupError("review() was given a call that these hooks did not see: attach them to the options")
             if words := self._review(tool, user_id, result, args):
-                voice = self._state.conversation.hear(user_id, words)
-                if isinstance(tool.owner, CliTurn):
-                    tool.owner.add(ModelInput(untagged=[voice]))
-                else:
-                    tool.owner.steer(voice)
+                tool.add_words(self._state.conversation.hear(user_id, words))
         return guard_reviewed(tool, result, args) if tool and isinstance(result, PermissionResultAllow) else result
 
     def close(self) -> None:
@@ -268,8 +263,24 @@ def _checked(text: object) -> str:
     return text
 
 
-def _raise_default_limit() -> None:
-    """Raise the limit of this process's connections that set no `max_buffer_size`. The SDK has no public way."""
-    transport, name = sys.modules.get("claude_agent_sdk._internal.transport.subprocess_cli"), "_DEFAULT_MAX_BUFFER_SIZE"
-    if getattr(transport, name, BUFFER_BYTES) < BUFFER_BYTES:
-        setattr(transport, name, BUFFER_BYTES)
+def _fitted(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
+    """Return a copy of `options` with room for the hooks' messages, and no Hansard key."""
+    limit = max(options.max_buffer_size or 0, BUFFER_BYTES)
+    return replace(options, max_buffer_size=limit, env={**options.env, **_NO_KEY})
+
+
+@cache
+def _fit_connections() -> None:
+    """Have the SDK fit the options of each connection that has our hooks. It has no public way to reach them."""
+    module = sys.modules.get("claude_agent_sdk._internal.transport.subprocess_cli")
+    if (transport := getattr(module, "SubprocessCLITransport", None)) is None:
+        message = "With this SDK, matchers() cannot keep HANSARD_KEY from the CLI or raise its buffer: use attach()"
+        return warnings.warn(message, RuntimeWarning, stacklevel=3)
+    original = transport.__init__
+
+    @wraps(original)
+    def fitting(self: object, prompt: object, options: ClaudeAgentOptions, *args: Any, **more: Any) -> None:
+        original(self, prompt, _fitted(options) if attached_to(options) else options, *args, **more)
+
+    transport.__init__ = fitting
+    return None

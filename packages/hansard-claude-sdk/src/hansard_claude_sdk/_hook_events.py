@@ -212,6 +212,8 @@ class HookHandler:
         tool = self._ran(event, outcome)
         if name == "StructuredOutput" and isinstance(tool.owner, CliTurn):  # it stands in for the last reply
             tool.owner.replied = True
+        if name == "AskUserQuestion" and not tool.words_heard:
+            tool.add_words(Voice.unknown("answers from someone whom nobody named"))
         if task_id := task_in(name, response):
             state.link(task_id, state.calls.record(tool))
             if event["tool_response"].get("status") == "completed":  # it ran in the foreground, so none is owed

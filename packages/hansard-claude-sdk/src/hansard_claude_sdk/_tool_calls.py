@@ -13,11 +13,11 @@ from typing import Any, Literal
 
 import anyio
 
-from hansard.kit import Call, Recent, Run, is_large
+from hansard.kit import Call, Recent, Run, Voice, is_large
 from hansard_claude_sdk._approval import Approval, Args
 from hansard_claude_sdk._causes import Corrector, GetCauses
 from hansard_claude_sdk._subagents import Task
-from hansard_claude_sdk._turns import CliTurn
+from hansard_claude_sdk._turns import CliTurn, ModelInput
 
 Source = Literal["hook", "stream", "transcript"]
 Owner = CliTurn | Task
@@ -48,6 +48,8 @@ class ToolCall:
     requested_in: set[Source] = field(default_factory=set)
     result_in: set[Source] = field(default_factory=set)
     has_output: bool = False
+    words_heard: bool = False
+    """A reviewer's words for the model have been recorded."""
     guards_follow: bool = False
     """The guards are asked once `can_use_tool` has returned."""
     guarded: list[int] = field(default_factory=list)
@@ -65,6 +67,14 @@ class ToolCall:
 
     def __post_init__(self) -> None:
         self.digest = _digest(self.args)
+
+    def add_words(self, voice: Voice) -> None:
+        """Make whoever gave the model words through this call a candidate for its owner's later calls."""
+        self.words_heard = True
+        if isinstance(self.owner, CliTurn):
+            self.owner.add(ModelInput(untagged=[voice]))
+        else:
+            self.owner.steer(voice)
 
     def note_guarded(self, args: Args) -> Args:
         """Note that the guards are about to be given `args`, and return them."""
