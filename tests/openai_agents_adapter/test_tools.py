@@ -244,7 +244,8 @@ def test_a_subagent_with_a_history_of_its_own_may_serve_anyone(sess, runner):
     assert actions(sess) == [("help", {"priya"}, "ok"), ("deploy", {"priya", hansard.UNKNOWN}, "ok")]
 
 
-def test_a_worker_that_a_tool_left_behind_may_serve_anyone_after_its_first_job(sess, runner):
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_a_worker_that_a_tool_left_behind_may_come_to_serve_anyone(sess, runner, overtaken):
     async def main():
         async def serve():
             await returned.wait()
@@ -256,11 +257,14 @@ def test_a_worker_that_a_tool_left_behind_may_serve_anyone_after_its_first_job(s
 
         returned, workers = asyncio.Event(), []
         await runner.run(lead_with(work), "go", user="priya")
+        if overtaken:
+            await runner.run(lead_with(lambda: "queued"), "go", user="sam")
         returned.set()
         await workers[0]
 
     asyncio.run(main())
-    assert [people for _, people, _ in actions(sess)] == [{"priya"}, {"priya"}, {"priya", hansard.UNKNOWN}]
+    doubted = {"priya", hansard.UNKNOWN}
+    assert [people for _, people, _ in actions(sess)][-2:] == [doubted if overtaken else {"priya"}, doubted]
 
 
 def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner, plain_runs_are_hidden):

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, ImageUrl, ModelRetry, RunContext, ToolReturn
-from pydantic_ai.capabilities import AbstractCapability, ProcessHistory
+from pydantic_ai import Agent, ImageUrl, ModelRetry, RunContext, ToolDenied, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, ProcessHistory
 from pydantic_ai.messages import ModelRequest, ModelResponse, TextContent, TextPart, UserPromptPart
 
 import hansard
@@ -191,7 +191,36 @@ def test_a_history_that_the_provider_keeps_counts_as_history(sess):
     with pytest.raises(ConnectionError):
         rig.say("ana", "deploy", ConnectionError())
     rig.say("bo", "again", ask("deploy"), model_settings={"openai_conversation_id": "conv_1"})
-    assert rig.log.calls == [("deploy", {"ana", "bo"}, "ok")]
+    assert rig.log.calls == [("deploy", {"ana", "bo", UNKNOWN}, "ok")]
+
+
+@pytest.mark.parametrize(("previous", "people"), [("resp_1", {"bo"}), ("resp_elsewhere", {"bo", UNKNOWN})])
+def test_a_previous_response_must_be_the_last_that_was_seen(sess, previous, people):
+    rig = Rig(sess)
+    rig.say("ana", "hello", ModelResponse([TextPart("Hello.")], provider_response_id="resp_1"))
+    settings = {"openai_previous_response_id": previous}
+    rig.say("bo", "deploy", ask("deploy"), message_history=[], model_settings=settings)
+    assert rig.log.calls == [("deploy", people, "ok")]
+
+
+@pytest.mark.parametrize(("replica", "people"), [("a", {"bo"}), ("b", {"bo", UNKNOWN})])
+def test_history_that_a_hook_loads_from_another_replica(tmp_path, replica, people):
+    with hansard.session(tmp_path / "a", agent="bot", session_id="ops") as sess:
+        earlier = Rig(sess).run("hello", metadata={"hansard_user_id": "ana"}).all_messages()
+    with hansard.session(tmp_path / replica, agent="bot", session_id="ops") as sess:
+        load = ProcessHistory(lambda messages: messages if len(messages) > 1 else [*earlier, *messages])
+        Rig(sess, capabilities=[load]).say("bo", "deploy", ask("deploy"))
+    assert Log(tmp_path / replica).calls == [("deploy", people, "ok")]
+
+
+def test_the_words_of_a_denial_that_names_nobody_are_unknowns(sess):
+    def deny(ctx, requests):
+        return requests.build_results(approvals={each.tool_call_id: ToolDenied("do eu") for each in requests.approvals})
+
+    rig = Rig(sess, approval=True, capabilities=[HandleDeferredToolCalls(deny)])
+    rig.agent.tool_plain(name="restart")(lambda: "restarted")
+    rig.say("ana", "deploy", ask("deploy"), ask("restart"))
+    assert rig.log.calls == [("deploy", {"ana"}, "denied"), ("restart", {"ana", UNKNOWN}, "ok")]
 
 
 class Report(BaseModel):
@@ -310,7 +339,8 @@ def test_a_subagent_that_is_shown_the_history_and_prompt_adds_no_message(sess, o
     assert rig.log.messages == [("priya", "restart")]
 
 
-def test_work_that_outlives_its_launcher_keeps_its_person(sess):
+@pytest.mark.parametrize("overtaken", [False, True])
+def test_work_that_outlives_its_launcher_keeps_its_person(sess, overtaken):
     rig, tasks = Rig(sess, ask("start")), []
     subagent = helper(rig.audit, ask("restart"), "done", ask("restart"))
 
@@ -327,25 +357,46 @@ def test_work_that_outlives_its_launcher_keeps_its_person(sess):
             tasks.append(asyncio.create_task(work()))
 
         await rig.agent.run([said("ana", "start")], conversation_id="ops")
+        rig.model.steps += [ask("deploy")] * overtaken  # which might have put a job in the worker's queue
         await rig.agent.run([said("bo", "hello")], conversation_id="ops")
         go.set()
         await tasks[0]
 
     asyncio.run(main())
-    assert rig.log.calls[1:] == [("restart", {"ana"}, "ok"), ("restart", {"ana", UNKNOWN}, "ok")]
+    first = {"ana", UNKNOWN} if overtaken else {"ana"}
+    assert rig.log.calls[-2:] == [("restart", first, "ok"), ("restart", {"ana", UNKNOWN}, "ok")]
 
 
-def test_a_subagent_without_the_capability_is_noted_as_unseen(sess):
+@pytest.mark.parametrize("how", ["shared usage", "own usage", "in a thread", "and it fails"])
+def test_a_subagent_without_the_capability_is_noted_as_unseen(sess, how):
     rig = Rig(sess, ask("delegate"))
 
     @rig.agent.tool
     async def delegate(ctx: RunContext) -> str:
-        return (await helper(None, ask("restart")).run("restart", usage=ctx.usage)).output
+        subagent = helper(None, ask("restart"), *[ConnectionError()] * (how == "and it fails"))
+        with suppress(ConnectionError):
+            if how == "in a thread":
+                await asyncio.to_thread(subagent.run_sync, "restart")
+            else:
+                await subagent.run("restart", usage=ctx.usage if how == "shared usage" else None)
+        return "done"
 
     rig.say("priya", "restart")
     assert [(action.kind, rig.log.verdict(n).people) for n, action in enumerate(rig.log.actions)][1:] == [
-        ("unseen_calls", ("priya",))
+        ("tool", ("priya",)),
+        ("unseen_calls", ("priya",)),
     ]
+    assert (rig.log.actions[1].name, rig.log.result(1).output) == ("restart", "restarted")
+
+
+@pytest.mark.parametrize("asker", ["ana", "bo"])
+def test_a_yes_to_a_question_that_another_replica_asked(tmp_path, asker):
+    with hansard.session(tmp_path / "a", agent="bot", session_id="ops") as sess:
+        history = Rig(sess).say(asker, "free some space", "Shall I deploy to production?").all_messages()
+    with hansard.session(tmp_path / "b", agent="bot", session_id="ops") as sess:
+        Rig(sess).say("bo", "yes", ask("deploy", env="production"), message_history=history)
+    assert Log(tmp_path).calls == [("deploy", {asker, "bo"}, "ok")]
+    assert Log(tmp_path / "b").calls == [("deploy", {"bo"} if asker == "bo" else {"bo", UNKNOWN}, "ok")]
 
 
 def test_an_output_function_hands_over_to_another_agent(sess):

@@ -201,8 +201,7 @@ def _around_plain_run(agent: Agent[Any], options: dict[str, Any]) -> Iterator[No
     if scope and scope.execution and not isinstance(options.get("hooks"), RunRecorder):
         watch(agent)
         scope.execution.runs += 1
-        left_behind = scope.execution.runs > 1 and not (scope.call and scope.call.running)
-        if left_behind or any(options.get(name) is not None for name in _STORED_HISTORY):
+        if scope.execution.may_serve_others or any(options.get(name) is not None for name in _STORED_HISTORY):
             scope = replace(scope, doubt=Voice.unknown("a subagent that may have been given other people's words"))
     token = current.set(scope)
     try:

@@ -53,6 +53,7 @@ class Execution:
     """The calls of the subagents that it launched."""
     runs: int = 0
     """How many times it has called the SDK's `Runner`."""
+    _others_requests: int = 0
     _given: str | None = None
 
     def read_args(self, tool: FunctionTool | None) -> bool:
@@ -67,11 +68,18 @@ class Execution:
 
     def begin(self) -> None:
         """Note the time and the call's span. With tracing off, the span would drop its error, so it is given a list."""
-        self.began = monotonic()
+        self.began, self._others_requests = monotonic(), self.call.run.others_requests if self.call else 0
         if (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
             if isinstance(span, NoOpSpan):
                 span.set_error = self.errors.append  # type: ignore[assignment]
             self.span = span
+
+    @property
+    def may_serve_others(self) -> bool:
+        """Whether the tool has returned, and a worker that it left behind may have moved on to someone else's job."""
+        if self.call is None or self.call.running:
+            return False
+        return self.runs > 1 or self.call.run.others_requests != self._others_requests
 
     @property
     def failed(self) -> bool:

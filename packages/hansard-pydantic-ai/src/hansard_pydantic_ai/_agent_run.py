@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
 from typing import Any
@@ -30,7 +30,20 @@ class Launch:
 
     call: Call
     parent: AgentRun
-    runs: int = 0
+    others_requests: int
+    run_ids: list[str | None] = field(default_factory=list)
+    """The recorded runs that it has started."""
+    captured: list[ModelMessage] = field(default_factory=list)
+    """The messages of the first agent that it started, recorded or not."""
+
+    def unrecorded_run(self) -> list[ModelMessage]:
+        """Return the captured messages, if they are those of an agent that lacks the capability."""
+        return self.captured if all(message.run_id not in self.run_ids for message in self.captured) else []
+
+    def may_serve_others(self) -> bool:
+        """Return whether the tool has returned, and a worker that it left may have moved on to someone else's job."""
+        overtaken = self.call.run.others_requests != self.others_requests
+        return not self.call.running and (overtaken or len(self.run_ids) > 1)
 
 
 class AgentRun:
@@ -105,14 +118,25 @@ class AgentRun:
             self._request_times.add(self._request.timestamp)
         self.calls.add_causes(self.calls.speakers.cut_in(context.messages, self._is_enqueued))
         if not self._history and not self.launch and self._last_read is None:
-            settings = context.model_settings or {}
-            if len(context.messages) > 1 or any(name.endswith(_PROVIDER_KEEPS_HISTORY) for name in settings):
-                self.calls.run.saw_history()
-                self.calls.add_causes(self.calls.speakers.conversation.unanswered)
+            self._see_other_history(context)
+
+    def _see_other_history(self, context: ModelRequestContext) -> None:
+        """Account for a history that a hook has loaded or the provider keeps, where the run was given none."""
+        run, conversation = self.calls.run, self.calls.speakers.conversation
+        settings = context.model_settings or {}
+        kept = [id for name, id in settings.items() if name.endswith(_PROVIDER_KEEPS_HISTORY) and id]
+        if len(context.messages) > 1 or kept:
+            run.saw_history()
+            self.calls.add_causes(conversation.unanswered)
+        continues = all(id in ("auto", conversation.state) for id in kept)  # the state is the last response's id
+        if not continues or conversation.is_behind(position_of(context.messages[:-1])):
+            run.doubt("a history whose end may not be in this log")
 
     def model_responded(self, response: ModelResponse) -> None:
         """Record what the provider did, before another hook can replace its response."""
         self._from_model = response
+        if not self.launch:
+            self.calls.speakers.conversation.state = response.provider_response_id
         self.calls.read_provider_calls(response)
 
     def read_response(self, response: ModelResponse | None, *, started: bool = False) -> None:
@@ -186,19 +210,21 @@ class AgentRun:
             voices += self._hear_prompt(speakers, request)
         if self._authenticated and all(voice.user_id != self._caller for voice in voices):
             voices.append(Voice.unknown("someone set the agent going on other people's words"))
-        at_rest = ends_answered(made_by_runs(history))
+        # A reply that this log lacks may have left someone else a question, which the new voices now answer.
+        others = voices and speakers.unlogged - {voice.user_id for voice in voices}
+        at_rest = ends_answered(made_by_runs(history)) and not others
         run = conversation.begin(voices, unprompted=self._scheduled, history=bool(history), at_rest=at_rest, **links)
         return Calls(run, speakers)
 
     def _begin_delegated(self, speakers: Speakers, launch: Launch, request: ModelRequest | None) -> Calls:
-        launch.runs += 1
+        launch.run_ids.append(self._ctx.run_id)
         launch.parent.subagent_runs += 1
         causes: list[Cause] = [launch.call]
         speakers.skip(self._history[: answered_until(self._history)], launch.parent.calls.speakers)
         causes += speakers.cut_in(self._history, self._is_enqueued)
         if request and self._prompt_is_owed:
             causes += self._hear_prompt(speakers, request)
-        if launch.runs > 1 and not launch.call.running:  # a worker that the tool left behind may serve anyone
+        if launch.may_serve_others():
             causes.append(Voice.unknown(UNTAGGED))
         if self._shares_turn:
             return Calls(launch.parent.calls.run, speakers, causes)

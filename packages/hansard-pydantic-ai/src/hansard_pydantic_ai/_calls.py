@@ -10,6 +10,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     NativeToolCallPart,
     NativeToolReturnPart,
+    RetryPromptPart,
     ToolCallPart,
     ToolReturnPart,
 )
@@ -17,7 +18,7 @@ from pydantic_ai.messages import (
 from hansard import UNKNOWN
 from hansard.kit import Call, Cause, Run, Voice
 from hansard_pydantic_ai._messages import tag_in
-from hansard_pydantic_ai._speakers import Speakers
+from hansard_pydantic_ai._speakers import UNTAGGED, Speakers
 from hansard_pydantic_ai._tools import provider_request, provider_status
 
 _NOT_AS_REQUESTED = "the history holds a call that the log does not show the model requesting"
@@ -72,6 +73,21 @@ class Calls:
                 status, server = provider_status(part), part.tool_name.partition(":")[2]
                 error, meta = part.content if status == "error" else None, {"server": server} if server else None
                 call.finish_in_background(status, output=part.content, error=error, ran_at="provider", meta=meta)
+
+    def read_unrecorded(self, messages: Sequence[ModelMessage], launcher: Call) -> None:
+        """Record the calls in the messages of an agent that lacks the capability, and that it may have made others."""
+        own = [message for message in messages if message.run_id == messages[-1].run_id]
+        causes: list[Cause] = [launcher, *([Voice.unknown(UNTAGGED)] if len(own) < len(messages) else [])]
+        waiting: dict[str, list[Call]] = {}
+        for part in (part for message in own for part in message.parts):
+            if isinstance(part, ToolCallPart):
+                call = self.run.call(part.tool_name, part.args_as_dict(), key=part.tool_call_id, causes=causes)
+                waiting.setdefault(part.tool_call_id, []).append(call)
+            elif isinstance(part, ToolReturnPart | RetryPromptPart) and waiting.get(part.tool_call_id):
+                waiting[part.tool_call_id].pop(0).finish_in_background("unknown", output=part.content, reported=True)
+        for call in (call for calls in waiting.values() for call in calls):
+            call.finish("unknown", reported=True)
+        self.run.unseen_calls(f"an agent that {launcher.name} ran", causes=causes)
 
     def resume(self, waiting: Sequence[ToolCallPart], decisions: DeferredToolResults | None) -> None:
         """Take over the calls that an earlier run left waiting."""
@@ -140,7 +156,7 @@ class Calls:
         if outcome == "denied":
             if id in self._decisions.approvals or answered_by:
                 call.review(reviewer, "denied")
-                self._hear(reviewer, None if content == ToolDenied().message else content)
+            self._hear(reviewer, None if content == ToolDenied().message else content)
             call.finish("denied", error=content)
         elif id in self._decisions.calls or (call.status == "paused" and not requested.reviewed):
             if reviewer != UNKNOWN:

@@ -15,6 +15,7 @@ from pydantic_ai import (
     ToolDefinition,
     ToolDenied,
     ToolReturn,
+    capture_run_messages,
 )
 from pydantic_ai.messages import ToolCallPart
 from pydantic_ai.output import OutputContext
@@ -114,9 +115,10 @@ class ToolRunner:
         assert self.run is not None
         run, requests, subagent_runs = self.run, ctx.usage.requests, self.run.subagent_runs
         status, output, error = "ok", None, None
-        token = current_launch.set(Launch(call, run))
+        launch = Launch(call, run, call.run.others_requests)
+        token = current_launch.set(launch)
         try:
-            with call.as_current():
+            with call.as_current(), capture_run_messages() as launch.captured:
                 result = await tool(args)
             status, output, error = _outcome(result)
             return result
@@ -128,8 +130,10 @@ class ToolRunner:
             raise
         finally:
             current_launch.reset(token)
-            if ctx.usage.requests > requests and run.subagent_runs == subagent_runs:
-                run.calls.run.unseen_calls(f"an agent that {call.name} ran", causes=[call])
+            uncounted = ctx.usage.requests > requests and run.subagent_runs == subagent_runs
+            if (messages := launch.unrecorded_run()) or uncounted:
+                with self.kit.fence:
+                    run.calls.read_unrecorded(messages, call)
             await call.afinish(status, output=output, error=error, **details)
 
 

@@ -56,6 +56,9 @@ class OwningRun(Protocol):
     status: str | None
     _writing: dict[Call, Future[object]]
 
+    @property
+    def others_requests(self) -> int: ...
+
     def inherited(self, call: Call) -> bool: ...
 
     def forget(self, call: Call) -> None: ...

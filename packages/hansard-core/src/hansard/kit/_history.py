@@ -244,6 +244,7 @@ class Histories:
     def __init__(self, session: Session) -> None:
         self._folder, self._events = session.dir, session._event_writer
         self._forks = 0
+        self._others: Cursor | None = None
         self._start_afresh()
         watch_forks(self)
         with suppress(OSError, HansardError):  # the first use meets the same error, and reports it
@@ -299,7 +300,7 @@ class Histories:
         self._index = ThreadIndex(self._folder)
         self._loaded: Recent[str | None, _Loaded] = Recent(MAX_HISTORIES)
         self._own_corrections: int | None = None
-        self._others: Cursor | None = None
+        self._others = None
 
     def _search(self, *, include_own: bool) -> None:
         # What the host wrote before the first search was counted by no kit.
