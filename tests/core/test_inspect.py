@@ -105,3 +105,25 @@ def test_a_root_keeps_no_session(tmp_path):
     gc.collect()
     assert totals.counts["sessions"] == 20
     assert [kept for kept in gc.get_objects() if type(kept) is hansard.Summary and tmp_path in kept.path.parents] == []
+
+
+def test_an_earlier_request_is_counted_apart_from_a_context_of_the_same_people(tmp_path):
+    log = Script()
+    ask = log.say(0, "ana", "please drop the table orders_2019_archive")
+    turn = log.begin(1, [ask])
+    log.reply(2, turn, "Shall I drop orders_2019_archive?", caused_by=[ask], basis="sole_new_voice")
+    log.end(3, turn)
+    yes = log.say(4, "bo", "yes")
+    drop = {"name": "drop_table", "args": {"table": "orders_2019_archive"}}
+    log.work(5, 6, [yes], caused_by=[yes], basis="sole_new_voice", **drop)
+    log.work(7, 8, [ask, yes])
+    assert hansard.summarize(log.save(tmp_path)).doubts == {"earlier": 1, "several": 1}
+
+
+def test_a_result_finishes_its_action_although_its_clock_is_behind(tmp_path):
+    log = Script()
+    action = log.work(5, 7)
+    log.result(4, action, w="w_2")
+    log.work(8, 9)
+    found = hansard.summarize(log.save(tmp_path)).to_json_dict()
+    assert (found["writers"], found["duration_seconds"], found["unfinished_actions"]) == (["w_1", "w_2"], 5.0, 1)

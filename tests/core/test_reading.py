@@ -155,3 +155,13 @@ def test_a_growing_segment_is_read_once_however_it_arrives(segment, block, cuts)
         path.write_bytes(data[:cut])
         events += reader.events()
     assert (events, damage) == (expected, [])
+
+
+@pytest.mark.parametrize("between", [b",", b",0,"])
+def test_a_value_that_runs_on_into_the_next_line_is_damage(tmp_path, between):
+    sess = record(tmp_path)
+    first, second, third, fourth, *rest = lines_of(sess.path)
+    run_on = second.replace(b',"user_id"', b',"x":[1\n2],"user_id"')
+    sess.path.write_bytes(b"".join([first, run_on, third.rstrip() + between + fourth, *rest]))
+    events, damage = read(sess.dir)
+    assert ([event.seq for event in events], [each.line for each in damage]) == ([1, 5, 6, 7], [2, 3, 4])

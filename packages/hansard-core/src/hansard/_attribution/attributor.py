@@ -1,5 +1,6 @@
 """The attributor, which takes a session's events and damage, and gives verdicts. Every reader uses it."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import attrgetter
@@ -64,9 +65,12 @@ class Attributor:
 
     def tally(self) -> list[tuple[Attribution, int]]:
         """One verdict of each kind, with how many name the same people in the same way. It spares making the rest."""
-        alike: dict[object, list[Step]] = {}
+        alike: defaultdict[object, list[Step]] = defaultdict(list)
+        last = None
         for step in self.facts.steps.values():
-            alike.setdefault(_kind_of(conclude(step)), []).append(step)
+            if (conclusion := conclude(step)) is not last:  # the steps of a turn mostly share one
+                last, steps = conclusion, alike[_kind_of(conclusion), conclusion.earlier_request is None]
+            steps.append(step)
         return [(self.verdict_on(steps[0]), len(steps)) for steps in alike.values()]
 
     def decisions(self) -> dict[str, Decision]:

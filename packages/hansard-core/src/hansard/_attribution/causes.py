@@ -28,20 +28,20 @@ def resolve(
 ) -> Conclusion:
     """The people behind `ids`. `scale` is the confidence if all, some or none of them resolve."""
     causes: dict[MessageFact, None] = {}
+    people: dict[str, None] = {}
     inherited: dict[str, Conclusion] = {}
     missing = 0
     for id in ids:
         cause = step.session.find(id)
         if isinstance(cause, MessageFact):
-            causes[cause] = None
+            causes[cause] = people[cause.user] = None
         elif cause and (found := cause.current):
             inherited[id] = found
         else:  # an action with no conclusion yet is one that cites this one, in a circle
             missing += 1
     confidence = scale[0] if not missing else scale[1] if causes or inherited else scale[2]
-    people = people_of(causes)
     relation = several if len(people) + missing > 1 else Relation.JOINT if people or missing else None
-    own = with_changes_to(causes, Conclusion(method, confidence, tuple(causes), people, relation, missing))
+    own = with_changes_to(causes, Conclusion(method, confidence, tuple(causes), tuple(people), relation, missing))
     return _inherit(step, own, inherited, several) if inherited else own
 
 

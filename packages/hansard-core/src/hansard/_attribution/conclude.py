@@ -15,7 +15,7 @@ _MAY_YET_RUN = (None, "paused")
 
 def conclude(step: Step) -> Conclusion:
     """The conclusion on a step. Chains of delegation or retries may be any length, so this keeps its own stack."""
-    if conclusion := step.current:
+    if step.conclusion and (conclusion := step.current):
         return conclusion
     if (shared := _shared_with_turn(step)) is None and (needs := _unconcluded_causes(step)):
         stack, entered = needs, {step}
@@ -30,8 +30,11 @@ def conclude(step: Step) -> Conclusion:
 
 
 def _unconcluded_causes(step: Step) -> list[Step]:
-    causes = [step.retry.attempt] if step.retry else map(step.session.find, step.cited or ())
-    return [cause for cause in causes if isinstance(cause, Step) and cause.current is None]
+    if step.retry:
+        return [] if step.retry.attempt.current else [step.retry.attempt]
+    session = step.session
+    causes = [session.find(id) for id in step.cited or () if id not in session.messages]
+    return [cause for cause in causes if isinstance(cause, Step) and cause.current is None] if causes else []
 
 
 def _decide(step: Step, shared: Conclusion | None) -> Conclusion:

@@ -47,8 +47,8 @@ class Timeline:
         self.index = 0
         self.writer = ""
         """The writer of the latest event."""
-        self.highest = 0.0
-        """The latest time stamp so far."""
+        self.lowest, self.highest = inf, 0.0
+        """The earliest and the latest time stamp so far."""
         self.revision = 0
         """A number that goes up whenever something casts doubt on earlier verdicts."""
         self.loss: MessageFact | None = None
@@ -64,6 +64,10 @@ class Timeline:
         """The writers of erasures and holds, whose clocks say nothing of when anyone spoke."""
         self._spots: list[BlindSpot] = []
         self._sorted: tuple[int, list[float], list[BlindSpot]] = (0, [], [])
+
+    @property
+    def writers(self) -> list[str]:
+        return sorted(self._latest)
 
     def follow(self, events: Iterable[Event]) -> Iterator[Event]:
         """Yield each event once the clock has reached it."""
@@ -148,6 +152,8 @@ class Timeline:
         at, index = event.at, self.index + 1
         own, own_index = self._latest.get(event.w) or (None, 0)
         self.index, self.writer = index, intern(event.w)
+        if at < self.lowest:
+            self.lowest = at
         if own and (passed := at - own.at) < 0:
             self._step_back(own, event, adjacent=own_index == index - 1)
         elif own and own_index == index - 1:

@@ -45,6 +45,9 @@ _LARGEST_NUMBER = 1e300
 _parse_time = datetime.fromisoformat
 _ONLY_TEXT = frozenset([str]).issuperset
 
+_UsualType = tuple[str, type | None]
+"""A field's name, and the one type of value that fits it without a closer look, if any does."""
+
 
 def _declared(cls: type[Event]) -> dict[str, tuple[type, ...]]:
     return {
@@ -54,10 +57,11 @@ def _declared(cls: type[Event]) -> dict[str, tuple[type, ...]]:
     }
 
 
-def _fields_to_check(cls: type[Event]) -> tuple[type[Event], list[str], dict[str, type | None]]:
-    """A class, its required fields, and for each field the one type that fits without a closer look, if any does."""
-    required = [name for name in _CHECKS[cls] if not hasattr(cls, name)]
-    return cls, required, {name: None if kinds[0] is list else kinds[0] for name, kinds in _CHECKS[cls].items()}
+def _fields_to_check(cls: type[Event]) -> tuple[type[Event], list[_UsualType], list[_UsualType]]:
+    """A class, its required fields, and its others."""
+    fields = [(name, None if kinds[0] is list else kinds[0]) for name, kinds in _CHECKS[cls].items()]
+    optional = [field for field in fields if hasattr(cls, field[0])]
+    return cls, [field for field in fields if field not in optional], optional
 
 
 _CHECKS = {cls: _declared(cls) for cls in (*CLASSES.values(), UnknownEvent)}
@@ -88,14 +92,14 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
             raise ValueError
     except (KeyError, TypeError, ValueError):
         raise _refusal(record) from None
-    cls, required, usual = _KNOWN.get(name, _UNKNOWN)
+    cls, required, optional = _KNOWN.get(name, _UNKNOWN)
     if "erased" in record:
         _fill_erased(cls, record)
-    for name in required:
-        if name not in record:
+    for name, usual in required:
+        if type(record.get(name)) is not usual and not fits(cls, name, record.get(name)):
             _repair(cls, record, name, faults)
-    for name in usual:
-        if name in record and type(record[name]) is not usual[name] and not fits(cls, name, record[name]):
+    for name, usual in optional:
+        if name in record and type(value := record[name]) is not usual and not fits(cls, name, value):
             _repair(cls, record, name, faults)
     event = cls()
     event.__dict__ = record

@@ -50,7 +50,7 @@ class Replay:
     def __init__(self, view: View, *, selection: Selection) -> None:
         self.view, self.selection = view, selection
         ids: list[str] = []
-        self.counts = SessionCounts(_noting_ids(view.stream(), ids))
+        self.counts = SessionCounts(view, _noting_ids(view.stream(), ids))
         self.id_chars = short_length(ids)
         self.traced = view._log.expected_bytes <= TRACED_BYTES
 

@@ -157,8 +157,8 @@ def summarize(
 
 
 def _of_session(view: View) -> Summary:
-    counted, summary = SessionCounts(view.stream()), Summary(view.folder)
-    summary.sid, summary.writers, summary.damage = view.sid, sorted(counted.writers), view.damage
+    counted, summary = SessionCounts(view, view.stream()), Summary(view.folder)
+    summary.sid, summary.writers, summary.damage = view.sid, counted.writers, view.damage
     summary.first, summary.last = counted.first, counted.last
     summary.event_counts.update(counted.types)
     summary.people = {user: Counter(messages=count) for user, count in counted.messages.items()}

@@ -5,6 +5,7 @@ From format 4 on, it covers each line in its erased form, where a digest stands 
 
 import hmac
 import os
+from binascii import hexlify
 from codecs import BOM_UTF8
 from collections.abc import Callable, Sequence
 from hashlib import sha256
@@ -92,7 +93,7 @@ def key_id(key: bytes) -> str:
 def linker(key: bytes | None) -> Link:
     """Return the function that computes each line's `h`, with the key if there is one."""
     if key is None:
-        return lambda data: sha256(data).hexdigest().encode()
+        return lambda data: hexlify(sha256(data).digest())
     primed = hmac.new(key, digestmod="sha256")  # a copy costs much less than preparing the key again
 
     def link(data: bytes) -> bytes:
@@ -165,7 +166,7 @@ def last_hash(lines: list[bytes], previous: bytes, link: Link) -> bytes | None:
     for line in lines:
         head, salted, rest = line.partition(_SALT)
         if salted and head.startswith(_FORMAT_4):
-            content = sha256(rest[:body_ends]).hexdigest().encode()
+            content = hexlify(sha256(rest[:body_ends]).digest())
             previous = link(b"".join((previous, head, _ERASED, content, b'"')))
         elif line[_AT_ERASED] == _ERASED:
             return None

@@ -1,6 +1,7 @@
 """Reads one segment a block at a time, and checks its lines on the way."""
 
 import json
+import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from copy import copy
@@ -23,9 +24,12 @@ MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 120 * 2**10
 """Smaller blocks take longer, and from 128 KiB the allocator asks the system for new memory for each."""
 MAX_REPORTS = 100
+_LINES_AN_ARRAY = 64
+"""Longer arrays parse more slowly, since one character beyond Latin-1 widens all of their text."""
 CORRECTION = b'"correction"'
 """The bytes by which corrections are found without parsing. No JSON tool spells them another way."""
 
+_DIVIDER = int.from_bytes(os.urandom(7))
 _decoder = json.JSONDecoder(parse_constant=str)
 
 
@@ -196,7 +200,7 @@ class SegmentReader:
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
         failures = self.check.failures(lines) if self.check else {}
         events, refused = list[Event](), set[int]()
-        values = _plain_values(lines, self.decoder)
+        values = _values_in(lines, self.decoder)
         make = self.event_from if values else self.parse
         suspect = bool(failures or self._unplaced)
         for number, line, source in zip(numbers, lines, values or lines, strict=True):
@@ -275,17 +279,22 @@ class SegmentReader:
             self._on_damage(replace(damage, reason="further damage, from here on, is not listed"))
 
 
-def _plain_values(lines: list[bytes], decoder: json.JSONDecoder) -> list[Any] | None:
-    """The JSON value on each line, or None if any line holds more or less. It is quicker than a line at a time."""
+def _values_in(lines: list[bytes], decoder: json.JSONDecoder) -> list[Any] | None:
+    """The JSON value on each line, or None if any line holds more or less than one.
+
+    Many lines are parsed as one array, which is quicker and lets them share the names of their fields. A random
+    number goes between them, so that a value which runs on into the next line shows.
+    """
     values = []
-    try:
-        for text in map(bytes.decode, lines):
-            value, end = decoder.raw_decode(text)
-            if text[end:] not in ("\n", "\r\n"):
-                return None
-            values.append(value)
-    except (ValueError, RecursionError):
-        return None
+    for start in range(0, len(lines), _LINES_AN_ARRAY):
+        some = lines[start : start + _LINES_AN_ARRAY]
+        try:
+            array = decoder.decode((b"[%b]" % (b",%d," % _DIVIDER).join(some)).decode())
+        except (ValueError, RecursionError):
+            return None
+        if len(array) != 2 * len(some) - 1 or array[1::2] != [_DIVIDER] * (len(some) - 1):
+            return None
+        values += array[::2]
     return values
 
 

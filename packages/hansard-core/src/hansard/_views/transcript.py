@@ -168,7 +168,7 @@ def _session_json(replay: Replay, totals: dict[str, int]) -> Iterator[str]:
     session = {
         "sid": view.sid,
         "session_dir": str(view.folder),
-        "writers": sorted(counts.writers),
+        "writers": counts.writers,
         "participants": counts.participants,
         "view": "raw" if view.raw else "corrected",
         "user": ", ".join(replay.selection.users) or None,

@@ -48,7 +48,7 @@ def _read_session(view: View) -> SessionData:
             records.add(event, verdict)
             yield event
 
-    counts = SessionCounts(events())
+    counts = SessionCounts(view, events())
     problems = [damage for damage in view.damage if damage.is_problem]
     return SessionData(view.sid, records.to_json(), counts, records.uncertain, problems, records.cited)
 
