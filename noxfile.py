@@ -17,6 +17,7 @@ ROOT = Path(__file__).parent
 PROJECT = nox.project.load_toml(ROOT / "pyproject.toml")
 PINNED = ("-c", str(ROOT / "constraints.txt"))
 CORE = "hansard-core"
+RELEASED = "a5c6582"  # the commit of 0.1.0
 
 # Each plugin package's tests, the example that it runs alone, and what those need besides the package.
 PLUGINS = {
@@ -167,9 +168,13 @@ def pin(session):
 
 @nox.session(python="3.13", reuse_venv=False)
 def bench(session):
-    """Measure Hansard beside its peers. One is PyPI's `hansard`, which needs 3.13 and an environment of its own."""
+    """Measure Hansard beside its peers. PyPI's `hansard` and our own 0.1.0 each need an environment of their own."""
     session.install(*PINNED, *(str(ROOT / "packages" / package) for package in (CORE, *PLUGINS)), *group("bench"))
-    reference = Path(session.create_tmp(), "reference")
-    session.run("python", "-m", "venv", reference)
-    session.run(reference / "bin" / "pip", "install", "-q", "hansard==0.1.0", external=True)
-    session.run("python", "-m", "benchmarks", "--reference", reference / "bin" / "python", *session.posargs)
+    scratch, peers = Path(session.create_tmp()), []
+    archive = scratch / "released.tar"
+    session.run("git", "-C", ROOT, "archive", "-o", archive.absolute(), f"{RELEASED}:packages/{CORE}", external=True)
+    for name, requirement in (("reference", "hansard==0.1.0"), ("released", archive)):
+        session.run("python", "-m", "venv", scratch / name)
+        session.run(scratch / name / "bin" / "pip", "install", "-q", requirement, external=True)
+        peers += [f"--{name}", scratch / name / "bin" / "python"]
+    session.run("python", "-m", "benchmarks", *peers, *session.posargs)

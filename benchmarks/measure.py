@@ -20,10 +20,11 @@ class Cost(NamedTuple):
 
 
 class Bench(NamedTuple):
-    """A run's settings. `reference` is the Python that has the reference installed."""
+    """A run's settings. `reference` and `released` are the Pythons that have the reference and our own 0.1.0."""
 
     scratch: Path
     reference: str
+    released: str | None
     traffic: str | None
     rounds: int
 

@@ -1,16 +1,18 @@
-"""`find` on a million events, first and repeated, beside DuckDB's scan of the same files."""
+"""`find` on a million events, first beside release 0.1.0, and repeated beside DuckDB's scan of the same files."""
 
 import argparse
 import random
 import shutil
 import sys
 import time
+from statistics import median
 
 import hansard
+from benchmarks.format3 import copy_as_format_3
 from benchmarks.measure import hansard as command
 from benchmarks.traffic import enough, exchanges
 
-HEADER = ("Search", "Hits", "First", "Repeated", "DuckDB", "Repeated / DuckDB")
+HEADER = ("Search", "Hits", "First", "0.1.0", "First / 0.1.0", "Repeated", "DuckDB", "Repeated / DuckDB")
 SEARCHES = (("--user", "user017"), ("--tool", "drop_*"), ("--marker", "self_approved"))
 DUCKDB = """
 import duckdb, sys
@@ -30,11 +32,30 @@ def rows(bench):
     bench.run(sys.executable, "-m", "benchmarks.queries", root)
     _, duckdb = elapsed(bench, sys.executable, "-c", DUCKDB, root)
     for search in SEARCHES:
-        shutil.rmtree(bench.scratch / ".cache", ignore_errors=True)
-        first, _ = elapsed(bench, *command(sys.executable, "find", root, *search), rounds=1)
+        if search[0] == "--user":
+            first = first_against_released(bench, root, search)
+        else:
+            first = f"{first_seconds(bench, root, search):.1f} s of CPU", "", ""
         found, repeated = elapsed(bench, *command(sys.executable, "find", root, *search))
-        cells = f"{first.seconds:.1f} s of CPU", f"{repeated:.2f} s", f"{duckdb:.2f} s", f"{repeated / duckdb:.2f}"
+        cells = *first, f"{repeated:.2f} s", f"{duckdb:.2f} s", f"{repeated / duckdb:.2f}"
         yield f"`find {search[0]}`", found.last_line.split()[0], *cells
+
+
+def first_seconds(bench, root, search):
+    """The CPU time of a search that begins with no cache, and fills it."""
+    shutil.rmtree(bench.scratch / ".cache", ignore_errors=True)
+    return bench.run(*command(sys.executable, "find", root, *search)).seconds
+
+
+def first_against_released(bench, root, search):
+    """The cells for the first search, ours and that of 0.1.0, which reads the same events in format 3."""
+    old = bench.scratch / "queries-format3"
+    for folder in root.iterdir():
+        copy_as_format_3(folder, old / folder.name)
+    released = command(bench.released, "find", old, *search)
+    rounds = [(bench.run(*released).seconds, first_seconds(bench, root, search)) for _ in range(bench.rounds)]
+    theirs, ours = map(median, zip(*rounds, strict=True))
+    return f"{ours:.1f} s of CPU", f"{theirs:.1f} s of CPU", f"{ours / theirs:.2f}"
 
 
 def elapsed(bench, *words, rounds=3):
