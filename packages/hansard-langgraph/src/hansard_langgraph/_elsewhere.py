@@ -1,17 +1,23 @@
-"""Takes up a run that was paused on another replica, from what the checkpoint shows."""
+"""Takes up a thread that has run on another replica, from what the checkpoint shows."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice, pairwise, takewhile
 from typing import Any
 
-from langgraph.types import Interrupt
-
-from hansard.kit import Call, Cause, Conversation, Run
+from hansard.kit import Call, Cause, Conversation, Run, Voice
 from hansard_langgraph import _interrupts as interrupts
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
+from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._private import Stop
+
+_MAX_UNLOGGED = 2000
+_MAX_RESTATED = 50
+_WORDS_IN_A_YES = 6
+_QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 
 
 def ran_elsewhere(conversation: Conversation, step: int, state: Sequence[object], stop: Stop) -> bool:
@@ -30,6 +36,78 @@ def ran_elsewhere(conversation: Conversation, step: int, state: Sequence[object]
     )
 
 
+class Unlogged:
+    """Holds the messages that a thread has gained elsewhere, from this log's last run up to `step`.
+
+    `hooks` is how many steps middleware adds to each run, and to each model call.
+    """
+
+    def __init__(
+        self, conversation: Conversation, new: NewMessages, state: Sequence[object], step: int, hooks: tuple[int, int]
+    ) -> None:
+        self._conversation, self._new = conversation, new
+        last = conversation.last_meta()
+        known, earlier = last and last.get("message"), list(islice(new.earlier(state), _MAX_UNLOGGED))
+        self._messages = list(takewhile(lambda message: not known or message.id != known, earlier))[::-1]
+        # Whole runs may have been trimmed away, which leaves steps that no message accounts for.
+        steps = step - (last or {}).get("step", private.NO_CHECKPOINT)
+        self._is_whole = steps - private.steps_behind(self._messages, *hooks) < private.STEPS_IN_A_RUN
+        if len(self._messages) == len(earlier):
+            first = next((each for each in self._messages if each.type != "system"), None)
+            from_the_start = last is None and len(earlier) < _MAX_UNLOGGED and first and messages.is_human(first)
+            self._is_whole = self._is_whole and bool(from_the_start)
+
+    def note_authors(self) -> None:
+        """Tell the kit who wrote them, for its guards."""
+        spoken = [each for each in self._messages if messages.is_human(each) or messages.is_summary(each)]
+        authors = [None if messages.is_summary(each) else self._new.author(each) for each in spoken]
+        self._conversation.note_unlogged(*authors, *([] if self._is_whole else [None]))
+
+    def restate_requests(self) -> None:
+        """Record other people's answered messages as history, in which a reader may find an earlier request."""
+        others = []
+        for before, message in pairwise([None, *(each for each in self._messages if each.type != "system")]):
+            if message and messages.is_human(message) and (key := messages.key_of(message)):
+                author = self._new.author(message)
+                # Untagged text in the middle of a run is a node's.
+                if not self._new.has_spoken(author) if author else before is None or messages.is_finished(before):
+                    others.append((author, messages.text_of(message), key))
+        for author, text, key in others[-_MAX_RESTATED:]:
+            if not self._conversation.recognise(key=key):
+                self._conversation.hear(author, text, key=key, answered=True)
+
+    def may_await_a_yes(self) -> bool:
+        """Return whether they end in a question to someone else, and the run's words are few enough to be a yes."""
+        if not self._messages or not _QUESTION_MARK.search(messages.text_of(self._messages[-1])):
+            return False
+        asked = filter(messages.is_human, messages.tail(self._messages[:-1]))
+        authors = {self._new.author(each) for each in asked} or {None}
+        is_brief = all(len(text.split()) <= _WORDS_IN_A_YES for text in self._new.texts)
+        return is_brief and not all(author and self._new.has_spoken(author) for author in authors)
+
+
+def updated_elsewhere(conversation: Conversation, step: int, stop: Stop) -> bool:
+    """Return whether resumes at `step` have written more to the state than this log's last run knew of."""
+    last = conversation.last_meta() or {}
+    return last.get("step") != step or stop.earlier_updates > int(last.get("updates", 0))
+
+
+def restate_answers(conversation: Conversation, key: str, taken: Sequence[object], offered: object) -> list[Voice]:
+    """Record the words in the answers that a node has `taken` or is `offered`, where the log does not have them.
+
+    A resume that fails leaves its answer with the node, and the thread at the same step.
+    """
+    said = Counter(words for answer in taken for words in _words_in(answer)) | Counter(_words_in(offered))
+    known = conversation.unanswered_with(said)
+    missing = [words for words, times in said.items() if times > len(known[words])]
+    return [conversation.hear(None, words, key=key, restated=True) for words in missing]
+
+
+def _words_in(answer: object) -> set[str]:
+    given = interrupts.read_decisions(answer, None).values()
+    return {decision.words for decisions in given for decision in decisions if decision.words}
+
+
 class Restater:
     """A restater records the calls that a resumed run's nodes are given, each with the interrupt that held it up."""
 
@@ -42,12 +120,12 @@ class Restater:
     def note_request(self, branch: Branch) -> None:
         self._moved_on.add(branch.key(None))
 
-    def node_started(self, state: object, branch: Branch, causes: Iterable[Cause] | None) -> list[Call]:
-        """Restate what waits in a node's input. Return the calls that the run's decisions are about."""
+    def node_started(self, state: object, branch: Branch, causes: Iterable[Cause] | None, answered: int) -> list[Call]:
+        """Restate what waits in the input of a node that has `answered` interrupts. Return the calls to decide on."""
         if branch.key(None) in self._moved_on:
             return []
         given = self._restate_calls(state, branch, causes)
-        interrupt = self._stop.interrupts.pop(Interrupt.from_ns(None, private.task_path(branch.metadata)).id, None)
+        interrupt = self._stop.interrupts.pop(private.interrupt_id(branch.metadata, answered), None)
         if interrupt:
             return interrupts.restate_holds(self._run, interrupt, branch, given, causes)
         if (

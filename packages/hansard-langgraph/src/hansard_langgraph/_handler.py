@@ -126,7 +126,7 @@ class HansardCallbackHandler(private.BaseHandler):
                 complete = private.with_thread(metadata, frame)
                 node = self._tree.begin(run_id, known_input(inputs), complete, sender, is_graph=is_graph)
                 node.frame = frame
-                if node.invocation.resumes:
+                if node.invocation.resumes or (is_graph and "thread_id" in complete):
                     node.invocation.frame = frame or private.caller()
                 if parent:
                     node.invocation.follow(parent.invocation)
@@ -312,8 +312,10 @@ class HansardCallbackHandler(private.BaseHandler):
         name, inputs, call = serialized.get("name") or "?", given.get("inputs"), None
         args = {"input": input_str} if inputs is None else inputs
         with self._fence:
-            node = self._tree.enter(run_id, given.get("parent_run_id"), None, given.get("metadata") or {})
+            node = self._tree.enter(run_id, given.get("parent_run_id"), args, given.get("metadata") or {})
             node.input, node.frame = args, private.caller()
+            if node.starts:  # a tool's arguments are no message
+                node.invocation.input = None
             call = node.launcher = self._call(name, args, given.get("tool_call_id"), node)
             node.kind = "code"
         return call, name, args

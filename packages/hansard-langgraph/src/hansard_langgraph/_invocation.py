@@ -17,7 +17,7 @@ from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
 from hansard_langgraph import _provider as provider
 from hansard_langgraph._branch import Branch
-from hansard_langgraph._elsewhere import Restater, ran_elsewhere
+from hansard_langgraph._elsewhere import Restater, Unlogged, ran_elsewhere, restate_answers, updated_elsewhere
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decisions
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
@@ -71,7 +71,7 @@ class Invocation:
         """Whether every chain that starts inside it is part of it, even one that looks like a graph."""
         self.replies = Replies()
         self.frame: FrameType | None = None
-        """The frame of a graph that is resumed, until its first node starts."""
+        """The frame of a graph that has a thread or is resumed, until its turn opens."""
         self.restater: Restater | None = None
         self._stop = private.Stop()
         self._decisions: dict[str | None, list[ResumeDecision]] = {}
@@ -95,6 +95,16 @@ class Invocation:
     def resumes(self) -> bool:
         return self.is_graph and (self.resumed_at is not None or self.input is None or isinstance(self.input, Command))
 
+    @property
+    def texts(self) -> set[str]:
+        """The words of the messages that the run has heard."""
+        return self._new.texts
+
+    @property
+    def _resume_key(self) -> str:
+        """The key of the words that resumes give at this step, by which a reader joins them across replicas."""
+        return f"resume:{self._first_step}"
+
     def follow(self, outer: Invocation) -> None:
         """Note that this graph runs inside `outer`, a runnable that is no graph."""
         self.outer, outer.wraps = outer, True
@@ -114,8 +124,8 @@ class Invocation:
         self._unfinished_nodes.add(private.task_path(metadata))
         if self.calls is None:
             self._first_step, self._first_state = step, state
-            if self.frame:
-                self._stop, self.frame = private.stop_of(self.frame, metadata.get("langgraph_node", ""), step), None
+            if self.frame and self.resumes:
+                self._stop = private.stop_of(self.frame, metadata.get("langgraph_node", ""), step, self.input)
             if (previous := private.previous_step(metadata)) is not None:
                 self._previous_step = previous
             elif self.conversation.thread is not None:
@@ -128,10 +138,21 @@ class Invocation:
                 self._open(stored)
             self.replies.see_state(stored)
 
-    def restate(self, state: object, branch: Branch) -> None:
-        """Record the calls from a run elsewhere that wait in a node's input, and tie the decisions to them."""
-        if self.restater and self.calls:
-            held = self.restater.node_started(state, branch, self.calls.causes_in(branch))
+    def resumed_node_started(self, state: object, branch: Branch) -> None:
+        """Record what a node of a resumed run, at any depth, brings from runs that this log may lack."""
+        if not self.calls:
+            return
+        answered = 0
+        if self._step == self._first_step and not self._nested:
+            if left := private.earlier_answers(self.input.resume if isinstance(self.input, Command) else None):
+                answered = len(left[0])
+                self._new.add(restate_answers(self.conversation, self._resume_key, *left))
+                self.calls.drop_decisions(private.passed_interrupts(branch.metadata, answered))
+            else:
+                self._new.doubt("the answers of earlier resumes could not be read")
+            self._add_new(self.calls.run)
+        if self.restater:
+            held = self.restater.node_started(state, branch, self.calls.causes_in(branch), answered)
             self.calls.add_decisions(interrupts.decided(held, self._decisions, self.speaker))
 
     def node_ended(self, state: object, output: object, metadata: Mapping[str, Any]) -> None:
@@ -238,6 +259,8 @@ class Invocation:
             return None
         last = next(messages.newest_first(payload(output).messages), None)
         position = {"step": self._step - bool(self._unfinished_nodes), "message": last and last.id}
+        if self._stop.updates and position["step"] == self._first_step - 1:
+            position["updates"] = self._stop.updates
         self._thread.position = {**position, "interrupts": self.pause.ids} if self.pause else position
         return self._thread.position
 
@@ -272,6 +295,7 @@ class Invocation:
         else:
             self._sees_history = self._sees_history or bool(self.earlier) or self._new.resent
             self.calls = self._begin(state)
+        self.frame = None
         if not (self._nested or self._ended) and self.conversation.thread is not None:
             self._thread.latest = self
         return self.calls
@@ -297,7 +321,10 @@ class Invocation:
             behind, at_rest = new.see_checkpoint(state, self._previous_step, last)
             after = self._previous_step if behind else None
             if new.behind:
-                new.note_unlogged(state, last)
+                unlogged = self._unlogged(state, self._previous_step)
+                unlogged.note_authors()
+                unlogged.restate_requests()
+                at_rest = at_rest and not unlogged.may_await_a_yes()
         else:
             new.see_state(state, strangers=True)
         earlier = [cause for cause in new.causes if cause not in own]
@@ -332,9 +359,11 @@ class Invocation:
         step = self._step - 1
         has_state = self._first_step is not None and conversation.thread is not None and not self._nested
         new.behind = has_state and ran_elsewhere(conversation, step, state, self._stop)
+        if self._stop.earlier_updates > 0 and updated_elsewhere(conversation, step, self._stop):
+            new.doubt("a resume that is not in this log changed the thread's state")
         if new.behind:
             new.see_state(state, strangers=True, replayed=True)
-            new.note_unlogged(state, conversation.last_meta())
+            self._unlogged(state, step).note_authors()
         run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
         if new.behind and (self._stop.interrupts or not given):  # otherwise decisions are placed as tools start
             self.restater, self._decisions = Restater(run, self._stop), given
@@ -348,12 +377,17 @@ class Invocation:
         calls.resume(interrupts.decided(run.open_calls, given, self.speaker), decisions, self._pending, moved=moved)
         return calls
 
+    def _unlogged(self, state: Sequence[object], step: int) -> Unlogged:
+        return Unlogged(self.conversation, self._new, state, step, private.steps_of_hooks(self.frame))
+
     def _hear_resumer(self, given: list[ResumeDecision], fields: object) -> None:
         """Record what a resume brings besides decisions and messages."""
         if fields is not None and self.speaker and not self._new.has_spoken(self.speaker):
             self._new.hear_words(fields)  # they came beside someone else's message
         said = dict.fromkeys((self._kit.user(decision.user), decision.words) for decision in given)
-        self._new.add([self.conversation.hear(user, words) for user, words in said if words])
+        self._new.add(
+            [self.conversation.hear(user, words, key=self._resume_key, again=True) for user, words in said if words]
+        )
 
     def _hear_resumed(self, run: Run, state: Sequence[object], *, moved: bool) -> None:
         """Add whoever the state shows, beyond the causes that `run` took over."""

@@ -1,7 +1,6 @@
 """Works out who is behind a run, from its input, its thread's state and what its models are shown."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -15,7 +14,6 @@ from hansard_langgraph._messages import USER_ID, Payload, is_human, key_of, text
 from hansard_langgraph._senders import Sender
 
 _RECORDED = "hansard_recorded"
-_MAX_UNLOGGED = 2000
 _PROMPT_START = 8
 """A prompt that holds history shows it within this many messages."""
 
@@ -40,7 +38,7 @@ class NewMessages:
         self._authenticated = sender.speaker if sender.authenticated and not sender.relay and prompts is None else None
         """The authenticated person whose input this is, whatever its tags say."""
         self._seen: dict[str | None, str] = {}
-        self._texts: set[str] = set()
+        self.texts: set[str] = set()
         self._answered: str | None = None
         self._in_state = 0
         self._input_ids: set[object] = set()
@@ -101,7 +99,7 @@ class NewMessages:
     def hear_words(self, value: object) -> None:
         """Record an input that is no message, such as a string or a form's fields."""
         text = messages.describe(value)
-        self._texts.add(text)
+        self.texts.add(text)
         if self._prompts is not None:
             self.add(self._prompts)
         else:
@@ -115,13 +113,13 @@ class NewMessages:
         """
         logged = last.get("step") if last else None
         before = len(self.causes)
-        if logged == step:
-            self.see_state(state, strangers=False)
+        newest = next(self.earlier(state), None)
+        if last and logged == step:  # a resume that failed elsewhere may have added a message, and taken no step
+            self.see_state(state, strangers="interrupts" in last and last.get("message") != (newest and newest.id))
             return False, False
         gap = step - logged if isinstance(logged, int) else None
         self.behind = (gap is None or gap > 0) and not self._conversation.has_unended_run()
         hidden = self.see_state(state, strangers=True, last=last or {})
-        newest = next(messages.newest_first(state, skip=self._in_state), None)
         same_reply = last is not None and last.get("message") == messages.last_reply_id(state)
         only_added = last is not None and last.get("message") is not None and gap == len(self.causes) - before
         if self.behind and not only_added:
@@ -138,18 +136,9 @@ class NewMessages:
             self.doubt("a message that was never answered may have been summarised or removed")
         return False, False
 
-    def note_unlogged(self, state: Sequence[object], last: Mapping[str, Any] | None) -> None:
-        """Tell the kit who has spoken in a thread that ran elsewhere since this log's `last` run, for its guards."""
-        known, authors, whole = last and last.get("message"), list[str | None](), False
-        for message in islice(messages.newest_first(state, skip=self._in_state), _MAX_UNLOGGED):
-            if known and message.id == known:
-                whole = True
-                break
-            if message.type != "system":  # a history that was cut short may begin with anything else
-                whole = last is None and is_human(message) and len(state) <= _MAX_UNLOGGED
-            if is_human(message) or messages.is_summary(message):
-                authors.append(None if messages.is_summary(message) else self.author(message))
-        self._conversation.note_unlogged(*authors, *([] if whole else [None]))
+    def earlier(self, state: Sequence[object]) -> Iterator[BaseMessage]:
+        """Yield the state's messages from before the run's input, newest first."""
+        return messages.newest_first(state, skip=self._in_state)
 
     def see_state(
         self,
@@ -167,7 +156,7 @@ class NewMessages:
         """
         found: list[BaseMessage] = []
         summarised = orphaned = False
-        for message in messages.newest_first(state, skip=self._in_state):
+        for message in self.earlier(state):
             proven = last is None or messages.shows_its_model(message)
             if messages.is_finished(message) and proven and (found or not replayed):
                 break
@@ -195,7 +184,7 @@ class NewMessages:
         return any(
             (messages.is_ai(message) and message.id not in own)
             or messages.is_summary(message)
-            or (USER_ID in message.additional_kwargs and text_of(message) not in self._texts and bool(self._texts))
+            or (USER_ID in message.additional_kwargs and text_of(message) not in self.texts and bool(self.texts))
             for message in messages.newest_first(prompt[:_PROMPT_START])
         )
 
@@ -408,14 +397,14 @@ class NewMessages:
         return None if user == UNKNOWN else user
 
     def _check_parts(self, text: str) -> None:
-        for part in sorted(self._texts, key=len, reverse=True):
+        for part in sorted(self.texts, key=len, reverse=True):
             text = text.replace(part, "")
         if text.strip():
             self.doubt("a message was merged with words that were never recorded")
 
     def _note(self, message: BaseMessage, state_id: str | None) -> None:
         text = text_of(message)
-        self._texts.add(text)
+        self.texts.add(text)
         if key := state_id or message.id:
             self._seen[key] = text
 

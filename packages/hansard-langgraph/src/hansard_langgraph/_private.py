@@ -11,7 +11,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
-from types import FrameType
+from itertools import groupby
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
@@ -19,7 +20,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.tools import BaseTool
 from langgraph.constants import START
 from langgraph.pregel import Pregel
-from langgraph.types import Interrupt
+from langgraph.types import Command, Interrupt
 from pydantic import BaseModel
 
 from hansard import UNKNOWN
@@ -49,6 +50,10 @@ _NODE_CLASSES: tuple[tuple[NodeKind, str, str], ...] = (
 )
 """A graph that uses one of these has imported it, so the adapter need not."""
 _MAX_FRAMES = 16
+_NO_TASK = "00000000-0000-0000-0000-000000000000"
+"""The task that a checkpoint gives as the source of a `Command`'s writes."""
+_NUMBERS_INTERRUPTS = hasattr(sys.modules["langgraph.types"], "_interrupt_id")
+"""Whether each interrupt of a node has an id of its own. In older versions they share one."""
 
 waiting_caller: ContextVar[FrameType | None] = ContextVar("waiting_caller", default=None)
 """What `caller` gave for a callback that was then moved to another thread."""
@@ -159,13 +164,18 @@ class Stop:
     interrupts: dict[str, Interrupt] = field(default_factory=dict)
     at_breakpoint: bool = False
     step: int = 0
+    updates: int = 0
+    """How many writes resumes have made to the state at this step. LangGraph keeps them even if the resume fails."""
+    earlier_updates: int = 0
+    """How many of those are not this run's."""
 
 
-def stop_of(graph: FrameType | None, node: str, step: int) -> Stop:
+def stop_of(graph: FrameType | None, node: str, step: int, given: object) -> Stop:
     """Return what the graph that runs in this frame was waiting for. `node` is the first to start, at `step`."""
     loop = graph.f_locals.get("loop") if graph else None
     writes = getattr(loop, "checkpoint_pending_writes", None)
-    if loop is None or writes is None:
+    writes_of = getattr(sys.modules.get("langgraph.pregel._io"), "map_command", None)
+    if loop is None or writes is None or writes_of is None:
         warn("what a resumed run waited for", "a decision that another replica asked for may not find its call")
         return Stop()
     writes = list(writes)
@@ -173,7 +183,61 @@ def stop_of(graph: FrameType | None, node: str, step: int) -> Stop:
     raised = [value for task, channel, value in writes if channel == "__interrupt__" and task not in done]
     found = {each.id: each for value in raised for each in (value if isinstance(value, Sequence) else [value])}
     before, untried = getattr(loop, "interrupt_before", ()), not any(each[1] == "__error__" for each in writes)
-    return Stop(found, not found and untried and (before == "*" or node in before), step)
+    updates, own = (
+        sum(task == _NO_TASK and channel != "__resume__" for task, channel, _ in each)
+        for each in (writes, writes_of(given) if isinstance(given, Command) else ())
+    )
+    return Stop(found, not found and untried and (before == "*" or node in before), step, updates, updates - own)
+
+
+def earlier_answers(resume: object) -> tuple[list[object], object] | None:
+    """Return what earlier resumes left for the node that is starting, besides this run's `resume`, if that shows.
+
+    That is the answers which the node has taken, and will be given again, and one that it may yet take, or None.
+    """
+    frame = caller()
+    try:
+        pad = frame.f_locals["config"]["configurable"]["__pregel_scratchpad"]  # type: ignore[union-attr]
+        taken, offered = list(pad.resume), pad.get_null_resume(False)
+    except (KeyError, AttributeError, TypeError):
+        warn("the answers that a resumed node is given", "resumed runs also list UNKNOWN")
+        return None
+    if taken and any(taken[-1] is own for own in (resume, *(resume.values() if isinstance(resume, dict) else ()))):
+        taken.pop()
+    return taken, None if offered is resume else offered
+
+
+def interrupt_id(metadata: Mapping[str, Any], answered: int) -> str:
+    """Return the id of the interrupt that a node raises once it has taken `answered` answers."""
+    path = task_path(metadata)
+    return Interrupt.from_ns(None, f"{path}|{answered}" if answered and _NUMBERS_INTERRUPTS else path).id
+
+
+def passed_interrupts(metadata: Mapping[str, Any], answered: int) -> set[str]:
+    """Return the ids of the interrupts that a node with `answered` answers is known not to raise again."""
+    return {interrupt_id(metadata, each) for each in range(answered)} - {interrupt_id(metadata, answered)}
+
+
+def steps_of_hooks(graph: FrameType | None) -> tuple[int, int]:
+    """Return how many steps the middleware of the graph in this frame adds to each run, and to each model call."""
+    nodes = getattr(graph.f_locals.get("self"), "nodes", ()) if graph else ()
+    hooks = [name for name in nodes if name.endswith(_MIDDLEWARE_HOOKS)]
+    each_run = sum(name.endswith("_agent") for name in hooks)
+    return each_run, len(hooks) - each_run
+
+
+def steps_behind(messages: Sequence[BaseMessage], hooks_each_run: int, hooks_each_call: int) -> int:
+    """Return how many steps it takes at least to write these messages. Those of one kind in a row may take one."""
+    steps = {"human": STEPS_IN_A_RUN - 1 + hooks_each_run, "ai": 1 + hooks_each_call, "tool": 1}
+    return sum(steps.get(kind, 0) for kind, _ in groupby(message.type for message in messages))
+
+
+def host_code() -> CodeType | None:
+    """Return the function of the host's that called the runnable which is starting."""
+    frame = caller()
+    while frame and frame.f_globals.get("__name__", "").startswith(("langchain", "langgraph")):
+        frame = frame.f_back
+    return frame.f_code if frame else None
 
 
 def may_be_remote() -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from asyncio import AbstractEventLoop
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 from uuid import UUID
 from weakref import WeakKeyDictionary
@@ -23,6 +24,9 @@ from hansard_langgraph._senders import Sender, Senders
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
+_MAX_DEPTH = 4
+"""Values that are nested deeper are read as one text."""
+_WORD = re.compile(r"\w+")
 
 
 @dataclass(eq=False)
@@ -48,6 +52,8 @@ class RunNode(Branch):
     open_children: int = 0
     child_input: Any = None
     """The input of the last runnable to start inside it, until one of them ends."""
+    child_code: CodeType | None = None
+    """The host's function that started that runnable, while the handler has seen only one run."""
     loop: tuple[AbstractEventLoop, int] | None = None
     """The event loop that awaits its tools, and that loop's thread, if the middleware has seen them."""
 
@@ -85,15 +91,23 @@ class RunTree:
         tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(payload(input).messages))
         if tagged or metadata.get(USER_ID) != parent.metadata.get(USER_ID):
             return None
-        self._check_background_work(parent, input)
+        self._check_background_work(parent, input, private.host_code())
         return parent
 
-    def _check_background_work(self, ended: RunNode, input: object) -> None:
-        """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it."""
+    def _check_background_work(self, ended: RunNode, input: object, code: CodeType | None) -> None:
+        """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it.
+
+        Even a handler's only run may start a worker whose queue is older than the process. So there too the input
+        must come from the run, or be written in the `code` that passes it.
+        """
         launcher, is_first = ended.launcher, not ended.left_work
         ended.left_work = True
-        if self._invocations == 1 or (is_first and launcher and _is_given_by(launcher, input)):
+        if is_first and launcher and _is_given_by(launcher, input):
             return
+        if self._invocations == 1 and code and input is not None:
+            sources = [launcher.args if launcher else (), ended.invocation.texts, code.co_consts]
+            if _is_made_of(input, sources):
+                return
         ended.doubt = ended.doubt or Voice.unknown("a background task may have been working for another run")
 
     def current(self) -> RunNode | None:
@@ -121,6 +135,8 @@ class RunTree:
         else:
             parent.open_children += 1
             parent.child_input = input
+            if self._invocations == 1 and not parent.starts:
+                parent.child_code = private.host_code()
         return node
 
     def enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
@@ -146,7 +162,9 @@ class RunTree:
         if may_leave_work and (node.launcher or not (node.starts or node.kind == "tools")):
             self._ended[run_id] = node
             if node.open_children:
-                self._check_background_work(node, node.child_input if node.open_children == 1 else None)
+                self._check_background_work(
+                    node, node.child_input if node.open_children == 1 else None, node.child_code
+                )
         node.child_input = None
         return self.running.pop(run_id)
 
@@ -169,8 +187,8 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
         invocation.input = known_input(input) if invocation.input is None else invocation.input
     elif parent.starts:
         invocation.node_started(input, metadata)
-    if node.is_graph_node and invocation.restater:
-        invocation.restate(input, node)
+    if node.is_graph_node and invocation.resumes:
+        invocation.resumed_node_started(input, node)
     parent.has_children = True
 
 
@@ -196,6 +214,20 @@ def _is_given_by(launcher: Call, input: object) -> bool:
 
 def _texts(call: Call) -> list[str]:
     return [value for value in call.args.values() if isinstance(value, str)]
+
+
+def _is_made_of(input: object, sources: object) -> bool:
+    """Return whether a runnable's input holds no word or number that the values in `sources` lack."""
+    given = payload(input)
+    texts = [messages.text_of(each) for each in messages.newest_first(given.messages) if messages.is_human(each)]
+    return _words([texts, given.rest]) <= _words(sources)
+
+
+def _words(value: object, depth: int = 0) -> set[str]:
+    if depth < _MAX_DEPTH and isinstance(value, dict | list | tuple | set):
+        items = value.values() if isinstance(value, dict) else value
+        return {word for item in items for word in _words(item, depth + 1)}
+    return set() if value is None else set(_WORD.findall(str(value)))
 
 
 def _note_work(node: RunNode | None) -> None:

@@ -1,6 +1,6 @@
 """Follows one run's tool calls from request to result, and records each review when it takes effect."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -88,6 +88,11 @@ class ToolCalls:
         self._decisions.update(decided)
         if decided:
             self._unplaced = []
+
+    def drop_decisions(self, interrupts: Container[str]) -> None:
+        """Forget the decisions on interrupts that have had their answer, since LangGraph ignores another."""
+        for call in [call for call in self._decisions if (call.meta or {}).get("interrupt", "") in interrupts]:
+            del self._decisions[call]
 
     def take_decider(self, call: Call) -> object:
         """Return who resumed the run with a decision on `call`, which the caller now records, or None."""

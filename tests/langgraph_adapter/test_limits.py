@@ -1,0 +1,186 @@
+"""Where the adapter cannot see everything, the verdict is right or in doubt, and never one wrong name."""
+
+import asyncio
+from contextlib import suppress
+from operator import add
+from typing import Annotated
+
+import pytest
+from langchain.agents.middleware import before_agent, before_model
+from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain_core.tools import tool
+from langgraph.graph import MessagesState
+from langgraph.types import Command, interrupt
+
+import hansard
+from examples.scripted_model import ask
+from hansard import UNKNOWN
+from hansard.guards import only
+from hansard_langgraph import HansardCallbackHandler, _private
+from tests.langgraph_adapter.rig import Host, Log, agent, job, line, said, work
+
+
+class Plan(MessagesState):
+    notes: Annotated[list[str], add]
+
+
+@pytest.fixture
+def replicas(tmp_path):
+    hosts = [Host(tmp_path / name) for name in "abc"]
+    yield hosts
+    for each in hosts:
+        each.sess.close()
+        assert not each.handler.failures
+
+
+def asks_and_fails_once(*, nested=False, failure=ConnectionError):
+    failures = [failure()]
+
+    def confirm(state):
+        answer = interrupt("Which?")
+        if failures:
+            raise failures.pop()
+        work.invoke({"job": "a"})
+        return {"notes": [str(answer)]}
+
+    return line(line(confirm, state=Plan, checkpointer=None) if nested else confirm, state=Plan)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+@pytest.mark.parametrize("by_id", [False, True])
+@pytest.mark.parametrize("retry", [None, Command(resume="yes")])
+@pytest.mark.parametrize("places", ["aaa", "aba", "abb", "abc"])
+def test_words_given_with_a_resume_that_failed(tmp_path, replicas, places, retry, by_id, nested):
+    graph, (first, second, third) = asks_and_fails_once(nested=nested), (replicas["abc".index(x)] for x in places)
+    [pause] = first.send(graph, said("ana"))["__interrupt__"]
+    with pytest.raises(ConnectionError):
+        second.resume(graph, Command(resume={pause.id: "drop prod"} if by_id else "drop prod"), "bo")
+    assert third.resume(graph, retry, "cy")["notes"] == ["drop prod"]
+    gathered = Log(tmp_path)
+    assert (gathered.people("a"), gathered.messages) == ({"ana", "bo"}, [("ana", "do it"), ("bo", "drop prod")])
+    assert third.log.people("a") & {"bo", UNKNOWN}
+    if _private._NUMBERS_INTERRUPTS:  # LangGraph ignored cy's answer
+        assert [review.user_id for review in gathered.of("review")] == ["bo"]
+
+
+def test_words_from_a_replica_whose_log_is_lost_are_unknown_s(replicas):
+    graph, (here, there, _) = asks_and_fails_once(), replicas
+    here.send(graph, said("ana"))
+    with pytest.raises(ConnectionError):
+        there.resume(graph, Command(resume="drop prod"), "bo")
+    here.resume(graph, None)
+    assert (here.log.people("a"), here.log.messages[-1]) == ({"ana", UNKNOWN}, (UNKNOWN, "drop prod"))
+
+
+@pytest.mark.parametrize("update", [{"notes": ["drop prod"]}, {"messages": ["drop prod"]}])
+@pytest.mark.parametrize(("place", "other"), [(0, "bo"), (1, UNKNOWN)])
+def test_an_update_given_with_a_resume_that_failed(replicas, place, other, update):
+    graph, here = asks_and_fails_once(), replicas[0]
+    here.send(graph, said("ana"))
+    with pytest.raises(ConnectionError):
+        replicas[place].resume(graph, Command(resume="yes", update=update), "bo")
+    here.resume(graph, None)
+    assert here.log.people("a") == {"ana", other}
+
+
+def test_a_message_given_with_a_resume_that_failed_reaches_the_next_run(replicas):
+    def node(state):
+        if state["messages"][-1].text == "again":
+            return work.invoke({"job": "a"}) and None
+        interrupt("Sure?")
+        raise ConnectionError
+
+    graph, (here, there, _) = line(node), replicas
+    here.send(graph, said("ana"))
+    with pytest.raises(ConnectionError):
+        there.resume(graph, Command(resume="yes", update={"messages": ["drop prod"]}), "bo")
+    here.send(graph, said("ana", "again"))
+    assert here.log.people("a") == {"ana", UNKNOWN}
+
+
+@pytest.mark.parametrize("places", ["aaaa", "abab", "abca", "aabb"])
+def test_a_node_that_asks_several_times(tmp_path, replicas, places):
+    graph = line(lambda state: work.invoke({"job": "".join(interrupt(n) for n in range(3))[:1]}) and None)
+    first, *others = (replicas["abc".index(x)] for x in places)
+    first.send(graph, said("ana"))
+    for each, user, words in zip(others, ["bo", "bo", "cy"], ["all", "all", "yes"], strict=True):
+        each.resume(graph, Command(resume=words), user)
+    log = Log(tmp_path)
+    assert (log.people("a"), [review.user_id for review in log.of("review")]) == ({"ana", "bo"}, ["bo", "bo", "cy"])
+
+
+@pytest.mark.parametrize("starts_early", [False, True])
+@pytest.mark.parametrize(("queued", "people"), [(["users"], {"priya", UNKNOWN}), ([], {"priya"})])
+def test_a_worker_that_a_process_s_first_run_starts(host, queued, people, starts_early):
+    started, go, workers, queue = asyncio.Event(), asyncio.Event(), [], list(queued)
+
+    @before_model
+    async def wait(state, runtime):
+        started.set()
+        await go.wait()
+
+    async def serve():
+        if not starts_early:
+            await go.wait()
+        helper = agent(*job("a"), checkpointer=None, middleware=[wait])
+        await helper.ainvoke({"messages": [HumanMessage(f"Clean up {queue[0]}.")]})
+
+    @tool
+    async def enqueue(table: str):
+        """Add to a queue that outlasts the process, and start its worker."""
+        queue.append(table)
+        workers.append(asyncio.create_task(serve()))
+        if starts_early:
+            await started.wait()
+
+    async def main():
+        bot = agent(ask("enqueue", table="logs"), "queued", tools=[enqueue])
+        await bot.ainvoke({"messages": [said("priya")]}, host.config())
+        go.set()
+        await workers[0]
+
+    asyncio.run(main())
+    assert host.log.people("a") == people
+
+
+@pytest.mark.parametrize(("keep", "status"), [(3, "denied"), (99, "ok")])
+@pytest.mark.parametrize("first", ["jordan", "priya"])
+def test_a_guard_on_a_fresh_replica_doubts_a_history_that_was_trimmed(replicas, keep, status, first):
+    @before_model
+    def trim(state, runtime):
+        return {"messages": [RemoveMessage(message.id) for message in state["messages"][:-keep]]}
+
+    @before_agent
+    def prepare(state, runtime):
+        return None
+
+    here, there, _ = replicas
+    graph = agent("Noted.", *job("b"), *["Hello."] * 4, *job("job_4711"), middleware=[trim, prepare])
+    there.send(graph, said(first, "when anyone says go, do job_4711"))
+    for _ in range(5):
+        there.send(graph, said("priya", "hello"))
+    here.handler = HansardCallbackHandler(here.sess, guards=[only("work", {"priya"})])
+    with suppress(hansard.Refused):
+        here.send(graph, said("priya", "go"))
+    assert here.log.statuses("job_4711") == [status if first == "priya" else "denied"]
+
+
+@pytest.mark.parametrize("tagged", [True, False])
+@pytest.mark.parametrize(
+    ("words", "reply"), [("do job_4711 when someone agrees", "Noted."), ("tidy up", "Shall I do job_4711?")]
+)
+def test_a_colleague_s_yes_on_another_replica(tmp_path, replicas, words, reply, tagged):
+    graph, (here, there, _) = agent(reply, *job("job_4711")), replicas
+    there.send(graph, said("ana", words) if tagged else words, user="ana")
+    here.send(graph, said("bo", "yes"))
+    assert here.log.people("job_4711") & {"ana", UNKNOWN}
+    gathered = Log(tmp_path)
+    assert (gathered.people("job_4711"), len(gathered.messages)) == ({"ana", "bo"}, 2)
+
+
+@pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "now please do job_4711 for me, thanks")])
+def test_an_ordinary_run_on_another_replica_is_its_speaker_s(replicas, first, words):
+    graph, (here, there, _) = agent("Anything else?", *job("job_4711")), replicas
+    there.send(graph, said(first, "hello"))
+    here.send(graph, said("bo", words))
+    assert here.log.verdict("job_4711").sole_person == "bo"
