@@ -1,7 +1,9 @@
 """Says which part of a run a callback comes from, which tells apart tool calls that share an id."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 from zlib import crc32
 
@@ -11,14 +13,19 @@ from hansard_langgraph import _private as private
 _NO_ID = "no-id"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Branch:
     """A branch is the subgraph named in a callback's `metadata`, and the innermost tool call that it runs inside."""
 
     metadata: Mapping[str, Any]
     launcher: Call | None
-    kind: private.NodeKind = field(default="code", kw_only=True)
+    path: str
+    """The graph nodes that it is inside, outermost first and joined by `|`."""
+    kind: private.NodeKind
     """What the innermost graph node runs."""
+    doubt: Voice | None
+    """Why the work inside it may be another run's."""
+    parent: Branch | None
 
     @property
     def node_name(self) -> str:
@@ -26,7 +33,10 @@ class Branch:
 
     def find_doubt(self) -> Voice | None:
         """Return why the work here may not be the run's own, if there is a reason."""
-        return None
+        branch: Branch | None = self
+        while branch and not branch.doubt:
+            branch = branch.parent
+        return branch.doubt if branch else None
 
     def key(self, call_id: object) -> str:
         """Return a tool call's key. Parallel subagents can be given the same call id, so it includes the branch."""
@@ -38,7 +48,7 @@ class Branch:
         return call.key is not None and self._suffix() == (at and at + suffix)
 
     def _suffix(self) -> str:
-        graph = private.task_path(self.metadata).rpartition("|")[0]
+        graph = self.path.rpartition("|")[0]
         if not graph and not self.launcher:
             return ""
         return f"@@{crc32(ascii((graph, self.launcher and self.launcher.key)).encode()):08x}"

@@ -111,8 +111,8 @@ def _words_in(answer: object) -> set[str]:
 class Restater:
     """A restater records the calls that a resumed run's nodes are given, each with the interrupt that held it up."""
 
-    def __init__(self, run: Run, stop: Stop) -> None:
-        self._run, self._stop = run, stop
+    def __init__(self, run: Run, stop: Stop, decisions: Mapping[str | None, list[interrupts.ResumeDecision]]) -> None:
+        self._run, self._stop, self.decisions = run, stop, decisions
         self._restated: Counter[str] = Counter()
         self._moved_on: set[str] = set()
         """The branches whose model has made a request in this run, after which nothing in them is from before it."""

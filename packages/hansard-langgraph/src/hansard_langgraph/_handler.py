@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from uuid import UUID
 
@@ -17,7 +18,7 @@ from hansard.kit import Call, Guard, Kit, Recent, Voice
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import payload
-from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release, start_again
+from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release
 from hansard_langgraph._senders import FindUser, Senders
 from hansard_langgraph._server import with_recording_thread
 from hansard_langgraph._tool_calls import outcome
@@ -107,8 +108,9 @@ class HansardCallbackHandler(private.BaseHandler):
     ) -> None:
         with self._fence:
             metadata = metadata or {}
-            if node := self._tree.running.get(run_id):
-                start_again(node, inputs, metadata, self._senders.of(metadata, outermost=parent_run_id is None))
+            if node := self._tree.get(run_id):
+                sender = self._senders.of(metadata, outermost=parent_run_id is None)
+                self._tree.start_again(node, inputs, metadata, sender)
                 return
             parent = self._tree.parent(parent_run_id, inputs, metadata)
             if parent and (parent.invocation.owns_chains or parent.launcher or not private.is_graph(metadata)):
@@ -135,16 +137,16 @@ class HansardCallbackHandler(private.BaseHandler):
         with self._fence:
             if not (node := self._tree.leave(run_id)):
                 return
-            invocation, given, frame = node.invocation, *release(node)
+            invocation, (given, frame) = node.invocation, release(node)
             if invocation.calls:
                 if node.is_graph_node and not node.shows_work and node.kind in ("code", "remote"):
                     invocation.see_unobserved_node(given, outputs, node)
-                if not node.starts or not invocation.is_graph:
+                if invocation.calls.expects_results and not (node.starts and invocation.is_graph):
                     invocation.calls.see_results(outputs, node, given)
             elif invocation.input is None and not invocation.is_graph:
                 invocation.input = kwargs.get("inputs")  # a streamed step learns its input as it ends
             if is_own_node(node):
-                invocation.node_ended(given, outputs, node.metadata)
+                invocation.node_ended(given, outputs, node)
             if frame and private.breakpoint_reached(frame):
                 invocation.pausing()
             if node.starts:
@@ -158,7 +160,7 @@ class HansardCallbackHandler(private.BaseHandler):
             if node.is_graph_node and node.kind == "remote" and not isinstance(error, GraphInterrupt):
                 node.invocation.see_unobserved_node(given, None, node)
             if is_own_node(node) and isinstance(error, ParentCommand):  # a handoff
-                node.invocation.node_ended(given, error.args[0], node.metadata)
+                node.invocation.node_ended(given, error.args[0], node)
             elif is_own_node(node):
                 node.invocation.replies.node_failed()
             _end_with_error(node, error)
@@ -190,7 +192,7 @@ class HansardCallbackHandler(private.BaseHandler):
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
             if node := self._tree.leave(run_id, may_leave_work=False):
-                first = next((choice for choices in response.generations for choice in choices), None)
+                first = next(chain.from_iterable(response.generations), None)
                 reply = getattr(first, "message", None)
                 if first and reply is None:
                     reply = AIMessage(first.text, response_metadata=first.generation_info or {})
@@ -211,7 +213,7 @@ class HansardCallbackHandler(private.BaseHandler):
     ) -> None:
         """Follow a retriever, which is no action, because a model or tool inside it belongs to the run around it."""
         with self._fence:
-            if run_id not in self._tree.running:
+            if not self._tree.get(run_id):
                 self._tree.enter(run_id, parent_run_id, query, metadata or {})
 
     def on_retriever_end(self, documents: object, *, run_id: UUID, **kwargs: Any) -> None:
@@ -221,9 +223,9 @@ class HansardCallbackHandler(private.BaseHandler):
 
     @private.awaitable_as("_on_tool_start_async")
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
-        if run_id not in self._tree.running:
+        if not self._tree.get(run_id):
             call, name, args = self._record(self._tool_requested, serialized, input_str, run_id, kwargs)
-            parent = self._tree.running.get(kwargs.get("parent_run_id"))
+            parent = self._tree.get(kwargs.get("parent_run_id"))
             try:
                 # An async agent runs a plain function in a thread, and a guard's client may be bound to its loop.
                 if parent and parent.loop and parent.loop[1] != threading.get_ident() and self._kit.is_guarded(name):
@@ -238,7 +240,7 @@ class HansardCallbackHandler(private.BaseHandler):
         self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any
     ) -> None:
         """Do as `on_tool_start` does, but let the event loop go on while a guard is awaited."""
-        if run_id not in self._tree.running:
+        if not self._tree.get(run_id):
             call, name, args = await self._arecord(self._tool_requested, serialized, input_str, run_id, kwargs)
             try:
                 await self._kit.astart(call, name, args)
@@ -280,15 +282,15 @@ class HansardCallbackHandler(private.BaseHandler):
 
     def on_interrupt(self, event: GraphInterruptEvent) -> None:
         with self._fence:
-            if (node := self._tree.running.get(event.run_id)) and node.starts:
+            if (node := self._tree.get(event.run_id)) and node.starts:
                 pause = node.invocation.pausing()
                 pause.checkpoint = event.checkpoint_id
                 pause.notice(event.interrupts, node)
 
     def on_resume(self, event: GraphResumeEvent) -> None:
         with self._fence:
-            if (node := self._tree.running.get(event.run_id)) and node.starts:
-                node.invocation.resumed_at = event.checkpoint_id
+            if (node := self._tree.get(event.run_id)) and node.starts:
+                node.invocation.resumes, node.invocation.resumed_at = node.invocation.is_graph, event.checkpoint_id
 
     def _record(self, work: Callable[..., T], /, *args: Any) -> T:
         """Do the part of a callback that touches the log. `with_recording_thread` replaces this and `_arecord`."""
@@ -301,7 +303,7 @@ class HansardCallbackHandler(private.BaseHandler):
         self, prompt: Sequence[object], run_id: UUID, parent_id: UUID | None, metadata: Mapping[str, Any]
     ) -> None:
         with self._fence:
-            if run_id not in self._tree.running and not self._tree.is_internal_call(parent_id, metadata):
+            if not self._tree.get(run_id) and not self._tree.is_internal_call(parent_id, metadata):
                 node = self._tree.enter(run_id, parent_id, prompt, metadata)
                 node.invocation.model_started(prompt, node)
 

@@ -26,6 +26,7 @@ from hansard_langgraph._senders import Sender
 from hansard_langgraph._tool_calls import ToolCalls
 
 _MAX_AWAITED = 200
+_NO_STOP = private.Stop()
 _CARRY_ON: Command[str] = Command()
 
 
@@ -62,6 +63,7 @@ class Invocation:
         self.conversation = kit.conversation(metadata.get("thread_id"))
         self.calls: ToolCalls | None = None
         self.pause: Interrupts | None = None
+        self.resumes = is_graph and (input is None or isinstance(input, Command))
         self.resumed_at: str | None = None
         self.earlier: Sequence[Cause] = ()
         self.outer: Invocation | None = None
@@ -73,10 +75,8 @@ class Invocation:
         self.frame: FrameType | None = None
         """The frame of a graph that has a thread or is resumed, until its turn opens."""
         self.restater: Restater | None = None
-        self._stop = private.Stop()
-        self._decisions: dict[str | None, list[ResumeDecision]] = {}
-        self._links: dict[str, Any] = {"run_id": run_id, "metadata": metadata}
-        self._kit, self.metadata = kit, metadata
+        self._stop = _NO_STOP
+        self._run_id, self.metadata = run_id, metadata
         self._given = messages.as_sent(payload(input)) if is_graph else None
         self._ended = False
         self._step, self._previous_step = 0, private.NO_CHECKPOINT
@@ -84,16 +84,11 @@ class Invocation:
         self._first_state: object = None
         self._unfinished_nodes: set[str] = set()
         """The nodes of the latest step that have started and not ended well."""
-        self._sender, self.speaker, self._nested = sender, sender.speaker, sender.nested
+        self._sender, self.speaker = sender, sender.speaker
         self._thread: ThreadMemory = self.conversation.state or ThreadMemory()
         self.conversation.state = self._thread
         self._new = NewMessages(self.conversation, sender, () if sender.scheduled else None)
-        self._pending: list[dict[str, Any]] = []
         self._sees_history = self._approves = False
-
-    @property
-    def resumes(self) -> bool:
-        return self.is_graph and (self.resumed_at is not None or self.input is None or isinstance(self.input, Command))
 
     @property
     def texts(self) -> set[str]:
@@ -117,11 +112,12 @@ class Invocation:
         """Return the run's calls, opening its turn if need be."""
         return self.calls or self._open(())
 
-    def node_started(self, state: object, metadata: Mapping[str, Any]) -> None:
+    def node_started(self, state: object, branch: Branch) -> None:
         """Read the state as one of the graph's own nodes starts."""
+        metadata = branch.metadata
         if (step := metadata.get("langgraph_step", 0)) != self._step:
             self._step, self._unfinished_nodes = step, set()
-        self._unfinished_nodes.add(private.task_path(metadata))
+        self._unfinished_nodes.add(branch.path)
         if self.calls is None:
             self._first_step, self._first_state = step, state
             if self.frame and self.resumes:
@@ -134,7 +130,6 @@ class Invocation:
         if not self.replies.has_state and metadata.get("langgraph_node") != START:
             stored = payload(state).messages
             if self.calls is None:
-                self._pending = messages.pending_calls(state, stored) if self.resumes else []
                 self._open(stored)
             self.replies.see_state(stored)
 
@@ -143,7 +138,7 @@ class Invocation:
         if not self.calls:
             return
         answered = 0
-        if self._step == self._first_step and not self._nested:
+        if self._step == self._first_step and not self._sender.nested:
             if left := private.earlier_answers(self.input.resume if isinstance(self.input, Command) else None):
                 answered = len(left[0])
                 self._new.add(restate_answers(self.conversation, self._resume_key, *left))
@@ -153,11 +148,11 @@ class Invocation:
             self._add_new(self.calls.run)
         if self.restater:
             held = self.restater.node_started(state, branch, self.calls.causes_in(branch), answered)
-            self.calls.add_decisions(interrupts.decided(held, self._decisions, self.speaker))
+            self.calls.add_decisions(interrupts.decided(held, self.restater.decisions, self.speaker))
 
-    def node_ended(self, state: object, output: object, metadata: Mapping[str, Any]) -> None:
+    def node_ended(self, state: object, output: object, branch: Branch) -> None:
         """Note what one of the graph's own nodes wrote."""
-        self._unfinished_nodes.discard(private.task_path(metadata))
+        self._unfinished_nodes.discard(branch.path)
         self.replies.node_ended(state, output)
 
     def see_unobserved_node(self, state: object, output: object, branch: Branch) -> None:
@@ -209,10 +204,10 @@ class Invocation:
             self.restater.note_request(branch)
         self.open().request(reply, branch)
 
-    def collide(self, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
+    def collide(self, other: Invocation) -> None:
         """Add the people of another run with the same run id, whose callbacks cannot be told from this one's."""
-        run, other = self.open().run, Invocation(self._kit, input, metadata, sender)
-        other._new.hear_input(payload(input))
+        run = self.open().run
+        other._new.hear_input(payload(other.input))
         run.add(*other._new.causes)
         run.doubt("two runs shared a run id")
 
@@ -235,7 +230,7 @@ class Invocation:
             if (status != "error" and self.pause) or (status == "ok" and calls.provider.waits_for_approval):
                 status = "paused"
             self._conclude(calls, status, output)
-            answered = status == "ok" and self.replies.answers(output, ran_tools=calls.ran_tools)
+            answered = status == "ok" and self.replies.answers(output, calls.ran_tools)
         finally:
             left = self._position(output)
             calls.run.end(status, answered=answered, meta=left, position=left and left["step"])
@@ -255,7 +250,7 @@ class Invocation:
 
     def _position(self, output: object) -> Mapping[str, Any] | None:
         """Remember and return where the run leaves its thread, so that the next can tell what happened in between."""
-        if self._first_step is None or self._nested or self.conversation.thread is None:
+        if self._first_step is None or self._sender.nested or self.conversation.thread is None:
             return None
         last = next(messages.newest_first(payload(output).messages), None)
         position = {"step": self._step - bool(self._unfinished_nodes), "message": last and last.id}
@@ -288,7 +283,7 @@ class Invocation:
         if self.resumes:
             self.calls = self._resume(state)
         elif self._approves and self.conversation.thread is not None:
-            run = self.conversation.resume(self._new.causes, **self._links)
+            run = self.conversation.resume(self._new.causes, run_id=self._run_id, metadata=self.metadata)
             self._sees_history = True
             self._hear_resumed(run, state, moved=False)
             self.calls = ToolCalls(run, self._thread.awaited)
@@ -296,13 +291,13 @@ class Invocation:
             self._sees_history = self._sees_history or bool(self.earlier) or self._new.resent
             self.calls = self._begin(state)
         self.frame = None
-        if not (self._nested or self._ended) and self.conversation.thread is not None:
+        if not (self._sender.nested or self._ended) and self.conversation.thread is not None:
             self._thread.latest = self
         return self.calls
 
     def _end_unread_stream(self, state: Sequence[object]) -> None:
         """End the thread's last run if its host left the stream open at an interrupt or at the answer."""
-        if (unread := self._thread.latest) is None or self._nested:
+        if (unread := self._thread.latest) is None or self._sender.nested:
             return
         if unread.pause:
             unread.end("paused")
@@ -339,7 +334,8 @@ class Invocation:
             carry=checkpointed,
             after=after,
             at_rest=at_rest,
-            **self._links,
+            run_id=self._run_id,
+            metadata=self.metadata,
         )
         new.add(run.causes)
         return ToolCalls(run, self._thread.awaited)
@@ -357,24 +353,31 @@ class Invocation:
         decisions = [decision for each in given.values() for decision in each]
         self._hear_resumer(decisions, payload(command).rest)
         step = self._step - 1
-        has_state = self._first_step is not None and conversation.thread is not None and not self._nested
+        has_state = self._first_step is not None and conversation.thread is not None and not self._sender.nested
         new.behind = has_state and ran_elsewhere(conversation, step, state, self._stop)
         if self._stop.earlier_updates > 0 and updated_elsewhere(conversation, step, self._stop):
             new.doubt("a resume that is not in this log changed the thread's state")
         if new.behind:
             new.see_state(state, strangers=True, replayed=True)
             self._unlogged(state, step).note_authors()
-        run = conversation.resume(new.causes, after=step if new.behind else None, behind=new.behind, **self._links)
+        run = conversation.resume(
+            new.causes,
+            after=step if new.behind else None,
+            behind=new.behind,
+            run_id=self._run_id,
+            metadata=self.metadata,
+        )
         if new.behind and (self._stop.interrupts or not given):  # otherwise decisions are placed as tools start
-            self.restater, self._decisions = Restater(run, self._stop), given
+            self.restater = Restater(run, self._stop, given)
         moved = interrupts.has_moved(run, self.resumed_at, self._step, "checkpoint_id" in self.metadata)
         self._hear_resumed(run, state, moved=moved)
-        with self._kit.fence:
+        with self.conversation.kit.fence:
             run.open_turn()
         for call in interrupts.overtaken(run, self.resumed_at):
             call.finish("not_run")
         calls = ToolCalls(run, self._thread.awaited)
-        calls.resume(interrupts.decided(run.open_calls, given, self.speaker), decisions, self._pending, moved=moved)
+        pending = messages.pending_calls(self._first_state, state)
+        calls.resume(interrupts.decided(run.open_calls, given, self.speaker), decisions, pending, moved=moved)
         return calls
 
     def _unlogged(self, state: Sequence[object], step: int) -> Unlogged:
@@ -384,7 +387,7 @@ class Invocation:
         """Record what a resume brings besides decisions and messages."""
         if fields is not None and self.speaker and not self._new.has_spoken(self.speaker):
             self._new.hear_words(fields)  # they came beside someone else's message
-        said = dict.fromkeys((self._kit.user(decision.user), decision.words) for decision in given)
+        said = dict.fromkeys((self.conversation.kit.user(decision.user), decision.words) for decision in given)
         self._new.add(
             [self.conversation.hear(user, words, key=self._resume_key, again=True) for user, words in said if words]
         )
@@ -400,6 +403,6 @@ class Invocation:
         self._add_new(run)
 
     def _add_new(self, run: Run) -> None:
-        if added := self._new.causes.keys() - run.causes:
+        if tuple(self._new.causes) != run.causes and (added := self._new.causes.keys() - run.causes):
             cited = {cause.ref for cause in run.causes} - {None}
             run.add(*[cause for cause in self._new.causes if cause in added and cause.ref not in cited])

@@ -27,7 +27,7 @@ _MEDIA = ("image", "audio", "video", "refusal")
 _MAX_ID_CHARS = 1024
 
 
-@dataclass
+@dataclass(slots=True)
 class Payload:
     """A payload is an input, a state or an output: its `messages` as the host wrote them, and the `rest`."""
 
@@ -60,7 +60,7 @@ def payload(value: object) -> Payload:
 
 def as_sent(given: Payload) -> Payload:
     """Return `given` with a copy of each message that has no id, because a graph writes an id into the original."""
-    if not any(getattr(message, "id", "") is None for message in given.messages):
+    if None not in [getattr(message, "id", "") for message in given.messages]:
         return given
     copies = [each.model_copy() if _is_object(each) and each.id is None else each for each in given.messages]
     return replace(given, messages=copies)
@@ -112,22 +112,24 @@ def _is_object(value: object) -> TypeGuard[BaseMessage]:
     return BaseMessage in type(value).__mro__  # `isinstance` goes through pydantic's metaclass, which is far slower
 
 
-def newest_first(messages: Sequence[object], skip: int = 0) -> Iterator[BaseMessage]:
+def newest_first(messages: Sequence[Any], skip: int = 0) -> Iterator[BaseMessage]:
     """Yield the messages as objects, from the last but `skip`. Each is converted only when it is reached."""
     for index in range(len(messages) - 1 - skip, -1, -1):
         message = messages[index]
-        if not _is_object(message):
-            try:
-                [message] = convert_to_messages([message])  # type: ignore[list-item]
-            except (ValueError, TypeError, KeyError, NotImplementedError):
-                message = BaseMessage("", type="unreadable")
-        yield message
+        yield message if BaseMessage in type(message).__mro__ else _converted(message)
+
+
+def _converted(message: Any) -> BaseMessage:
+    try:
+        return convert_to_messages([message])[0]
+    except (ValueError, TypeError, KeyError, NotImplementedError):
+        return BaseMessage("", type="unreadable")
 
 
 def tail(messages: Sequence[object]) -> Iterator[BaseMessage]:
     """Yield the messages with no finished reply after them, newest first."""
     for message in newest_first(messages):
-        if is_finished(message):
+        if message.type not in ("human", "tool") and is_finished(message):
             return
         yield message
 
@@ -168,21 +170,20 @@ def last_reply_id(messages: Sequence[object]) -> str | None:
     return next((each.id for each in newest_first(messages) if is_ai(each) or each.type == "tool"), None)
 
 
-def _role(message: BaseMessage) -> str:
-    return getattr(message, "role", "") if message.type == "chat" else message.type
-
-
 def is_human(message: BaseMessage) -> bool:
     """Return whether a message may hold a person's words. One with a tag does, whatever else marks it."""
-    if USER_ID in message.additional_kwargs:
-        spoken = not is_ai(message) and message.type != "tool"
-    else:
-        spoken = _role(message) in _HUMAN and (not is_summary(message) or private.was_merged(message))
-    return spoken and not provider.only_answers_provider(message)
+    role = kind if (kind := message.type) != "chat" else getattr(message, "role", "")
+    if kind == "tool" or role in _AI:
+        return False
+    if USER_ID not in message.additional_kwargs and (
+        role not in _HUMAN or (is_summary(message) and not private.was_merged(message))
+    ):
+        return False
+    return isinstance(message.content, str) or not provider.only_answers_provider(message)
 
 
 def is_ai(message: BaseMessage) -> bool:
-    return _role(message) in _AI
+    return (kind := message.type) in _AI or (kind == "chat" and getattr(message, "role", "") in _AI)
 
 
 def is_summary(message: BaseMessage) -> bool:
@@ -192,17 +193,17 @@ def is_summary(message: BaseMessage) -> bool:
 def is_reply(message: BaseMessage) -> bool:
     """Whether a message is the agent's, and asks for no tool."""
     fields = message.__dict__
-    return is_ai(message) and not fields.get("tool_calls") and not fields.get("invalid_tool_calls")
+    return not (fields.get("tool_calls") or fields.get("invalid_tool_calls")) and is_ai(message)
 
 
 def is_finished(message: BaseMessage) -> bool:
     """Return whether a message is a whole reply: it says something, was not cut off, and waits for nothing."""
-    if message.type in ("human", "tool") or not is_reply(message):
+    if not is_reply(message):
         return False
-    if message.response_metadata.get("finish_state") not in (None, "complete"):
-        return False
-    if (reason := _stop_reason(message)) and not _FINISHED.fullmatch(str(reason)):
-        return False
+    if metadata := message.response_metadata:
+        stopped = (reason := _stop_reason(message)) and not _FINISHED.fullmatch(str(reason))
+        if stopped or metadata.get("finish_state") not in (None, "complete"):
+            return False
     blocks = provider.blocks_of(message)
     words = message.content if isinstance(message.content, str) else str(message.text)
     media = "audio" in message.additional_kwargs or (blocks and any(each["type"].startswith(_MEDIA) for each in blocks))

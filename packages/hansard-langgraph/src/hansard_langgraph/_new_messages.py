@@ -48,7 +48,8 @@ class NewMessages:
         self._doubted = False
 
     def add(self, causes: Iterable[Cause]) -> None:
-        self.causes.update(dict.fromkeys(causes))
+        for cause in causes:
+            self.causes[cause] = None
 
     def doubt(self, why: str) -> None:
         """Add UNKNOWN, once, because someone unidentified may have had a say."""
@@ -181,12 +182,14 @@ class NewMessages:
 
     def has_history(self, prompt: Sequence[object], own: Container[str | None]) -> bool:
         """Return whether a prompt holds a reply that is not among the run's `own`, or someone else's message."""
-        return any(
-            (messages.is_ai(message) and message.id not in own)
-            or messages.is_summary(message)
-            or (USER_ID in message.additional_kwargs and text_of(message) not in self.texts and bool(self.texts))
-            for message in messages.newest_first(prompt[:_PROMPT_START])
-        )
+        for message in messages.newest_first(prompt[:_PROMPT_START]):
+            if message.id not in own and messages.is_ai(message):
+                return True
+            if marks := message.additional_kwargs:
+                by_another = USER_ID in marks and self.texts and text_of(message) not in self.texts
+                if by_another or messages.is_summary(message):
+                    return True
+        return False
 
     def see_prompt(self, prompt: Sequence[object]) -> None:
         """Add whoever reaches a model without having been in the input or the state. Untagged text is a prompt."""
@@ -215,7 +218,8 @@ class NewMessages:
         """Record `fresh`, the people's messages at the end of the input, which come newest first."""
         authors = self._authors(fresh, named=named)
         heard: list[Voice] = []
-        for later, (message, author) in reversed(list(enumerate(zip(fresh, authors, strict=True)))):
+        for later in range(len(fresh) - 1, -1, -1):
+            message, author = fresh[later], authors[later]
             self._note(message, ids.get(id(message)))
             if author is None and self._prompts is not None:
                 self.add(self._prompts)

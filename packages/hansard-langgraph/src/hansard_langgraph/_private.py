@@ -258,7 +258,7 @@ def node_kind(metadata: Mapping[str, Any]) -> NodeKind:
     return "middleware" if str(metadata.get("langgraph_node")).endswith(_MIDDLEWARE_HOOKS) else "code"
 
 
-@dataclass
+@dataclass(slots=True)
 class ToolRun:
     """A tool run holds what a tool's frame shows once the tool has ended. `args` is None if the frame hides them."""
 
@@ -276,8 +276,11 @@ def tool_run(frame: FrameType | None, given: Mapping[str, Any]) -> ToolRun:
     failed = local["status"] == "error"
     if "tool_kwargs" not in local or local.get("tool_args"):  # they were refused, or are one positional string
         return ToolRun(given, failed)
+    handed = local["tool_kwargs"]
+    if len(handed) == len(given) and all(handed.get(name, handed) is value for name, value in given.items()):
+        return ToolRun(given, failed)
     hidden = {*local["tool_input"], "run_manager", local.get("config_param")} - given.keys()
-    received = {name: _plain(value) for name, value in local["tool_kwargs"].items() if name not in hidden}
+    received = {name: _plain(value) for name, value in handed.items() if name not in hidden}
     changed = [name for name, value in given.items() if name not in received or not _same(received[name], value)]
     if mutable := [name for name in changed if isinstance(received.get(name), list | dict | set)]:
         # The tool may have changed these in place, and only parsing them again shows what it was handed.

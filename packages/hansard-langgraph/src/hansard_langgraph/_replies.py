@@ -1,7 +1,6 @@
 """Works out what the agent said in a run, and whether that answered the run's messages."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
 
 from langchain_core.messages import BaseMessage
 
@@ -19,6 +18,8 @@ class Replies:
     def __init__(self) -> None:
         self.has_state = False
         """Whether it is too late to learn which messages are old: they are known, or a model has replied."""
+        self.ids: set[str | None] = set()
+        """The ids of the messages that the run's models wrote."""
         self._old: set[str | None] | None = None
         self._from_models: list[BaseMessage] = []
         self._failing: set[str] = set()
@@ -28,16 +29,11 @@ class Replies:
         self._since_trying: list[tuple[object, object]] = []
         """The inputs and outputs of the nodes that have ended since a model last started or a node failed."""
 
-    @property
-    def ids(self) -> set[str | None]:
-        """The ids of the messages that the run's models wrote."""
-        return {reply.id for reply in self._from_models}
-
     def see_state(self, stored: Sequence[object]) -> None:
         """Note the messages that were in the state before the run did anything."""
         if stored:
             self.has_state = True
-            self._old = {message.id for message in islice(messages.newest_first(stored), _OLD_IDS)}
+            self._old = {message.id for message in messages.newest_first(stored[-_OLD_IDS:])}
 
     def model_started(self, node: str) -> None:
         """Count the node as failing until its model replies."""
@@ -48,6 +44,7 @@ class Replies:
         """Note a model's reply."""
         self.has_state = True
         self._from_models.append(reply)
+        self.ids.add(reply.id)
         if messages.tool_calls(reply) or messages.is_finished(reply):
             self._failing.discard(node)
 
@@ -83,7 +80,7 @@ class Replies:
         said = [each for each in new if messages.is_reply(each) or (ended and each is new[0] and each.type == "tool")]
         return [text for message in reversed(said) if (text := _text(message))]
 
-    def answers(self, output: object, *, ran_tools: bool) -> bool:
+    def answers(self, output: object, ran_tools: Callable[[], bool]) -> bool:
         """Return whether a run that came to its end left a finished reply.
 
         A reply that code wrote counts only if it follows finished work, since an outage can be dressed as a reply.
@@ -103,7 +100,7 @@ class Replies:
         if self._is_from_model(last):
             return True
         if self._failing or not self._from_models:
-            return not self._failing and (ran_tools or messages.shows_its_model(last))
+            return not self._failing and (ran_tools() or messages.shows_its_model(last))
         # A request that the history does not hold was structured output. One that it holds awaits the model's answer.
         latest = self._from_models[-1]
         return messages.is_finished(latest) or not any(_same_request(latest, each) for each in self._new(found))
@@ -115,10 +112,9 @@ class Replies:
     def _new(self, found: Sequence[object]) -> list[BaseMessage]:
         """Return the messages that the run added, newest first."""
         new: list[BaseMessage] = []
-        written = self.ids
         for message in messages.newest_first(found):
-            is_old = message.id and message.id in (self._old or ()) and message.id not in written
-            if (new and self._old is None) or is_old or (messages.is_human(message) and not message.id):
+            is_old = message.id in (self._old or ()) and message.id not in self.ids
+            if (is_old if message.id else messages.is_human(message)) or (new and self._old is None):
                 break
             new.append(message)
         if not new and self._from_models:  # a reply with an id that was used before replaces the old one in its place

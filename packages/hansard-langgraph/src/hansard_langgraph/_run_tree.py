@@ -6,11 +6,11 @@ import re
 from asyncio import AbstractEventLoop
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from types import CodeType, FrameType
 from typing import Any
 from uuid import UUID
-from weakref import WeakKeyDictionary
+from weakref import ref
 
 from langchain_core.runnables import ensure_config
 
@@ -29,12 +29,12 @@ _MAX_DEPTH = 4
 _WORD = re.compile(r"\w+")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class RunNode(Branch):
     """A run node is one chain, model or tool in LangChain's tree of runs."""
 
+    parent: RunNode | None
     invocation: Invocation
-    parent: RunNode | None = None
     input: Any = None
     frame: FrameType | None = None
     """The frame of a tool, or of a graph that does not report its pauses, while it runs."""
@@ -47,8 +47,6 @@ class RunNode(Branch):
     ended: bool = False
     left_work: bool = False
     """Whether something has run inside it since it ended."""
-    doubt: Voice | None = None
-    """Why the work inside it may be another run's."""
     open_children: int = 0
     child_input: Any = None
     """The input of the last runnable to start inside it, until one of them ends."""
@@ -57,36 +55,48 @@ class RunNode(Branch):
     loop: tuple[AbstractEventLoop, int] | None = None
     """The event loop that awaits its tools, and that loop's thread, if the middleware has seen them."""
 
-    def find_doubt(self) -> Voice | None:
-        return self.doubt or (self.parent.find_doubt() if self.parent else None)
-
 
 class RunTree:
-    """The tree holds the nodes that are `running` by run id, and finds the parent of each one that starts."""
+    """The tree holds the nodes that are `running`, and finds the parent of each one that starts."""
 
     def __init__(self, kit: Kit, senders: Senders) -> None:
         self._kit, self._senders = kit, senders
-        self.running: dict[UUID | None, RunNode] = {}
-        self._ended: WeakKeyDictionary[UUID, RunNode] = WeakKeyDictionary()
-        """Nodes that may have left work in the background, whose config keeps the run id alive."""
+        self.running: dict[object, RunNode] = {}
+        """The nodes by `key_of` their run ids."""
+        self._ended: dict[object, tuple[RunNode, ref[UUID]]] = {}
+        """Nodes that may have left work in the background, for as long as a config keeps the run id alive."""
         self._invocations = 0
+
+    def get(self, run_id: UUID | None) -> RunNode | None:
+        """Return the node with a run id, if it is running."""
+        return self.running.get(key_of(run_id))
 
     def begin(
         self, run_id: UUID, input: object, metadata: Mapping[str, Any], sender: Sender, *, is_graph: bool = False
     ) -> RunNode:
         """Add the outermost runnable of a new invocation."""
-        for stale in list(islice(self.running, max(len(self.running) - _MAX_RUNNING, 0))):
-            del self.running[stale]
+        while len(self.running) > _MAX_RUNNING:
+            del self.running[next(iter(self.running))]
         invocation = Invocation(self._kit, input, metadata, sender, is_graph=is_graph, run_id=run_id)
         self._invocations += 1
-        node = self.running[run_id] = RunNode(metadata, None, invocation, starts=1)
+        node = self.running[key_of(run_id)] = RunNode(
+            metadata, None, private.task_path(metadata), "code", None, None, invocation
+        )
+        node.starts = 1
         return node
+
+    def start_again(self, node: RunNode, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
+        """Count a second start. A handler that is both bound and passed gets one, and a caller can reuse a run id."""
+        if node.starts:
+            node.starts += 1
+            if known_input(input) is not node.invocation.input or metadata != node.metadata:
+                node.invocation.collide(Invocation(self._kit, input, metadata, sender))
 
     def parent(self, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode | None:
         """Return the node that a runnable starts inside, which has ended if it left the runnable in the background."""
-        if (parent := self.running.get(parent_id)) or parent_id is None:
+        if (parent := self.running.get(key_of(parent_id))) or parent_id is None:
             return parent
-        if not (parent := self._ended.get(parent_id)) or not parent.invocation.calls:
+        if not (parent := self._find_ended(parent_id)) or not parent.invocation.calls:
             return None
         tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(payload(input).messages))
         if tagged or metadata.get(USER_ID) != parent.metadata.get(USER_ID):
@@ -113,7 +123,10 @@ class RunTree:
     def current(self) -> RunNode | None:
         """Return the node of the runnable that the calling code is in."""
         run_id = getattr(ensure_config().get("callbacks"), "parent_run_id", None)
-        return self.running.get(run_id) or (self._ended.get(run_id) if run_id else None)
+        return self.get(run_id) or self._find_ended(run_id)
+
+    def _find_ended(self, run_id: UUID | None) -> RunNode | None:
+        return self._ended.get(key_of(run_id), (None,))[0]
 
     def current_call(self) -> Call | None:
         """Return the tool call that the calling code is in."""
@@ -123,13 +136,15 @@ class RunTree:
         """Return whether a model call is middleware's own. A mark that the whole run has may be a client's."""
         if not private.is_internal_call(metadata):
             return False
-        parent = self.running.get(parent_id)
+        parent = self.get(parent_id)
         return not (parent and parent.invocation.is_graph and private.is_internal_call(parent.invocation.metadata))
 
     def child(self, run_id: UUID, parent: RunNode, input: object, metadata: Mapping[str, Any]) -> RunNode:
         """Add a runnable that starts inside `parent`."""
-        node = RunNode(metadata, parent.launcher, parent.invocation, parent, kind=parent.kind)
-        self.running[run_id] = node
+        node = RunNode(
+            metadata, parent.launcher, private.task_path(metadata), parent.kind, None, parent, parent.invocation
+        )
+        self.running[key_of(run_id)] = node
         if parent.ended:
             node.parent, node.doubt = None, parent.find_doubt()
         else:
@@ -149,7 +164,7 @@ class RunTree:
 
     def leave(self, run_id: UUID, *, may_leave_work: bool = True) -> RunNode | None:
         """Remove and return a node that has ended, unless it was started more often than it has ended."""
-        node = self.running.get(run_id)
+        node = self.running.get(key := key_of(run_id))
         if node is None:
             return None
         if node.starts > 1:
@@ -160,20 +175,25 @@ class RunTree:
             parent.open_children -= 1
             parent.child_input = None
         if may_leave_work and (node.launcher or not (node.starts or node.kind == "tools")):
-            self._ended[run_id] = node
+            self._ended[key] = node, ref(run_id, partial(self._ended.pop, key))
             if node.open_children:
                 self._check_background_work(
                     node, node.child_input if node.open_children == 1 else None, node.child_code
                 )
         node.child_input = None
-        return self.running.pop(run_id)
+        return self.running.pop(key)
+
+
+def key_of(run_id: object) -> object:
+    """Return a run id as a key. A UUID's own hash is slow, and a host may give a string."""
+    return getattr(run_id, "int", run_id)
 
 
 def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
     """Tell the invocation about a chain that starts inside `parent`."""
     invocation, metadata = node.invocation, node.metadata
     node.input = input
-    if private.task_path(metadata) != private.task_path(parent.metadata):
+    if node.path != parent.path:
         # The kind matters only for results, and reading it is slow.
         results_due = invocation.resumes or (invocation.calls is not None and invocation.calls.expects_results)
         node.is_graph_node = True
@@ -186,18 +206,10 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
     elif not invocation.is_graph:
         invocation.input = known_input(input) if invocation.input is None else invocation.input
     elif parent.starts:
-        invocation.node_started(input, metadata)
+        invocation.node_started(input, node)
     if node.is_graph_node and invocation.resumes:
         invocation.resumed_node_started(input, node)
     parent.has_children = True
-
-
-def start_again(node: RunNode, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
-    """Count a second start. A handler that is both bound and passed gets one, and a caller can reuse a run id."""
-    if node.starts:
-        node.starts += 1
-        if known_input(input) is not node.invocation.input or metadata != node.metadata:
-            node.invocation.collide(input, metadata, sender)
 
 
 def _is_given_by(launcher: Call, input: object) -> bool:

@@ -17,7 +17,7 @@ SCHEDULED = "hansard_scheduled"
 FindUser = Callable[[RunnableConfig], object]
 
 
-@dataclass
+@dataclass(slots=True)
 class Sender:
     """A sender is whoever started a run. `speaker` is the person to name where nothing better names one."""
 

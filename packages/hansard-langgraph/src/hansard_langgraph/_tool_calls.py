@@ -51,9 +51,8 @@ class ToolCalls:
         """Whether a request may still be waiting for its tool."""
         return bool(self._waiting) or self._inherits
 
-    @property
     def ran_tools(self) -> bool:
-        """Whether a tool has succeeded in this run."""
+        """Return whether a tool has succeeded in this run."""
         return any(call.status == "ok" for call in self._tried.values())
 
     def causes_in(self, branch: Branch) -> tuple[Cause, ...] | None:
@@ -137,8 +136,6 @@ class ToolCalls:
 
     def see_results(self, output: object, branch: Branch, given: object) -> None:
         """Settle the calls that got a result in the output of a node, which was `given` an input, with no tool run."""
-        if not self.expects_results:
-            return
         for update in messages.updates_in(output):
             for index, message in enumerate(messages.newest_first(messages.payload(update).messages)):
                 if message.type == "tool":
@@ -299,6 +296,8 @@ class ToolCalls:
 def outcome(output: object, error: BaseException | None, seen: ToolRun) -> tuple[str, dict[str, Any]]:
     """Return the status and the result of a tool that ran. A failure counts however it is wrapped."""
     result: dict[str, Any] = {"args": seen.args, "reported": seen.args is None}
+    if type(output) is ToolMessage and output.status == "success" and not seen.failed:  # by far the most common
+        return "ok", {**result, "output": output.content}
     if isinstance(error, ParentCommand):  # a handoff
         output, error = error.args[0], None
     if isinstance(output, Exception):

@@ -85,7 +85,7 @@ class Step:
             causes = tuple(dict.fromkeys(causes))
             if self.ref is not None:
                 # A step of an earlier run has another turn's context to override.
-                new = conversation._hints(causes)._asdict() if self._hints is None else self.run.prepare(causes)[1]
+                new = vars(conversation._hints(causes)) if self._hints is None else self.run.prepare(causes)[1]
                 for name in ("context", "caused_by", "basis"):
                     if self._hints is None or new.get(name) != self._hints.get(name):
                         conversation.session.correct(
@@ -273,8 +273,8 @@ class Call(Step):
 
     def _settle(self, status: str, result: Result) -> Callable[[], object]:
         """Take in a result, and return the function that writes it."""
-        if unexpected := result.keys() - Result.__optional_keys__:
-            raise TypeError(f"finish() takes no {', '.join(sorted(unexpected))}")
+        if not Result.__optional_keys__.issuperset(result):
+            raise TypeError(f"finish() takes no {', '.join(sorted(result.keys() - Result.__optional_keys__))}")
         if self.refused:  # a framework goes on to report the refusal as the tool's error
             return lambda: None
         if earlier := self.run._writing.get(self):
@@ -328,8 +328,9 @@ class Call(Step):
 
     def _record(self) -> Action:
         """Write the action, unless that has been done. A write that failed is tried again here."""
-        self.run.open_turn()  # a result for an earlier run's call belongs inside the run that resumed it
-        if self.ref is None:
+        if self.ref is not None:
+            self.run.open_turn()  # a result for an earlier run's call belongs inside the run that resumed it
+        else:
             turn, self._hints = self.run.prepare(self.causes)
             self.ref = turn.action(
                 kind=self.kind,
@@ -344,8 +345,10 @@ class Call(Step):
         return self.ref
 
     def _unlike(self, known: Mapping[str, Any], args: Mapping[str, Any]) -> bool:
-        with suppress(Exception):  # some values, such as arrays, refuse to be compared
+        try:
             if args is known or args == known:
                 return False
+        except Exception:  # some values, such as arrays, refuse to be compared
+            pass
         session = self.run.conversation.session
         return bool(as_logged(session, "args", dict(known)) != as_logged(session, "args", dict(args)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 from hansard._model.ids import UNKNOWN, basis_for
 from hansard._recorder.refs import CauseRef
@@ -66,7 +66,8 @@ def has_doubt(causes: Iterable[Voice | Launcher], why: str) -> bool:
     return any(isinstance(cause, Voice) and cause.why_unknown == why for cause in causes)
 
 
-class Hints(NamedTuple):
+@dataclass
+class Hints:
     """Hints hold what the log is told about the causes of one action or reply."""
 
     context: list[CauseRef]
@@ -74,8 +75,10 @@ class Hints(NamedTuple):
     basis: str | None = None
 
 
-def hints_for(causes: Iterable[Voice | Launcher], record_placeholder: Callable[[Voice], CauseRef]) -> Hints:
+def hints_for(causes: Sequence[Voice | Launcher], record_placeholder: Callable[[Voice], CauseRef]) -> Hints:
     """Name causes only where there is no choice: one identified person, or one launching call."""
+    if len(causes) == 1 and isinstance(only := causes[0], Voice) and only.ref and only.user_id != UNKNOWN:
+        return Hints([only.ref], [only.ref], "sole_new_voice")  # by far the most common
     cited = authors_of(causes, record_placeholder)
     context, basis = list(cited), basis_for(cited.values())
     return Hints(context, context if basis else None, basis)

@@ -31,7 +31,7 @@ class Fence:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> bool:
         try:
-            if not isinstance(error, Exception) or isinstance(error, RecordingError | Refused):
+            if error is None or not isinstance(error, Exception) or isinstance(error, RecordingError | Refused):
                 return False
             self._report(error)
             return True
@@ -43,7 +43,7 @@ class Fence:
 
     def use(self, writer: Writer) -> None:
         """Have `writer` report a failure in the current block. Outside a block, this does nothing."""
-        if writer is not self.writer and self._lock.acquire(blocking=False):
+        if self._lock.acquire(blocking=False):
             self.writer = writer if self._depth else self.writer
             self._lock.release()
 

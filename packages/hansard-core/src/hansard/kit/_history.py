@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from hansard._model import events
@@ -223,7 +223,8 @@ class ThreadHistory:
             self._calls.pop(call.request.id, None)
 
 
-class Version(NamedTuple):
+@dataclass
+class Version:
     """A version counts what may have changed a thread. `changes` is 0 while the log does not name it."""
 
     changes: int = 0

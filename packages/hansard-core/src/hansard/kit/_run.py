@@ -169,7 +169,8 @@ class Run:
             call._links |= self._links | (self._span if self._span_is_fixed else active_span() or self._span)
             call._metadata = self._metadata
             self._replied = self._replied and call.causes is not self.causes
-            self._latest_inherited.pop(self._known_key(key), None)
+            if self._latest_inherited:
+                self._latest_inherited.pop(self._known_key(key), None)
             self._open.setdefault(call.key, {})[call] = None
             call._record()
         return call
@@ -184,7 +185,7 @@ class Run:
         """Record the agent's words. `causes` replaces the run's, as for a subagent's words, which answer nobody."""
         reply = Reply(self, self._narrowed(causes))
         with self.kit.fence:
-            if set(self.causes) <= set(reply.causes):
+            if causes is None or set(self.causes) <= set(reply.causes):
                 self._replied = bool(text.strip())
             turn, reply._hints = self.prepare(reply.causes)
             reply.ref = turn.output(text=text, **reply._hints)
@@ -258,18 +259,18 @@ class Run:
     def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]:
         """Return the turn, and the keyword arguments that give `causes` to an action or output in it. May raise."""
         turn = self.open_turn()
-        context, caused_by, basis = self.conversation._hints(causes)
-        if caused_by:
-            return turn, {"caused_by": caused_by, "basis": basis}
-        return turn, {} if context == self._context else {"context": context}
+        hints = self.conversation._hints(causes)
+        if hints.caused_by:
+            return turn, {"caused_by": hints.caused_by, "basis": hints.basis}
+        return turn, {} if hints.context == self._context else {"context": hints.context}
 
     def _link(self, run_id: object, metadata: Mapping[str, Any] | None, span: Mapping[str, object] | None) -> None:
         self._span, self._span_is_fixed = active_span() if span is None else dict(span), span is not None
         self._metadata = listed(metadata, self.kit._metadata_keys)
-        if key := usable_key(run_id):
-            self._links["run_id"] = (
-                key if isinstance(run_id, UUID) else self.conversation.session._event_writer.label(key)
-            )
+        if isinstance(run_id, UUID):
+            self._links["run_id"] = str(run_id)
+        elif key := usable_key(run_id):
+            self._links["run_id"] = self.conversation.session._event_writer.label(key)
 
     def _inherit(self, call: Call) -> None:
         self._inherited.add(call)

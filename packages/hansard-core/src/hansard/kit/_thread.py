@@ -1,6 +1,6 @@
 """What a thread's runs and calls share: its session, and the voices that wait for an answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hansard._model.ids import UNKNOWN, new_id
@@ -25,7 +25,7 @@ class ThreadState:
         self._just_noted = False
         """Whether the adapter has named those authors since the last run began."""
         self._session = session = kit._session_of(thread)
-        self._histories = histories_of(session)
+        self._writer, self._histories = session._event_writer.writer, histories_of(session)
         self._position: str | None = None
         """Where this conversation's last run to end left the thread."""
         self._bucket = bucket_of(thread and session._event_writer.label(thread))
@@ -42,9 +42,10 @@ class ThreadState:
 
     def _in_use(self) -> None:
         """Have a failure in the fence's current block reported in this thread's session."""
-        self.kit.fence.use(self._session._event_writer.writer)
+        if self._writer is not self.kit.fence.writer:
+            self.kit.fence.use(self._writer)
 
-    def _hints(self, causes: Iterable[Voice | Launcher]) -> Hints:
+    def _hints(self, causes: Sequence[Voice | Launcher]) -> Hints:
         return hints_for(causes, self._record_placeholder)
 
     def _ids_of(self, causes: Iterable[Voice | Launcher]) -> list[str]:
@@ -93,12 +94,15 @@ class ThreadState:
             self._record_unanswered(voices)
 
     def _await_answer(self, causes: Iterable[Voice | Launcher]) -> None:
-        self._unanswered.update((cause, None) for cause in causes if isinstance(cause, Voice) and not cause.answered)
+        for cause in causes:
+            if isinstance(cause, Voice) and not cause.answered:
+                self._unanswered[cause] = None
         if len(self._unanswered) > MAX_CAUSES:
             self._unanswered = dict.fromkeys(capped(self._unanswered))
         # The count tells the thread's other conversations to read the log. This one knows what it did.
         self._histories.count_change(self._bucket)
-        self._version = self._version and self._version._replace(changes=self._version.changes + 1)
+        if self._version:
+            self._version.changes += 1
 
     def _set_answered(self, causes: Iterable[Voice | Launcher], answered: bool) -> None:
         voices = [cause for cause in causes if isinstance(cause, Voice)]

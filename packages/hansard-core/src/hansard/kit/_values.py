@@ -15,8 +15,7 @@ _CHARS_PER_ITEM = 50
 
 def usable_key(key: object) -> str | None:
     """Return a message's or call's id as text. A blank one is no id."""
-    name = "" if key is None else str(key)
-    return usable_id(name) if name.strip() else None
+    return usable_id(name) if key is not None and (name := str(key)).strip() else None
 
 
 def as_logged(session: Session, field: str, value: object) -> Any:
