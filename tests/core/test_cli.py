@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import hansard
+from tests.core.tampering import record
 from tests.support.logs import Script, cli
 
 COMMANDS = [["replay"], ["inspect"], ["why", "e0003"]]
@@ -76,3 +77,19 @@ def test_output_with_no_room_for_a_note_says_on_standard_error_that_the_key_is_m
     (key := tmp_path / "key").write_text("secret")
     assert "edits cannot be seen" in cli(*command, sess.dir).stderr
     assert cli(*command, sess.dir, "--key-file", key).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("inspect", {"hansard._attribution.tracing.leads", "hansard._attribution.tracing.sources"}),
+        ("replay", {"hansard._queries.follow"}),
+        ("verify", {"hansard._attribution.verdict", "hansard._store.writer", "subprocess"}),
+    ],
+)
+def test_a_command_does_not_load_the_large_modules_that_it_has_no_use_for(tmp_path, command, unused):
+    program = "import sys; from hansard._cli import main; main(); print(*sys.modules)"
+    arguments = [sys.executable, "-c", program, command, record(tmp_path).dir]
+    loaded = set(subprocess.run(arguments, capture_output=True, text=True, check=True).stdout.split())
+    assert f"hansard._cli.{command}" in loaded
+    assert not loaded & {*unused, "logging", "tomllib"}

@@ -8,7 +8,6 @@ import sys
 from typing import Any
 
 from hansard._cli.keyfile import add_key_option
-from hansard._views.formatting import json_safe
 from hansard._views.terminal import Style, safe
 
 
@@ -53,6 +52,8 @@ def print_json(value: object) -> None:
     try:
         print(json.dumps(value, indent=2, default=str, allow_nan=False))
     except (ValueError, RecursionError):
+        from hansard._views.formatting import json_safe
+
         print(json.dumps(json_safe(value), indent=2, default=str))
 
 

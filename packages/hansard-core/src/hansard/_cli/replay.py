@@ -6,7 +6,6 @@ from typing import Any
 
 from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, style_of
-from hansard._views.live import live_transcript
 from hansard._views.transcript import transcript, transcript_json
 
 
@@ -24,6 +23,8 @@ def run(options: argparse.Namespace) -> int:
     which["key"] = key_of(options)
     problems: list[str] = []
     if options.follow:
+        from hansard._views.live import live_transcript
+
         for piece in live_transcript(options.path, style=style_of(options), json=options.json, **which):
             print(piece, end="", flush=True)
     elif options.json:

@@ -25,7 +25,6 @@ from hansard._store.layout import segments
 from hansard._store.log import Log
 from hansard._store.reader import SegmentReader
 from hansard._store.storage import FileState, plain_name
-from hansard._store.writer import Writer
 
 FOLDER = ".pruned"
 _TYPE = "prune"
@@ -46,6 +45,8 @@ class PruneRecord:
     """A new segment of the record. What `add` was given is on the disk when it returns."""
 
     def __init__(self, root: Path, older_than: str, keys: chain.Keys) -> None:
+        from hansard._store.writer import Writer
+
         if (root / FOLDER).is_symlink():
             raise UsageError(f"{root / FOLDER} is a symbolic link: remove it, so that prune can keep its record there")
         meta: dict[str, object] = {"agent": "hansard prune", "hansard_version": __version__, "pid": os.getpid()}

@@ -12,7 +12,6 @@ from pathlib import Path
 from hansard._integrity.digests import digest_from_json
 from hansard._integrity.findings import Findings
 from hansard._integrity.seals import SEAL_VERSION, PreviousSeal, Seal
-from hansard._integrity.signatures import SIGNATURE_SUFFIX, SignatureError, signer_of
 from hansard._model.errors import UsageError
 from hansard._model.phrases import brief
 from hansard._store.layout import PathLike
@@ -61,6 +60,8 @@ def read_text_file(file: PathLike, what: str) -> bytes:
 
 def check_signatures(files: list[SealFile], signers: PathLike | None, findings: Findings) -> tuple[str, ...]:
     """Who signed the seals. It is nobody, and `findings` says why, unless an allowed signer signed every one."""
+    from hansard._integrity.signatures import SIGNATURE_SUFFIX, SignatureError, signer_of
+
     allowed = None if signers is None else read_text_file(signers, "the signers file")
     names = []
     for file in files:

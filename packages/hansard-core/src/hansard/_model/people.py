@@ -1,7 +1,6 @@
 """The people file, which says what each person is called and which user ids are theirs."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -32,6 +31,8 @@ class People:
     @classmethod
     def load(cls, file: str | os.PathLike[str]) -> "People":
         """Read a people file. Raises UsageError if it is not one, or gives an id to two people."""
+        import tomllib
+
         path = Path(file).expanduser()
         try:
             with open(path, "rb") as opened:

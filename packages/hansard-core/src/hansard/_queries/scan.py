@@ -1,13 +1,14 @@
 """Does the same work on every session under a root, here or on any executor."""
 
+from __future__ import annotations
+
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
@@ -16,6 +17,9 @@ from hansard._model.people import People, PeopleSource, find_people
 from hansard._queries.view import CitedSessions, View
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.layout import PathLike, StoredSession, find_sessions
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 T = TypeVar("T")
 

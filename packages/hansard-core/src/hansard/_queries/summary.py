@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Executor
 from math import inf
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hansard._attribution.advice import advice, doubts
 from hansard._attribution.verdict import Attribution
@@ -18,6 +17,9 @@ from hansard._queries.scan import Progress, Unreadable, damage_as_given, scan
 from hansard._queries.view import View, load
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 
 class Summary:

@@ -1,11 +1,13 @@
 """Verifies a session or a root, and compares it with a seal."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hansard._integrity.digests import SessionDigest
 from hansard._integrity.findings import Finding, Findings, Verification
@@ -19,6 +21,9 @@ from hansard._queries.view import View, load
 from hansard._store.chain import Key, Keys, find_keys
 from hansard._store.layout import PathLike, StoredSession, folder_name, has_log, is_session, root_of
 from hansard._store.log import Log
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _Checked = tuple[Verification, StoredSession | None]
 
@@ -45,7 +50,7 @@ def verify(
     if signers is not None and not given:
         raise UsageError("--signers checks the signature of a seal: give that seal with --seal")
     files, findings = sorted(map(read_seal, given), key=lambda file: file.seal.created), Findings()
-    signed_by = check_signatures(files, signers, findings)
+    signed_by = check_signatures(files, signers, findings) if files else ()
     check_links(files, folder, findings)
     of_seals = findings.added_to(Verification(folder))
     sealed = _SealCheck(files, keys, signed=bool(signed_by)) if files else None
@@ -58,7 +63,7 @@ def verify(
 def _verify(
     folder: Path,
     keys: Keys,
-    sealed: "_SealCheck | None",
+    sealed: _SealCheck | None,
     executor: Executor | None,
     progress: Progress,
     on_session: Callable[[Verification], object] | None,

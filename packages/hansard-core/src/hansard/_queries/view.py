@@ -9,11 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hansard._attribution.attributor import Attributor
-from hansard._attribution.facts import FindCited, SessionFacts
-from hansard._attribution.verdict import Attribution
 from hansard._model.damage import Damage
 from hansard._model.errors import HansardError
 from hansard._model.events import AgentAction, AgentActionResult, AgentOutput, Correction, Event, Review, in_batches
@@ -25,6 +22,11 @@ from hansard._store.corrections import corrected
 from hansard._store.joins import Joins
 from hansard._store.layout import PathLike, SessionFinder, StoredSession, find_session, is_session, root_of, session_in
 from hansard._store.log import Log, LogReader, with_damage
+
+if TYPE_CHECKING:
+    from hansard._attribution.attributor import Attributor
+    from hansard._attribution.facts import FindCited, SessionFacts
+    from hansard._attribution.verdict import Attribution
 
 MAX_CITED_EVENTS = 2_000_000
 MAX_SEARCHED_FOLDERS = 20_000
@@ -239,7 +241,8 @@ class _ViewState:
         self._complete = False
         self.damage: list[Damage] = []
         self.reader = LogReader(self.damage.append)
-        self.attributor = Attributor(self.stream)
+        self.attributor: Attributor
+        """It is there once the first pass is complete."""
 
     @cached_property
     def corrections(self) -> list[Correction]:
@@ -290,6 +293,8 @@ class _ViewState:
 
     def _first_pass(self) -> Iterator[Event]:
         """A pass that feeds an attributor. One that is abandoned leaves nothing behind."""
+        from hansard._attribution.attributor import Attributor  # verify has a view, and mostly needs no verdict
+
         damage: list[Damage] = []
         reader = LogReader(damage.append)
         attributor = Attributor(self.stream, find_cited=self._find_cited, people=self._people)

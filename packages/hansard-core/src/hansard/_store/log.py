@@ -2,7 +2,6 @@
 
 import heapq
 import json
-import logging
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -294,4 +293,6 @@ def _report(
     elif on_damage:
         on_damage(damage)
     else:
+        import logging
+
         logging.getLogger("hansard").warning("%s", damage)

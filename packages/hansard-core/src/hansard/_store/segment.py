@@ -1,5 +1,7 @@
 """A `Segment` is one file of a session, open for appending."""
 
+from __future__ import annotations
+
 import contextlib
 import errno
 import io
@@ -8,6 +10,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hansard._model import platform
 from hansard._model.events import FORMAT
@@ -15,7 +18,9 @@ from hansard._model.ids import new_id
 from hansard._model.times import timestamp
 from hansard._store.chain import Link, next_line
 from hansard._store.layout import SUFFIX
-from hansard._store.mirror import Mirror
+
+if TYPE_CHECKING:
+    from hansard._store.mirror import Mirror
 
 FILE_MODE = 0o600
 FOLDER_MODE = 0o700

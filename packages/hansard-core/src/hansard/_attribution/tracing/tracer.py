@@ -1,18 +1,22 @@
 """Answers for the leads and sources of one session."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from hansard._attribution.facts import SessionFacts
-from hansard._attribution.tracing.leads import Leads
 from hansard._attribution.tracing.records import Lead, Origin, Source
-from hansard._attribution.tracing.sources import Sources
 from hansard._attribution.tracing.visitor import Calls, ThreadVisitor
 from hansard._model.events import Event, in_batches
 from hansard._model.ids import split_reference
+
+if TYPE_CHECKING:
+    from hansard._attribution.tracing.leads import Leads
+    from hansard._attribution.tracing.sources import Sources
 
 V = TypeVar("V", bound=ThreadVisitor[Any, Any])
 
@@ -103,11 +107,17 @@ class Tracer:
                 cursor.visitor.take(batch[cursor.visitor.position - start :])
 
     def _leads_cursor(self) -> _Cursor[Leads]:
-        self._leads = self._leads or _Cursor(Leads(Calls(self._facts), self._only), self._replay)
+        if self._leads is None:
+            from hansard._attribution.tracing.leads import Leads  # inspect traces nothing, and need not load this
+
+            self._leads = _Cursor(Leads(Calls(self._facts), self._only), self._replay)
         return self._leads
 
     def _sources_cursor(self) -> _Cursor[Sources]:
-        self._sources = self._sources or _Cursor(Sources(Calls(self._facts), self._look_up, self._only), self._replay)
+        if self._sources is None:
+            from hansard._attribution.tracing.sources import Sources
+
+            self._sources = _Cursor(Sources(Calls(self._facts), self._look_up, self._only), self._replay)
         return self._sources
 
     def _look_up(self, reference: str, path: str, value: str, latest: float) -> tuple[Source, Sequence[str]]:
