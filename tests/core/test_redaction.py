@@ -723,6 +723,12 @@ def test_a_token_between_the_secrets_of_a_list_is_still_seen():
     assert not survives(secret, stored(f'"pw": ["{padding}{text} {padding}", "{SECRET}"]'))
 
 
+def test_a_secret_is_found_wherever_a_long_text_is_divided_for_searching():
+    line = f"é client_secret={SECRET} "
+    for padding in range(2**17 - len(line), 2**17 + 1, 2):
+        assert stored([" " * padding + line, line])[0].strip() == "é client_secret=[REDACTED:secret]"
+
+
 def test_unclosed_private_key_headers_are_kept_as_text():
     text = "-----BEGIN RSA PRIVATE KEY-----\n" * 5000
     assert stored(text) == text

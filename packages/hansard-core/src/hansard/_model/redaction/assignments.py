@@ -183,10 +183,10 @@ _BEFORE_LINK = (
     rf"""|,?{_GAP}(?:[:=|?\x1b]|\\++u001b|\\*+["']?(?:val|param)))"""
 )
 RULES = (
-    Rule(STEMS, END_OF_NAME + _BEFORE_LINK, _find),
+    Rule(STEMS, _BEFORE_LINK, _find, END_OF_NAME),
     Rule(tuple(f"-{word}" for word in STEMS), REST_OF_NAME + " ", _find),
     Rule(tuple(f"_{word}" for word in STEMS), f"{REST_OF_NAME} +{_UNUSUAL_WORD}", _find),
-    Rule(STEMS, f"{END_OF_NAME}  +{_UNUSUAL_WORD}", _find),
+    Rule(STEMS, f"  +{_UNUSUAL_WORD}", _find, END_OF_NAME),
     Rule(("password", "passphrase", "pw", "pwd", "secret", "token", "key"), f"{_SAYS} {_UNUSUAL_WORD}", _find),
     Rule(("password",), " " + _UNUSUAL_WORD, _find_unlinked),
 )

@@ -19,6 +19,7 @@ from hansard._model.redaction.shell import before_operator
 _REACH = 1000
 _APART = r"""[ "',\\]"""  # Between arguments, in a shell or in a printed list.
 _GAP = _APART + "{1,8}"
+_NO_KEY = r"""(?!\\*+["']:)""" + _APART  # A key of JSON, such as "login" or "zip", runs nothing.
 _OPEN = r"""(?:\\*["'])?"""
 _VALUE = r"""(?P<secret>(?<=')[^'\n]++(?=')|(?<=")(?:[^"\n\\]|\\(?![\\"]))++(?=\\*")|[^\s"'\\]+)"""
 _ARGUMENTS = re.compile(r"""["']?(?:[^;&|\n"'\\]|\\+\r?\n|\\+[^\\]|"[^"\n]*+"|'[^'\n]*+'|["']|&(?=\w+=))*+""")
@@ -44,7 +45,7 @@ def _stands_out(value: str) -> bool:
 
 
 def _command(
-    names: str, option: str, gap: str = _GAP, follow: str = _APART, value: str = _VALUE, *, sure: bool = True
+    names: str, option: str, gap: str = _GAP, follow: str = _NO_KEY, value: str = _VALUE, *, sure: bool = True
 ) -> Rule:
     """A rule for the value of `option`, given without its first dash, in a line that runs one of `names`."""
     pattern = re.compile(rf"""-(?<=[ "']-)(?:{option}){gap}{value}""")

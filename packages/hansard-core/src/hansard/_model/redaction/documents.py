@@ -382,7 +382,7 @@ _DECLARES = (
     r"(?<=/secret)s/",  # The address of a stored secret.
 )
 _DECLARATION = Rule(tuple(sorted(DECLARING_WORDS)), f"(?:{'|'.join(_DECLARES)})", None)
-AROUND_NAME = Rule(STEMS, rf"""{END_OF_NAME}(?:{_CELL_END}|\\*+["'],? |:[ |>+-]{{0,4}}{_LINE_END})""", None)
+AROUND_NAME = Rule(STEMS, rf"""(?:{_CELL_END}|\\*+["'],? |:[ |>+-]{{0,4}}{_LINE_END})""", None, END_OF_NAME)
 RULES = (
     _DECLARATION,
     AROUND_NAME,

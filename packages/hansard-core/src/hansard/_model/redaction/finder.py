@@ -26,7 +26,7 @@ _FEW = 16
 RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
 _WORDS = (*commands.PROGRAMS, *sorted(DECLARING_WORDS))
 # A key or an argument that holds no secret itself may end in a word that makes one of its neighbour.
-_ENDINGS = (Rule(STEMS, rf"{END_OF_NAME}[\]:]{{0,2}}\0", lambda *_: []), Rule(_WORDS, r"\0", lambda *_: []))
+_ENDINGS = (Rule(STEMS, r"[\]:]{0,2}\0", lambda *_: [], END_OF_NAME), Rule(_WORDS, r"\0", lambda *_: []))
 _SCANNER = Scanner(RULES + _ENDINGS)
 _STEM = re.compile("|".join(STEMS))
 _OWN_KEY = Name("sensitive_key", ANY)

@@ -148,7 +148,12 @@ _SAME_AFTER = word_set("""
     value val base hash confirm confirmation again plain plaintext raw text string str binary data b hex pem json header
     old new prod production dev staging test live
 """)
-_AFTER_STEM = "|".join(sorted({word[len(stem) :] for word in _KEYWORDS for stem in STEMS if word.startswith(stem)}))
+_AFTER_STEM = "".join(
+    f"{word.removeprefix(stem)}(?<={word})|"
+    for stem in STEMS
+    for word in _KEYWORDS
+    if word.startswith(stem) and word != stem
+)
 REST_OF_NAME = r"(?!ed|enger)[\w.-]{0,40}+(?<!\.)"
 """A pattern for the rest of a name after any of its stems. It passes over "passed" and "passenger"."""
 END_OF_NAME = rf"(?!ed)(?=(?:{_AFTER_STEM})s?(?:[^a-z]|{'|'.join(sorted(_SAME_AFTER))})){REST_OF_NAME}"

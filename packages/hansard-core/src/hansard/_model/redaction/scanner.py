@@ -25,6 +25,8 @@ class Rule(NamedTuple):
     outside ASCII and `END` after it."""
     find: Callable[[str, int, int], list[Span]] | None
     """Takes a text and the start and end of a trigger. None if the lines around the trigger must be read instead."""
+    rest: str = ""
+    """A pattern for the rest of the trigger's word, before `follow`. Rules that share it have it matched once."""
 
 
 Hit = tuple[int, int, Rule]
@@ -32,10 +34,10 @@ Hit = tuple[int, int, Rule]
 END = "\0"
 _Search = Callable[..., re.Match[bytes] | None]
 
-_ANCHORS = "vkxgpybu:cif/"
+_ANCHORS = "$vkxgpy/bu:cif"
 """The characters to find a trigger from, best first. Each one that is used costs a pass over the text, and a
 trigger that has none of them before its last character costs another."""
-_BLOCK = 2**16
+_BLOCK = 2**17
 """How much text one search reads. `re` holds the interpreter's lock, so other threads run only between searches."""
 _BEHIND, _AHEAD = 64, 2**13
 """How much of the text on either side of a block its triggers may depend on."""
@@ -45,18 +47,21 @@ class Scanner:
     """Finds the triggers of some rules."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        by_trigger: dict[str, list[Rule]] = defaultdict(list)
+        by_trigger: dict[str, dict[Rule, _Search]] = defaultdict(dict)
         for rule in rules:
+            follows = re.compile(f"{rule.rest}(?:{rule.follow})".encode()).match
             for trigger in rule.triggers:
-                by_trigger[trigger.lower()].append(rule)
-        self._by_anchor: dict[bytes, list[tuple[bytes, int, list[Rule]]]] = defaultdict(list)
+                by_trigger[trigger.lower()][rule] = follows
+        self._by_anchor: dict[bytes, list[tuple[bytes, int, dict[Rule, _Search]]]] = defaultdict(list)
         branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for trigger, own in by_trigger.items():
             at = next((trigger.index(anchor) for anchor in _ANCHORS if anchor in trigger[:-1]), 0)
             self._by_anchor[trigger[at : at + 2].encode()].append((trigger.encode(), at, own))
-            follows = "|".join(rule.follow for rule in own)
-            branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{follows})"))
-        self._follows = {rule.follow: re.compile(rule.follow.encode()).match for rule in rules}
+            after = "|".join(
+                f"{rest}(?:{'|'.join(rule.follow for rule in own if rule.rest == rest)})"
+                for rest in dict.fromkeys(rule.rest for rule in own)
+            )
+            branches[trigger[at]].append((trigger[at + 1 :], f"(?<={re.escape(trigger)})(?:{after})"))
         self._searches = [
             (ord(anchor), re.compile((re.escape(anchor) + _tree(rest)).encode()).search)
             for anchor, rest in branches.items()
@@ -84,7 +89,7 @@ class Scanner:
                 for trigger, at, rules in self._by_anchor[lower[anchor : anchor + 2]]:
                     if lower.startswith(trigger, start := anchor - at):
                         end = start + len(trigger)
-                        matched = [rule for rule in rules if self._follows[rule.follow](lower, end, limit)]
+                        matched = [rule for rule, follows in rules.items() if follows(lower, end, limit)]
                         found[index] += [(start + shift, end + shift, rule) for rule in matched]
         listed = list(texts)
         return {listed[index]: hits for index, hits in found.items() if hits}

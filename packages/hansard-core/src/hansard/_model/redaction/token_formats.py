@@ -195,7 +195,7 @@ RULES = (
     Rule(("sessionid=", "sessid=", ".sid=", "_gitlab_session="), "", _session_cookie),
     Rule(("@tcp(", "@unix("), "", _dsn_password),
     _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
-    _token("aws_access_key_id", "AKIA|ASIA|ABIA|ACCA", _AWS, None),
+    _token("aws_access_key_id", "AKIA|ASIA|ABIA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
     _token("google_api_key", "AIza|AQ.Ab8", _BASE64URL, _is_short_key),
     _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
