@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import select
 import shutil
 import socket
 import threading
 from contextlib import suppress
+from urllib.parse import unquote
 
 import httpx
 
@@ -78,12 +80,13 @@ def test_an_approval_outlives_the_replica_and_the_disk_that_took_the_request(tmp
     assert (verified.returncode, json.loads(verified.stdout)["problems"]) == (0, [])
 
 
-def relay(listener, address):
-    """Pass each connection on to `address`, until the listener is shut down."""
+def relay(listener, address, note=bytes):
+    """Pass each connection on to `address`, until the listener is shut down. `note` sees what clients send."""
 
     def both_ways(near):
         with near, socket.create_connection(address) as far, suppress(OSError):
             while data := (source := select.select([near, far], [], [])[0][0]).recv(2**16):
+                note(data if source is near else b"")
                 (far if source is near else near).sendall(data)
 
     with suppress(OSError):
@@ -115,4 +118,30 @@ def test_a_sidecar_reports_an_outage_catches_up_and_carries_out_an_erasure(tmp_p
     stored = bucket.run(f"print([gzip.decompress(fs.cat_file(path)) for path in fs.find({bucket.url!r})])")
     assert ("restart payments" in stored, "Elm Row" in stored) == (True, False)
     assert bucket.sync(bucket.url, tmp_path / "pulled").wait(120) == 0
+    assert segments(tmp_path / "pulled") == segments(root)
+
+
+def test_a_run_asks_s3_only_about_what_is_new_and_two_old_sessions(tmp_path, bucket):
+    root, sent = tmp_path / "root", bytearray()
+    for number in range(40):
+        record(root, f"old{number:02}", texts=[])
+    with socket.create_server(("127.0.0.1", 0)) as gate:
+        threading.Thread(target=relay, args=[gate, bucket.address, sent.extend], daemon=True).start()
+        env = {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{gate.getsockname()[1]}",
+            "HANSARD_CACHE": str(tmp_path / "cache"),
+        }
+
+        def requests(source, dest):
+            sent.clear()
+            assert bucket.sync(source, dest, **env).wait(120) == 0
+            found = re.findall(rb"([A-Z]{3,6}) /\S*?(?:prefix=([^& ]*)\S*)? HTTP/1.1", sent)
+            return sorted(unquote(prefix or verb) for verb, prefix in found)
+
+        requests(root, bucket.url), requests(bucket.url, tmp_path / "pulled")
+        record(root, "new")
+        listed = [f"agents/{sid}/w_" for sid in (".pruned", "new", "old00", "old39")]
+        assert requests(root, bucket.url) == ["PUT", *listed]
+        assert requests(bucket.url, tmp_path / "pulled") == ["GET", "agents/", "agents/.pruned/w_"]
+        gate.shutdown(socket.SHUT_RDWR)
     assert segments(tmp_path / "pulled") == segments(root)

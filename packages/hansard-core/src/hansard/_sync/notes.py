@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import zlib
 from contextlib import suppress
 from hashlib import sha256
@@ -11,6 +10,7 @@ from typing import Any
 
 from hansard._model.version import __version__
 from hansard._store.cache import SUFFIX, cache_folder, sweep
+from hansard._store.segment import open_private
 
 FEW = 32
 """No notes are kept about this many sessions or fewer, since looking at them all is cheap."""
@@ -40,7 +40,8 @@ def write_notes(path: Path | None, notes: object) -> None:
     packed = zlib.compress(json.dumps({_FORM: notes}, separators=(",", ":")).encode(), 1)
     with suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=SUFFIX) as file:  # a failure deletes it
+        unfinished = path.with_name(f"{path.stem}-new{path.suffix}")  # two writers at once can only damage the notes
+        unfinished.unlink(missing_ok=True)
+        with open(unfinished, "xb", opener=open_private) as file:
             file.write(packed)
-            file.flush()
-            os.replace(file.name, path)
+        os.replace(unfinished, path)

@@ -17,7 +17,6 @@ from hashlib import sha256
 from importlib import import_module
 from io import BytesIO
 from posixpath import basename, dirname, splitext
-from typing import Any
 
 from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._model.errors import MissingExtraError, UsageError
@@ -40,14 +39,13 @@ from hansard._sync.copies import (
     refuse,
     unreported,
 )
+from hansard._sync.drivers import Entry, list_below, list_folder, read_object, upload_time
 from hansard._sync.local import LocalCopy
 
 _PART = re.compile(
     rf"(?P<name>{SEGMENT_NAME.pattern})\.(?P<first>\d{{9,16}})-(?P<last>\d{{9,16}})\.(?P<digest>[0-9a-f]{{20}})"
     r"\.(?P<size>\d{1,12})(?:\.(?P<file_size>\d{1,16})-(?P<file_time>\d{1,19}))?(?P<records>(?:\.erasure|\.hold)*)\.gz"
 )
-_TIME_FIELDS = ("LastModified", "last_modified", "updated", "created", "mtime")
-"""The names that drivers give to the time of an object."""
 _MAX_OBJECT_BYTES = 16 * MAX_LINE_BYTES
 _SLOW_ANSWER_S = 10
 _OUTWEIGHED = 7
@@ -221,7 +219,7 @@ class RemoteRoot:
         """The lines of one object. One that is not what its name says is reported, and gives what can be read."""
         with self._errors():
             try:
-                packed = self._fs.cat_file(part.path)
+                packed = read_object(self._fs, part.path, part.size)
             except FileNotFoundError:
                 raise ChangedError(f"{basename(part.path)} was removed while it was being read") from None
         raw, failure = _unpacked(packed, COMPRESSIONS.get(splitext(part.path)[1]))
@@ -270,9 +268,8 @@ class RemoteRoot:
 
     def _list(self, folder: str) -> list[RemoteCopy]:
         with self._errors():
-            self._fs.invalidate_cache()
             try:
-                entries = self._fs.ls(folder, detail=True)
+                entries = list_folder(self._fs, folder)
             except FileNotFoundError:
                 return []
         return [copy for copy in self._copies(entries, unreported) if copy.folder == folder]
@@ -280,9 +277,9 @@ class RemoteRoot:
     def _list_all(self, report: Report) -> dict[str, list[RemoteCopy]]:
         self._reach()  # `find` takes some failures for an empty store
         with self._errors():
-            entries = self._fs.find(self._root, detail=True)
+            entries = list_below(self._fs, self._root)
         found: dict[str, list[RemoteCopy]] = {}
-        for copy in self._copies(entries.values(), report):
+        for copy in self._copies(entries, report):
             below = copy.folder.removeprefix(self._root).split("/")
             if ".." in below or not f"{copy.folder}/".startswith(f"{self._root}/"):
                 report(f"{copy.where} was not copied: its name leads out of the store")
@@ -290,13 +287,13 @@ class RemoteRoot:
                 found.setdefault(basename(copy.folder), []).append(copy)
         return found
 
-    def _copies(self, entries: Iterable[dict[str, Any]], report: Report) -> Iterator[RemoteCopy]:
+    def _copies(self, entries: Iterable[Entry], report: Report) -> Iterator[RemoteCopy]:
         found: dict[tuple[str, str], list[_Part]] = {}
         for entry in entries:
             path = entry["name"]
             if entry["type"] != "file":
                 continue
-            if named := _part(path, entry["size"], str(next(filter(None, map(entry.get, _TIME_FIELDS)), ""))):
+            if named := _part(path, entry["size"], upload_time(entry)):
                 found.setdefault((dirname(path), named[0]), []).append(named[1])
             elif basename(path).startswith("w_") and ".jsonl" in basename(path):
                 report(f"{self.scheme}{path} was not copied: it is named neither as a segment nor as a part of one")
