@@ -13,7 +13,10 @@ def list_folder(fs: Any, folder: str) -> list[Entry]:
     if _is_s3(fs):
         return _s3_objects(fs, folder, "w_")
     fs.invalidate_cache()
-    return list(fs.ls(folder, detail=True))
+    try:
+        return list(fs.ls(folder, detail=True))
+    except FileNotFoundError:
+        return []
 
 
 def list_below(fs: Any, folder: str) -> list[Entry]:
@@ -37,7 +40,7 @@ def _is_s3(fs: Any) -> bool:
 
 def _s3_objects(fs: Any, folder: str, start: str) -> list[Entry]:
     """Return the objects below a folder whose paths go on with `start`, for a request in each thousand."""
-    bucket, _, key = folder.partition("/")
+    bucket, key, _ = fs.split_path(folder)
     request = {"Bucket": bucket, "Prefix": f"{key}/{start}" if key else start, **fs.req_kw}
     found: list[Entry] = []
     while True:

@@ -268,10 +268,7 @@ class RemoteRoot:
 
     def _list(self, folder: str) -> list[RemoteCopy]:
         with self._errors():
-            try:
-                entries = list_folder(self._fs, folder)
-            except FileNotFoundError:
-                return []
+            entries = list_folder(self._fs, folder)
         return [copy for copy in self._copies(entries, unreported) if copy.folder == folder]
 
     def _list_all(self, report: Report) -> dict[str, list[RemoteCopy]]:
