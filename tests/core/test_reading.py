@@ -3,12 +3,15 @@
 import json
 import resource
 import shutil
+from itertools import pairwise, product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hansard
+from hansard._model.events import CLASSES
+from hansard._model.schema import event_from_json, events_after
 from hansard._store.reader import MAX_LINE_BYTES, SegmentReader
 from tests.core.tampering import edit, lines_of, record, replaced
 from tests.support.logs import Script, cli
@@ -165,3 +168,21 @@ def test_a_value_that_runs_on_into_the_next_line_is_damage(tmp_path, between):
     sess.path.write_bytes(b"".join([first, run_on, third.rstrip() + between + fourth, *rest]))
     events, damage = read(sess.dir)
     assert ([event.seq for event in events], [each.line for each in damage]) == ([1, 5, 6, 7], [2, 3, 4])
+
+
+MISSING = object()
+ODD_VALUES = [MISSING, None, True, 3, 4.0, 10**400, "", "correction", "2027-01-02T03:04:05", [], ["a"], ["a", 1], {}]
+
+
+def test_a_line_reads_the_same_in_a_block_as_by_itself_whatever_is_wrong_with_it(tmp_path):
+    lines, taken = lines_of(record(tmp_path).path), 0
+    for before, line in pairwise(lines):
+        last, sound = event_from_json(json.loads(before)), json.loads(line)
+        for name, value in product({*sound, *CLASSES[sound["type"]].FIELDS, "erased"}, ODD_VALUES):
+            fields = {key: each for key, each in (sound | {name: value}).items() if each is not MISSING}
+            for event in events_after(last, [dict(fields)]):
+                faults, taken = [], taken + 1
+                alone = event_from_json(fields, faults)
+                assert (event, type(event), event.at, faults) == (alone, type(alone), alone.at, [])
+                assert (event.sid, event.w, event.seq - 1) == (last.sid, last.w, last.seq)
+    assert taken > 100

@@ -59,17 +59,17 @@ class SegmentCheck(SegmentReader):
     def event_from(self, pairs: Any, number: int) -> Event:
         if type(pairs) is not tuple:
             return event_from_json(None)
-        record = dict(pairs)
-        faults: list[str] = []
+        [record], faults = _as_records([pairs]), list[str]()
         if len(record) < len(pairs):  # parsers differ on which one counts, so the line tells two stories
             self._problem("field", number, "a field appears twice")
-        for name in OBJECT_FIELDS:
-            if name in record and type(record[name]) is tuple:
-                record[name] = dict(record[name])
         event = event_from_json(record, faults)
         for fault in faults:
             self._problem("field", number, f"in this {brief(event.type)}, {fault}")
         return event
+
+    def records_from(self, values: list[Any]) -> list[Any]:
+        records = _as_records(values) if set(map(type, values)) == {tuple} else []
+        return records if sum(map(len, records)) == sum(map(len, values)) else []
 
     def _check_ends(self, block: list[Numbered]) -> None:
         if block and self.first is None:
@@ -92,3 +92,13 @@ class SegmentCheck(SegmentReader):
 
     def _problem(self, kind: str, number: int, text: str) -> None:
         self._findings.problem(kind, self.path, number, text)
+
+
+def _as_records(lines: list[Any]) -> list[dict[str, Any]]:
+    """Each line's pairs as a dict, and likewise those of any field that may be an object."""
+    records = list(map(dict, lines))
+    for name in OBJECT_FIELDS:
+        for record in records:
+            if name in record and type(record[name]) is tuple:
+                record[name] = dict(record[name])
+    return records

@@ -1,6 +1,7 @@
 """Turns parsed JSON into events whose fields have the types that their classes declare."""
 
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -107,6 +108,41 @@ def event_from_json(record: Any, faults: list[str] | None = None) -> Event:
     event.corrections = event.log_damage = ()
     event.altered = False
     return event
+
+
+def events_after(last: Event, records: list[Any]) -> list[Event]:
+    """What `event_from_json` gives for the first of some parsed lines, for as long as each simply follows the last.
+
+    This is the quick way through an untouched log. It stops at a line that is from another writer or out of sequence,
+    or that is erased, needs repair or holds a correction or an unknown type.
+    """
+    sid, writer, seq, events = last.sid, last.w, last.seq, list[Event]()
+    with suppress(KeyError, TypeError, ValueError):
+        for record in records:
+            seq += 1
+            if record["seq"] != seq or record["w"] != writer or record["sid"] != sid or "erased" in record:
+                return events
+            cls, required, optional = _KNOWN[record["type"]]
+            at = (_parse_time(record["ts"]) - _EPOCH).total_seconds()
+            if record["v"] not in READABLE_FORMATS or cls is Correction or not 0.0 <= at < LAST_MOMENT:
+                return events
+            if type(record["seq"]) is not int or type(record["id"]) is not str:
+                return events
+            for name, usual in required:
+                if type(record[name]) is not usual:
+                    return events
+            for name, usual in optional:
+                if name in record and type(value := record[name]) is not usual:
+                    if usual is None and type(value) is list:
+                        "".join(value)  # it raises unless every item is text
+                    elif not fits(cls, name, value):
+                        return events
+            event = cls()
+            event.__dict__ = record
+            event.at, event.altered = at, False
+            event.corrections = event.log_damage = ()
+            events.append(event)
+    return events
 
 
 def _repair(cls: type[Event], record: dict[str, Any], name: str, faults: list[str] | None) -> None:

@@ -16,7 +16,7 @@ from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
 from hansard._model.events import Correction, Event
 from hansard._model.phrases import brief
-from hansard._model.schema import event_from_json
+from hansard._model.schema import event_from_json, events_after
 from hansard._store.chain_check import Break, ChainCheck
 from hansard._store.storage import SegmentFile, is_compressed
 
@@ -142,7 +142,12 @@ class SegmentReader:
         return self.event_from(self.decoder.decode(line.decode().lstrip()), number)
 
     def event_from(self, value: Any, number: int) -> Event:
+        """The event in what `decoder` made of one line."""
         return event_from_json(value)
+
+    def records_from(self, values: list[Any]) -> list[Any]:
+        """The fields in what `decoder` made of some lines, or nothing if `event_from` must see each."""
+        return values
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
@@ -199,13 +204,13 @@ class SegmentReader:
 
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
         failures = self.check.failures(lines) if self.check else {}
+        suspect, values = bool(failures or self._unplaced), _values_in(lines, self.decoder)
+        records = self.records_from(values) if values and not suspect else []
         events, refused = list[Event](), set[int]()
-        values = _values_in(lines, self.decoder)
-        make = self.event_from if values else self.parse
-        suspect = bool(failures or self._unplaced)
-        for number, line, source in zip(numbers, lines, values or lines, strict=True):
+        while (index := len(events) + len(refused)) < len(lines):
+            number, line = numbers[index], lines[index]
             try:
-                event = make(source, number)
+                event = self.event_from(values[index], number) if values else self.parse(line, number)
                 if type(event) is Correction and CORRECTION not in line:
                     raise CorruptLogError("a correction whose type is spelled with escapes, which would hide it")
             except (ValueError, RecursionError) as error:
@@ -213,12 +218,12 @@ class SegmentReader:
                 refused.add(number)
                 suspect = True
                 continue
-            seq = event.seq
-            if suspect or seq != self._seq + 1 or event.w != self._writer or event.sid != self._sid:
-                index = len(events) + len(refused)
+            if suspect or event.seq != self._seq + 1 or event.w != self._writer or event.sid != self._sid:
                 self._examine(event, number, index in failures, failures.get(index))
-            self._seq = seq
             events.append(event)
+            if records and not (suspect or event.altered):
+                events += events_after(event, records[index + 1 :])
+            self._seq = events[-1].seq
         first = self._unplaced[0] if self._unplaced and self._writer is None else None
         if first and (first.kind, first.line) == ("version", 1):  # the whole segment is in another format
             raise SchemaVersionError(f"{self.path}: {first.reason}")
