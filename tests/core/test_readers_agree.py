@@ -1,5 +1,6 @@
 """Every way of reading a log gives the same verdicts and leads."""
 
+import dataclasses
 import json
 import pickle
 from dataclasses import asdict
@@ -8,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hansard
+from hansard._queries.find.hits import VerdictSummary
 from tests.core.tampering import rechained
 from tests.support.logs import Script
 
@@ -104,7 +106,12 @@ def test_every_reader_gives_the_same_verdicts_and_leads(tmp_path_factory, moves)
         assert plain(hansard.attribute(view.events).values()) == expected
         assert plain(pickle.loads(pickle.dumps(view.verdicts)).values()) == expected
         hits = [hit for hit in hansard.find(story.folder) if isinstance(hit, hansard.Hit)]
-        assert {hit.id: hit.statement for hit in hits} == {id: a.verdict.statement() for id, a in view.actions.items()}
+        assert {hit.id: shown(hit) for hit in hits} == {id: shown(each.verdict) for id, each in view.actions.items()}
+
+
+def shown(verdict):
+    values = (getattr(verdict, each.name) for each in dataclasses.fields(VerdictSummary))
+    return [tuple(value) if isinstance(value, list) else value for value in values]
 
 
 def test_a_pickled_verdict_holds_nothing_else_of_its_log(sess):

@@ -132,13 +132,23 @@ def attribute(
     return {verdict.event_id: verdict for verdict in attributor.verdicts()}
 
 
+def likeness(step: Step) -> object:
+    """Return a value that steps share only if their verdicts have the same people, method, markers and cautions."""
+    conclusion = conclude(step)
+    if step.reviews or conclusion.corrections:
+        return step
+    interrupted_by, earlier = _interrupters(step, conclusion), _earlier_speaker(step, conclusion.people)
+    markers = _markers(step, conclusion, (), conflict=bool(interrupted_by), shared_history=earlier is not None)
+    return _kind_of(conclusion), interrupted_by, *markers
+
+
 def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -> dict[str, Any]:
     """The fields of a step's `Attribution` that other steps of its turn may share."""
     sid, people = step.session.sid, conclusion.people
     causes = [(each.user, each.id if each.sid == sid else f"{each.sid}/{each.id}") for each in conclusion.causes]
     corrections = [replace(note, event_id=note.event_id.removeprefix(f"{sid}/")) for note in conclusion.corrections]
     interrupted_by, request = _interrupters(step, conclusion), conclusion.earlier_request
-    earlier = next((each.user for each in step.turn.speakers if each.user not in people), None) if people else None
+    earlier = _earlier_speaker(step, people)
     return {
         "method": conclusion.method,
         "confidence": conclusion.confidence,
@@ -185,6 +195,14 @@ def _markers(
     if step.turn.thread is None:
         found.add(Marker.MISSING_TURN)
     return sorted(found, key=_MARKERS_IN_ORDER.index)
+
+
+def _earlier_speaker(step: Step, people: tuple[str, ...]) -> str | None:
+    """The latest person outside `people` to speak in the thread before the turn."""
+    for each in step.turn.speakers if people else ():
+        if each.user not in people:
+            return each.user
+    return None
 
 
 def _interrupters(step: Step, conclusion: Conclusion) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from hansard._queries.view import View
 from hansard._store.log import Log
 
 MAX_CITED_SESSIONS = 64
-_RULES = 3
+_RULES = 4
 """Raise it with any change to the rules, or to what is kept beside a fingerprint."""
 
 

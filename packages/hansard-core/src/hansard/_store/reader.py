@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from io import BufferedReader, BytesIO
-from itertools import accumulate, chain, groupby
-from operator import attrgetter
+from itertools import accumulate, chain, compress, groupby
+from operator import attrgetter, not_
 from pathlib import Path
 from typing import Any
 
@@ -111,11 +111,11 @@ class SegmentReader:
 
     def line_offsets(self) -> list[int]:
         """Where each line that is not blank begins."""
-        offsets = []
+        offsets: list[int] = []
         for data in self.blocks():
             lines = BytesIO(data).readlines()
             starts = accumulate(map(len, lines), initial=self.offset - len(data))
-            offsets += [start for start, line in zip(starts, lines, strict=False) if not line.isspace()]
+            offsets += compress(starts, map(not_, map(bytes.isspace, lines)))
         return offsets
 
     def events_at(self, offsets: Sequence[int]) -> list[Event]:

@@ -1,6 +1,7 @@
 """Shows what a search finds, as text or as JSON."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from hansard._attribution.verdict import state
 from hansard._model.people import with_names
@@ -101,6 +102,7 @@ def _paragraph(hit: Hit, style: Style, users: Sequence[str]) -> str:
     return f"{style.paint(when, 'dim')}{gap}{ref}\n{''.join(rows)}\n"
 
 
+@lru_cache(maxsize=512)  # all but the call recur
 def _row(label: str, text: str, style: Style, colour: str, most: int | None = None) -> str:
     """A labelled text. Its further lines open with a bar, so that nothing in a log can pass for a row."""
     lines = wrap(safe(text), style.width - len("  status  "))

@@ -57,9 +57,9 @@ _summarised = attrgetter(*(each.name for each in fields(VerdictSummary)))
 
 
 def summary_values(verdict: Attribution) -> tuple[Any, ...]:
-    """Return the values of a verdict's summary, in order. Many actions share them, so they can be hashed."""
-    *rest, markers, cautions, reviews = _summarised(verdict)
-    return *rest, tuple(markers), tuple(cautions), tuple(reviews)
+    """Return the values of a verdict's summary, in order."""
+    values: tuple[Any, ...] = _summarised(verdict)
+    return values
 
 
 def summary_from(values: Sequence[Any]) -> VerdictSummary:

@@ -3,6 +3,7 @@
 An index holds ids, names, times and offsets, and no content.
 """
 
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -13,7 +14,7 @@ from hansard._attribution.verdict import Marker
 from hansard._model import events as ev
 from hansard._model.ids import split_reference
 from hansard._queries.find.filters import Filters
-from hansard._queries.find.hits import summary_from, summary_values
+from hansard._queries.find.hits import summary_values
 from hansard._queries.lines import Place, events_at, places_of
 from hansard._queries.view import View
 
@@ -28,14 +29,15 @@ class ActionIndex:
     """
 
     ids: list[str]
-    times: list[float]
+    times: str
+    """An array of doubles, in hexadecimal. As numbers they would take a third of the time that loading does."""
     names: list[str]
     statuses: list[str | None]
     threads: list[str | None]
     verdict_numbers: list[int]
     """Positions in `verdicts`."""
     verdicts: list[tuple[Any, ...]]
-    """The values of each distinct `VerdictSummary`."""
+    """The values of a `VerdictSummary` for each kind of verdict."""
     naming: dict[str, list[int]] = field(default_factory=dict)
     """The numbers of the verdicts in which each person is a candidate or a reviewer."""
     marked: dict[str, list[int]] = field(default_factory=dict)
@@ -173,18 +175,22 @@ class ActionsFromLog:
         ]
 
     def _build_index(self, written_in: dict[tuple[str, str | None], None]) -> ActionIndex:
-        events, steps, numbers = self._events, self._steps, dict[tuple[Any, ...], int]()
-        summaries = map(summary_values, map(self._view._attributor.verdict_on, steps))
+        from hansard._attribution.attributor import likeness  # a search that the cache answers needs no rules
+
+        events, steps, numbers = self._events, self._steps, dict[object, int]()
+        verdict_numbers = [numbers.setdefault(kind, len(numbers)) for kind in map(likeness, steps)]
+        examples = dict(zip(verdict_numbers, steps, strict=True)).values()
+        verdicts = [*map(self._view._attributor.verdict_on, examples)]
         index = ActionIndex(
             ids=[event.id for event in events],
-            times=[event.at for event in events],
+            times=array("d", [event.at for event in events]).tobytes().hex(),
             names=[event.name for event in events],
             statuses=[step.status for step in steps],
             threads=[step.turn.thread.name if step.turn.thread else None for step in steps],
-            verdict_numbers=[numbers.setdefault(summary, len(numbers)) for summary in summaries],
-            verdicts=list(numbers),
+            verdict_numbers=verdict_numbers,
+            verdicts=[*map(summary_values, verdicts)],
         )
-        for number, verdict in enumerate(map(summary_from, index.verdicts)):
+        for number, verdict in enumerate(verdicts):
             for user in {*verdict.people, *(review.user_id for review in verdict.reviews)}:
                 index.naming.setdefault(user, []).append(number)
             for marker in verdict.markers:

@@ -1,6 +1,7 @@
 """Searches the actions of every session under a root, once or as they are written."""
 
 import time
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -43,6 +44,10 @@ class _Search:
     filters: Filters
     with_sources: bool
     cache: Path | None
+    given: Path
+    """The path that is searched, as the caller spelled it."""
+    root: Path
+    """The same path as the sessions' views spell it."""
 
 
 def find(
@@ -80,7 +85,9 @@ def find(
     words = {"tool": tool, "user": user, "thread": thread, "text": text, "status": status, "marker": marker}
     others = {"arg": arg, "meta": meta, "since": since, "until": until, "uncertain": uncertain, "from_tool": from_tool}
     known = find_people(people)
-    search = _Search(Filters.of(words | others, known), sources or from_tool, cache_folder() if cache else None)
+    filters, given = Filters.of(words | others, known), Path(path).expanduser()
+    root = given if follow else given.absolute()
+    search = _Search(filters, sources or from_tool, cache_folder() if cache else None, given, root)
     if search.cache:
         sweep(search.cache)
     if follow:
@@ -132,7 +139,7 @@ def _hits(search: _Search, view: View, readings: list[Actions], needs_key: bool)
     if not positions:
         return []
     actions, hits = readings[0], []
-    index, names = actions.index, actions.names()
+    index, names, folder = actions.index, actions.names(), search.given / view.folder.relative_to(search.root)
     sources = map(tuple, actions.sources(positions)) if search.with_sources else [None] * len(positions)
     for position, args, found in zip(positions, actions.args(positions), sources, strict=True):
         verdict, roles = current.verdict(position), current.roles(position)
@@ -140,11 +147,11 @@ def _hits(search: _Search, view: View, readings: list[Actions], needs_key: bool)
         named = (*verdict.people, *(review.user_id for review in verdict.reviews))
         hit = Hit(
             **vars(verdict),
-            folder=view.folder,
+            folder=folder,
             session=view.sid,
             thread=index.threads[position],
             id=index.ids[position],
-            at=index.times[position],
+            at=current.times[position],
             name=index.names[position],
             args=args,
             status=index.statuses[position],
@@ -176,6 +183,7 @@ class _Matcher:
 
     def __init__(self, filters: Filters, actions: Actions) -> None:
         self._filters, self._actions, self.index = filters, actions, actions.index
+        self.times = array("d", bytes.fromhex(self.index.times))
         self._verdicts: dict[int, VerdictSummary] = {}
 
     @property
@@ -189,8 +197,8 @@ class _Matcher:
             "markers": partial(self._listed_under, index.marked, filters.markers),
             "threads": lambda positions: [index.threads[at] in filters.threads for at in positions],
             "statuses": partial(_each, index.statuses, filters.fits_status),
-            "since": lambda positions: [since <= index.times[at] for at in positions],
-            "until": lambda positions: [index.times[at] <= until for at in positions],
+            "since": lambda positions: [since <= self.times[at] for at in positions],
+            "until": lambda positions: [self.times[at] <= until for at in positions],
             "uncertain": lambda positions: [self.verdict(at).uncertain for at in positions],
             "users": self._have_a_role,
             "args": lambda positions: map(filters.fits_args, actions.args(positions)),
@@ -254,10 +262,7 @@ def _flattened(outcomes: Iterable[Scanned[list[Hit | Damage]] | Unreadable], pat
             yield outcome
             continue
         for found in outcome.value:  # a worker knows the session by its absolute path
-            if isinstance(found, Damage):
-                yield damage_as_given(found, path)
-            else:
-                yield found if found.folder == outcome.folder else replace(found, folder=outcome.folder)
+            yield damage_as_given(found, path) if isinstance(found, Damage) else found
 
 
 class _Watch:
