@@ -109,12 +109,12 @@ def next_line(previous: bytes, head: bytes, content: bytes, link: Link) -> tuple
 
     `head` has the members that outlive erasure. `content` has any that erasure removes, and gets a new salt.
     """
-    body = covered = head
-    if content:
-        salted = b"".join((os.urandom(_SALT_BYTES).hex().encode(), b'",', content))
-        body, covered = b"".join((head, _SALT, salted)), _with_digest(head, salted)
-    digest = link(previous + covered)
-    return join_line(body, digest), digest
+    if not content:
+        digest = link(previous + head)
+        return join_line(head, digest), digest
+    salted = os.urandom(_SALT_BYTES).hex().encode() + b'",' + content
+    digest = link(previous + _with_digest(head, salted))
+    return b"".join((head, _SALT, salted, _OPENING, digest, _CLOSING, b"\n")), digest  # content may be megabytes
 
 
 def erased_body(body: bytes) -> bytes:
