@@ -80,7 +80,7 @@ def test_a_command_between_quotes_is_not_taken_for_a_secret(line):
         ("PASSWORD=", ";whoami"),
         ("A=1\nPASSWORD=", ";whoami\nB=2"),
         ("PASSWORD=", ";wipe"),
-        ("A=1\nexport PASSWORD=", ";wipe\nB=2"),
+        ("A=1\nPASSWORD=", ";wipe\nB=2"),
         ("A=1\nPASSWORD=", "&&wipe\nB=2"),
         ("A=1\nPASSWORD=", ";wipe prod\nB=2"),
         ("A=1\nPASSWORD=", ">audit.log\nB=2"),

@@ -1,11 +1,9 @@
 """Telling a shell's operator, after which a command must stay, from the same symbol inside a password."""
 
-import os
 import re
-from contextlib import suppress
-from functools import cache
 
-from hansard._model.redaction.heuristics import LINE_PREFIX, LOOK, is_stand_in, starts_line
+from hansard._model.redaction.heuristics import LOOK, is_stand_in, starts_line
+from hansard._model.redaction.key_names import word_set
 
 _SHELL_SYMBOL = re.compile(r"[;&|<>`]|\$\(")
 _OPERATOR = re.compile(
@@ -22,19 +20,16 @@ _OPERATOR = re.compile(
         | [A-Z][A-Z0-9_]{2,40}= )""",
     re.VERBOSE,
 )
-_SETTING_NAME = re.compile(r"(?<![\w.-])(?:(?<=\\)n)?+(?P<name>[\w.-]++)(?:: ++| ++= *+|(?P<variable>=))\Z")
+_SETTING_NAME = re.compile(r"(?<![\w.-])(?:(?<=\\)n)?+(?P<name>[\w.-]++)(?:: ++| ++= *+)\Z")
 # With no space, slash, quote or dollar, it could be no more than the bare name of a program. "<" would read as code.
 _WORD = re.compile(r"[\w;&|>.,:!?@#%^*+=~-]{1,256}+(?![/$<(`]| [-/])")
 _LINE_END = re.compile(r" *+(?:[\r\n]|(?<= )#|\Z)|(?P<escaped>\\+[nr]|\\*+\")")
-_BETWEEN_LINES = re.compile(r"""\n|\\++n|",\s*+\\*+\"""")
-_VARIABLE = re.compile(rf"""{LINE_PREFIX}[ +-]*+\w++=|.*"[A-Z_]++=""")
 _PRINTS = re.compile(r"\b(?:echo|printf)\b")
-_SHORTEST_PASSWORD = 6
-_COMMON_PROGRAMS = """
+_COMMON_PROGRAMS = word_set("""
     bash sh zsh cd exit logout history eval exec source set env id ls pwd ps top w who whoami hostname su sudo clear
     reboot shutdown halt poweroff sync rm kill make npm yarn python node git curl wget ssh psql mysql dropdb pg_dump
     pg_dumpall redis-cli mongosh docker kubectl helm terraform aws gcloud az vault deploy
-"""
+""")
 
 
 def is_operator(text: str, at: int) -> bool:
@@ -62,22 +57,13 @@ def end_in_sentence(text: str, start: int, end: int) -> int:
 
 
 def _ends_setting(text: str, start: int, rest: re.Match[str]) -> bool:
-    """Whether `rest` is the last word of a line of settings, and so the end of the value that begins at `start`."""
+    """Whether `rest` is the last word of a line `name: value` or `name = value`, which is not a shell's."""
     ending = _LINE_END.match(text, rest.end())
     setting = ending and _SETTING_NAME.search(text, max(start - LOOK, 0), start)
-    if not (ending and setting):
+    if not (ending and setting and starts_line(text, setting.start("name"))):
         return False
-    first, before = setting.start("name"), text[max(start - 2 * LOOK, 0) : start]
-    is_quoted = bool(setting["variable"]) and text[first - 1 : first] == '"'
-    if not (is_quoted or starts_line(text, first)):
-        return False
-    if setting["variable"]:  # A shell would take this line too, so something must speak against that.
-        beside = _BETWEEN_LINES.split(before)[-2:-1] + _BETWEEN_LINES.split(text[rest.end() : rest.end() + LOOK])[1:2]
-        is_listed = any(_VARIABLE.match(line) for line in beside)
-        if _may_run(rest[0]) or not (is_listed or rest.start() - start < _SHORTEST_PASSWORD):
-            return False
-    above, _, line = before.rpartition("\n")
-    if is_quoted or "\\n" in line:  # The setting is in a string, or else the escape is part of a command's argument.
+    above, _, line = text[max(start - 2 * LOOK, 0) : start].rpartition("\n")
+    if "\\n" in line:  # The setting is in a string, or else the escape is part of a command's argument.
         return bool(ending["escaped"]) and not line.rpartition("\\n")[0].endswith(" \\\\")
     return not ending["escaped"] and not above.rstrip("\r").endswith("\\")  # A backslash continues a command.
 
@@ -85,14 +71,4 @@ def _ends_setting(text: str, start: int, rest: re.Match[str]) -> bool:
 def _may_run(rest: str) -> bool:
     """Whether operators and words, with no space between them, name a program or a file."""
     rest = rest.rstrip(".,:!?")
-    return any(mark in rest for mark in ("&&", "||", ".")) or not _programs().isdisjoint(re.split("[;&|>]", rest))
-
-
-@cache
-def _programs() -> frozenset[str]:
-    """The names of this machine's programs, and of some that a command for another machine is likely to run."""
-    names = _COMMON_PROGRAMS.split()
-    for folder in os.get_exec_path():
-        with suppress(OSError):
-            names += os.listdir(folder)
-    return frozenset(names)
+    return any(mark in rest for mark in ("&&", "||", ".")) or not _COMMON_PROGRAMS.isdisjoint(re.split("[;&|>]", rest))
