@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Generic, TypeVar
 
@@ -81,7 +82,7 @@ class TextIndex(Generic[T]):
     def _look_up(self, value: str, stop: int) -> int | None:
         self._index_pages(stop)
         needle = _encoded(value)
-        for misses, number in enumerate(self._pages_with(_terms(value), stop)):
+        for misses, number in enumerate(self._pages_with(_terms_of_value(value), stop)):
             if self._pages[number].find(needle) >= 0 and self._holds(number, value):
                 return number
             if misses == MAX_MISSES:
@@ -112,12 +113,16 @@ class TextIndex(Generic[T]):
         # What lies past a page's cut edge is unknown, so a value that touches one is left to the next page.
         span = 0 if starts else 2, len(content) - (0 if ends else 2)
         # `-500` is no more in `1-500` than `500` is.
-        return all(text.holds(content, each, *span) for each in {value, value.strip(".-") or value})
+        core = value.strip(".-") or value
+        return text.holds(content, value, *span) and (core == value or text.holds(content, core, *span))
 
 
 def _terms(folded: str) -> set[str]:
     """The smallest pieces that `text.holds` takes for words, so that a page has all those of a value that it holds."""
     return text.terms(_BETWEEN_WORDS.sub(" ", folded))
+
+
+_terms_of_value = lru_cache(maxsize=16)(_terms)  # each is looked for in messages, and then in results
 
 
 def _encoded(content: str) -> bytes:

@@ -3,12 +3,13 @@
 import csv
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from types import SimpleNamespace
 
 from hansard._attribution.verdict import Attribution, Candidate
 from hansard._model import events as ev
-from hansard._queries.view import ActionRecord, View
-from hansard._views.export.text import Line, with_actions
+from hansard._queries.view import View
+from hansard._views.export.text import Action, Line, with_actions
 from hansard._views.formatting import review_phrases, to_json
 from hansard._views.terminal import safe
 
@@ -22,6 +23,8 @@ _VERDICT = ("statement", "relation", "method", "confidence", "basis", "uncertain
 _NOTES = ("markers", "reviews", "lead", "evidence")
 _CANDIDATE = ("candidate_user_id", "candidate_message_id")
 COLUMNS = (*_EVENT, *_DATA, *_VERDICT, *_NOTES, *_CANDIDATE, "altered", "sources", "author_name", "candidate_name")
+_OF_AN_EVENT = (*_EVENT, *_DATA)
+_EMPTY_ROW = dict.fromkeys(COLUMNS, "")
 _LONG = dict.fromkeys(("text", "args", "args_ran", "reviews", "evidence", "sources"), "")
 
 # writerow returns what the file's write does. All is quoted, or a locale that splits at ";" would cut text up.
@@ -37,16 +40,19 @@ def lines(view: View) -> Iterator[Line]:
     threads: dict[str, str | None] = {}
     names = view.names
     for event, verdict, action in with_actions(view):
-        row = dict.fromkeys(COLUMNS, "")
-        row.update(zip((*_EVENT, *_DATA), map(_cell, _event_values(event, action, threads)), strict=True))
-        row["altered"] = _cell(event.altered or (verdict is not None and verdict.altered) or None)
+        row = _EMPTY_ROW.copy()
+        for column, value in zip(_OF_AN_EVENT, _event_values(event, action, threads), strict=True):
+            if value is not None:
+                row[column] = _cell(value)
+        if event.altered or (verdict and verdict.altered):
+            row["altered"] = _cell(True)
         if type(author := vars(event).get("user_id")) is str:
             row["author_name"] = _cell(names.get(author))
         yield event, "".join(_candidate_rows(row, verdict, names)) if verdict else _csv_line(row.values())
 
 
 def _candidate_rows(row: dict[str, str], verdict: Attribution, names: Mapping[str, str]) -> Iterator[str]:
-    row.update(zip((*_VERDICT, *_NOTES, "sources"), map(_cell, _verdict_values(verdict)), strict=True))
+    row |= _verdict_cells(verdict)
     for number, (user, message) in enumerate(verdict.candidates or [Candidate("", "")]):
         if number == 1 and len(verdict.candidates) > MAX_FULL_ROWS:
             row |= _LONG | {"statement": "see this event's first row"}
@@ -55,7 +61,7 @@ def _candidate_rows(row: dict[str, str], verdict: Attribution, names: Mapping[st
         yield _csv_line(row.values())
 
 
-def _event_values(event: ev.Event, action: ActionRecord | None, threads: dict[str, str | None]) -> tuple[object, ...]:
+def _event_values(event: ev.Event, action: Action | None, threads: dict[str, str | None]) -> tuple[object, ...]:
     field = vars(event).get
     if isinstance(event, ev.TurnStart):
         threads[event.turn_id] = event.thread
@@ -78,16 +84,20 @@ def _event_values(event: ev.Event, action: ActionRecord | None, threads: dict[st
     )
 
 
-def _verdict_values(verdict: Attribution) -> tuple[object, ...]:
-    lead = verdict.lead
-    return (
-        *(verdict.statement(), verdict.relation, verdict.method, verdict.confidence, verdict.basis, verdict.uncertain),
-        *(len(verdict.people), verdict.missing, " ".join(verdict.markers)),
-        "; ".join(review_phrases(verdict.reviews, verdict.markers)),
-        lead and lead.user_id,
-        verdict.evidence,
-        "\n".join(source.describe() for source in verdict.sources),
-    )
+def _verdict_cells(verdict: Attribution) -> dict[str, str]:
+    how = verdict.relation, verdict.method, verdict.confidence, verdict.basis, verdict.uncertain
+    recurring = verdict.statement(), *how, len(verdict.people), verdict.missing, " ".join(verdict.markers)
+    return _recurring_cells(recurring) | {
+        "reviews": _cell("; ".join(review_phrases(verdict.reviews, verdict.markers))) if verdict.reviews else "",
+        "lead": _cell(lead.user_id) if (lead := verdict.lead) else "",
+        "evidence": _cell(verdict.evidence),
+        "sources": _cell("\n".join([source.describe() for source in verdict.sources])),
+    }
+
+
+@lru_cache(maxsize=256)
+def _recurring_cells(values: tuple[object, ...]) -> dict[str, str]:
+    return dict(zip((*_VERDICT, "markers"), map(_cell, values), strict=True))
 
 
 def _text(value: object) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hansard._attribution.verdict import Marker
+from hansard._attribution.verdict import Attribution, Marker
 from hansard._model.events import Event, Gap, WriterStart
-from hansard._queries.view import ActionRecord, View
-from hansard._views.export.text import Line, attribution_json, with_actions
+from hansard._queries.view import View
+from hansard._views.export.text import Action, Line, attribution_json, with_actions
 from hansard._views.formatting import to_json
 from hansard._views.transcript import names_in
 
@@ -30,31 +30,30 @@ _SERIOUS_MARKERS = {Marker.ALTERED, Marker.RAN_UNAPPROVED, Marker.UNAPPROVED_ARG
 def lines(view: View) -> Iterator[Line]:
     agents: dict[str, str] = {}
     names = view.names
-    for event, _, action in with_actions(view):
-        if action:
-            yield event, to_json(_action(action, agents.get(event.w), names)) + "\n"
+    for event, verdict, action in with_actions(view):
+        if action and verdict:
+            yield event, to_json(_action(action, verdict, agents.get(event.w), names)) + "\n"
         elif isinstance(event, Gap):
             yield event, to_json(_gap(event, agents.get(event.w))) + "\n"
         elif isinstance(event, WriterStart) and isinstance(agent := event.meta.get("agent"), str):
             agents[event.w] = agent
 
 
-def _action(action: ActionRecord, agent: str | None, names: Mapping[str, str]) -> dict[str, Any]:
-    event, verdict = action.event, action.verdict
-    record = _activity(event, agent, "Tool Call", action.name)
+def _action(action: Action, verdict: Attribution, agent: str | None, names: Mapping[str, str]) -> dict[str, Any]:
+    event = action.event
+    record = _activity(event, agent, "Tool Call", event.name)
     record["api"]["request"] = {"uid": event.id, "data": action.args}
     record["metadata"]["correlation_uid"] = f"{event.sid}/{event.turn_id}"
-    altered = verdict.altered or any(each.altered for each in (event, *action.results, *action.reviews))
     if (person := verdict.sole_person) is not None:
         record["actor"]["user"] = {"uid": person, "name": names.get(person) or person}
-    record |= _NEEDS_A_LOOK if altered or _SERIOUS_MARKERS.intersection(verdict.markers) else _ORDINARY
+    record |= _NEEDS_A_LOOK if _SERIOUS_MARKERS.intersection(verdict.markers) else _ORDINARY
     record["status_id"], record["status"] = _STATUSES.get(action.status, (_OTHER_STATUS, action.status))
-    record["message"] = f"{action.name}: {verdict.statement()}{' (a guess)' * verdict.guessed}"
+    record["message"] = f"{event.name}: {verdict.statement()}{' (a guess)' * verdict.guessed}"
     record["unmapped"] = {
         "thread": action.thread,
         "kind": event.kind,
         "requested_args": None if action.args == event.args else event.args,
-        "altered": altered,
+        "altered": verdict.altered,
         "attribution": attribution_json(verdict),
         "names": names_in(event, verdict, names),
         "run_id": event.run_id,

@@ -60,7 +60,7 @@ def _rows(batch: list[tuple[int, Entry]]) -> Rows:
         envelope = map(storable, (event.id, event.ts, event.type, event.w))
         rows["events"].append((position, *envelope, user, turn, corrected, fields, event.altered))
         if action:
-            names = storable(action.event.kind), storable(action.name), action.status and storable(action.status)
+            names = storable(action.event.kind), storable(action.event.name), action.status and storable(action.status)
             rows["actions"].append((position, *names, _json(action.args)))
         if verdict:
             _add_verdict(rows, position, verdict)

@@ -4,25 +4,42 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hansard._attribution.verdict import Attribution
 from hansard._model.events import AgentAction, Event
-from hansard._queries.view import ActionRecord, View
+from hansard._queries.view import View
 from hansard._views.transcript import verdict_json
 
 T = TypeVar("T")
-Entry = tuple[Event, Attribution | None, ActionRecord | None]
 Line = tuple[Event, str]
 """An event, and what a text format writes for it."""
 
 _A_PIECE = 500
 
 
+class Action(NamedTuple):
+    """An Action is an action's event with what became of it: its last status, and the arguments that ran."""
+
+    event: AgentAction
+    thread: str | None
+    status: str | None
+    args: dict[str, Any]
+
+
+Entry = tuple[Event, Attribution | None, Action | None]
+
+
 def with_actions(view: View) -> Iterator[Entry]:
-    """Each event with its verdict, and with its record if it is an action."""
-    actions = view.stream_actions()
-    return ((event, verdict, next(actions) if type(event) is AgentAction else None) for event, verdict in view.walk())
+    """Each event with its verdict, and with what became of it if it is an action."""
+    steps = view._facts.steps
+    for event, verdict in view.walk():
+        if type(event) is not AgentAction:
+            yield event, verdict, None
+            continue
+        step = steps[event.id]
+        thread, args = step.turn.thread, event.args if (changed := step.changed_args) is None else changed
+        yield event, verdict, Action(event, thread.name if thread else None, step.status, args)
 
 
 def attribution_json(verdict: Attribution) -> dict[str, Any]:
