@@ -78,6 +78,8 @@ class _Place:
     """An action's arguments, until it has been traced."""
     folded_args: str | None = None
     sources: Sequence[Source] = ()
+    values_traced: int = 0
+    """How many values `sources` covers so far, so that tracing goes on from there after it has had to wait."""
     begun: bool = False
     """Whether its tracing waits for that of other actions. If they need it in turn, they delegate in a circle."""
 
@@ -161,12 +163,14 @@ class Sources(ThreadVisitor[_ThreadTexts, _Place]):
     def _trace_action(self, place: _Place) -> None:
         if place.args is None:
             return
-        place.begun, values, found = True, text.values(place.args), list[Source]()
+        place.begun, values = True, islice(text.values(place.args), place.values_traced, None)
         if place.thread:
-            for path, value in islice(values, text.MAX_VALUES):
-                found += self._trace(place, path, value)
+            for path, value in islice(values, text.MAX_VALUES - place.values_traced):
+                place.sources = (*place.sources, *self._trace(place, path, value))
+                place.values_traced += 1
             del place.thread.untraced[place]
-        place.sources = found + [Source(path, text.opening(value), Origin.NOT_TRACED) for path, value in values]
+        rest = [Source(path, text.opening(value), Origin.NOT_TRACED) for path, value in values]
+        place.sources = (*place.sources, *rest)
         place.args = place.folded_args = None
 
     def _trace(self, place: _Place, path: str, value: str) -> Iterator[Source]:
