@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from sys import intern
@@ -172,7 +171,8 @@ class SessionFacts:
         """The original of each joined event, which other sessions go on citing by its own id."""
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
-        self._held: deque[Event] | None = deque(maxlen=_HELD_EVENTS)
+        self._skips_earlier_requests = False
+        self._held: list[Event] | None = []
         """The latest events, until one shows that an adapter infers causes. Only then are earlier requests followed."""
         self._recorded: dict[str, Decision] = {}
         self._before_their_action: dict[str, list[Event]] = {}
@@ -192,10 +192,12 @@ class SessionFacts:
                     self._earlier_requests.add(event)
             if event.altered and not self._keeps_its_place(event):
                 self.timeline.note_replaced(event)
+        if self._held:  # freeing events together is much quicker than freeing each as the next comes
+            del self._held[: None if self._skips_earlier_requests else -_HELD_EVENTS]
 
     def skip_earlier_requests(self) -> None:
         """Never look for earlier requests. Only a verdict that can have none is then right."""
-        self._held = deque(maxlen=0)
+        self._skips_earlier_requests = True
 
     def reconsider(self) -> None:
         """Drop every conclusion, because something has changed that they may rest on."""
@@ -217,9 +219,9 @@ class SessionFacts:
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
     def _follow_earlier_requests(self) -> None:
-        if (held := self._held) is not None and held.maxlen:
+        if (held := self._held) is not None and not self._skips_earlier_requests:
             self._held = None
-            for event in held:
+            for event in held[-_HELD_EVENTS:]:
                 self._earlier_requests.add(event)
 
     def _add_erasure(self, event: events.Erasure) -> None:
