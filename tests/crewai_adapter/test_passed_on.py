@@ -140,15 +140,33 @@ def test_the_speakers_word_stands_for_text_that_nothing_contradicts(sess, hooks)
     assert who(sess) == [("drop", "sam"), ("stored", "?")]
 
 
-def test_a_yes_after_other_runs_wherever_they_were(stages):
+@pytest.mark.parametrize("asked", [QUESTION, "That cannot be undone, so please confirm."])
+def test_a_yes_after_other_runs_wherever_they_were(stages, asked):
     before, after, sess, _ = stages
     with before as hooks:
-        for name, text, reply in [("priya", "free some space", QUESTION), ("sam", "hello there", "Hello.")]:
+        for name, text, reply in [("priya", "free some space", asked), ("sam", "hello there", "Hello.")]:
             with hooks.speaker(name):
                 agent(llm=Says(text=reply)).kickoff(text)
     with after, after.speaker("sam"):
-        dropper().kickoff([user("free some space"), assistant(QUESTION), user("yes")])
+        dropper().kickoff([user("free some space"), assistant(asked), user("yes")])
     assert who(sess) == [("customer_archive", "priya sam")]
+
+
+def test_an_output_that_only_names_a_role_is_not_quoted_by_it(sess, hooks):
+    answering("operator").kickoff({"job": hooks.said("priya", "who should do this")})
+    crew().kickoff({"job": hooks.said("sam", "do:a")})
+    assert who(sess) == [("a", "sam")]
+
+
+def test_a_log_with_erased_words_is_read(tmp_path):
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess, HansardCrewHooks(sess) as hooks:
+        answering(PLAN).kickoff({"job": hooks.said("priya", REQUEST)})
+        hooks.said("priya", "and one more thing")
+    assert hansard.erase(tmp_path, user="priya", by="lee", reason="asked", apply=True).ok
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess, HansardCrewHooks(sess) as hooks:
+        with hooks.speaker("sam"):
+            crew().kickoff({"job": "do:a"})
+        assert (who(sess), hooks.failures) == ([("a", "sam")], 0)
 
 
 def test_a_copied_agent_whose_author_was_forgotten(sess, hooks, monkeypatch):

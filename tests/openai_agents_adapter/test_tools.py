@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -234,6 +235,16 @@ def test_an_agent_that_a_tool_runs_with_the_sdks_runner_is_recorded_and_guarded(
     run(HansardRunner(sess, guards=[only("deploy", {"priya"})]), lead, "go", user=user)
     assert actions(sess) == [("help", {user}, "ok"), ("deploy", {user}, "ok" if user == "priya" else "denied")]
     assert ran == ["eu"] * (user == "priya")
+
+
+def test_an_agent_in_a_thread_without_the_tools_context_is_nobodys_by_mistake(sess, runner):
+    def work():
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(Runner.run_sync, deploying(), "go").result()
+            pool.submit(runner.run_sync, deploying(), "go", thread="another").result()
+
+    run(runner, lead_with(work), "go", user="priya")
+    assert actions(sess) == [("help", {"priya"}, "ok"), ("deploy", {hansard.UNKNOWN}, "ok")]
 
 
 def test_a_subagent_with_a_history_of_its_own_may_serve_anyone(sess, runner):

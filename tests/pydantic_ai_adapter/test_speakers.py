@@ -399,6 +399,15 @@ def test_a_yes_to_a_question_that_another_replica_asked(tmp_path, asker):
     assert Log(tmp_path / "b").calls == [("deploy", {"bo"} if asker == "bo" else {"bo", UNKNOWN}, "ok")]
 
 
+@pytest.mark.parametrize("prompted", [True, False])
+def test_a_yes_to_a_question_in_a_rebuilt_history_that_the_log_lacks(sess, prompted):
+    rig = Rig(sess, ask("deploy", env="production"))
+    rig.history = [written("ana", "free some space"), reply("Shall I deploy to production?")]
+    rig.history += [] if prompted else [written("bo", "yes")]
+    rig.run([said("bo", "yes")] if prompted else None)
+    assert rig.log.calls[0][1] == {"ana", "bo"}
+
+
 def test_an_output_function_hands_over_to_another_agent(sess):
     async def hand_over(task: str) -> str:
         return (await helper(rig.audit, ask("restart")).run(task)).output

@@ -77,7 +77,7 @@ class CrewScope(Scope):
             elif isinstance(value, TaggedText):
                 settled[name] = [self.recording.mark_used(value)]
             else:
-                quoted = self.recording.earlier.quoted_in([str(value)])
+                quoted = self.recording.earlier.quoted_in(str(value))
                 settled[name] = [*self.authors(), *quoted, *map(self.recording.mark_used, tagged_in(value))]
         for task, description in zip(self.tasks, self._descriptions, strict=True):
             if task.description != description:
@@ -135,7 +135,9 @@ class CrewScope(Scope):
 
     def _quoted_by(self, task: Any) -> list[Cause]:
         """Return the causes behind tagged words and earlier outputs that the host wrote into a task or its agent."""
-        return [*self.recording.earlier.quoted_in(own_texts(task, task.agent))]
+        earlier, agents = self.recording.earlier, [task.agent] if task.agent else getattr(self.subject, "agents", ())
+        texts = [*own_texts(task, None), *(text for agent in agents for text in own_texts(None, agent))]
+        return [*earlier.quoted_in(task.description), *earlier.lines_in(texts[1:])]
 
     def _is_used_copy(self, task: Any) -> bool:
         """Return whether `task` copies one that has had inputs. Such a copy keeps the old text and ignores new ones."""

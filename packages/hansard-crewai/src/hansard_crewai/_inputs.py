@@ -54,7 +54,7 @@ class InputAuthors:
         conversation, text = self._scope.conversation, self._as_text(value, None)
         if known := conversation.unanswered_with([text])[text]:
             return [*known, Voice.unknown("an untagged message that someone else may have repeated")]
-        return [conversation.hear(None, text), *self._recording.earlier.quoted_in([text])]
+        return [conversation.hear(None, text), *self._recording.earlier.quoted_in(text)]
 
     def hear_history(self, values: list[object]) -> list[Cause]:
         """Return the messages before the last reply that no run has answered. The reply may only be an apology.

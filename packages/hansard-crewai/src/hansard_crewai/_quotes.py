@@ -6,7 +6,7 @@ The host's word on who is speaking stands. Whoever is found here is listed besid
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Collection, Container, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import islice
 from time import time
 from weakref import WeakKeyDictionary, WeakSet
@@ -33,43 +33,48 @@ Start = tuple[str, ...]
 class LineAuthors:
     """Holds the people behind the latest lines. Of any other line it keeps a hash, and then answers UNKNOWN.
 
-    A message that a run has `used` stays behind only its distinctive lines.
+    A message that `is_used` stays behind only its distinctive lines.
     """
 
-    def __init__(self, why_unknown: str, used: Container[Voice] = ()) -> None:
+    def __init__(self, why_unknown: str, is_used: Callable[[Voice], bool] = lambda voice: False) -> None:
         self._authors: OrderedDict[Start, dict[str, Voice]] = OrderedDict()
-        self._others, self._why_unknown, self._used = HashSet(), why_unknown, used
+        self._others, self._why_unknown, self._is_used = HashSet(), why_unknown, is_used
+        self._heads = HashSet()
+        """The fewest words of each line, which spare a search at most places in a text."""
 
     def add(self, starts: Iterable[Start], voices: Iterable[Voice]) -> None:
         """Remember who was behind some lines: each person's latest message."""
         people = {voice.user_id: voice for voice in voices}
         for start in starts:
+            self._heads.add(start[:_FEWEST_WORDS])
             authors = self._authors.pop(start, {}) | people
             self._authors[start] = {voice.user_id: voice for voice in capped(authors.values())}
         while len(self._authors) > MAX_LINES:
             start, authors = self._authors.popitem(last=False)
-            if len(start) >= _DISTINCTIVE_WORDS or not all(voice in self._used for voice in authors.values()):
+            if len(start) >= _DISTINCTIVE_WORDS or not all(map(self._is_used, authors.values())):
                 self._others.add(start)
 
     def add_unnamed(self, starts: Iterable[Start]) -> None:
         """Remember lines whose people are not known here."""
         for start in starts:
+            self._heads.add(start[:_FEWEST_WORDS])
             self._others.add(start)
 
     def behind(self, text: str, *, used_too: bool = False) -> list[Voice]:
         """Return who is behind the lines that `text` quotes. One too short to search for must be all of it."""
-        words = _words(text) if self._authors or self._others else []
-        runs = [tuple(words)] if len(words) < _FEWEST_WORDS else []
-        for length in range(_FEWEST_WORDS, min(_MOST_WORDS, len(words)) + 1):
-            runs += zip(*(words[offset:] for offset in range(length)), strict=False)
-        quoted = dict.fromkeys(filter(self._authors.__contains__, runs))
+        words = tuple(map(str.casefold, _WORD.findall(text))) if self._heads else ()
+        places = (place for place in range(len(words)) if words[place : place + _FEWEST_WORDS] in self._heads)
+        lengths = range(_FEWEST_WORDS, _MOST_WORDS + 1)
+        runs = dict.fromkeys(words[place : place + length] for place in places for length in lengths)
+        runs = {run: None for run in runs if len(run) >= _FEWEST_WORDS or run == words}
+        quoted = filter(self._authors.__contains__, runs)
         found = [
             voice
             for start in quoted
             for voice in self._authors[start].values()
-            if voice not in self._used or (used_too and len(start) >= _DISTINCTIVE_WORDS)
+            if not self._is_used(voice) or (used_too and len(start) >= _DISTINCTIVE_WORDS)
         ]
-        if self._others and any(map(self._others.__contains__, runs)):
+        if any(map(self._others.__contains__, runs)):
             found.append(Voice.unknown(self._why_unknown))
         return found
 
@@ -81,7 +86,9 @@ class EarlierWords:
         self._lock = threading.RLock()
         self._outputs = LineAuthors("the text quotes an output that is old, or of another process")
         self._used: WeakSet[Voice] = WeakSet()
-        self._messages = LineAuthors("the text quotes an old message", self._used)
+        self._messages = LineAuthors(
+            "the text quotes an old message", lambda voice: voice.answered or voice in self._used
+        )
         self._unused: Recent[Voice, tuple[str, Voice]] = Recent(MAX_UNUSED)
         """The latest tagged messages that have reached no run. These are found however few their words."""
         self._host_lines: Recent[str, bool] = Recent(MAX_UNUSED)
@@ -142,9 +149,15 @@ class EarlierWords:
                 quoted += [voice] if re.search(rf"(?<!\w){re.escape(words)}(?!\w)", folded) else []
         return quoted
 
-    def quoted_in(self, texts: Iterable[str]) -> list[Voice]:
-        """Return who is behind the unused messages and the outputs that any of `texts` quotes."""
-        return [voice for text in texts for voice in (*self.messages_in(text), *self.outputs_in(text))]
+    def quoted_in(self, text: str) -> list[Voice]:
+        """Return who is behind the unused messages and the outputs that `text` quotes."""
+        return [*self.messages_in(text), *self.outputs_in(text)]
+
+    def lines_in(self, texts: Iterable[str]) -> list[Voice]:
+        """Do as `quoted_in` does for the host's own texts, where a word or two, such as a role, is no quotation."""
+        long = [text for text in texts if len(_start(text)) >= _FEWEST_WORDS]
+        with self._lock:
+            return [voice for text in long for voice in (*self._messages.behind(text), *self._outputs.behind(text))]
 
     def catch_up(self, kit: Kit) -> None:
         """Take in what other processes have added to the session."""
@@ -175,10 +188,6 @@ _earlier_words: WeakKeyDictionary[object, EarlierWords] = WeakKeyDictionary()
 def earlier_words_of(session: hansard.Session) -> EarlierWords:
     """Return the earlier words of a session, which all of its hooks share."""
     return _earlier_words.get(session) or _earlier_words.setdefault(session, EarlierWords())
-
-
-def _words(text: str) -> list[str]:
-    return [word.casefold() for word in _WORD.findall(text)]
 
 
 def _lines(text: str) -> list[str]:

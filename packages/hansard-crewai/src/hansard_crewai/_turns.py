@@ -1,19 +1,16 @@
 """This module records an agent's work on one task or one `Agent.kickoff` as a turn."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from typing import Any
 
-from hansard.kit import Cause, Run, Voice
+from hansard.kit import Cause, Run, Voice, may_answer
 from hansard_crewai._inputs import InputAuthors
 from hansard_crewai._recording import Recording, TaggedText, tagged_in
 from hansard_crewai._saved import RECALLED, UNSEEN, voices_of
 from hansard_crewai._scopes import Scope
 from hansard_crewai._templates import TemplateAuthors, own_texts
-
-_QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
 
 
 class AgentTurn(Scope):
@@ -119,7 +116,7 @@ class KickoffTurn(AgentTurn):
             causes = [*causes, *input_authors.hear_files(agent)]
         left_by_a_crew = TemplateAuthors(self.kit, {}, {}).of_agent(agent)
         causes = [*input_authors.base_causes(), *self._left_waiting, *causes, *left_by_a_crew]
-        causes += self.recording.earlier.quoted_in(self._own_texts)
+        causes += self.recording.earlier.lines_in(self._own_texts)
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
             causes.append(Voice.unknown(RECALLED))
         self.begin(causes)
@@ -133,12 +130,12 @@ class KickoffTurn(AgentTurn):
             yield from input_authors.hear(messages)
         elif isinstance(messages, list):
             new = [*takewhile(lambda message: not is_final_reply(message), reversed(messages))][::-1]
+            contents = _user_contents(new)
+            self.prompt = "\n".join(content for content in contents if isinstance(content, str))
             if earlier := messages[: len(messages) - len(new)]:
                 self.history = True
                 self._left_waiting = input_authors.hear_history(_user_contents(earlier))
                 self._left_waiting += self._asked_a_while_ago(earlier)
-            contents = _user_contents(new)
-            self.prompt = "\n".join(content for content in contents if isinstance(content, str))
             for content in contents[:-1]:
                 yield from input_authors.hear_unanswered(content)
             yield from input_authors.hear(contents[-1]) if contents else ()
@@ -147,12 +144,12 @@ class KickoffTurn(AgentTurn):
             yield Voice.unknown(UNSEEN)
 
     def _asked_a_while_ago(self, history: list[dict[str, Any]]) -> list[Cause]:
-        """Return whom the history's last reply put a question to, if the log does not end with that reply.
+        """Return who got the history's last reply, if this may be a yes to it and the log does not end with that reply.
 
         A reader weighs a "yes" against the thread's last reply, which is then not the one that the model saw.
         """
         reply = str(history[-1]["content"])
-        if reply == self.recording.earlier.last_output or not _QUESTION_MARK.search(reply):
+        if reply == self.recording.earlier.last_output or not may_answer(reply, self.prompt):
             return []
         asked = _user_contents([*takewhile(lambda message: not is_final_reply(message), reversed(history[:-1]))])
         untagged = [self.conversation.recognise(text=text) for text in asked if type(text) is str]

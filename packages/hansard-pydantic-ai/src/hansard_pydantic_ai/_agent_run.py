@@ -16,9 +16,16 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from pydantic_ai.models import ModelRequestContext
 from pydantic_core import to_json
 
-from hansard.kit import Call, Cause, Conversation, Kit, Voice
+from hansard.kit import Call, Cause, Conversation, Kit, Voice, may_answer
 from hansard_pydantic_ai._calls import Calls
-from hansard_pydantic_ai._messages import answered_until, ends_answered, is_finished, made_by_runs, position_of
+from hansard_pydantic_ai._messages import (
+    answered_until,
+    ends_answered,
+    is_finished,
+    made_by_runs,
+    position_of,
+    words_in,
+)
 from hansard_pydantic_ai._speakers import UNTAGGED, Speakers
 
 _PROVIDER_KEEPS_HISTORY = ("previous_response_id", "conversation_id", "previous_interaction_id")
@@ -211,7 +218,10 @@ class AgentRun:
         if self._authenticated and all(voice.user_id != self._caller for voice in voices):
             voices.append(Voice.unknown("someone set the agent going on other people's words"))
         # A reply that this log lacks may have left someone else a question, which the new voices now answer.
-        others = voices and speakers.unlogged - {voice.user_id for voice in voices}
+        speaking = {voice.user_id for voice in voices}
+        others = [voice for user, voice in speakers.unlogged.items() if speaking and user not in speaking]
+        if others and not conversation.is_behind(links["after"]) and _may_be_a_yes(history, request):
+            voices += others  # no placeholder will stand for them
         at_rest = ends_answered(made_by_runs(history)) and not others
         run = conversation.begin(voices, unprompted=self._scheduled, history=bool(history), at_rest=at_rest, **links)
         return Calls(run, speakers)
@@ -253,6 +263,11 @@ def _waiting(response: ModelResponse, messages: list[ModelMessage]) -> list[Tool
     after = takewhile(lambda message: isinstance(message, ModelRequest), reversed(messages))
     returned = {getattr(part, "tool_call_id", None) for message in after for part in message.parts}
     return [part for part in response.tool_calls if part.tool_call_id not in returned]
+
+
+def _may_be_a_yes(history: list[ModelMessage], request: ModelRequest | None) -> bool:
+    reply = next((each.text or "" for each in reversed(history) if isinstance(each, ModelResponse)), "")
+    return any(may_answer(reply, words.text) for words in words_in(request or history[-1]))
 
 
 def _as_text(output: object) -> str:

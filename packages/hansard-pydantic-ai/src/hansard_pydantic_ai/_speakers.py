@@ -20,8 +20,8 @@ class Speakers:
 
     def __init__(self, conversation: Conversation, caller: str | None, *, authenticated: bool) -> None:
         self.conversation, self.caller, self.authenticated = conversation, caller, authenticated
-        self.unlogged: set[str] = set()
-        """The authors of the history's answered words that the log lacked, and whose replies it still lacks."""
+        self.unlogged: dict[str, Voice] = {}
+        """Each author's latest answered words that the log lacked. It still lacks the replies."""
         self._seen: set[tuple[str, str, str]] = set()
         """The tag, key and text of all words so far. Each is also here with no key, and with no text."""
 
@@ -123,9 +123,9 @@ class Speakers:
         for words in answered:
             if not words.maybe_from_tool and not self._recognise(words, by_text=by_text):
                 authors.append(self._author(words))
-                self.conversation.hear(authors[-1], words.text, key=words.key, answered=True)
+                voice = self.conversation.hear(authors[-1], words.text, key=words.key, answered=True)
+                self.unlogged[authors[-1]] = voice
         if authors:
-            self.unlogged.update(authors)
             self.conversation.note_unlogged(*authors)
 
     def _waiting(self, words: Words, behind: bool) -> Voice | None:

@@ -9,7 +9,7 @@ from hansard.kit._kit import Kit
 from hansard.kit._links import active_span
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
-from hansard.kit._values import is_large, under_asyncio
+from hansard.kit._values import is_large, may_answer, under_asyncio
 
 __all__ = [
     "Call",
@@ -25,5 +25,6 @@ __all__ = [
     "active_span",
     "capped",
     "is_large",
+    "may_answer",
     "under_asyncio",
 ]

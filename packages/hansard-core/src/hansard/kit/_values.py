@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,13 @@ from hansard._recorder.session import Session
 _LARGE_CHARS = 64_000
 _CHARS_PER_ITEM = 50
 """An item of a list or dictionary takes about as long to record as this much text."""
+_QUESTION_MARK = re.compile("[?\N{FULLWIDTH QUESTION MARK}\N{ARABIC QUESTION MARK}]")
+_ONE_WORD = re.compile(r"\W*+\w*+\W*+")
+
+
+def may_answer(reply: str, text: str) -> bool:
+    """Return whether `text` may be a yes to the agent's `reply`: that asked a question, or `text` is a single word."""
+    return bool(_QUESTION_MARK.search(reply) or _ONE_WORD.fullmatch(text))
 
 
 def usable_key(key: object) -> str | None:
