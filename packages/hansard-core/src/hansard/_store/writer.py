@@ -124,6 +124,8 @@ class Writer:
 
     def flush(self) -> None:
         """Write the gap event that is owed, if any."""
+        if not self._owed:
+            return
         with self._locked(), suppress(SegmentClosedError):
             if not self._owed or self._writing:
                 return
