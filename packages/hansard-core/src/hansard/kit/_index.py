@@ -179,9 +179,12 @@ class ThreadIndex:
         settled = time.time_ns() - modified > tick_ns
         if modified == self._tried_at and not settled and self._has_many_segments():
             return  # a long listing is repeated once, when the tick is over
-        names = set(os.listdir(self._folder))
-        summary = self._summary = self._summary or Summary.read(self._folder, names)
-        for name in sorted(names - summary.names):
+        present = os.listdir(self._folder)
+        if self._summary:
+            others = self._summary.lacking(present)
+        else:
+            self._summary, others = Summary.read(self._folder, present)
+        for name in sorted(others):
             if (path := self._folder / name) not in self._searched and is_segment(path):
                 self._searched[path], self._growing[path] = (
                     0,
