@@ -171,7 +171,7 @@ def test_a_new_message_instead_of_a_decision(host, later):
     host.send(bot, said("priya"))
     later()
     host.send(bot, said("sam"))
-    assert (host.log.people("b"), host.log.statuses("a")) == ({"priya", "sam"}, ["paused"])
+    assert (host.log.people("b"), host.log.statuses("a")) == ({"priya", "sam"}, ["paused", "not_run"])
 
 
 def test_a_decision_is_not_taken_for_a_pause_that_was_overtaken(host, later):
@@ -182,6 +182,17 @@ def test_a_decision_is_not_taken_for_a_pause_that_was_overtaken(host, later):
     host.resume(bot, decide(APPROVE), "lee")
     assert (host.log.reviews("a"), host.log.statuses("a")) == ([], ["paused", "not_run"])
     assert (host.log.reviews("b"), host.log.people("b")) == ([("lee", "approved")], {"priya", "sam"})
+
+
+def test_an_abandoned_pause_that_is_resumed_from_its_checkpoint(host, later):
+    bot = gated(DROP, ask("drop", job="b"), "done")
+    host.send(bot, said("priya"))
+    first = bot.get_state(host.config()).config
+    host.send(bot, said("sam"))
+    later()
+    bot.invoke(decide(APPROVE), host.config("lee") | first)
+    assert (host.log.reviews("a"), host.log.statuses("a")[-1]) == ([("lee", "approved")], "ok")
+    assert (host.log.reviews("b"), host.log.statuses("b")[-1]) == ([], "not_run")
 
 
 def test_a_message_sent_with_the_decision(host):

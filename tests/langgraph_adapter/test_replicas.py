@@ -88,6 +88,8 @@ class Team:
         for _ in range(invocations):
             user = random.choice(PEOPLE)
             metadata = {"hansard_user_id": user}
+            if random.random() < 0.15:  # a new message abandons the pause
+                waiting = ()
             if waiting and isinstance(asked := waiting[0].value, dict):
                 given = Command(resume={"decisions": [self.decision() for _ in asked["action_requests"]]})
             elif waiting:

@@ -124,17 +124,16 @@ class Restater:
         """Restate what waits in the input of a node that has `answered` interrupts. Return the calls to decide on."""
         if branch.key(None) in self._moved_on:
             return []
-        given = self._restate_calls(state, branch, causes)
         interrupt = self._stop.interrupts.pop(private.interrupt_id(branch.metadata, answered), None)
+        is_first = branch.launcher is None and branch.metadata.get("langgraph_step") == self._stop.step
+        at_breakpoint = self._stop.at_breakpoint and is_first
+        newest = next(messages.newest_first(messages.payload(state).messages), None)
+        if newest and messages.is_human(newest) and not (interrupt or at_breakpoint or branch.kind == "tools"):
+            return []  # any call before that message was abandoned
+        given = self._restate_calls(state, branch, causes)
         if interrupt:
             return interrupts.restate_holds(self._run, interrupt, branch, given, causes)
-        if (
-            self._stop.at_breakpoint
-            and branch.launcher is None
-            and branch.metadata.get("langgraph_step") == self._stop.step
-        ):
-            return interrupts.restate_breakpoint(self._run, given)
-        return []
+        return interrupts.restate_breakpoint(self._run, given) if at_breakpoint else []
 
     def _restate_calls(self, state: object, branch: Branch, causes: Iterable[Cause] | None) -> list[Call]:
         """Return the calls in a node's input that have no result, restating those that an earlier node did not have."""

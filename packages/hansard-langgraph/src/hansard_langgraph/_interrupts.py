@@ -205,7 +205,12 @@ def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool
 
 
 def _holds(run: Run) -> dict[Call, Mapping[str, Any]]:
-    return {call: call.meta for call in run.open_calls if call.status == "paused" and call.meta}
+    return {call: call.meta for call in run.open_calls if call.meta and _is_hold(call.status, call.meta)}
+
+
+def _is_hold(status: str | None, meta: Mapping[str, Any]) -> bool:
+    """A pause that a new message abandoned can still be resumed from its checkpoint."""
+    return status == "paused" or "checkpoint" in meta
 
 
 def decided(

@@ -308,13 +308,14 @@ class Invocation:
 
     def _begin(self, state: Sequence[object]) -> ToolCalls:
         new, conversation = self._new, self.conversation
-        own, after, at_rest = dict(new.causes), None, False
+        own, after, at_rest, abandons = dict(new.causes), None, False, False
         checkpointed = self._previous_step > private.NO_CHECKPOINT and conversation.thread is not None
         if checkpointed:
             position = self._thread.position
             last = position if position.get("step") == self._previous_step else conversation.last_meta()
             behind, at_rest = new.see_checkpoint(state, self._previous_step, last)
             after = self._previous_step if behind else None
+            abandons = behind or (last is not None and last.get("step") == self._previous_step)
             if new.behind:
                 unlogged = self._unlogged(state, self._previous_step)
                 unlogged.note_authors()
@@ -334,6 +335,7 @@ class Invocation:
             carry=checkpointed,
             after=after,
             at_rest=at_rest,
+            abandons=abandons,
             run_id=self._run_id,
             metadata=self.metadata,
         )
@@ -374,7 +376,9 @@ class Invocation:
         with self.conversation.kit.fence:
             run.open_turn()
         for call in interrupts.overtaken(run, self.resumed_at):
-            call.finish("not_run")
+            if call.status == "paused":
+                call.finish("not_run")
+            call.meta = None
         calls = ToolCalls(run, self._thread.awaited)
         pending = messages.pending_calls(self._first_state, state)
         calls.resume(interrupts.decided(run.open_calls, given, self.speaker), decisions, pending, moved=moved)
@@ -394,7 +398,7 @@ class Invocation:
 
     def _hear_resumed(self, run: Run, state: Sequence[object], *, moved: bool) -> None:
         """Add whoever the state shows, beyond the causes that `run` took over."""
-        lost = any(isinstance(cause, Voice) and cause.why_unknown for cause in run.causes)
+        lost = any(isinstance(cause, Voice) and cause.why_unknown and not cause.ref for cause in run.causes)
         self._new.add(run.causes)
         if not self._new.behind:
             self._new.see_state(state, strangers=lost or moved, replayed=lost or moved)

@@ -137,6 +137,7 @@ class Message(Event):
     restated: bool = False
     position: str | None = None
     replaces: list[str] = _NO_ITEMS
+    abandons: bool = False
 
 
 class TurnStart(Event):

@@ -64,6 +64,8 @@ class Joins:
         self._erased: set[str] = set()
         self._recorded: dict[str, list[str]] = {}
         """What each restated event stood for when an erasure took the content by which they were compared."""
+        self._abandoned: set[str] = set()
+        """The last results of calls that still waited when a run elsewhere moved the thread on."""
         writers = set()
         for event in events:
             writers.add(event.w)
@@ -78,6 +80,7 @@ class Joins:
             else:
                 self._join_placeholder(restated, restated.position)
         self._drop_outdated_results()
+        self._find_abandoned()
 
     def __bool__(self) -> bool:
         return bool(self.originals)
@@ -229,6 +232,8 @@ class Joins:
             fields = self._about_original(event)
         elif isinstance(event, ev.Correction) and event.target_id in self.originals:
             fields = {} if event.target_id in self._left_by else {"target_id": self.originals[event.target_id][0]}
+        if event.id in self._abandoned:
+            fields["status"] = "not_run"
         return _copy(event, type(event), {**vars(event), **fields}) if fields else event
 
     def _is_joined_action(self, id: str) -> bool:
@@ -270,6 +275,14 @@ class Joins:
                     ended[original[0]] = id
                 elif original[0] in ended:
                     self.originals[id] = [ended[original[0]]]
+
+    def _find_abandoned(self) -> None:
+        """A writer that gives up a pause cannot name its calls, so it marks its placeholder."""
+        ends = [end for id, (end, _) in self._left_by.items() if vars(self._restated[id]).get("abandons") is True]
+        calls = {id for end in ends for id in self._followed(end.open_calls)}
+        results = self._results if calls else ()
+        last = {(self.originals.get(call) or [call])[0]: (id, status) for id, call, status in results}
+        self._abandoned = {id for call, (id, status) in last.items() if call in calls and status == "paused"}
 
     def _about_original(self, event: ev.Review | ev.AgentActionResult) -> dict[str, Any]:
         original, restated = self._requested[self.originals[event.action_id][0]], self._restated[event.action_id]

@@ -27,6 +27,8 @@ class Voice:
     _restated: bool = field(default=False, repr=False)
     _stands_for: tuple[str, tuple[Voice | Launcher, ...]] | None = field(default=None, repr=False)
     """For a placeholder for runs elsewhere: the thread's position, and the causes that may be out of date."""
+    _abandons: bool = field(default=False, repr=False)
+    """For such a placeholder: whether the calls that were paused at that position will not be resumed."""
 
     @classmethod
     def unknown(cls, why: str) -> Voice:

@@ -140,6 +140,7 @@ class Conversation(ThreadState):
         carry: bool = True,
         after: object = None,
         at_rest: bool = False,
+        abandons: bool = False,
         run_id: object = None,
         metadata: Mapping[str, Any] | None = None,
         span: Mapping[str, object] | None = None,
@@ -152,6 +153,7 @@ class Conversation(ThreadState):
 
         `after` is the position of the framework's thread. If this log is behind it, UNKNOWN stands for whoever is
         unanswered there, unless the framework's state shows that the thread is `at_rest`.
+        A run that `abandons` the thread's pause, here or elsewhere, makes its calls `not_run`.
         """
         own, elsewhere = dict.fromkeys(causes), []
         with self.kit.fence:
@@ -162,6 +164,9 @@ class Conversation(ThreadState):
                     elsewhere, carried = self._ids_of(carried), []
                 else:
                     carried.append(self.placeholder(after, [*carried, *_restated_unknown(own)]))
+                    carried[-1]._abandons = abandons
+            elif abandons and self._unanswered:
+                self._abandon_pause()
             if not own and (carried or not unprompted):
                 own = {Voice.unknown("the adapter saw no message behind this run"): None}
             own = dict.fromkeys([*carried, *own])
@@ -284,6 +289,17 @@ class Conversation(ThreadState):
             self._await_answer(causes)
             self.kit._open_runs.put(run, run.end)
         return run
+
+    def _abandon_pause(self) -> None:
+        """Each call keeps its `meta`, because a host may yet go back to the pause."""
+        paused = Run(self, ())
+        for turn in self._read_unfinished()[0]:
+            for stored in turn.calls:
+                self._hand_over(stored, paused)
+        with self.kit.fence:
+            for call in paused.open_calls:
+                if call.ref and call.status == "paused":
+                    call.ref.result(status="not_run", meta=call.meta)
 
     def _doubt(self, why: str) -> None:
         if not has_doubt(self._unanswered, why):

@@ -76,6 +76,7 @@ class ThreadState:
             if voice._stands_for:
                 position, stale = voice._stands_for
                 ids = {"restated": True, "position": position, "replaces": self._ids_of(stale)}
+                ids |= {"abandons": True} if voice._abandons else {}
             voice.ref = session.message(user_id=UNKNOWN, text=text, thread=self.thread, meta=meta, _ids=ids)
             self.kit._voices.note_recorded(voice)
         return voice.ref or CauseRef(session.sid, new_id("m"))  # an id that never resolves still reads as "anyone's"
