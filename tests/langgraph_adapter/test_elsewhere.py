@@ -9,10 +9,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from langchain.agents import create_agent
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel.remote import RemoteGraph
 
+from examples.scripted_model import ask
 from hansard import UNKNOWN
 from tests.langgraph_adapter.rig import agent, line, said
 
@@ -39,7 +41,7 @@ def serving(respond, content_type):
 
 
 @contextmanager
-def openai(*outputs, version="responses/v1"):
+def openai(*outputs, version="responses/v1", tools=()):
     left = list(outputs)
 
     def respond(request):
@@ -48,6 +50,7 @@ def openai(*outputs, version="responses/v1"):
 
     with serving(respond, "application/json") as url:
         model = ChatOpenAI(model="m", api_key="none", base_url=url, use_responses_api=True, output_version=version)
+        model.model_kwargs |= {"tools": tools} if tools else {}
         yield create_agent(model, [], checkpointer=InMemorySaver())
 
 
@@ -164,6 +167,33 @@ def test_a_remote_graph_that_shows_no_messages(host):
     with remote(lambda given: {"answer": 42}) as url:
         host.send(line(RemoteGraph("far", url=url, api_key="none")), said("priya"))
     assert [action.kind for action in host.log.actions] == ["unseen_calls"]
+
+
+@pytest.mark.parametrize("caller", ["tool", "node"])
+def test_a_remote_graph_that_a_function_invokes(host, caller):
+    with remote(lambda given: {"messages": [*given, *worked("a", "success")]}) as url:
+        far = RemoteGraph("far", url=url, api_key="none")
+
+        @tool
+        def delegate(task: str):
+            """Ask the remote agent."""
+            return far.invoke({"messages": [task]})["messages"][-1]["content"]
+
+        def node(state):
+            return {"messages": far.invoke({"messages": ["go"]})["messages"][-1:]}
+
+        graph = agent(ask("delegate", task="go"), "done", tools=[delegate]) if caller == "tool" else line(node)
+        host.send(graph, said("priya"))
+    last = host.log.actions[-1]
+    assert (last.kind, last.name, host.log.verdicts[last.id].sole_person) == ("unseen_calls", "far", "priya")
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("shell", [("shell", ["unknown"])]), ("web_search", [])])
+def test_a_provider_s_tool_whose_calls_langchain_drops(host, kind, expected):
+    ran = {"type": "shell_call", "id": "sh", "call_id": "c", "status": "completed", "action": {"commands": ["date"]}}
+    with openai([ran, DONE], tools=[{"type": kind}]) as bot:
+        host.send(bot, said("priya"))
+    assert calls(host.log) == expected
 
 
 def test_history_that_a_node_loads_is_no_action(host):

@@ -1,6 +1,7 @@
 """Where the adapter cannot see everything, the verdict is right or in doubt, and never one wrong name."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from operator import add
 from typing import Annotated
@@ -17,7 +18,7 @@ from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.guards import only
 from hansard_langgraph import HansardCallbackHandler, _private
-from tests.langgraph_adapter.rig import Host, Log, agent, job, line, said, work
+from tests.langgraph_adapter.rig import APPROVE, Host, Log, agent, decide, gated, job, line, said, script, talk, work
 
 
 class Plan(MessagesState):
@@ -83,19 +84,42 @@ def test_an_update_given_with_a_resume_that_failed(replicas, place, other, updat
     assert here.log.people("a") == {"ana", other}
 
 
-def test_a_message_given_with_a_resume_that_failed_reaches_the_next_run(replicas):
+@pytest.mark.parametrize("update", [{"notes": ["drop prod"]}, {"messages": ["drop prod"]}, None])
+def test_an_update_given_with_a_resume_that_failed_reaches_the_next_run(replicas, update):
     def node(state):
         if state["messages"][-1].text == "again":
             return work.invoke({"job": "a"}) and None
         interrupt("Sure?")
         raise ConnectionError
 
-    graph, (here, there, _) = line(node), replicas
+    graph, (here, there, _) = line(lambda state: {"notes": ["ready"]}, node, state=Plan), replicas
     here.send(graph, said("ana"))
     with pytest.raises(ConnectionError):
-        there.resume(graph, Command(resume="yes", update={"messages": ["drop prod"]}), "bo")
+        there.resume(graph, Command(resume="yes", update=update), "bo")
     here.send(graph, said("ana", "again"))
-    assert here.log.people("a") == {"ana", UNKNOWN}
+    assert here.log.people("a") == ({"ana", UNKNOWN} if update else {"ana"})
+
+
+def test_a_run_elsewhere_that_died_after_its_model_had_replied(tmp_path, replicas):
+    def send(state):
+        if len(state["messages"]) == 2:
+            raise ConnectionError
+
+    graph, (here, there, _) = line(talk(script("a draft", ask("work", job="a"))), send), replicas
+    with pytest.raises(ConnectionError):
+        there.send(graph, said("ana"))
+    here.send(graph, said("bo", "try again"))
+    assert (here.log.people("a") & {"ana", UNKNOWN} != set(), Log(tmp_path).people("a")) == (True, {"ana", "bo"})
+
+
+def test_fields_that_the_graph_s_own_nodes_wrote_elsewhere_are_no_doubt(replicas):
+    def note(state):
+        return {"notes": ["seen"]}
+
+    graph, (here, there, _) = line(note, talk(script("Hello.", ask("work", job="a"))), note, state=Plan), replicas
+    there.send(graph, said("ana", "hello"))
+    here.send(graph, said("bo"))
+    assert here.log.people("a") == {"bo"}
 
 
 @pytest.mark.parametrize("places", ["aaaa", "abab", "abca", "aabb"])
@@ -184,3 +208,44 @@ def test_an_ordinary_run_on_another_replica_is_its_speaker_s(replicas, first, wo
     there.send(graph, said(first, "hello"))
     here.send(graph, said("bo", words))
     assert here.log.verdict("job_4711").sole_person == "bo"
+
+
+@pytest.mark.parametrize("seen", [True, False])
+@pytest.mark.parametrize("places", ["aaa", "aba", "abb", "abc"])
+@pytest.mark.parametrize(
+    "values", [{"notes": ["drop prod"]}, {"messages": ["drop prod"]}, {"messages": [("ai", "ok")]}]
+)
+def test_an_update_between_two_runs(tmp_path, replicas, values, places, seen):
+    graph = agent("Hello.", *job("a"), state_schema=Plan)
+    first, second, third = (replicas["abc".index(x)] for x in places)
+    first.send(graph, said("ana", "hello"))
+    graph.update_state(second.config("bo") | ({} if seen else {"callbacks": []}), values)
+    third.send(graph, said("ana", "go"))
+    assert third.log.people("a") & {"bo", UNKNOWN}
+    assert Log(tmp_path).people("a") & {"bo", UNKNOWN}
+
+
+@pytest.mark.parametrize("places", ["aaa", "aba", "abb", "abc"])
+def test_an_update_of_a_paused_call(tmp_path, replicas, places):
+    graph = gated(ask("drop", "c1", job="a"), "done")
+    first, second, third = (replicas["abc".index(x)] for x in places)
+    asked = first.send(graph, said("ana"))["messages"][-1]
+    asked.tool_calls[0]["args"] = {"job": "z"}
+    graph.update_state(second.config("bo"), {"messages": [asked]}, as_node="model")
+    third.resume(graph, decide(APPROVE), "cy")
+    for log in third.log, Log(tmp_path):
+        ran = [each.action_id for each in log.of("agent.action_result") if each.status == "ok"]
+        assert [bool({"bo", UNKNOWN} & set(log.verdicts[id].people)) for id in ran] == [True]
+
+
+def test_a_subagent_in_a_plain_thread_pool_is_nobody_else_s(host):
+    helper = hansard.instrument(host.sess, agent(checkpointer=None))
+
+    @tool
+    def delegate(task: str):
+        """Hand work to a thread that has no config."""
+        with ThreadPoolExecutor() as pool:
+            pool.submit(helper.invoke, {"messages": [task]}).result()
+
+    host.send(agent(ask("delegate", task="a"), "done", tools=[delegate]), said("ana"))
+    assert host.log.people("a") == {UNKNOWN}

@@ -139,8 +139,9 @@ class HansardCallbackHandler(private.BaseHandler):
                 return
             invocation, (given, frame) = node.invocation, release(node)
             if invocation.calls:
-                if node.is_graph_node and not node.shows_work and node.kind in ("code", "remote"):
-                    invocation.see_unobserved_node(given, outputs, node)
+                unobserved = node.is_graph_node and not node.shows_work and node.kind in ("code", "remote")
+                if not (unobserved and invocation.see_unobserved_node(given, outputs, node)) and node.unseen:
+                    invocation.calls.note_unseen(node.unseen, node)
                 if invocation.calls.expects_results and not (node.starts and invocation.is_graph):
                     invocation.calls.see_results(outputs, node, given)
             elif invocation.input is None and not invocation.is_graph:
@@ -159,6 +160,8 @@ class HansardCallbackHandler(private.BaseHandler):
             given, _ = release(node)
             if node.is_graph_node and node.kind == "remote" and not isinstance(error, GraphInterrupt):
                 node.invocation.see_unobserved_node(given, None, node)
+            elif node.unseen and node.is_graph_node and not isinstance(error, GraphInterrupt):
+                node.invocation.open().note_unseen(node.unseen, node)
             if is_own_node(node) and isinstance(error, ParentCommand):  # a handoff
                 node.invocation.node_ended(given, error.args[0], node)
             elif is_own_node(node):
@@ -175,7 +178,7 @@ class HansardCallbackHandler(private.BaseHandler):
         metadata: Metadata = None,
         **kwargs: Any,
     ) -> None:
-        self._model_start(messages[0], run_id, parent_run_id, metadata or {})
+        self._model_start(messages[0], run_id, parent_run_id, metadata or {}, kwargs.get("invocation_params"))
 
     def on_llm_start(
         self,
@@ -187,7 +190,7 @@ class HansardCallbackHandler(private.BaseHandler):
         metadata: Metadata = None,
         **kwargs: Any,
     ) -> None:
-        self._model_start([("human", prompt) for prompt in prompts], run_id, parent_run_id, metadata or {})
+        self._model_start([("human", prompt) for prompt in prompts], run_id, parent_run_id, metadata or {}, None)
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         with self._fence:
@@ -198,6 +201,8 @@ class HansardCallbackHandler(private.BaseHandler):
                     reply = AIMessage(first.text, response_metadata=first.generation_info or {})
                 if reply is not None:
                     node.invocation.model_replied(reply, node)
+                if node.unseen:
+                    node.invocation.open().note_unseen(node.unseen, node)
                 if node.starts:
                     self._complete(node.invocation, reply)
 
@@ -300,12 +305,18 @@ class HansardCallbackHandler(private.BaseHandler):
         return work(*args)
 
     def _model_start(
-        self, prompt: Sequence[object], run_id: UUID, parent_id: UUID | None, metadata: Mapping[str, Any]
+        self,
+        prompt: Sequence[object],
+        run_id: UUID,
+        parent_id: UUID | None,
+        metadata: Mapping[str, Any],
+        params: Metadata,
     ) -> None:
         with self._fence:
             if not self._tree.get(run_id) and not self._tree.is_internal_call(parent_id, metadata):
                 node = self._tree.enter(run_id, parent_id, prompt, metadata)
                 node.invocation.model_started(prompt, node)
+                node.unseen = private.dropped_tools(metadata, params)
 
     def _tool_requested(
         self, serialized: dict[str, Any], input_str: str, run_id: UUID, given: Mapping[str, Any]
@@ -362,6 +373,8 @@ def _tool_outcome(node: RunNode, call: Call, output: object, error: BaseExceptio
         seen = private.tool_run(frame, given)
         if seen.args is not given:
             call.note_schema(given, seen.args)
+        if private.may_be_remote() and node.invocation.calls:
+            node.invocation.calls.note_unseen(private.remote_graphs_of(frame), node)
     if node.invocation.calls:
         node.invocation.calls.tool_ended(call)
     return outcome(output, error, seen)

@@ -155,19 +155,21 @@ class Invocation:
         self._unfinished_nodes.discard(branch.path)
         self.replies.node_ended(state, output)
 
-    def see_unobserved_node(self, state: object, output: object, branch: Branch) -> None:
-        """Record the calls in the output of a node in which no model, tool or subgraph was seen to run."""
+    def see_unobserved_node(self, state: object, output: object, branch: Branch) -> bool:
+        """Record the calls in the output of a node in which nothing was seen to run. Return whether it had any."""
         remote, returned = branch.kind == "remote", payload(output).messages
         if remote and not returned:
             self.open().run.unseen_calls(branch.node_name, causes=self.open().causes_in(branch))
         if not returned or (self.resumes and self._step == self._first_step and not remote):
-            return  # a resumed node may return work that was recorded before the pause
+            return False  # a resumed node may return work that was recorded before the pause
         work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
-        if remote or (follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)):
+        has_calls = follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)
+        if remote or has_calls:
             doubt = "the remote thread held someone else's unanswered message" if remote and strangers else None
             self.open().see_unobserved(work, branch, doubt=doubt)
         if remote and work and branch.launcher is None:
             self.replies.model_replied(branch.node_name, work[-1])
+        return has_calls
 
     def subagent_started(self, launcher: Call, input: object, state: object) -> None:
         """Check whether a subagent with a checkpoint of its own holds work that someone else left unfinished."""
@@ -311,16 +313,7 @@ class Invocation:
         own, after, at_rest, abandons = dict(new.causes), None, False, False
         checkpointed = self._previous_step > private.NO_CHECKPOINT and conversation.thread is not None
         if checkpointed:
-            position = self._thread.position
-            last = position if position.get("step") == self._previous_step else conversation.last_meta()
-            behind, at_rest = new.see_checkpoint(state, self._previous_step, last)
-            after = self._previous_step if behind else None
-            abandons = behind or (last is not None and last.get("step") == self._previous_step)
-            if new.behind:
-                unlogged = self._unlogged(state, self._previous_step)
-                unlogged.note_authors()
-                unlogged.restate_requests()
-                at_rest = at_rest and not unlogged.may_await_a_yes()
+            after, at_rest, abandons = self._see_checkpoint(state)
         else:
             new.see_state(state, strangers=True)
         earlier = [cause for cause in new.causes if cause not in own]
@@ -341,6 +334,21 @@ class Invocation:
         )
         new.add(run.causes)
         return ToolCalls(run, self._thread.awaited)
+
+    def _see_checkpoint(self, state: Sequence[object]) -> tuple[int | None, bool, bool]:
+        """Add whoever has had a say since this log's last run. Return `after`, `at_rest` and `abandons` for the kit."""
+        step, position = self._previous_step, self._thread.position
+        last = position if position.get("step") == step else self.conversation.last_meta()
+        behind, at_rest = self._new.see_checkpoint(state, step, last)
+        left_here = last if last and last.get("step") == step else {}
+        if "interrupts" in left_here and not private.was_left_alone(self.frame, paused=True):
+            self._new.doubt("a resume that is not in this log changed the thread's state")
+        if self._new.behind:
+            unlogged = self._unlogged(state, step)
+            unlogged.note_authors()
+            unlogged.restate_requests()
+            at_rest = at_rest and private.was_left_alone(self.frame, paused=False) and not unlogged.may_await_a_yes()
+        return step if behind else None, at_rest, behind or bool(left_here)
 
     def _resume(self, state: Sequence[object]) -> ToolCalls:
         new, conversation = self._new, self.conversation

@@ -7,10 +7,12 @@ say which object calls them, so several readers look at the calling frame. None 
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.util import find_spec
+from inspect import isfunction
 from itertools import groupby
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, Literal
@@ -49,6 +51,12 @@ _NODE_CLASSES: tuple[tuple[NodeKind, str, str], ...] = (
     ("remote", "langgraph.pregel.remote", "RemoteGraph"),
 )
 """A graph that uses one of these has imported it, so the adapter need not."""
+_KEPT_BY_LANGCHAIN_OPENAI = (
+    *("function", "custom", "namespace", "web_search", "file_search", "computer", "code_interpreter", "mcp"),
+    *("image_generation", "tool_search", "apply_patch"),
+)
+_NO_FIELD = ("__", "branch:", "join:", "messages")
+"""These start the names of the channels besides the state's fields."""
 _MAX_FRAMES = 16
 _NO_TASK = "00000000-0000-0000-0000-000000000000"
 """The task that a checkpoint gives as the source of a `Command`'s writes."""
@@ -218,6 +226,29 @@ def passed_interrupts(metadata: Mapping[str, Any], answered: int) -> set[str]:
     return {interrupt_id(metadata, each) for each in range(answered)} - {interrupt_id(metadata, answered)}
 
 
+def was_left_alone(graph: FrameType | None, *, paused: bool) -> bool:
+    """Return whether a new run finds the state's fields as its last node left them, with none due unless `paused`.
+
+    Each write gives its channel the next version, and a checkpoint keeps the version that last triggered each node,
+    even one that the new input dropped.
+    """
+    try:
+        checkpoint = graph.f_locals["loop"].checkpoint  # type: ignore[union-attr]
+        versions, seen = dict(checkpoint["channel_versions"]), dict(checkpoint["versions_seen"])
+        began = max(map(_number, seen.get(START, {}).values()), default=0)
+        by_nodes = [each for node, triggers in seen.items() if not node.startswith("__") for each in triggers.values()]
+        written = max(map(_number, by_nodes), default=0) + (not paused)
+        fields = [_number(each) for name, each in versions.items() if not name.startswith(_NO_FIELD)]
+    except (KeyError, AttributeError, TypeError, ValueError):
+        warn("when a thread's state was written", "a run after a pause or after one elsewhere also lists UNKNOWN")
+        return False
+    return (paused or written != began) and not any(written < each < began for each in fields)
+
+
+def _number(version: object) -> int:
+    return int(str(version).partition(".")[0])
+
+
 def steps_of_hooks(graph: FrameType | None) -> tuple[int, int]:
     """Return how many steps the middleware of the graph in this frame adds to each run, and to each model call."""
     nodes = getattr(graph.f_locals.get("self"), "nodes", ()) if graph else ()
@@ -256,6 +287,28 @@ def node_kind(metadata: Mapping[str, Any]) -> NodeKind:
         if getattr(sys.modules.get(module), name, None) in classes:
             return kind
     return "middleware" if str(metadata.get("langgraph_node")).endswith(_MIDDLEWARE_HOOKS) else "code"
+
+
+def remote_graphs_of(frame: FrameType | None) -> list[str]:
+    """Return the names of the `RemoteGraph`s that the function of the tool or node in this frame refers to."""
+    runnable = frame.f_locals.get("self") if frame else None
+    runnable = getattr(runnable, "steps", [runnable])[0]
+    remote, held = sys.modules["langgraph.pregel.remote"].RemoteGraph, list[Any]()
+    for name in ("func", "afunc", "coroutine"):
+        if isfunction(function := getattr(runnable, name, None)):
+            held += map(function.__globals__.get, function.__code__.co_names)
+            for cell in function.__closure__ or ():
+                with suppress(ValueError):  # the variable has no value yet
+                    held.append(cell.cell_contents)
+    return list({str(each.name): None for each in held if remote in type(each).__mro__})
+
+
+def dropped_tools(metadata: Mapping[str, Any], invocation_params: Mapping[str, Any] | None) -> list[str]:
+    """Return the provider's tools that a model is offered, and whose calls langchain-openai leaves out of a reply."""
+    if metadata.get("ls_provider") not in ("openai", "azure"):
+        return []
+    kinds = [tool.get("type") for tool in (invocation_params or {}).get("tools") or () if isinstance(tool, dict)]
+    return [kind for kind in kinds if isinstance(kind, str) and not kind.startswith(_KEPT_BY_LANGCHAIN_OPENAI)]
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from asyncio import AbstractEventLoop
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from types import CodeType, FrameType
@@ -52,6 +52,8 @@ class RunNode(Branch):
     """The input of the last runnable to start inside it, until one of them ends."""
     child_code: CodeType | None = None
     """The host's function that started that runnable, while the handler has seen only one run."""
+    unseen: Sequence[str] = ()
+    """The remote graphs or provider's tools through which it may call tools that no callback shows."""
     loop: tuple[AbstractEventLoop, int] | None = None
     """The event loop that awaits its tools, and that loop's thread, if the middleware has seen them."""
 
@@ -197,7 +199,10 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
         # The kind matters only for results, and reading it is slow.
         results_due = invocation.resumes or (invocation.calls is not None and invocation.calls.expects_results)
         node.is_graph_node = True
-        node.kind = private.node_kind(metadata) if results_due or private.may_be_remote() else "code"
+        may_be_remote = private.may_be_remote()
+        node.kind = private.node_kind(metadata) if results_due or may_be_remote else "code"
+        if may_be_remote and node.kind == "code":
+            node.unseen = private.remote_graphs_of(private.caller())
         _note_work(parent)
     if node.launcher:
         is_first = node.is_graph_node and not parent.has_children and not node.launcher.run.inherited(node.launcher)

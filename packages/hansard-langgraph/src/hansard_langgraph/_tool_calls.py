@@ -1,6 +1,6 @@
 """Follows one run's tool calls from request to result, and records each review when it takes effect."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -38,6 +38,7 @@ class ToolCalls:
         self._tried: dict[str, Call] = {}
         self._pending: dict[str, Mapping[str, Any]] = {}
         self._unplaced: list[ResumeDecision] = []
+        self._unseen: set[tuple[str, tuple[Cause, ...]]] = set()
         self._asked_in: object = None
         """The graph node whose model made the latest request."""
 
@@ -152,6 +153,13 @@ class ToolCalls:
                 self._asked_in = None
             elif message.type == "tool":
                 self._settle(cast(ToolMessage, message), branch, None)
+
+    def note_unseen(self, places: Iterable[str], branch: Branch) -> None:
+        """Record that tools may have been called out of sight in each of these places, once for the same causes."""
+        for where in places:
+            if (noted := (where, (causes := self.causes_in(branch)) or self.run.causes)) not in self._unseen:
+                self._unseen.add(noted)
+                self.run.unseen_calls(where, causes=causes)
 
     def conclude(self, pause: Interrupts | None, *, failed: bool) -> None:
         """Record the decisions that took effect although their call never started.

@@ -203,6 +203,8 @@ class Joins:
         ids = self._by_key.get((self._thread_of(action), action.external_id), [])
         if len(ids) != 1 or self._statuses.get(ids[0]) not in _NOT_RUN:
             return []
+        if self._requested[ids[0]].args != self._requested[action.id].args:  # someone changed it in between
+            return []
         return ids if shared & set(self._followed(self._cited(self._requested[ids[0]]))) else []
 
     def _is_unjoined_placeholder(self, id: str) -> bool:
