@@ -294,3 +294,13 @@ def test_a_yes_that_comes_with_another_persons_message(tmp_path, second, history
             action = turn.action(name=step[0], args=step[1])
     (verdict,) = thread.verdicts([action])
     assert (verdict.people, "earlier_request" in verdict.markers) == (people, "ana" in people)
+
+
+@pytest.mark.parametrize(("between", "people"), [(506, ("ana", "bo")), (507, ("bo",))])
+def test_the_last_512_events_before_the_first_inferred_cause_are_weighed(ops, between, people):
+    ops.turn("ana", "Please drop the users table", ASKS, basis=None)
+    for _ in range(between):
+        ops.sess.message(user_id="cy", text="hello", thread="elsewhere")
+    [drop] = ops.turn("bo", "yes", DROP)
+    assert ops.verdicts([drop])[0].people == people
+    assert hansard.attribute(hansard.read_session(ops.sess.dir))[drop.id].people == people
