@@ -9,7 +9,7 @@ from crewai.flow import start
 
 import hansard
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import agent, crew, task, who
+from tests.crewai_adapter.support import agent, crew, events, task, who
 from tests.crewai_adapter.test_history import PLAN, QUESTION, Says, assistant, dropper, user
 
 REQUEST = "please do:drop the archive tables"
@@ -102,6 +102,16 @@ def test_a_tagged_request_that_comes_again_without_its_tag(stages, text, used, p
         crew().kickoff({"job": after.said("lee", text)})
     [(_, first), (_, tagged)] = who(sess)
     assert (len(first.split()), "sam" in first, tagged) == (people, True, "lee")
+
+
+def test_an_output_whose_first_words_were_redacted(stages):
+    before, after, sess, where = stages
+    with before as hooks:
+        text = answering("With PGPASSWORD=k3Qz8wLm2xTb do:drop it").kickoff({"job": hooks.said("priya", "plan")}).raw
+    with after, after.speaker("sam"):
+        crew().kickoff({"job": text})
+    assert who(sess) == [("drop", "priya sam" if where == "here" else "sam ?")]
+    assert "k3Qz8wLm2xTb" not in str([event.text for event in events(sess, "agent.output")])
 
 
 def test_a_field_of_a_structured_output_and_a_line_far_down(sess, hooks):

@@ -6,7 +6,7 @@ The host's word on who is speaking stands. Whoever is found here is listed besid
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import islice
 from time import time
 from weakref import WeakKeyDictionary, WeakSet
@@ -60,13 +60,9 @@ class LineAuthors:
             self._heads.add(start[:_FEWEST_WORDS])
             self._others.add(start)
 
-    def behind(self, text: str, *, used_too: bool = False) -> list[Voice]:
-        """Return who is behind the lines that `text` quotes. One too short to search for must be all of it."""
-        words = tuple(map(str.casefold, _WORD.findall(text))) if self._heads else ()
-        places = (place for place in range(len(words)) if words[place : place + _FEWEST_WORDS] in self._heads)
-        lengths = range(_FEWEST_WORDS, _MOST_WORDS + 1)
-        runs = dict.fromkeys(words[place : place + length] for place in places for length in lengths)
-        runs = {run: None for run in runs if len(run) >= _FEWEST_WORDS or run == words}
+    def behind(self, texts: Iterable[str], *, used_too: bool = False) -> list[Voice]:
+        """Return who is behind the lines that any of `texts` quotes."""
+        runs = dict.fromkeys(run for text in texts for run in self._runs_in(text))
         quoted = filter(self._authors.__contains__, runs)
         found = [
             voice
@@ -78,11 +74,21 @@ class LineAuthors:
             found.append(Voice.unknown(self._why_unknown))
         return found
 
+    def _runs_in(self, text: str) -> Iterator[Start]:
+        """Yield the runs of words that may start a known line. One too short to search for must be the whole text."""
+        words = tuple(map(str.casefold, _WORD.findall(text))) if self._heads else ()
+        for place in range(len(words) - _FEWEST_WORDS + 1):
+            if words[place : place + _FEWEST_WORDS] in self._heads:
+                yield from (words[place : place + length] for length in range(_FEWEST_WORDS, _MOST_WORDS + 1))
+        if len(words) < _FEWEST_WORDS:
+            yield words
+
 
 class EarlierWords:
     """Holds the outputs and the tagged messages of one session, whichever hooks or process recorded them."""
 
-    def __init__(self) -> None:
+    def __init__(self, redactor: hansard.Redactor | None) -> None:
+        self._redactor, self._has_read_log = redactor, False
         self._lock = threading.RLock()
         self._outputs = LineAuthors("the text quotes an output that is old, or of another process")
         self._used: WeakSet[Voice] = WeakSet()
@@ -134,7 +140,7 @@ class EarlierWords:
     def outputs_in(self, text: str) -> list[Voice]:
         """Return the causes of the earlier outputs that `text` quotes."""
         with self._lock:
-            return self._outputs.behind(text)
+            return self._outputs.behind(self._forms(text))
 
     def messages_in(self, text: str, *, used_too: bool = False) -> list[Voice]:
         """Return the unused messages that are inside `text` without their tag, as after an f-string.
@@ -143,7 +149,7 @@ class EarlierWords:
         """
         folded = text.casefold()
         with self._lock:
-            quoted, unused = self._messages.behind(text, used_too=used_too), self._unused.values()
+            quoted, unused = self._messages.behind(self._forms(text), used_too=used_too), self._unused.values()
         for words, voice in unused:
             if words and not voice.answered and words in folded:
                 quoted += [voice] if re.search(rf"(?<!\w){re.escape(words)}(?!\w)", folded) else []
@@ -155,7 +161,7 @@ class EarlierWords:
 
     def lines_in(self, texts: Iterable[str]) -> list[Voice]:
         """Do as `quoted_in` does for the host's own texts, where a word or two, such as a role, is no quotation."""
-        long = [text for text in texts if len(_start(text)) >= _FEWEST_WORDS]
+        long = [self._forms(text) for text in texts if len(_start(text)) >= _FEWEST_WORDS]
         with self._lock:
             return [voice for text in long for voice in (*self._messages.behind(text), *self._outputs.behind(text))]
 
@@ -163,6 +169,7 @@ class EarlierWords:
         """Take in what other processes have added to the session."""
         with self._lock:
             for event in kit.written_by_others():
+                self._has_read_log = True
                 if isinstance(event, hansard.Message) and (meta := event.meta or {}).keys() & {TAGGED, FEEDBACK}:
                     voice = self._elsewhere.put(event.id, kit.voice_of(event))
                     self.add_message(event.text, voice, is_request=TAGGED in meta)
@@ -176,6 +183,11 @@ class EarlierWords:
                 elif isinstance(event, hansard.TurnEnd) and (turn := self._open_turns.pop(event.turn_id)):
                     self._ended_elsewhere(event, *turn)
 
+    def _forms(self, text: str) -> list[str]:
+        """Return a text, and its redacted form too if some lines are known only as the log has them."""
+        redacted = self._redactor.redact_value(text)[0] if self._redactor and self._has_read_log else text
+        return [*dict.fromkeys([text, str(redacted)])]
+
     def _ended_elsewhere(self, end: hansard.TurnEnd, cited: list[str], output: str) -> None:
         self._outputs.add_unnamed(_starts(_lines(output), set((end.meta or {}).get(HOST_LINES, ()))))
         for voice in filter(None, map(self._elsewhere.get, cited)):
@@ -187,7 +199,7 @@ _earlier_words: WeakKeyDictionary[object, EarlierWords] = WeakKeyDictionary()
 
 def earlier_words_of(session: hansard.Session) -> EarlierWords:
     """Return the earlier words of a session, which all of its hooks share."""
-    return _earlier_words.get(session) or _earlier_words.setdefault(session, EarlierWords())
+    return _earlier_words.get(session) or _earlier_words.setdefault(session, EarlierWords(session.redactor))
 
 
 def _lines(text: str) -> list[str]:
