@@ -11,6 +11,7 @@ from hansard._attribution.decisions import Decision, decision_from_json
 from hansard._attribution.timeline import Timeline
 from hansard._attribution.tracing.earlier_requests import SOLE_NEW_VOICE, EarlierRequests
 from hansard._attribution.tracing.records import EarlierRequest, LookUp
+from hansard._attribution.tracing.words import ResultTimes
 from hansard._attribution.verdict import CorrectionNote, Marker, Method, Relation
 from hansard._attribution.waiting import MessageFact, ThreadTiming, TurnTiming
 from hansard._model import events
@@ -198,6 +199,11 @@ class SessionFacts:
     def skip_earlier_requests(self) -> None:
         """Never look for earlier requests. Only a verdict that can have none is then right."""
         self._skips_earlier_requests = True
+
+    def follow_one_thread(self, results: ResultTimes) -> None:
+        """Look for earlier requests from the start, in one thread of a session whose `results` are all known."""
+        self._earlier_requests.session_results = results
+        self._follow_earlier_requests()
 
     def reconsider(self) -> None:
         """Drop every conclusion, because something has changed that they may rest on."""

@@ -186,7 +186,8 @@ class RequestFacts:
     """The facts hold what a request needs besides its verdict. Give them corrected events in order."""
 
     def __init__(self) -> None:
-        self.events: dict[str, ev.TurnStart | ev.AgentAction | ev.Review] = {}
+        self.events: dict[str, ev.Event] = {}
+        """Messages, starts of turns, actions and reviews in order, with any reply that cites more than its turn."""
         self._messages: dict[Thread, list[ev.Message]] = {}
         """The latest messages of each thread. Requests share these lists, so nothing is ever taken out of one."""
         self._unthreaded: OrderedDict[str, ev.Message] = OrderedDict()
@@ -196,6 +197,7 @@ class RequestFacts:
 
     def add(self, event: ev.Event) -> None:
         if type(event) is ev.Message:
+            self.events.setdefault(event.id, event)
             self._keep(event.thread, event)
             if event.thread is None:
                 remember(self._unthreaded, event.id, event, MAX_UNTHREADED)
@@ -205,8 +207,11 @@ class RequestFacts:
                 self._unlogged.setdefault(event.thread, {}).update(dict.fromkeys(unlogged))
             if self._unthreaded and (thread := self._thread_of(event)) is not None:
                 for message in filter(None, map(self._unthreaded.get, cited_by(event))):
-                    if message.id not in self._recent_texts(thread):
+                    if message.id not in [each.id for each in self._messages.get(thread, [])[-RECENT_MESSAGES:]]:
                         self._keep(thread, message)
+        elif type(event) is ev.AgentOutput:
+            if (cited := cited_by(event)) and cited != self._turn_of(event).context_message_ids:
+                self.events.setdefault(event.id, event)
         elif type(event) is ev.Gap:
             self._last_gap = max(self._last_gap, event.at)
 
@@ -245,34 +250,39 @@ class RequestFacts:
         while pending:
             if not isinstance(action := self.events.get(pending.pop()), ev.AgentAction):
                 continue
-            if not was_inferred(action, self._turn_of(action)):
-                launchers = [id for id in self._causes_of(action) if id in self.events and id not in seen]
-                seen.update(launchers)
-                pending += launchers
-            elif not self._stands_alone(action):
+            if was_inferred(action, self._turn_of(action)) and not self._stands_alone(action):
                 return True
+            causes = [id for id in self._causes_of(action) if id not in seen]
+            seen.update(causes)
+            pending += causes
         return False
 
     def _stands_alone(self, action: ev.AgentAction) -> bool:
-        """Return whether new messages spell out an action, and each earlier one with the same turn or causes.
+        """Return whether new messages spell out an action, and each earlier one whose request it would inherit.
 
-        An earlier request behind one of those would also be behind this one.
+        A step inherits from those before it that share its turn or a cause, and so on back to their messages.
         """
-        said, causes = self._recent_texts(self._thread_of(action)), self._causes_of(action)
-        return all(
-            is_spelled_out(each, [said[id] for id in self._causes_of(each) if id in said])
-            for each in self.events.values()
-            if type(each) is ev.AgentAction
-            and (each.turn_id == action.turn_id or self._causes_of(each) == causes)
-            and each.at <= action.at
-            and was_inferred(each, self._turn_of(each))
-        )
+        awaited = {action.id}
+        for id, event in reversed(self.events.items()):
+            if type(event) is ev.AgentAction or type(event) is ev.AgentOutput:
+                turn = self._turn_of(event)
+                links = [event.turn_id, *cited_by(event), *cited_by(turn)]
+                if id not in awaited and awaited.isdisjoint(links):
+                    continue
+                if type(event) is ev.AgentAction and was_inferred(event, turn) and not self._is_spelled_out(event):
+                    return False
+                awaited.update(links)
+            awaited.discard(id)
+            if not awaited:
+                return True
+        return False  # some of it is forgotten, or in another thread
+
+    def _is_spelled_out(self, action: ev.AgentAction) -> bool:
+        causes = map(self.events.get, self._causes_of(action))
+        return is_spelled_out(action, [each.text for each in causes if type(each) is ev.Message])
 
     def _causes_of(self, action: ev.AgentAction) -> list[str]:
         return action.caused_by if action.caused_by is not None else cited_by(action) or cited_by(self._turn_of(action))
-
-    def _recent_texts(self, thread: Thread) -> dict[str, str]:
-        return {each.id: each.text for each in self._messages.get(thread, [])[-RECENT_MESSAGES:]}
 
     def _keep(self, thread: Thread, message: ev.Message) -> None:
         messages = self._messages.setdefault(thread, [])
@@ -282,8 +292,8 @@ class RequestFacts:
         if message.meta and message.meta.get("history"):
             self._unlogged.setdefault(thread, {})[message.user_id] = None
 
-    def _turn_of(self, action: ev.AgentAction) -> ev.TurnStart:
-        turn = self.events.get(action.turn_id)
+    def _turn_of(self, step: ev.AgentAction | ev.AgentOutput) -> ev.TurnStart:
+        turn = self.events.get(step.turn_id)
         return turn if type(turn) is ev.TurnStart else _UNSEEN_TURN
 
     def _thread_of(self, event: ev.Event) -> Thread:

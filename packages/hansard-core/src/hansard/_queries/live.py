@@ -10,10 +10,12 @@ from math import inf
 from hansard._attribution.attributor import Attributor
 from hansard._attribution.facts import Step
 from hansard._attribution.tracing.records import Lead, Source
+from hansard._attribution.tracing.words import ResultTimes
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
 from hansard._model.errors import CorruptLogError
 from hansard._model.forks import watch_forks
+from hansard._model.ids import RECORDER
 from hansard._model.people import People
 from hansard._queries.guarding import LoggedRequest, RequestFacts
 from hansard._queries.view import CitedSessions, View
@@ -42,12 +44,14 @@ _MAX_PENDING = 64
 class _LiveThread:
     """A live thread holds an attributor that is given one thread's events, and forgets the oldest of them."""
 
-    def __init__(self, people: People, *, partial: bool) -> None:
+    def __init__(self, people: People, results: ResultTimes, *, partial: bool) -> None:
         self.attributor, self.facts = Attributor(tuple, people=people), RequestFacts()
         self.partial = partial
         """Whether it looks for no earlier request, and may have been given only the thread's recent part."""
         if partial:
             self.attributor.facts.skip_earlier_requests()
+        else:
+            self.attributor.facts.follow_one_thread(results)
         self.pending: list[ev.Event] = []
         """The events that it has yet to take, so that a correction which follows at once costs nothing."""
         self.size = 0
@@ -114,6 +118,7 @@ class _LiveThread:
         turns.update(step.turn for step in steps)
         kept = {id for id, turn in facts.turns.items() if turn in turns}
         kept.update(id for step in steps for id in (step.id, *(review.id for review, _ in step.reviews)))
+        kept.update(id for id in self.facts.events if id in facts.messages and facts.messages[id].index > since)
         for held in (facts.steps, facts.turns, self.facts.events):
             for id in [id for id in held if id not in kept]:
                 del held[id]
@@ -147,6 +152,7 @@ class LiveRequests:
     """
 
     _reader: ThreadReader | None
+    _results: ResultTimes
 
     def __init__(self, session: StoredSession, keys: Keys, people: People) -> None:
         self._whole = _LateTraces(session, keys, people)
@@ -179,12 +185,14 @@ class LiveRequests:
             reader, self._reader = self._reader, None
             if reader is not None and (news := reader.news(own)) is not None:
                 for batch in news:
+                    self._results.add([event for event, _, _ in batch if type(event) is ev.AgentActionResult])
                     self._hand_out(batch, reader)
             else:
                 reader = ThreadReader(self._whole.session, self._whole.keys)
                 self._threads.clear()
-                self._held = 0
-                deque(reader.news(own) or (), maxlen=0)
+                self._held, self._results = 0, ResultTimes()
+                for batch in reader.news(own) or ():
+                    self._results.add([event for event, _, _ in batch if type(event) is ev.AgentActionResult])
             self._reader = reader
             return reader
 
@@ -192,7 +200,7 @@ class LiveRequests:
         self._lock = threading.RLock()
         self._reader = None
         self._threads: OrderedDict[Thread, _LiveThread] = OrderedDict()
-        self._held = 0
+        self._held, self._results = 0, ResultTimes()
 
     def _from_thread(
         self, thread: Thread, action_id: str, unlogged: Sequence[str], reader: ThreadReader
@@ -207,7 +215,7 @@ class LiveRequests:
             self._drop(thread)
             live = self._read(entry, reader, partial=False)
             verdict = live.whole_verdict(action_id)
-        if verdict is None or reader.unsure_until >= live.first_at:
+        if verdict is None or reader.unsure_until >= live.first_at or thread in reader.moved_into:
             return None
         verdict._traces = self._whole
         return live.facts.request(live.facts.with_unlogged(verdict, unlogged))
@@ -216,12 +224,14 @@ class LiveRequests:
         for event, entry, is_first in batch:
             if entry is not None:
                 if is_first and entry.name not in self._threads:
-                    self._threads[entry.name] = _LiveThread(self._whole.people, partial=_starts_partial(entry, reader))
+                    self._start(entry, partial=_starts_partial(entry, reader))
                 is_shared = type(event) is ev.Message and event.thread is None
                 self._give(entry.name, _copy(event) if is_shared else event, reader)
             elif isinstance(event, ev.Correction):
-                for name in [name for name, live in self._threads.items() if live.holds(event.target_id)]:
-                    self._drop(name)
+                # A person may correct an event that its thread has forgotten, and whose words it still weighs.
+                for name, live in list(self._threads.items()):
+                    if event.user_id != RECORDER or live.holds(event.target_id):
+                        self._drop(name)
             else:
                 for name in self._concerned_with(event):
                     self._give(name, _copy(event), reader)
@@ -250,8 +260,12 @@ class LiveRequests:
             if parent is None or parent in live.facts.events or parent in map(id_of, live.pending)
         ]
 
+    def _start(self, entry: ThreadEntry, *, partial: bool) -> _LiveThread:
+        live = self._threads[entry.name] = _LiveThread(self._whole.people, self._results, partial=partial)
+        return live
+
     def _read(self, entry: ThreadEntry, reader: ThreadReader, *, partial: bool) -> _LiveThread:
-        live = self._threads[entry.name] = _LiveThread(self._whole.people, partial=partial)
+        live = self._start(entry, partial=partial)
         for events in ev.in_batches(reader.read(entry, entry.recent_start if partial else -inf)):
             live.take(events)
             live.last_at, live.last_writer = max(live.last_at, *(event.at for event in events)), events[-1].w

@@ -105,8 +105,8 @@ class _Growing:
     def _batches(self, size: int) -> Iterator[list[ev.Event]]:
         reader, lines = self.reader, list[bytes]()
         reader.size, offset = size, reader.offset
-        while offset < size and (line := self.held.pop(offset, None)):
-            lines.append(line)
+        while (line := self.held.get(offset)) and offset + len(line) <= size:
+            lines.append(self.held.pop(offset))
             offset += len(line)
         if lines:
             yield reader.take_written(lines)
@@ -124,6 +124,8 @@ class ThreadReader:
     def __init__(self, session: StoredSession, keys: Keys) -> None:
         self.unsure_until = -inf
         """The time of the latest damage, or correction that moved an event. Either may bear on any thread."""
+        self.moved_into: set[Thread] = set()
+        """The threads that a correction has moved an event into, whether or not they had begun."""
         self.is_irregular = False
         """Whether anything was damaged, erased, moved, given to another user, or reviewed before it was requested."""
         self.corrections: dict[str, list[ev.Correction]] = {}
@@ -263,6 +265,8 @@ class ThreadReader:
             self.corrections.setdefault(event.target_id, []).append(event)
             self.unsure_until = max(self.unsure_until, event.at if event.field in _MOVES_AN_EVENT else -inf)
             self.is_irregular |= event.field in (*_MOVES_AN_EVENT, "user_id")
+            if event.field == "thread" and isinstance(event.value, str | None):
+                self.moved_into.add(event.value)
             yield event, None, False
         elif parent_of(event) or isinstance(event, OF_EVERY_THREAD):
             self.is_irregular |= isinstance(event, ev.Erasure)

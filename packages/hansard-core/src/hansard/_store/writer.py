@@ -71,6 +71,8 @@ class Writer:
         self._covered_since = ""
         self._uncounted = 0
         self.last_segment: Segment | None = None
+        self.segments_gone = 0
+        """How many segments were moved, deleted or cut short while it wrote them."""
         self.on_use: Callable[[], None] | None = None
         """This is called, outside the lock, after anything that may have left a file open or a gap event owed."""
         if not lazy:
@@ -229,6 +231,7 @@ class Writer:
 
     def _abandon_segment(self, error: SegmentLostError) -> None:
         if self._segment and isinstance(error, SegmentGoneError):
+            self.segments_gone += 1
             self._owe(self._segment.lines + self._uncounted, self._covered_since, str(error.strerror))
         self._drop_segment()
 

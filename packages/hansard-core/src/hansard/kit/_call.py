@@ -260,7 +260,7 @@ class Call(Step):
         if not (self._flush() and self.ref):
             return None
         thread, args = self.run.conversation, self._latest_args()
-        unlogged = tuple(thread._unlogged)
+        unlogged = thread._missing_speakers()
         return LoggedCall(thread.session, thread.thread, self.ref.id, self.name, args, unlogged, self._before_schema)
 
     def _flush(self) -> bool:

@@ -14,10 +14,9 @@ from hansard.kit._call import UNSETTLED, Call, Cause
 from hansard.kit._causes import Voice, capped, has_doubt
 from hansard.kit._history import StoredCall, StoredMessage, StoredTurn, ThreadHistory, Version, histories_of
 from hansard.kit._run import Ending, Run
-from hansard.kit._thread import ThreadState
+from hansard.kit._thread import MAX_UNLOGGED, ThreadState
 from hansard.kit._values import as_logged, usable_key
 
-MAX_UNLOGGED = 200
 _PLAIN_ID = re.compile(r"[\w-]+", re.ASCII)
 _LOST = "events of this thread may have been lost"
 _ELSEWHERE = "the thread's last run is not in this log"
@@ -69,6 +68,7 @@ class Conversation(ThreadState):
             voice.user_id, voice.why_unknown = user, ""
             voice._restated = restated
             voices.note_recorded(voice)
+        self._note_heard(user, written=voice.ref is not None)
         return voice
 
     def note_unlogged(self, *user_ids: object) -> None:

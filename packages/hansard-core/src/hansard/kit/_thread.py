@@ -13,6 +13,8 @@ from hansard.kit._index import bucket_of
 from hansard.kit._state import KitState
 from hansard.kit._values import usable_key
 
+MAX_UNLOGGED = 200
+
 
 class ThreadState:
     """The state is the part of a `Conversation` that needs no run."""
@@ -22,6 +24,8 @@ class ThreadState:
         self.state: Any = None
         self._unlogged: dict[str, None] = {}
         """The authors of messages that the model sees and this log lacks."""
+        self._heard: dict[str, int] = {}
+        """Each speaker, with how many segments had gone by their first message, or -1 if one was not written."""
         self._just_noted = False
         """Whether the adapter has named those authors since the last run began."""
         self._session = session = kit._session_of(thread)
@@ -39,6 +43,15 @@ class ThreadState:
         """The session that holds the thread."""
         self._in_use()
         return self._session
+
+    def _note_heard(self, user: str, *, written: bool) -> None:
+        user = user if user in self._heard or len(self._heard) < MAX_UNLOGGED else UNKNOWN
+        self._heard[user] = self._heard.get(user, self._writer.segments_gone) if written else -1
+
+    def _missing_speakers(self) -> tuple[str, ...]:
+        """Return who said something in the thread that the log may lack: elsewhere, or in lines that were lost."""
+        gone = self._writer.segments_gone
+        return (*self._unlogged, *[user for user, before in list(self._heard.items()) if before < gone])
 
     def _in_use(self) -> None:
         """Have a failure in the fence's current block reported in this thread's session."""

@@ -9,7 +9,7 @@ from hansard._attribution.tracing.exchange import MAX_REQUESTS, Exchange, Ground
 from hansard._attribution.tracing.records import EarlierRequest
 from hansard._attribution.tracing.text import LONGEST_TEXT, shown
 from hansard._attribution.tracing.weighing import find_requests
-from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords
+from hansard._attribution.tracing.words import PersonText, RecentResults, ResultTimes, ThreadWords
 from hansard._model import events as ev
 from hansard._model.ids import RECORDER
 
@@ -73,6 +73,8 @@ class EarlierRequests:
         self._ended: deque[str] = deque()
         self._running: dict[str, tuple[_Conversation, Exchange, ev.AgentAction]] = {}
         self._results = RecentResults()
+        self.session_results: ResultTimes | None = None
+        """The results of every thread, if it is given only one thread's events."""
 
     def add(self, event: ev.Event) -> EarlierRequest | None:
         """Take the next event. If it is an action that also answers earlier messages, say which."""
@@ -175,6 +177,8 @@ class EarlierRequests:
                 recent[:] = [*(each for each in recent[-RECENT_EXCHANGES:] if each is not exchange), exchange]
 
     def _action(self, event: ev.AgentAction) -> EarlierRequest | None:
+        if self.session_results:
+            self._results.forget_until(self.session_results.last_forgotten(event.at))
         turn = self._turns.get(event.turn_id)
         if turn is None or (exchange := self._exchange(turn, event)) is None:
             return None
@@ -197,6 +201,7 @@ class EarlierRequests:
 
     def _result(self, event: ev.AgentActionResult) -> None:
         if event.status == "paused" or (running := self._running.pop(event.action_id, None)) is None:
+            self._results.count(None, event, self._position)
             return
         conversation, exchange, action = running
         if event.status == "ok":

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from array import array
+from bisect import bisect_right
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 
 from hansard._attribution.tracing.text import LONGEST_TEXT, plain, terms_in
 from hansard._model import events as ev
@@ -102,25 +106,55 @@ class RecentResults:
     """Gives results to their threads, and takes the oldest away again past a limit for a thread or for the session."""
 
     def __init__(self) -> None:
-        self._kept: deque[tuple[ThreadWords, int, int]] = deque()
+        self._kept: deque[tuple[ThreadWords | None, int, int, float]] = deque()
         self._pages = 0
 
     def add(
         self, thread: ThreadWords, event: ev.AgentActionResult, name: str, people: tuple[str, ...], position: int
     ) -> ToolText:
-        output, pages = event.output, 1
-        if type(output) is str:
-            output = output[:LONGEST_TEXT]
-            pages += len(output) // _PAGE
+        output = event.output[:LONGEST_TEXT] if type(event.output) is str else event.output
         thread.results.append(
             result := ToolText(event.id, event.action_id, name, output, event.error, people, position)
         )
         if len(thread.results) > RECENT_RESULTS:
             thread.forget_results(thread.results[0].position)
-        self._kept.append((thread, position, pages))
+        self.count(thread, event, position)
+        return result
+
+    def count(self, thread: ThreadWords | None, event: ev.AgentActionResult, position: int) -> None:
+        """Count a result against the session's limit. One that no thread keeps counts too, as in `ResultTimes`."""
+        self._kept.append((thread, position, pages := _pages_of(event), event.at))
         self._pages += pages
         while self._pages > KEPT_PAGES:
-            thread, position, pages = self._kept.popleft()
+            self._forget_oldest()
+
+    def forget_until(self, at: float) -> None:
+        """Forget the results up to a time."""
+        while self._kept and self._kept[0][-1] <= at:
+            self._forget_oldest()
+
+    def _forget_oldest(self) -> None:
+        thread, position, pages, _ = self._kept.popleft()
+        self._pages -= pages
+        if thread:
             thread.forget_results(position)
-            self._pages -= pages
-        return result
+
+
+class ResultTimes:
+    """Holds when a session's results came, so that a reader of one thread can forget what a reader of all would."""
+
+    def __init__(self) -> None:
+        self._pages = array("d")
+
+    def add(self, results: Iterable[ev.AgentActionResult]) -> None:
+        for event in results:
+            self._pages.extend([event.at] * _pages_of(event))
+
+    def last_forgotten(self, at: float) -> float:
+        """The time of the latest result that was past the session's limit at the time `at`."""
+        forgotten = bisect_right(self._pages, at) - KEPT_PAGES
+        return self._pages[forgotten - 1] if forgotten > 0 else -inf
+
+
+def _pages_of(event: ev.AgentActionResult) -> int:
+    return 1 + min(len(event.output), LONGEST_TEXT) // _PAGE if type(event.output) is str else 1
