@@ -7,6 +7,8 @@ import tempfile
 import time
 from contextlib import ExitStack
 from itertools import count
+from operator import sub
+from random import Random
 from statistics import median
 
 from langchain.agents import create_agent
@@ -28,7 +30,7 @@ HEADER = (
     "A thread's first call",
 )
 PEOPLE = ("priya", "sam")
-ROUNDS = 150
+ROUNDS = 600
 EVENTS_IN_A_RUN = 6
 
 
@@ -62,6 +64,22 @@ def runner(agent, handlers, threads):
     return run
 
 
+def shuffled_rounds(runs):
+    """Return the times of each run of each case, one for each round.
+
+    A round makes every run once, in a new order, so that none always follows the same other. Runs of one round meet
+    the same load, so their difference is steadier than that of their medians.
+    """
+    timed = {case: [[] for _ in each] for case, each in runs.items()}
+    order = [pair for case, each in runs.items() for pair in zip(each, timed[case], strict=True)]
+    random = Random(0)
+    for _ in range(ROUNDS):
+        random.shuffle(order)
+        for run, times in order:
+            times.append(run())
+    return timed
+
+
 def rows(_bench=None):
     model = ScriptedModel(
         respond=lambda seen: "Done." if seen[-1].type == "tool" else ask("restart", service="payments")
@@ -77,12 +95,15 @@ def rows(_bench=None):
             opening[events, threads] = time.process_time() - began
             variants = [], [HansardCallbackHandler(plain)], [handler]
             runs[events, threads] = [runner(agent, handlers, threads) for handlers in variants]
-        timed = [{case: [run() for run in each] for case, each in runs.items()} for _ in range(ROUNDS)]
-    for case in runs:
-        bare, recorded, guarded = map(median, zip(*(each[case] for each in timed), strict=True))
-        added = guarded - recorded
-        once = f"{opening[case]:.2f} s", f"{timed[0][case][-1]:.2f} s"
-        figures = f"{added * 1000:.2f} ms", f"{added / bare:.0%}", holds(added <= bare / 10)
+        first = {case: [run() for run in each][-1] for case, each in runs.items()}
+        for run in [run for (_, threads), each in runs.items() for run in each * threads]:
+            run()  # so that no round holds a thread's first call
+        timed = shuffled_rounds(runs)
+    for case, (bare, recorded, guarded) in timed.items():
+        added = median(map(sub, guarded, recorded))
+        share = added / median(bare)
+        once = f"{opening[case]:.2f} s", f"{first[case]:.2f} s"
+        figures = f"{added * 1000:.2f} ms", f"{share:.1%}", holds(share <= 0.1)
         yield f"{case[0]:,}", str(case[1]), *figures, *once
 
 
