@@ -56,4 +56,4 @@ with hansard.session(agent="bench") as sess, HTTPServer(("127.0.0.1", 0), BaseHT
         "OpenInference": openinference,
         "Langfuse": lambda: calling(theirs),
     }
-    take_turns(variants, rounds=60, runs=10)
+    take_turns(variants, rounds=200, runs=3)

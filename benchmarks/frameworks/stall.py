@@ -1,4 +1,7 @@
-"""How late a 1 ms ticker is at worst while a LangGraph tool's 5 MB result is recorded on the same event loop."""
+"""How late a 1 ms ticker is at worst while a LangGraph tool's 5 MB result is recorded on the same event loop.
+
+It also runs on release 0.1.0.
+"""
 
 import asyncio
 import json
@@ -38,14 +41,7 @@ async def worst_delay(*callbacks):
     return worst
 
 
-class OnTheLoop(HansardCallbackHandler):
-    """A plain `on_tool_end` writes the result where it is called."""
-
-    def on_tool_end(self, output, **options):
-        super().on_tool_end(output, **options)
-
-
 with hansard.session(agent="bench") as sess:
-    variants = {"bare": (), "Hansard": (HansardCallbackHandler(sess),), "on the loop": (OnTheLoop(sess),)}
+    variants = {"bare": (), "Hansard": (HansardCallbackHandler(sess),)}
     rounds = [{name: asyncio.run(worst_delay(*each)) for name, each in variants.items()} for _ in range(7)]
 print(json.dumps({name: median(each[name] for each in rounds) for name in variants}))
