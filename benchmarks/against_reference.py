@@ -28,13 +28,13 @@ def recording(bench):
         with tempfile.TemporaryDirectory(dir=bench.scratch) as root:
             return float(bench.run(*bench.recorder(python, root, 20_000)).last_line) * 1e6
 
-    rounds = [(once(bench.reference), once(sys.executable)) for _ in range(bench.rounds)]
+    rounds = [(once(bench.reference), once(sys.executable)) for _ in range(3 * bench.rounds)]  # they are short
     theirs, ours = map(median, zip(*rounds, strict=True))
     return (
         "record an event",
         f"{theirs:.0f} µs",
         f"{ours:.0f} µs",
-        f"{theirs / ours:.1f}x",
+        f"{theirs / ours:.2f}x",
         "3x",
         holds(theirs >= 3 * ours),
     )

@@ -112,7 +112,7 @@ def next_line(previous: bytes, head: bytes, content: bytes, link: Link) -> tuple
     if not content:
         digest = link(previous + head)
         return join_line(head, digest), digest
-    salted = os.urandom(_SALT_BYTES).hex().encode() + b'",' + content
+    salted = b"".join((hexlify(os.urandom(_SALT_BYTES)), b'",', content))
     digest = link(previous + _with_digest(head, salted))
     return b"".join((head, _SALT, salted, _OPENING, digest, _CLOSING, b"\n")), digest  # content may be megabytes
 
@@ -124,7 +124,7 @@ def erased_body(body: bytes) -> bytes:
 
 
 def _with_digest(head: bytes, salted: bytes) -> bytes:
-    return b"".join((head, _ERASED, sha256(salted).hexdigest().encode(), b'"'))
+    return b"".join((head, _ERASED, hexlify(sha256(salted).digest()), b'"'))
 
 
 def erased_line(line: bytes) -> bytes:

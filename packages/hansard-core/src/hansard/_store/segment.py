@@ -49,7 +49,7 @@ class SegmentClosedError(Exception):
     """A signal handler closed the segment before the line in hand was written."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Tail:
     """A tail describes a segment's last line. It is replaced as a whole, whatever interrupts an append."""
 
