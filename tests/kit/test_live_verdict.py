@@ -193,6 +193,25 @@ def test_live_verdicts_are_those_of_a_whole_reading(new_kit, monkeypatch, seed):
     assert [each.verdict for each in given] == [verdicts[each.verdict.event_id] for each in given]
 
 
+def test_the_lines_that_a_process_holds_are_those_in_its_file(new_kit, monkeypatch):
+    take, held = threads.SegmentReader.take_written, {}
+
+    def noting(reader, lines):
+        events = take(reader, lines)
+        held.update((event.id, dict(vars(event))) for event in events)
+        return events
+
+    monkeypatch.setattr(threads.SegmentReader, "take_written", noting)
+    random, kit = Random(0), new_kit(guards=[lambda _: None])
+    for _ in range(40):
+        kit.conversation("a").note_unlogged(random.choice(["lee", "kim"]))
+        play(random, kit)
+    stored = {event.id: vars(event) for event in hansard.read_session(kit.session.dir)}
+    assert len(held) > 200
+    for id, fields in held.items():
+        assert fields == {name: value for name, value in stored[id].items() if name not in ("salt", "h")}
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_replica_names_everyone_whom_a_log_with_all_the_words_names(tmp_path, seed):
     """Two logs get the same runs, but the replica's lacks the runs that lee began."""

@@ -14,10 +14,11 @@ from typing import Any
 
 from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
-from hansard._model.events import Correction, Event
+from hansard._model.events import FORMAT, Correction, Event
 from hansard._model.phrases import brief
 from hansard._model.schema import event_from_json, events_after
 from hansard._store.chain_check import Break, ChainCheck
+from hansard._store.segment import WrittenLine
 from hansard._store.storage import SegmentFile, is_compressed
 
 MAX_LINE_BYTES = 64 * 2**20
@@ -79,17 +80,20 @@ class SegmentReader:
         for data in self.blocks():
             yield self._decode(*self._split(data))
 
-    def take_written(self, lines: list[bytes]) -> list[Event]:
+    def take_written(self, lines: list[WrittenLine]) -> list[Event]:
         """Move past the next lines, which this process wrote and still holds, and return their events unchecked.
 
-        The segment's first line must have been read from its file.
+        They have no `salt` or `h`. The segment's first line must have been read from its file.
         """
-        text = b",".join(lines).decode()
-        events = list(map(event_from_json, _decoder.raw_decode(f"[{text}]")[0]))
-        self.offset += sum(map(len, lines))
-        self._line_ends, self._seq = self._line_ends + len(lines), events[-1].seq
+        events = []
+        for line in lines:
+            record = {"v": FORMAT, "sid": self._sid, "w": self._writer, **line.fields}
+            if line.content:
+                record |= _decoder.raw_decode(line.content.decode())[0]
+            events.append(event_from_json(record))
+        self.offset, self._line_ends, self._seq = lines[-1].stop, self._line_ends + len(lines), events[-1].seq
         if self.check:
-            self.check.continue_after(vars(events[-1])["h"].encode())
+            self.check.continue_after(lines[-1].digest)
         return events
 
     def search(self, needle: bytes) -> Iterator[Event]:

@@ -60,6 +60,19 @@ class _Tail:
     file_size: int = 0
 
 
+@dataclass(slots=True)
+class WrittenLine:
+    """A written line holds what a line was made of, so that its own process need not parse it."""
+
+    start: int
+    stop: int
+    fields: Fields
+    """Its fields from `seq` to its ids, in JSON's own types. Nothing may change them afterwards."""
+    content: bytes
+    """The rest as a JSON object, or nothing."""
+    digest: bytes
+
+
 class Segment:
     """A segment is a new file that holds an advisory lock until it is closed. Threads must not share it."""
 
@@ -73,8 +86,8 @@ class Segment:
         self._began = clock()
         self._tail = self._attempted = _Tail()
         self._settled_id = ""
-        self.on_line: Callable[[int, bytes], None] | None = None
-        """This is given each line once it is written, after its offset in the file. Guards set it."""
+        self.on_line: Callable[[WrittenLine], None] | None = None
+        """This is given each line once it is written. Guards set it."""
         made = make_folders(folder)
         self._file = io.FileIO(os.fspath(self.path), "xb", opener=open_private)  # `open` is gone when Python exits
         self._inode = os.fstat(self._file.fileno()).st_ino
@@ -92,8 +105,8 @@ class Segment:
         before = self._tail
         seq = before.seq + 1
         mono = round((self._clock() - self._began) * 1e6) / 1e6
-        fields = _to_json({"seq": seq, "id": id, "ts": timestamp(), "mono": mono, "type": type, **ids})
-        head, content = f"{self._opening},{fields[1:-1]}".encode(), data[1:-1]
+        fields = {"seq": seq, "id": id, "ts": timestamp(), "mono": mono, "type": type, **ids}
+        head, content = f"{self._opening},{_to_json(fields)[1:-1]}".encode(), data[1:-1]
         if content and type in _WITHOUT_CONTENT:
             head, content = b",".join((head, content)), b""
         line, digest = next_line(before.digest, head, content, self._link)
@@ -106,7 +119,7 @@ class Segment:
             if self._settled_id != id:
                 raise SegmentClosedError from None
         if self.on_line:
-            self.on_line(before.file_size, line)
+            self.on_line(WrittenLine(before.file_size, before.file_size + len(line), fields, data, digest))
         if self._mirror:
             self._mirror.send(line)
 

@@ -16,7 +16,7 @@ from hansard._store.corrections import apply_to
 from hansard._store.layout import StoredSession, change_stamp
 from hansard._store.log import Log, merged
 from hansard._store.reader import SegmentReader
-from hansard._store.segment import Segment
+from hansard._store.segment import Segment, WrittenLine
 
 MAX_OWNERS = 10_000
 MAX_UNTHREADED = 1000
@@ -85,12 +85,12 @@ class _Growing:
     reader: SegmentReader
     stretch: _Stretch | None = None
     ended: bool = False
-    held: dict[int, bytes] = field(default_factory=dict)
+    held: dict[int, WrittenLine] = field(default_factory=dict)
     """The first unread lines by their offsets, if this process wrote them."""
 
-    def hold(self, offset: int, line: bytes) -> None:
-        if offset + len(line) - self.reader.offset <= _HELD_BYTES:
-            self.held[offset] = line
+    def hold(self, line: WrittenLine) -> None:
+        if line.stop - self.reader.offset <= _HELD_BYTES:
+            self.held[line.start] = line
 
     def read(self, size: int) -> Iterator[tuple[_Stretch, list[ev.Event]]]:
         """Yield the events up to `size` in batches. The file is read only for the lines that are not held."""
@@ -103,11 +103,11 @@ class _Growing:
                 stretch = self.stretch = _Stretch(self.reader.copy())
 
     def _batches(self, size: int) -> Iterator[list[ev.Event]]:
-        reader, lines = self.reader, list[bytes]()
+        reader, lines = self.reader, list[WrittenLine]()
         reader.size, offset = size, reader.offset
-        while (line := self.held.get(offset)) and offset + len(line) <= size:
+        while (line := self.held.get(offset)) and line.stop <= size:
             lines.append(self.held.pop(offset))
-            offset += len(line)
+            offset = line.stop
         if lines:
             yield reader.take_written(lines)
         if offset != size:
