@@ -305,6 +305,13 @@ def test_a_sidecar_stops_relying_on_a_watch_that_missed_a_change(root, tmp_path,
     assert [each.lines for each in follow(root, tmp_path / "dest", steps)[1:4]] == [2, 0, 2]
 
 
+def test_a_mark_without_its_segment_does_not_keep_a_session_from_being_pruned(tmp_path):
+    sess = record(tmp_path / "dest")
+    (sess.dir / ".w_killed.jsonl.unended").touch()
+    prune(tmp_path / "dest")
+    assert not sess.dir.exists()
+
+
 def test_a_hold_under_another_prefix_of_a_store_makes_an_erasure_wait(tmp_path, store):
     record(root := tmp_path / "one", texts=[SECRET])
     hansard.hold(counsel := shutil.copytree(root, tmp_path / "counsel"), by="counsel", reason="case 12")

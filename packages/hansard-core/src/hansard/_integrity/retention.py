@@ -12,7 +12,7 @@ from hansard._model.damage import Damage, ignore
 from hansard._model.errors import CorruptLogError
 from hansard._model.events import RECORDS, Event, WriterEnd, WriterStart
 from hansard._store.chain import Keys
-from hansard._store.layout import SUMMARY, StoredSession, unended_marker
+from hansard._store.layout import SUMMARY, UNENDED, StoredSession, unended_marker
 from hansard._store.log import Log, first_event, last_event
 from hansard._store.reader import SegmentReader
 from hansard._store.segment import has_live_writer
@@ -54,7 +54,7 @@ def check_for_pruning(session: StoredSession, cutoff: float, keys: Keys, *, unen
     if not unended and any(unended_marker(path).exists() for path in paths if not isinstance(ends[path], WriterEnd)):
         return PruneCheck(last.at, "sync copied it before its writer ended: give --unended if that writer is gone")
     listed = {folder / name for folder, names in zip(session.folders, listings, strict=True) for name in names}
-    listed = {path for path in listed if not path.name.startswith(SUMMARY)} - set(map(unended_marker, paths))
+    listed = {path for path in listed if not (path.name.startswith(SUMMARY) or path.match(f".w_*{UNENDED}"))}
     if others := sorted(listed - {path for path in paths if _belongs(path, session.sid)}):
         return PruneCheck(last.at, f"it holds {others[0].name}, which is not one of its segments")
     latest = max(map(_latest, recorded))
