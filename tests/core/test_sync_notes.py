@@ -305,6 +305,25 @@ def test_a_sidecar_stops_relying_on_a_watch_that_missed_a_change(root, tmp_path,
     assert [each.lines for each in follow(root, tmp_path / "dest", steps)[1:4]] == [2, 0, 2]
 
 
+@pytest.mark.parametrize("name", ["{}", "export.jsonl"])
+def test_a_file_that_was_empty_when_first_seen_goes_to_the_session_that_it_names(root, tmp_path, name):
+    sess = record(tmp_path / "elsewhere")
+    (root / "upload").mkdir()
+    (file := root / "upload" / name.format(sess.path.name)).touch()
+    settle()
+    follow(root, tmp_path / "dest", [partial(shutil.copyfile, sess.path, file)])
+    assert segments(tmp_path / "dest" / "s1") == segments(sess.dir)
+
+
+def test_a_sidecar_copies_a_linked_volume_whenever_it_is_there(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(listing, "SWEEP_S", 1e-9)
+    away, mounted = tmp_path / "away", tmp_path / "mounted"
+    record(away)
+    (root / "volume").symlink_to(mounted)
+    settle()
+    assert follow(root, tmp_path / "dest", [partial(away.rename, mounted)])[1].lines == 12
+
+
 def test_a_mark_without_its_segment_does_not_keep_a_session_from_being_pruned(tmp_path):
     sess = record(tmp_path / "dest")
     (sess.dir / ".w_killed.jsonl.unended").touch()

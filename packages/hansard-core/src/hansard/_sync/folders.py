@@ -16,7 +16,7 @@ class Folder:
 
     path: str
     version: str | None
-    """Its `folder_version`, or None while it is too new for that to show a further change."""
+    """Its `folder_version`, or None while what it holds may change without that showing."""
     sid: str | None = None
     names: dict[str, str] = field(default_factory=dict)
     """The name of each segment's file, with the name that its writer gave it."""
@@ -58,6 +58,8 @@ def read_folder(path: str, status: os.stat_result) -> Folder:
                     continue
             if entry.name.startswith(".") and entry.name != PRUNED:
                 continue
+            if (entry.is_symlink() or SUFFIX in entry.name) and _is_still_to_come(entry):
+                folder.version = None
             if entry.is_dir():
                 folder.subfolders.append(entry.path)
             else:
@@ -65,6 +67,14 @@ def read_folder(path: str, status: os.stat_result) -> Folder:
     if files:
         _add_files(folder, sorted(files), has_links=has_links)
     return folder
+
+
+def _is_still_to_come(entry: os.DirEntry[str]) -> bool:
+    """Return whether a file is empty, and so names no session yet, or a link leads to a volume that is not there."""
+    try:
+        return entry.stat().st_size == 0
+    except OSError:
+        return True
 
 
 def _add_files(folder: Folder, files: list[str], *, has_links: bool) -> None:

@@ -148,10 +148,7 @@ class Listing:
                 self._replace(path, folder)
             if folder:
                 found.add(path)
-                if known_too:
-                    waiting += folder.subfolders
-                elif folder is not old:
-                    waiting += [each for each in folder.subfolders if each not in self.folders]
+                waiting += [each for each in folder.subfolders if known_too or each not in self.folders]
         return found
 
     def _look_at(self, path: str, old: Folder | None, *, watch: bool) -> Folder | None:
