@@ -324,6 +324,16 @@ def test_a_sidecar_copies_a_linked_volume_whenever_it_is_there(root, tmp_path, m
     assert follow(root, tmp_path / "dest", [partial(away.rename, mounted)])[1].lines == 12
 
 
+def test_a_record_of_pruning_does_not_overtake_lines_that_the_watch_missed(root, tmp_path, monkeypatch):
+    record(replica := tmp_path / "replica", "first"), prune(replica)
+    hansard.sync(replica, root)
+    monkeypatch.setattr(watching.Watch, "changes", lambda self: watching.Changes({str(root / ".pruned")}))
+    monkeypatch.setattr(listing.Listing, "_due", lambda self: [])
+    step = lambda: (record(replica), hansard.sync(replica, root), prune(replica), hansard.sync(replica, root))  # noqa: E731
+    follow(root, tmp_path / "dest", [step])
+    assert segments(tmp_path / "dest") == segments(root)
+
+
 def test_a_mark_without_its_segment_does_not_keep_a_session_from_being_pruned(tmp_path):
     sess = record(tmp_path / "dest")
     (sess.dir / ".w_killed.jsonl.unended").touch()

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._sync.copies import Report
 from hansard._sync.folders import Folder, folder_version, read_folder
 from hansard._sync.notes import FEW, read_notes, write_notes
@@ -51,7 +52,9 @@ class Listing:
         """Return the ids of the sessions that may have changed. Raises OSError if the root is not there."""
         status = os.stat(self._root)
         is_known = self._identities.get((status.st_dev, status.st_ino)) == self._root and self._root in self.folders
-        if everywhere or not (is_known and self._watch and self._look_where_told(self._watch)):
+        was_enough = not everywhere and is_known and self._watch and self._look_where_told(self._watch)
+        # A record of pruning that got ahead of the lines that it lists would keep them out of the destination.
+        if not was_enough or PRUNED in self._changed:
             self._look_everywhere()
         for failure in self._failures.values():
             report(failure)
