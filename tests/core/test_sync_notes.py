@@ -224,7 +224,9 @@ def test_notes_that_are_lost_damaged_or_stale_change_nothing(root, dest, cache, 
 
 def test_a_cache_that_cannot_be_written_is_done_without(root, dest, cache):
     cache.write_text("a file")
-    assert [hansard.sync(root, dest.url).lines for _ in range(2)] == [2 * MANY, 0]
+    assert [hansard.sync(root, dest.url, full=full).lines for full in (False, False, True)] == [2 * MANY, 0, 0]
+    results = follow(root, dest.url, [lambda: (emptied(dest, None, root), record(root, "new"))])
+    assert results[1] == hansard.Synced(lines=2 * MANY + 12)
 
 
 def test_the_record_of_pruning_is_fetched_once(root, store, tmp_path):

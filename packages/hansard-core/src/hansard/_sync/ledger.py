@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 
 from hansard._sync.copies import Copy, Destination, Receipt
@@ -55,8 +56,9 @@ class Ledger:
     def clear(self) -> None:
         """Forget every entry. The notes go at once, or a run that is killed would leave them looking right."""
         self._entries, self._since, self._last_asked = {}, time.time(), ""
-        if self._notes and os.access(self._notes.parent, os.W_OK):
-            self._notes.unlink(missing_ok=True)
+        if self._notes:
+            with suppress(OSError):
+                self._notes.unlink()
 
     def save(self) -> None:
         if self._unsaved and len(self._entries) > FEW:
