@@ -182,6 +182,35 @@ def test_a_destination_that_lost_sessions_gets_them_again(root, dest, tmp_path, 
     assert segments(dest.pulled()) == segments(root)
 
 
+def test_a_store_that_was_rolled_back_is_noticed_after_a_run_that_only_compared(root, store):
+    url = store.place.url
+    hansard.sync(root, url), record(root, "new"), hansard.sync(root, url)
+    os.utime(next((root / "old5").glob("w_*")))
+    assert hansard.sync(root, url) == hansard.Synced()
+    shutil.rmtree(store.place.folder / "new")
+    assert hansard.sync(root, url) == hansard.Synced(lines=12)
+
+
+def test_a_sidecar_erases_again_what_a_backup_brought_back(root, dest, tmp_path):
+    record(root, texts=[SECRET]), record(root, "later")
+    folder, backup, left = dest.folder / "s1", tmp_path / "backup", []
+    steps = [
+        lambda: (shutil.copytree(folder, backup), erase(root)),
+        lambda: (shutil.rmtree(folder), backup.rename(folder), record(root, "new")),
+        lambda: left.append(SECRET.encode() in everything(dest.folder)),
+    ]
+    assert [each.erased for each in follow(root, dest.url, steps)[:3]] == [0, 2, 2]
+    assert left == [False]
+
+
+def test_an_erasure_does_not_make_a_sidecar_compare_everything(root, dest, monkeypatch):
+    record(root, texts=[SECRET])
+    cleared, seen = [], []
+    monkeypatch.setattr(ledger.Ledger, "clear", lambda self: cleared.append(self))
+    follow(root, dest.url, [partial(erase, root), partial(record, root, "new"), lambda: seen.extend(cleared)])
+    assert not seen
+
+
 def test_a_run_that_is_cut_off_while_refilling_a_store_leaves_the_next_to_finish(root, store):
     hansard.sync(root, store.place.url)
     shutil.rmtree(store.place.folder)

@@ -202,9 +202,9 @@ class Rounds:
             # The ledger's last entry must be the likeliest to be missing from an older state of the destination.
             for sid in sorted(offered, key=lambda sid: (counts[sid].lines > 0, _newest(offered[sid]))):
                 result._add(counts[sid])
-                self._note(self._sessions[sid])
+                self._note(self._sessions[sid], was_sent=counts[sid].lines > 0)
 
-    def _note(self, session: SessionSync) -> None:
+    def _note(self, session: SessionSync, *, was_sent: bool) -> None:
         """Keep what came of copying a session."""
         self._problems.pop(session.sid, None)
         if session.problems:
@@ -212,7 +212,9 @@ class Rounds:
         if session.sid in self._waiting:
             session.offered = []
         elif not self._source.collected:
-            self._ledger.add(session.sid, session.offered, session.receipt)
+            self._ledger.add(
+                session.sid, session.offered, session.receipt, was_sent=was_sent, is_lasting=session.is_routine
+            )
         else:  # collected lines are offered only once, so their session is kept for as long as it is unfinished
             self._source.collected.release(session.offered)
             session.forget_offer()

@@ -40,7 +40,9 @@ class SessionSync:
     offered: list[Copy] = field(default_factory=list)
     """The source's copies as they were when the last round succeeded."""
     receipt: Receipt = field(default_factory=dict)
-    """What the destination then had of them. It is empty if every run must look at the session."""
+    """What the destination then had of them. It is empty if the session has a problem."""
+    is_routine: bool = False
+    """False if every run must look at the session, since some of it was erased or pruned."""
     problems: dict[str, list[str]] = field(default_factory=dict)
     """What is wrong with each of the source's copies."""
     _done: dict[Copy, Copy | None] = field(default_factory=dict)
@@ -58,7 +60,7 @@ class SessionSync:
     def run(self, offered: list[Copy], pruned: Pruned, counts: Counts) -> None:
         """Copy what is new, and carry out erasures. Raises OSError if it must be tried again."""
         found = self.dest.copies(self.sid)
-        stored = {copy.name: copy for copy in sorted(found, key=lambda copy: copy.stamp or (0, 0))}
+        stored, erased = _by_name(found), counts.erased
         if self._done and self.problems:  # a file that has been taken away is no longer a problem
             self.problems = {copy.where: self.problems[copy.where] for copy in offered if copy.where in self.problems}
         changed = [copy for copy in offered if not self._is_done(copy, stored.get(copy.name))]
@@ -73,10 +75,12 @@ class SessionSync:
                 raise failures[0]
         elif len(found) > len(offered):
             self._erase(found, counts)
+        if counts.erased > erased:
+            stored = _by_name(self.dest.copies(self.sid))
         self.offered, self._done = offered, {copy: stored.get(copy.name) for copy in offered}
         kept = [stored[copy.name] for copy in offered if copy.name in stored]
-        is_routine = not (self.problems or self._offers_erasure) and len(kept) == len(offered)
-        self.receipt = self.dest.receipt(kept) if is_routine else {}
+        self.is_routine = not self._offers_erasure and len(kept) == len(offered)
+        self.receipt = {} if self.problems else self.dest.receipt(kept)
 
     def forget_offer(self) -> None:
         """Let go of the source's copies, as when they are collected lines, which no later round offers again."""
@@ -155,3 +159,8 @@ class SessionSync:
                 raise OSError(f"an erasure was not carried out, since {erasures.obstacle}")
             counts.erased += events
         self._erased_for = records
+
+
+def _by_name(copies: list[Copy]) -> dict[str, Copy]:
+    """Return the longest copy of each segment."""
+    return {copy.name: copy for copy in sorted(copies, key=lambda copy: copy.stamp or (0, 0))}
