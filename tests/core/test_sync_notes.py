@@ -141,12 +141,12 @@ def test_an_erasure_reaches_a_copy_inside_another_session_at_once(root, tmp_path
 
 
 def test_a_record_inside_another_session_is_obeyed_once_the_notes_expire(root, tmp_path, monkeypatch):
-    dest, stale = tmp_path / "dest", tmp_path / "stale"
-    record(stale, texts=[SECRET])
-    hansard.sync(root, dest), hansard.sync(stale, dest)
-    erase(shutil.copytree(stale, dest / "old7" / "inside"))
+    dest = tmp_path / "dest"
+    sess = record(root, texts=[SECRET])
+    hansard.sync(root, dest)
+    erase(shutil.copytree(sess.dir, dest / "old7" / "inside"))
     monkeypatch.setattr(places, "TRUSTED_S", 0)
-    assert hansard.sync(stale, dest).erased == 2
+    assert hansard.sync(root, dest).erased == 2
     assert SECRET.encode() not in everything(dest)
 
 

@@ -84,6 +84,9 @@ class Destination(Protocol):
     def prepare(self) -> list[Copy]:
         """Get ready for a round, and return the copies of the record of pruning."""
 
+    def layout(self) -> str:
+        """A text that differs once it has found a new place in which a session's copies or records may be."""
+
     def expect_all(self) -> None:
         """Take note that this round will ask about most of what it has."""
 

@@ -34,6 +34,7 @@ class Ledger:
         stored = read_notes(notes) if notes and os.access(notes.parent, os.W_OK) else None
         self._dest, self._notes = dest, notes
         self._since: float = stored["since"] if stored else time.time()
+        self._layout: str = stored["layout"] if stored else ""
         self._entries = {sid: _Entry(*entry) for sid, entry in stored["entries"].items()} if stored else {}
         self._unsaved = False
         self._last_asked = ""
@@ -47,6 +48,8 @@ class Ledger:
         return False
 
     def add(self, sid: str, copies: list[Copy], receipt: Receipt, *, was_sent: bool, is_lasting: bool) -> None:
+        if not self._entries:
+            self._layout = self._dest.layout()
         if receipt:
             self._entries[sid] = _Entry(_versions(copies), receipt, was_sent, is_lasting)
             self._unsaved = True
@@ -60,7 +63,7 @@ class Ledger:
         A destination that was emptied, or put back to an earlier state, lacks the last that was sent, or else the last
         that was found there. One that someone else filled again, or that deletes old objects, has another first.
         """
-        if not 0 <= time.time() - self._since < TRUSTED_S:
+        if not 0 <= time.time() - self._since < TRUSTED_S or (self._entries and self._layout != self._dest.layout()):
             return False
         sent = (sid for sid, entry in reversed(self._entries.items()) if entry.was_sent)
         ends = [*islice(sent, 1), *islice(reversed(self._entries), 1), *islice(self._entries, first_too)]
@@ -77,7 +80,7 @@ class Ledger:
         if self._unsaved:
             entries = {sid: entry for sid, entry in self._entries.items() if entry.is_lasting}
             if len(entries) > FEW and ((first := next(iter(entries))) == self._last_asked or self._ask(first)):
-                write_notes(self._notes, {"since": self._since, "entries": entries})
+                write_notes(self._notes, {"since": self._since, "layout": self._layout, "entries": entries})
             self._unsaved = False
 
     def _ask(self, sid: str) -> bool:

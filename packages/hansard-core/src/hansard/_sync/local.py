@@ -162,6 +162,9 @@ class LocalRoot:
         self._searched, self._search_first = self._search_first, False
         return self.copies(PRUNED)
 
+    def layout(self) -> str:
+        return self._places.layout
+
     def expect_all(self) -> None:
         """Do nothing, since a disk gives no quicker answer for all sessions than for each."""
 

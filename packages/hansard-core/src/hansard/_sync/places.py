@@ -6,6 +6,7 @@ while every folder that has subfolders is as they say. Anything else makes a run
 
 import os
 import time
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -36,6 +37,8 @@ class _Found:
     """The folders that hold most sessions. Each session is looked for in each, under its id."""
     others: dict[str, list[str]] = field(default_factory=dict)
     """The folders that would not be found in that way, by their sessions' ids."""
+    layout: str = ""
+    """A checksum of `parents` and `others`."""
 
 
 class Places:
@@ -49,6 +52,10 @@ class Places:
         """The version that the root has if only `sync` has changed it."""
         self._has_notes = False
         self._made = 0
+
+    @property
+    def layout(self) -> str:
+        return self._found.layout
 
     def of(self, sid: str) -> list[str]:
         """Return the paths at which a session may be, besides the folder of its name directly under the root."""
@@ -112,6 +119,8 @@ class Places:
         for sid, parent, name in places:
             if (name != sid or parent not in found.parents) and self._listing.is_log(self._path(parent, name)):
                 found.others.setdefault(sid, []).append(os.path.join(parent, name))
+        others = sorted((sid, path) for sid, paths in found.others.items() for path in paths)
+        found.layout = str(zlib.crc32(ascii((sorted(found.parents), others)).encode()))
         return found
 
     def _path(self, *names: str) -> str:

@@ -160,6 +160,9 @@ class RemoteRoot:
         self._asked, self._everything = {PRUNED}, None
         return list(self._reach())
 
+    def layout(self) -> str:
+        return ""
+
     def expect_all(self) -> None:
         self._all()
 
