@@ -99,12 +99,13 @@ def test_a_sidecar_asks_only_about_the_sessions_that_changed(root, store, tmp_pa
         record(root, sid)
     store.calls.clear()
     seen = []
-    follow(
-        root, store.place.url, [lambda: (seen.extend(store.calls), store.calls.clear()), partial(record, root, "new")]
-    )
+    steps = [store.calls.clear, partial(record, root, "new"), lambda: seen.extend(store.calls)]
+    follow(root, store.place.url, [lambda: seen.extend(store.calls)])
     assert not any("theirs" in path for _, path, _ in seen)
-    asked = {path.split("/store/")[1].split("/")[0] for _, path, _ in store.calls}
-    assert asked == {".pruned", "new", "first", "last"}  # those two show that it is the same store
+    seen.clear()
+    follow(root, store.place.url, steps)
+    asked = {path.split("/store/")[1].split("/")[0] for _, path, _ in seen}
+    assert asked == {".pruned", "new", "last"}  # that one shows that it is the same store
 
 
 def test_a_store_that_is_down_is_reported_and_caught_up_with(root, store):

@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 import hansard
-from hansard._sync import ledger, listing, places, watching
+from hansard._sync import ledger, listing, places, rounds, watching
 from tests.core.syncing import SECRET, erase, everything, follow, prune, record, segments
 
 MANY = 44
@@ -209,6 +209,28 @@ def test_an_erasure_does_not_make_a_sidecar_compare_everything(root, dest, monke
     monkeypatch.setattr(ledger.Ledger, "clear", lambda self: cleared.append(self))
     follow(root, dest.url, [partial(erase, root), partial(record, root, "new"), lambda: seen.extend(cleared)])
     assert not seen
+
+
+def test_a_sidecar_that_stops_sends_again_whatever_was_deleted(root, dest):
+    results = follow(root, dest.url, [partial(shutil.rmtree, dest.folder / "old30")])
+    assert (sum(each.lines for each in results[1:]), results[-1].ok) == (2, True)
+
+
+def test_a_sidecar_that_stops_sends_a_session_whose_conflict_was_cleared_away(root, dest, tmp_path):
+    sess, forged = record(root), tmp_path / "forged" / "s1"
+    forged.mkdir(parents=True)
+    (forged / sess.path.name).write_bytes(
+        sess.path.read_bytes().splitlines(keepends=True)[3].replace(b'"ts":"2', b'"ts":"1')
+    )
+    hansard.sync(forged.parent, dest.url)
+    results = follow(root, dest.url, [partial(shutil.rmtree, dest.folder / "s1")])
+    assert (results[0].ok, results[-1].ok) == (False, True)
+    assert segments(dest.pulled()) == segments(root)
+
+
+def test_a_sidecar_checks_all_of_a_root_once_a_minute(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(rounds, "_CHECK_S", 0)
+    assert follow(root, tmp_path / "dest", [partial(shutil.rmtree, tmp_path / "dest" / "old30")])[1].lines == 2
 
 
 def test_a_run_that_is_cut_off_while_refilling_a_store_leaves_the_next_to_finish(root, store):

@@ -88,7 +88,7 @@ class Source:
 
     def everything(self) -> dict[str, list[Copy]]:
         """All that a root held at the last call of `changes`."""
-        return self._root.everything() if self._root else {}
+        return self._root.everything() if self._root and not self.collected else {}
 
     def close(self) -> None:
         if self._root:
@@ -126,19 +126,25 @@ class Rounds:
         result = Synced()
         try:
             changes = self._source.changes(result.problems.append, everywhere=last)
-            if self._first:
-                self._ledger.keep_only(changes)
-                self._first = False
-            self._offer(changes)
             is_due = last or time.monotonic() >= self._check_at
+            first, self._first = self._first, False
+            if first:
+                self._ledger.keep_only(changes)
+            elif is_due and not self._dest.is_remote:  # a root is cheap to ask about every session
+                changes |= self._source.everything()
+            self._offer(changes)
             if self._waiting or is_due:
                 self._copy(result, is_due=is_due)
+            if last and not (first or self._source.collected):  # a sidecar's disk may go once it has stopped
+                self._start_afresh()
+                self._copy(result, is_due=True)
             self.caught_up = not self._waiting
         except (OSError, HansardError) as error:
             self.caught_up = False
             result.problems.append(f"not caught up: {error}")
         for problems in self._problems.values():
             result.problems += problems
+        result.problems = list(dict.fromkeys(result.problems))
         return result
 
     def close(self) -> None:
@@ -158,12 +164,16 @@ class Rounds:
             elif not (session := self._sessions.get(sid)) or session.offered != copies or session.receipt:
                 self._waiting[sid] = copies
 
+    def _start_afresh(self) -> None:
+        """Forget what the destination is known to have, so that every session is compared."""
+        self._ledger.clear()
+        self._sessions, self._problems = {}, {}
+        self._offer(self._source.everything())
+
     def _copy(self, result: Synced, *, is_due: bool) -> None:
         records = self._dest.prepare()
         if not self._source.collected and not self._ledger.is_borne_out(first_too=is_due):
-            self._ledger.clear()
-            self._sessions, self._problems = {}, {}
-            self._offer(self._source.everything())
+            self._start_afresh()
         if self._waiting:
             self._pruned = self._prune_records.pruned(records)
         self._copy_each({sid: copies for sid, copies in self._waiting.items() if sid != PRUNED}, result)
