@@ -3,6 +3,7 @@
 import csv
 import json
 import sqlite3
+import time
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -142,6 +143,24 @@ def test_without_its_key_a_log_says_that_it_was_not_checked(tmp_path, capsys):
     assert main(["verify", str(tmp_path)]) == 2
     (tmp_path / "seal.json").write_text(hansard.seal(tmp_path).to_json())
     assert main(["verify", str(tmp_path), "--seal", str(tmp_path / "seal.json")]) == 0
+
+
+@pytest.mark.parametrize("options", [[], ["--json"], ["--count-by", "tool"], ["--no-cache"]], ids=str)
+def test_a_search_that_finds_nothing_says_that_the_key_was_missing(tmp_path, capsys, options):
+    edit(record(tmp_path, "secret").sess.path, lambda lines: [line.replace(b"priya", b"noor") for line in lines])
+    time.sleep(0.06)  # a newer file is not cached
+    for _ in ("first", "from the cache"):
+        assert main(["find", str(tmp_path), "--user", "priya", *options]) == 0
+        shown = capsys.readouterr()
+        assert shown.err.count("a key that was not given") == 1
+        assert "--json" not in options or json.loads(shown.out)["needs_key"]
+
+
+def test_check_says_that_the_key_was_missing(tmp_path):
+    record(tmp_path, "secret")
+    notices = hansard.check(tmp_path, [lambda request: None])
+    assert {(notice.needs_key, notice.is_problem) for notice in notices} == {(True, False)}
+    assert not list(hansard.check(tmp_path, [lambda request: None], key="secret"))
 
 
 def test_seal_and_correct_refuse_a_broken_session_unless_forced(log, capsys):

@@ -6,7 +6,8 @@ import pkgutil
 import sys
 
 from hansard._cli.keyfile import key_of
-from hansard._cli.output import add_output_options, add_path, complain, print_json
+from hansard._cli.output import add_output_options, add_path, print_json
+from hansard._cli.problems import Problems
 from hansard._model.errors import UsageError
 from hansard._model.phrases import counted, quoted
 from hansard._queries.checking import Refusal, check
@@ -21,21 +22,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    refusals, problems = [], []
+    refusals, problems, reasons = [], Problems(), []
     for each in check(options.path, _imported(options.guards), key=key_of(options), people=options.people):
         if not isinstance(each, Refusal):
-            complain(each)
-            problems.append(each)
+            problems.report(each)
+            reasons.append(str(each))
             continue
         refusals.append(each)
         if not options.json:
             print(safe(f"{each.ts}  {each.sid}/{each.action_id}  {quoted(each.name)}  {each.status or 'no result'}"))
             print(safe(f"    {each.statement}"), safe(f"    {each.guard}: {each.reason}"), sep="\n")
     if options.json:
-        print_json({"refusals": [each.to_json_dict() for each in refusals], "problems": list(map(str, problems))})
+        print_json({"refusals": [each.to_json_dict() for each in refusals], "problems": reasons})
     else:
         print(f"{counted(len(refusals), 'call')} would have been refused")
-    return int(bool(refusals) or any(each.is_problem for each in problems))
+    return 1 if refusals else problems.status
 
 
 def _imported(name: str) -> tuple[Guard, ...]:

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from hansard._cli.keyfile import key_of
-from hansard._cli.output import Once, add_output_options, add_path, complain, print_json, style_of
+from hansard._cli.output import Once, add_output_options, add_path, print_json, style_of
+from hansard._cli.problems import Problems
 from hansard._cli.scanning import add_scan_options, scanning
 from hansard._model.people import People, find_people
 from hansard._queries.find.hits import Hit, count_hits
 from hansard._queries.find.search import Found, find
 from hansard._views.hits import counts_text, hits_json, hits_json_lines, hits_text
-from hansard._views.layout import NEEDS_KEY
 
 _REPEATABLE = {
     "tool": ("GLOB", "the tool's name, such as 'deploy*'"),
@@ -45,15 +45,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    status, people = 0, find_people(options.people)
+    problems, people = Problems(), find_people(options.people)
     filters = {name: getattr(options, name) for name in _FILTERS}
 
     def reported(found: Iterable[Found]) -> Iterator[Found]:
-        nonlocal status
         for each in found:
             if not isinstance(each, Hit):
-                complain(each)
-                status |= each.is_problem
+                problems.report(each)
             yield each
 
     with scanning(options) as spread:
@@ -63,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
             _print_counts(found, people, options)
         else:
             _print_hits(found, options)
-    return status
+    return problems.status
 
 
 def _print_hits(found: Iterable[Found], options: argparse.Namespace) -> None:
@@ -79,18 +77,13 @@ def _print_hits(found: Iterable[Found], options: argparse.Namespace) -> None:
 
 def _print_counts(found: Iterable[Found], people: People, options: argparse.Namespace) -> None:
     by, names = ",".join(options.count_by).replace(",", " ").split(), dict[str, str]()
-    needs_key = False
 
     def noting_names() -> Iterator[Found]:
-        nonlocal needs_key
         for each in found:
-            needs_key |= isinstance(each, Hit) and each.needs_key
             names.update(each.names if isinstance(each, Hit) else {})
             yield each
 
     counts = count_hits(noting_names(), by, people=people)
-    if needs_key:
-        complain(f"part of the log is {NEEDS_KEY}")
     if options.json:
         rows = [
             dict(zip(by, each.values, strict=True), certain=each.certain, uncertain=each.uncertain) for each in counts

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+NEEDS_KEY = "chained with a key that was not given, so edits cannot be seen"
+
 
 @dataclass(frozen=True)
 class Damage:
@@ -26,9 +28,14 @@ class Damage:
         return self.kind == "torn"
 
     @property
+    def needs_key(self) -> bool:
+        """Whether it says only that a session could not be checked, since its key was not given."""
+        return self.kind == "needs_key"
+
+    @property
     def is_problem(self) -> bool:
-        """Whether something is wrong. Any writer that is stopped may leave a torn last line."""
-        return not self.torn
+        """Whether something is known to be wrong. Any writer that is stopped may leave a torn last line."""
+        return not (self.torn or self.needs_key)
 
     def to_json_dict(self) -> dict[str, Any]:
         place = {"file": str(self.path), "line": self.line}
@@ -39,6 +46,11 @@ class Damage:
 
 
 OnDamage = Callable[[Damage], object]
+
+
+def unchecked(folder: Path) -> Damage:
+    """The report of a keyed session that was read without its key. It stands where silence would vouch for the log."""
+    return Damage(folder, 0, NEEDS_KEY, "needs_key")
 
 
 def ignore(damage: Damage) -> None:

@@ -123,9 +123,13 @@ class Log:
     def problems(self) -> list[Damage]:
         """The damage that any reader would report, but for torn lines. A log that the chain covers is not parsed."""
         damage: list[Damage] = []
-        if self.unread or not all(map(self._is_covered, self.files)):
+        if not self.passes_the_chain():
             deque(LogReader(damage.append).read(self), maxlen=0)
         return [each for each in damage if each.is_problem]
+
+    def passes_the_chain(self) -> bool:
+        """Whether every line is read, and passes a chain that can be checked. That is told without parsing."""
+        return not self.unread and all(map(self._is_covered, self.files))
 
     def extends(self, earlier: "Log") -> bool:
         """Whether all that has happened since `earlier` is that files were added or have grown."""

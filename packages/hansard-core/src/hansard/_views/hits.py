@@ -10,7 +10,6 @@ from hansard._queries.find.hits import Count, Hit
 from hansard._queries.find.search import Found
 from hansard._queries.scan import Unreadable
 from hansard._views.formatting import arguments, moment, review_phrases, to_json, word
-from hansard._views.layout import NEEDS_KEY
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _VALUE_CHARS = 60
@@ -22,13 +21,12 @@ _PEOPLE = ("user", "reviewer")
 def hits_text(found: Iterable[Found], style: Style, users: Sequence[str] = ()) -> Iterator[str]:
     """A paragraph for each hit, and a line that counts them. `users` are the people who were searched for."""
     hits = sessions = 0
-    folder, complete, needs_key = None, True, False
+    folder, complete = None, True
     for hit in found:
         if not isinstance(hit, Hit):
             complete = complete and not hit.is_problem
             continue
         hits, sessions, folder = hits + 1, sessions + (hit.folder != folder), hit.folder
-        needs_key |= hit.needs_key
         yield _paragraph(hit, style, users)
     if hits:
         yield f"{counted(hits, 'action')} in {counted(sessions, 'session')}. Trace one: hansard why PATH ID\n"
@@ -36,14 +34,12 @@ def hits_text(found: Iterable[Found], style: Style, users: Sequence[str] = ()) -
         yield "No action matches.\n"
     if not complete:
         yield "Part of the log could not be read or trusted, so there may be more.\n"
-    if needs_key:
-        yield f"Part of the log is {NEEDS_KEY}.\n"
 
 
 def hits_json(found: Iterable[Found]) -> Iterator[str]:
     """The pieces of one document. Nothing is yielded before the search has begun well."""
     before = '{"hansard_find_version": 1, "hits": [\n'
-    count = 0
+    count, needs_key = 0, False
     unreadable, damage = [], []
     for hit in found:
         if isinstance(hit, Hit):
@@ -51,9 +47,11 @@ def hits_json(found: Iterable[Found]) -> Iterator[str]:
             before, count = ",\n", count + 1
         elif isinstance(hit, Unreadable):
             unreadable.append(hit.to_json_dict())
+        elif hit.needs_key:
+            needs_key = True
         else:
             damage.append(hit.to_json_dict())
-    rest = to_json({"count": count, "unreadable": unreadable, "damage": damage})
+    rest = to_json({"count": count, "unreadable": unreadable, "damage": damage, "needs_key": needs_key})
     yield f"{'' if count else before}\n], {rest[1:]}\n"
 
 

@@ -13,8 +13,6 @@ from hansard._model.phrases import quoted
 from hansard._views.formatting import moment
 from hansard._views.terminal import Style, cells, safe, wrap
 
-NEEDS_KEY = "chained with a key that was not given, so edits cannot be seen"
-
 _MARGIN = len("10:00:00.000")
 _THREE_DIGITS = [str(number)[1:] for number in range(1000, 2000)]
 _WIDEST_MARGIN = 16

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from hansard._attribution.verdict import HOW, Method
+from hansard._model.damage import NEEDS_KEY
 from hansard._model.people import with_names
 from hansard._model.phrases import counted
 from hansard._queries.scan import Unreadable
 from hansard._queries.summary import Summary
 from hansard._views.formatting import duration, moment, word
-from hansard._views.layout import NEEDS_KEY, Layout
+from hansard._views.layout import Layout
 from hansard._views.terminal import Style, cells, safe, wrap
 
 _LISTED_ROWS = 20

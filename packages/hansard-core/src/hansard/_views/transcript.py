@@ -5,6 +5,7 @@ from itertools import chain, islice, starmap
 from typing import Any
 
 from hansard._attribution.verdict import Attribution
+from hansard._model.damage import NEEDS_KEY
 from hansard._model.events import Event, as_dict
 from hansard._model.people import PeopleSource, find_people, with_names
 from hansard._model.phrases import counted
@@ -15,7 +16,7 @@ from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
 from hansard._views.event_formatter import EventFormatter
 from hansard._views.formatting import to_json, word
-from hansard._views.layout import NEEDS_KEY, Layout, speaker_columns
+from hansard._views.layout import Layout, speaker_columns
 from hansard._views.terminal import PLAIN, Style
 
 OnProblem = Callable[[str], object] | None

@@ -4,13 +4,14 @@ from typing import Any
 
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
+from hansard._model.damage import NEEDS_KEY
 from hansard._model.people import with_names
 from hansard._model.phrases import counted
 from hansard._queries.lookup import short_length
 from hansard._queries.why import ChainEntry, Explanation
 from hansard._views.event_formatter import EventFormatter
 from hansard._views.formatting import word
-from hansard._views.layout import NEEDS_KEY, Layout, speaker_columns
+from hansard._views.layout import Layout, speaker_columns
 from hansard._views.terminal import Style
 from hansard._views.transcript import event_json, verdict_json
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hansard._attribution.verdict import Marker, Relation
-from hansard._model.damage import Damage
+from hansard._model.damage import Damage, unchecked
 from hansard._model.errors import HansardError
 from hansard._model.people import PeopleSource, find_people
 from hansard._queries.find.cache import CacheEntry, load_entry, save_entry
@@ -80,7 +80,7 @@ def find(
     where its arguments came from. With `follow`, it yields only what comes to match from now on, and never ends.
 
     What could not be read, or fails the chain, comes in its place among the hits, as `Unreadable` or `Damage`, since
-    it may hide one.
+    it may hide one. So does a keyed session whose key was not given, as a `Damage` that `needs_key`.
     """
     words = {"tool": tool, "user": user, "thread": thread, "text": text, "status": status, "marker": marker}
     others = {"arg": arg, "meta": meta, "since": since, "until": until, "uncertain": uncertain, "from_tool": from_tool}
@@ -98,29 +98,30 @@ def find(
 
 
 def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
-    """A session's hits, and then its damage. One that cannot hold a hit is checked, and need not be parsed."""
+    """A session's hits, and then its damage. One that cannot hold a hit, and passes the chain, is not parsed."""
     entry = load_entry(search.cache, view) if search.cache else CacheEntry()
     prefilter = search.filters.prefilter()
     if repr(prefilter) in entry.misses:
         return []
     if entry.indexes:
         with suppress(NotCachedError):
-            return [*_hits(search, view, [ActionsFromCache(view, index) for index in entry.indexes], entry.needs_key)]
-    if not prefilter.may_match(view._log):
-        problems = view._log.problems()
-        if search.cache and not (problems or search.filters.texts or entry.indexes):  # a text to look for is content
+            hits = _hits(search, view, [ActionsFromCache(view, index) for index in entry.indexes], entry.needs_key)
+            return [*hits, *[unchecked(view.folder)] * entry.needs_key]
+    if not prefilter.may_match(view._log) and view._log.passes_the_chain():
+        if search.cache and not (search.filters.texts or entry.indexes):  # a text to look for is content
             save_entry(search.cache, view, replace(entry, misses=[*entry.misses[-63:], repr(prefilter)]))
-        return [*problems]
+        return []
     readings = _read(search, view, entry)
-    hits, damage = _hits(search, view, [*readings], view.needs_key), view.damage
+    needs_key, damage = view.needs_key, view.damage
+    hits = _hits(search, view, [*readings], needs_key)
     if search.cache and not damage and (cites := cited_at_any_remove(view)) is not None:
         with suppress(LookupError):  # copies of a segment that differ
             for reading in readings:
                 reading.locate_values()
             indexes = [reading.index for reading in readings]
-            save_entry(search.cache, view, CacheEntry(cites, entry.misses, indexes, view.needs_key))
+            save_entry(search.cache, view, CacheEntry(cites, entry.misses, indexes, needs_key))
     view._forget()
-    return [*hits, *damage]
+    return [*hits, *damage, *[unchecked(view.folder)] * needs_key]
 
 
 def _read(search: _Search, view: View, entry: CacheEntry) -> list[ActionsFromLog]:
@@ -298,7 +299,7 @@ class _Watch:
         keyed = {
             each.ref if isinstance(each, Hit) else each: each
             for each in found
-            if isinstance(each, Hit) or each.is_problem
+            if not (isinstance(each, Damage) and each.torn)
         }
         new = [each for name, each in keyed.items() if name not in self._given]
         self._given.update(keyed)

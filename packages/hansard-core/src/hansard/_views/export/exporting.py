@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from hansard._model.damage import Damage
+from hansard._model.damage import NEEDS_KEY, Damage
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
 from hansard._model.people import People, PeopleSource, find_people
 from hansard._plugins import exporters
@@ -23,7 +23,6 @@ from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
 from hansard._views.export import as_csv, as_jsonl, as_ocsf
 from hansard._views.export.text import Line, batched, write_text
-from hansard._views.layout import NEEDS_KEY
 from hansard._views.outfile import replacing
 
 if TYPE_CHECKING:  # a Python that was built without SQLite can still do all else
