@@ -401,3 +401,14 @@ def test_a_hold_under_another_prefix_of_a_store_makes_an_erasure_wait(tmp_path, 
     erase(root)
     assert "counsel put it on hold" in hansard.sync(root, store.place.url).problems[0]
     assert SECRET.encode() in everything(store.place.folder)
+
+
+def test_lines_that_another_run_stored_stay_when_the_copies_part_ways(tmp_path, monkeypatch):
+    monkeypatch.setattr(copies, "BATCH_BYTES", 1)
+    sess, dest = record(root := tmp_path / "one"), tmp_path / "dest"
+    lines, stored = sess.path.read_bytes().splitlines(keepends=True), dest / "s1" / sess.path.name
+    theirs = record(tmp_path / "other").path.read_bytes().splitlines(keepends=True)[5:]
+    sess.path.write_bytes(b"".join(lines[:3]))
+    step = lambda: (stored.write_bytes(b"".join(lines[:3] + theirs)), sess.path.write_bytes(b"".join(lines)))  # noqa: E731
+    assert not follow(root, dest, [step])[1].ok
+    assert stored.read_bytes() == b"".join(lines[:5] + theirs)

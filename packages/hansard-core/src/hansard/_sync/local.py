@@ -51,6 +51,8 @@ class _End:
     inode: int
     seq: int
     offset: int
+    size: int
+    """The file's size then, with any part of a line that followed."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class LocalCopy:
             batch.sort(key=by_seq)
             last = max(last, batch[-1].seq)
             yield from (line for line in batch if line.seq > after)
-        self.ends[self.path] = _End(self.state.inode, last, reader.offset)
+        self.ends[self.path] = _End(self.state.inode, last, reader.offset, self.state.size)
 
     def continues(self, earlier: "LocalCopy", seq: int) -> bool:
         return self.state.inode == earlier.state.inode and self.state.size > earlier.state.size
@@ -206,7 +208,9 @@ class LocalRoot:
                 raise ChangedError(f"{path} is being changed by another process")
             if old and has_live_writer(path):
                 raise OSError(f"a writer has {path} open")
-            end = old._end() if old else _End(0, 0, 0)
+            end = old._end() if old else _End(0, 0, 0, 0)
+            if old and end and end.size != old.state.size:  # it has grown, and was not read to its end since
+                end = None
             is_ended = lines[-1].type == WriterEnd.type
             if not (is_ended or (end and end.seq > lines[-1].seq)):  # `prune` cannot see the original's writer
                 os.close(open_private(str(self._inside(unended_marker(path))), os.O_WRONLY | os.O_CREAT))
@@ -266,7 +270,7 @@ class LocalRoot:
             file.flush()
             platform.sync_file(file.fileno())
             status = os.fstat(file.fileno())
-        self._ends[path] = _End(status.st_ino, lines[-1].seq, status.st_size)
+        self._ends[path] = _End(status.st_ino, lines[-1].seq, status.st_size, status.st_size)
 
 
 @dataclass(frozen=True)
