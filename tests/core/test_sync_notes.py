@@ -403,6 +403,18 @@ def test_a_hold_under_another_prefix_of_a_store_makes_an_erasure_wait(tmp_path, 
     assert SECRET.encode() in everything(store.place.folder)
 
 
+@pytest.mark.parametrize("following", [False, True])
+def test_a_disk_whose_folders_keep_their_times_hides_nothing(root, tmp_path, monkeypatch, following):
+    monkeypatch.setattr(folders, "folder_version", lambda status: "as on a bucket that is mounted")
+    monkeypatch.setattr(listing, "folder_version", folders.folder_version)
+    steps = [partial(record, root, sid, texts=[]) for sid in ("old5", "new")]
+    if following:
+        results = follow(root, tmp_path / "dest", steps)
+    else:
+        results = [(step(), hansard.sync(root, tmp_path / "dest"))[1] for step in [settle, *steps]]
+    assert [each.lines for each in results[:3]] == [2 * MANY, 2, 2]
+
+
 def test_lines_that_another_run_stored_stay_when_the_copies_part_ways(tmp_path, monkeypatch):
     monkeypatch.setattr(copies, "BATCH_BYTES", 1)
     sess, dest = record(root := tmp_path / "one"), tmp_path / "dest"

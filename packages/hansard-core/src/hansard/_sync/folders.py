@@ -1,6 +1,8 @@
 """Reads one folder of a local root: which session it holds, in which files, and what lies below it."""
 
 import os
+import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +19,8 @@ class Folder:
     path: str
     version: str | None
     """Its `folder_version`, or None while what it holds may change without that showing."""
+    entries: int = 0
+    """Its `entries_checksum`."""
     sid: str | None = None
     names: dict[str, str] = field(default_factory=dict)
     """The name of each segment's file, with the name that its writer gave it."""
@@ -45,27 +49,34 @@ def folder_version(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_nlink} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def entries_checksum(names: Iterable[str]) -> int:
+    """Return a number for the names in a folder. Some file systems, such as a mounted bucket, give no other sign."""
+    return zlib.crc32(os.fsencode("/".join(sorted(filter(is_visible, names)))))
+
+
+def is_visible(name: str) -> bool:
+    """Return False for a hidden name, but not for the record of pruning."""
+    return not name.startswith(".") or name == PRUNED
+
+
 def read_folder(path: str, status: os.stat_result) -> Folder:
     """List a folder whose status has just been taken. The states of its files are left for the caller to take."""
-    folder = Folder(path, folder_version(status) if is_past(status.st_ctime_ns) else None)
+    with os.scandir(path) as found:
+        entries = [entry for entry in found if is_visible(entry.name)]
+    version = folder_version(status) if is_past(status.st_ctime_ns) else None
+    folder = Folder(path, version, entries_checksum(entry.name for entry in entries))
     files: list[str] = []
-    has_links = False
-    with os.scandir(path) as entries:
-        for entry in entries:
-            if entry.is_symlink():
-                has_links = True
-                if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(entry)):  # it leads back up
-                    continue
-            if entry.name.startswith(".") and entry.name != PRUNED:
-                continue
-            if (entry.is_symlink() or SUFFIX in entry.name) and _is_still_to_come(entry):
-                folder.version = None
-            if entry.is_dir():
-                folder.subfolders.append(entry.path)
-            else:
-                files.append(entry.name)
+    for entry in entries:
+        if entry.is_symlink() and Path(os.path.realpath(path)).is_relative_to(os.path.realpath(entry)):
+            continue  # it leads back up
+        if (entry.is_symlink() or SUFFIX in entry.name) and _is_still_to_come(entry):
+            folder.version = None
+        if entry.is_dir():
+            folder.subfolders.append(entry.path)
+        else:
+            files.append(entry.name)
     if files:
-        _add_files(folder, sorted(files), has_links=has_links)
+        _add_files(folder, sorted(files), has_links=any(entry.is_symlink() for entry in entries))
     return folder
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._sync.copies import Report
-from hansard._sync.folders import Folder, folder_version, read_folder
+from hansard._sync.folders import Folder, entries_checksum, folder_version, read_folder
 from hansard._sync.notes import FEW, read_notes, write_notes
 from hansard._sync.watching import Watch
 
@@ -21,9 +21,9 @@ SWEEP_S = 60.0
 
 
 class Listing:
-    """A listing reads a folder again only if its version has changed, in this run or since an earlier one.
+    """A listing reads a folder again only if its version or its names have changed, in this run or since another.
 
-    A look costs a `stat` of each folder and segment. With `watch`, later looks go only where the system saw a change.
+    A look lists each folder and takes each segment's status. With `watch`, later ones go where the system saw a change.
     """
 
     def __init__(self, root: Path, notes: Path | None, *, watch: bool = False) -> None:
@@ -36,8 +36,8 @@ class Listing:
         self._changed: dict[str, None] = {}
         self._identities: dict[tuple[int, int], str] = {}
         self._failures: dict[str, str] = {}
-        self._noted: dict[str, tuple[str, dict[str, str]]] | None = None
-        """For each folder that an earlier run found ordinary: its version and its names."""
+        self._noted: dict[str, tuple[str, int, dict[str, str]]] | None = None
+        """For each folder that an earlier run found ordinary: its version, entries and names."""
         self._unnoted = 0
         self._watch: Watch | None = None
         self._unwatched: set[str] = set()
@@ -82,7 +82,7 @@ class Listing:
         """Note the ordinary folders for a later run, once reading the new ones again would cost more than that."""
         if self._unnoted > max(FEW, len(self.folders) // 20):
             ordinary = (each for each in self.folders.values() if each.is_ordinary and each.version)
-            write_notes(self._notes, {each.path: (each.version, each.names) for each in ordinary})
+            write_notes(self._notes, {each.path: (each.version, each.entries, each.names) for each in ordinary})
             self._unnoted = 0
 
     def close(self) -> None:
@@ -163,13 +163,12 @@ class Listing:
             if not self._watch.add(path):
                 self._unwatched.add(path)
             status = os.stat(path)  # only changes from here on are announced
-        version = folder_version(status)
-        if old and old.version == version:
+        version, entries = folder_version(status), entries_checksum(os.listdir(path))
+        if old and (old.version, old.entries) == (version, entries):
             folder = old
-        elif self._noted and (noted := self._noted.get(path)) and noted[0] == version:
-            folder = Folder(
-                path, version, path.rpartition(os.sep)[2], noted[1], has_writers_files=True, is_ordinary=True
-            )
+        elif self._noted and (noted := self._noted.get(path)) and (noted[0], noted[1]) == (version, entries):
+            sid = path.rpartition(os.sep)[2]
+            folder = Folder(path, version, entries, sid, noted[2], has_writers_files=True, is_ordinary=True)
         else:
             folder = read_folder(path, status)
             self._unnoted += folder.is_ordinary

@@ -15,7 +15,7 @@ from hansard._store.segment import open_private
 FEW = 32
 """No notes are kept about this many sessions or fewer, since looking at them all is cheap."""
 
-_FORM = f"{__version__}/2"
+_FORM = f"{__version__}/3"
 
 
 def cached_notes(*subject: str) -> Path | None:

@@ -40,6 +40,7 @@ from hansard._sync.copies import (
     unreported,
 )
 from hansard._sync.drivers import Entry, list_below, list_folder, read_object, upload_time
+from hansard._sync.folders import is_visible
 from hansard._sync.local import LocalCopy
 
 _PART = re.compile(
@@ -283,7 +284,7 @@ class RemoteRoot:
             below = copy.folder.removeprefix(self._root).split("/")
             if ".." in below or not f"{copy.folder}/".startswith(f"{self._root}/"):
                 report(f"{copy.where} was not copied: its name leads out of the store")
-            elif not any(name.startswith(".") and name != PRUNED for name in below):
+            elif all(map(is_visible, below)):
                 found.setdefault(basename(copy.folder), []).append(copy)
         return found
 

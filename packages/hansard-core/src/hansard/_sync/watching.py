@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from hansard._integrity.pruned import FOLDER as PRUNED
+from hansard._sync.folders import is_visible
 
 _MODIFY, _ATTRIB, _MOVED_FROM, _MOVED_TO, _CREATE, _DELETE, _MOVE_SELF = 0x2, 0x4, 0x40, 0x80, 0x100, 0x200, 0x800
 _IS_FOLDER = 0x40000000
@@ -56,7 +56,7 @@ class Watch:
         found = Changes()
         for number, mask, name in self._events():
             folder = self._paths.get(number)
-            if name.startswith(".") and name != PRUNED:
+            if not is_visible(name):
                 continue
             if folder and name and not mask & _IS_FOLDER:
                 found.folders.add(folder)
