@@ -415,6 +415,16 @@ def test_a_disk_whose_folders_keep_their_times_hides_nothing(root, tmp_path, mon
     assert [each.lines for each in results[:3]] == [2 * MANY, 2, 2]
 
 
+def test_a_session_that_is_deleted_while_the_store_is_down_is_reported(root, store):
+    steps = [
+        lambda: (setattr(store, "down", True), record(root, "brief")),
+        lambda: (shutil.rmtree(root / "brief"), setattr(store, "down", False)),
+    ]
+    assert follow(root, store.place.url, steps)[2].problems == [
+        "session brief left the source before its copy was known to be whole"
+    ]
+
+
 def test_lines_that_another_run_stored_stay_when_the_copies_part_ways(tmp_path, monkeypatch):
     monkeypatch.setattr(copies, "BATCH_BYTES", 1)
     sess, dest = record(root := tmp_path / "one"), tmp_path / "dest"

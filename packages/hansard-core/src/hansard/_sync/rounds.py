@@ -132,6 +132,8 @@ class Rounds:
                 self._ledger.keep_only(changes)
             elif is_due and not self._dest.is_remote:  # a root is cheap to ask about every session
                 changes |= self._source.everything()
+            gone = sorted(sid for sid in self._waiting if changes.get(sid) == [])
+            result.problems += [f"session {sid} left the source before its copy was known to be whole" for sid in gone]
             self._offer(changes)
             if self._waiting or is_due:
                 self._copy(result, is_due=is_due)
