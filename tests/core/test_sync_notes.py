@@ -11,7 +11,7 @@ from functools import partial
 import pytest
 
 import hansard
-from hansard._sync import ledger, listing, places, rounds, watching
+from hansard._sync import copies, folders, ledger, listing, places, rounds, session, watching
 from tests.core.syncing import SECRET, erase, everything, follow, prune, record, segments
 
 MANY = 44
@@ -147,6 +147,20 @@ def test_a_record_inside_another_session_is_obeyed_once_the_notes_expire(root, t
     erase(shutil.copytree(sess.dir, dest / "old7" / "inside"))
     monkeypatch.setattr(places, "TRUSTED_S", 0)
     assert hansard.sync(root, dest).erased == 2
+    assert SECRET.encode() not in everything(dest)
+
+
+@pytest.mark.parametrize("forget", [erase, prune], ids=["erased", "pruned"])
+@pytest.mark.parametrize("kind", ["root", "store", "collected"])
+def test_old_lines_do_not_come_back_beside_a_copy_inside_another_session(root, tmp_path, monkeypatch, forget, kind):
+    dest, stale = tmp_path / "dest", tmp_path / "stale"
+    sess = record(stale, texts=[SECRET])
+    monkeypatch.setattr(session, "_RECENT_S", -2)
+    hansard.sync(root, dest)
+    forget(shutil.copytree(stale, dest / "old7" / "inside"))
+    source = {"root": stale, "store": f"local://{stale}", "collected": sess.path}[kind]
+    result = hansard.sync(source, dest)
+    assert (result.lines, result.problems) == (0, [])
     assert SECRET.encode() not in everything(dest)
 
 
@@ -413,6 +427,22 @@ def test_a_disk_whose_folders_keep_their_times_hides_nothing(root, tmp_path, mon
     else:
         results = [(step(), hansard.sync(root, tmp_path / "dest"))[1] for step in [settle, *steps]]
     assert [each.lines for each in results[:3]] == [2 * MANY, 2, 2]
+
+
+def test_what_is_pruned_in_the_middle_of_a_round_does_not_come_back(root, dest, monkeypatch):
+    hansard.sync(root, dest.url)
+    officer, run = dest.pulled(), session.SessionSync.run
+
+    def prune_first(*arguments):
+        monkeypatch.setattr(session.SessionSync, "run", run)
+        prune(officer), hansard.sync(officer, dest.url), emptied(dest, None, root)
+        run(*arguments)
+
+    monkeypatch.setattr(session.SessionSync, "run", prune_first)
+    monkeypatch.setattr(rounds, "_PARALLEL_SESSIONS", 1)
+    monkeypatch.setattr(session, "_RECENT_S", -2)
+    assert hansard.sync(root, dest.url, full=True) == hansard.Synced(pruned=MANY)
+    assert not list(dest.folder.glob("old*"))
 
 
 def test_a_session_that_is_deleted_while_the_store_is_down_is_reported(root, store):

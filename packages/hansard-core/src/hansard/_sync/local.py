@@ -148,7 +148,7 @@ class LocalRoot:
         self._ends: dict[Path, _End] = {}
         self._places = Places(root)
         self._lock = threading.Lock()
-        self._is_made = self._searched = False
+        self._is_made = False
 
     def prepare(self) -> list[Copy]:
         platform.require_posix()
@@ -161,7 +161,7 @@ class LocalRoot:
             self._places.look()
         else:
             self._places.update()
-        self._searched, self._search_first = self._search_first, False
+        self._search_first = False
         return self.copies(PRUNED)
 
     def layout(self) -> str:
@@ -172,9 +172,8 @@ class LocalRoot:
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         with self._lock:
-            if search and not self._searched:
+            if search and not self._places.has_looked:
                 self._places.look()
-                self._searched = True
             found = self._folders_of(sid)
         if not found:
             os.stat(self._root)

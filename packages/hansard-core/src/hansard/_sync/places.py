@@ -52,6 +52,8 @@ class Places:
         """The version that the root has if only `sync` has changed it."""
         self._has_notes = False
         self._made = 0
+        self.has_looked = False
+        """Whether it has looked through the root since `update` was last called."""
 
     @property
     def layout(self) -> str:
@@ -64,6 +66,7 @@ class Places:
 
     def update(self) -> None:
         """Look through the root unless it is as this run or another last saw it."""
+        self.has_looked = False
         if self._is_current():
             return
         with self._locked() as locked:
@@ -81,7 +84,7 @@ class Places:
             started, version = time.time(), self._root_version()
             self._listing.look(unreported)
             self._found, self._version, self._made = self._summary(started), version, 0
-            self._has_notes = len(self._listing.folders) > FEW
+            self._has_notes, self.has_looked = len(self._listing.folders) > FEW, True
             if locked:
                 self._save()
         if self._has_notes and not locked:

@@ -1,5 +1,6 @@
 """Reads the records that limit what `sync` copies: of erasures, holds and pruning."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -61,12 +62,17 @@ class PruneRecords:
         self._listed: dict[str, list[tuple[str, str, int]]] = {}
         """The sessions, segments and numbers of lines that each segment of the record lists, by its version."""
         self._pruned: Pruned = {}
+        self._lock = threading.Lock()
 
     def pruned(self, copies: list[Copy]) -> Pruned:
         """Return what the record lists, given its copies as they are now."""
         current = {copy.version: copy for copy in copies}
-        if current.keys() == self._listed.keys():
+        with self._lock:
+            if current.keys() != self._listed.keys():
+                self._read(current)
             return self._pruned
+
+    def _read(self, current: dict[str, Copy]) -> None:
         known = self._listed or read_notes(self._notes) or {}
         self._listed = {key: known[key] if key in known else listed_in([copy]) for key, copy in current.items()}
         self._pruned = {}
@@ -74,7 +80,6 @@ class PruneRecords:
             self._pruned[sid, name] = max(lines, self._pruned.get((sid, name), 0))
         if len(self._pruned) > FEW and current.keys() != known.keys():
             write_notes(self._notes, self._listed)
-        return self._pruned
 
 
 def listed_in(copies: Iterable[Copy]) -> list[tuple[str, str, int]]:

@@ -192,7 +192,7 @@ class Rounds:
         """Bring sessions up to date. Those that must be tried again go on waiting."""
         counts = {sid: Counts() for sid in offered}
         for sid in offered:
-            self._sessions.setdefault(sid, SessionSync(sid, self._dest, self._keys))
+            self._sessions.setdefault(sid, SessionSync(sid, self._dest, self._keys, self._prune_records))
         unchanged = 0
         pool = ThreadPoolExecutor(_PARALLEL_SESSIONS)
         try:

@@ -1,15 +1,20 @@
 """Brings one session up to date at the destination."""
 
+import json
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from hansard._integrity.pruned import FOLDER as PRUNED
 from hansard._model.events import Erasure
 from hansard._store.chain import Keys
 from hansard._sync.copies import BATCH_BYTES, Copy, Destination, Line, Receipt, unreported
 from hansard._sync.merge import Merge, Position
-from hansard._sync.records import Erasures, Pruned, read_erasures
+from hansard._sync.records import Erasures, Pruned, PruneRecords, read_erasures
 
 _PROBLEMS_PER_SEGMENT = 10
+_RECENT_S = 3600.0
+"""A destination that lacks a segment this new has simply not been sent it. An older one it may have got rid of."""
 
 
 @dataclass
@@ -37,6 +42,7 @@ class SessionSync:
     sid: str
     dest: Destination
     keys: Keys
+    prune_records: PruneRecords
     offered: list[Copy] = field(default_factory=list)
     """The source's copies as they were when the last round succeeded."""
     receipt: Receipt = field(default_factory=dict)
@@ -59,7 +65,7 @@ class SessionSync:
 
     def run(self, offered: list[Copy], pruned: Pruned, counts: Counts) -> None:
         """Copy what is new, and carry out erasures. Raises OSError if it must be tried again."""
-        found = self.dest.copies(self.sid)
+        found, pruned = self._look(offered, pruned)
         stored, erased = _by_name(found), counts.erased
         if self._done and self.problems:  # a file that has been taken away is no longer a problem
             self.problems = {copy.where: self.problems[copy.where] for copy in offered if copy.where in self.problems}
@@ -85,6 +91,17 @@ class SessionSync:
     def forget_offer(self) -> None:
         """Let go of the source's copies, as when they are collected lines, which no later round offers again."""
         self.offered, self._done = [], {}
+
+    def _look(self, offered: list[Copy], pruned: Pruned) -> tuple[list[Copy], Pruned]:
+        """Return the destination's copies and what it has pruned, making sure of both if it lacks an old segment."""
+        found = self.dest.copies(self.sid)
+        names = {copy.name for copy in found}
+        if any(copy.name not in names and (self.sid, copy.name) not in pruned and _is_old(copy) for copy in offered):
+            if not self.dest.is_remote:
+                found = self.dest.copies(self.sid, search=True)
+            # `prune` writes its record before it deletes, so a record that is read now explains all that was missing.
+            pruned = self.prune_records.pruned(self.dest.copies(PRUNED))
+        return found, pruned
 
     def _is_done(self, offered: Copy, stored: Copy | None) -> bool:
         if offered in self._done and self._done[offered] == stored:
@@ -159,6 +176,14 @@ class SessionSync:
                 raise OSError(f"an erasure was not carried out, since {erasures.obstacle}")
             counts.erased += events
         self._erased_for = records
+
+
+def _is_old(copy: Copy) -> bool:
+    since = time.time() - _RECENT_S
+    if copy.stamp:
+        return copy.stamp[1] < since * 1e9
+    times = (str(json.loads(line.data).get("ts")) for line in copy.lines(0, unreported) if line.data)
+    return next(times, "") < time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(since))
 
 
 def _by_name(copies: list[Copy]) -> dict[str, Copy]:
