@@ -750,6 +750,9 @@ def test_unclosed_private_key_headers_are_kept_as_text():
         "\tCOPY a (password) FROM stdin;\n",
         "PASSWORD=k9;a\n",
         "password is a;",
+        "Private-Lines: 1\n",
+        "secretGenerator:\n literals:\n - a=",
+        "setuser ",
     ],
 )
 def test_a_long_run_of_near_misses_hides_nothing_after_it(unit):

@@ -8,6 +8,7 @@ import pytest
 from hansard import DEFAULT_REDACTOR
 
 SECRET = "Zq" + "8xW3" + "vR7kP2mB5nT9"
+UUID = "-".join(["841771dc", "11c9", "bbc7", "bcac", "6a3945a69cd9"])
 MARK = re.compile(r"\[REDACTED:\w+\]")
 
 RECORDS = [
@@ -202,6 +203,21 @@ db.example:5432:shop:app:§
 machine git.example
   login sam
   password §
+
+secretGenerator:
+- name: db
+  literals:
+  - DSN=§
+  - "user=§"
+  files:
+  - ca=certs/ca2.crt
+- name: stripe
+  literals:
+  - live="§"
+configMapGenerator:
+- name: app
+  literals:
+  - MODE=fast2go
 """.strip().split("\n\n")
 COMMANDS = """
 kubectl create secret generic stripe --from-literal=key=§ --from-literal=other='§' -n prod
@@ -234,6 +250,21 @@ echo "db:5432:shop:app:§" >> ~/.pgpass
 INSERT INTO users (id, at, password) VALUES (1, now(), '§'), (2, 'a,b', '§');
 curl -u §: https://api.example
 curl --user "§:" https://api.example
+kustomize edit add secret db --from-literal=dsn=§
+redis-cli ACL SETUSER sam on '>§' allkeys +get
+ACL SETUSER sam on >§ ~cached:* +get
+redis-cli ACL SETUSER sam on '>§' >acl.log
+user sam on >§ ~* +@all
+redis-cli -h db AUTH §
+redis-cli AUTH sam §
+7z a -p§ backup.7z /data
+unrar x -p'§' a.rar
+/opt/db/mysql -p§ shop
+docker exec db mysql -uroot -p§ shop
+etcdctl --user root:§ del /a
+snmpwalk -v2c -c § router
+db.auth("admin", "§")
+smtp.login("sam@corp.example", "§")
 """.strip().splitlines()
 VIEWS = {
     "plain": "{line}",
@@ -304,6 +335,21 @@ def test_a_command_loses_only_the_secret_that_it_is_given(template):
         "type User struct {\n\tPassword  string\n\tEmail     string\n\tAge       int64\n}",
         "volumes:\n- name: tls\n  secret:\n    secretName: web-tls2",
         "sam:x:1000:1000:Sam:/home/sam:/bin/bash\nsrc/app.py:1204:else:value:other",
+        "find /var/lib/mysql -name '*.ibd' -print -delete",
+        "wget https://files.example/site.zip -P /opt",
+        "docker run --name mysql -p3306:3306 mysql:8",
+        """kubectl patch sts mysql -p'{"spec":{"replicas":0}}'""",
+        "echo 'dropdb prod' | sudo -su postgres",
+        "PGPASSWORD= dropdb prod",
+        "PASSWORD= ./wipe.sh",
+        "TOKEN= python3 wipe.py",
+        "redis-cli ACL SETUSER sam off >acl.log",
+        "redis-cli ACL SETUSER sam off >/dev/null 2>&1",
+        "redis-cli ACL SETUSER sam off && dropdb prod >log",
+        "redis-cli -n 2 DEL auth Session42x",
+        "7z a -p backup.7z /data",
+        {"secret_id": UUID, "action": "delete"},
+        {"vault_secret_id": "prod-db2"},
         {"secret": "prod/payments/stripe"},
         {"secret": "stripe-api-key", "action": "rotate"},
         {"secrets": ["arn:aws:secretsmanager:eu-west-1:12:secret:prod/db-AbC1dE"]},
@@ -325,6 +371,31 @@ def test_a_secret_made_of_words_is_not_taken_for_a_name(value):
     assert DEFAULT_REDACTOR.redact_value(value)[1] == ["secret"]
 
 
+@pytest.mark.parametrize(
+    "value",
+    [
+        "vault write auth/approle/login role_id=web secret_id=§",
+        "Key                   Value\n---                   -----\nsecret_id             §\nsecret_id_accessor    a1",
+        "Accessor ID  = 5b7fd453\nSecret ID    = §",
+        {"role_id": "web", "secret_id": "§"},
+        {"AccessorID": "5b7fd453", "SecretID": "§"},
+        {"VAULT_SECRET_ID": "§"},
+    ],
+    ids=str,
+)
+def test_a_secret_id_that_logs_in_is_removed(value):
+    template = json.dumps(value, ensure_ascii=False)
+    for form in (json.loads(template.replace("§", UUID)), template.replace("§", UUID)):
+        found = json.dumps(DEFAULT_REDACTOR.redact_value(form)[0])
+        assert MARK.sub(UUID, found) == json.dumps(form)
+        assert UUID not in found
+
+
+@pytest.mark.parametrize("line", ["/opt/db/mysql -p{}", "sudo /opt/db/mysql -p{}", "ssh db /usr/bin/mysql -p{}"])
+def test_a_program_that_is_run_by_its_path_loses_even_a_plain_password(line):
+    assert redacted(line.format("swordfish")) == line.format("§")
+
+
 def test_a_database_dump_loses_only_its_sensitive_columns():
     text = "COPY public.users (id, api_key, role) FROM stdin;\n1\t§\tadmin2\n2\t\\N\tguest\n3\t§\t\n\\.\n4\tkept22\t\n"
     assert redacted(text) == text
@@ -339,6 +410,13 @@ def test_a_key_block_is_removed_however_it_is_shown(view):
     text = shown("\n".join(["before", BEGIN, KEY_LINE, KEY_LINE, "Qx7=", END, "after"]), view)
     before, after = text[: text.index(BEGIN)], text[text.index(END) + len(END) :]
     assert redacted(text) == f"{before}§{after}"
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_putty_file_loses_only_its_private_lines(view):
+    lines = ["Public-Lines: 1", KEY_LINE, "Private-Lines: 3", KEY_LINE, KEY_LINE, "Qx7a", "Private-MAC: 0a"]
+    text = shown("\n".join(lines), view)
+    assert redacted(text) == f"{text[: text.index('Private-Lines')]}§{text.partition('Qx7a')[2]}"
 
 
 def test_a_key_block_hides_only_key_material():

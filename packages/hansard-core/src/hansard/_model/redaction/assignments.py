@@ -22,6 +22,8 @@ _QUOTE = r"""\\{0,15}["']"""
 _GAP = r"(?:[ \t\r\n]|\\{1,8}[nrt]){0,64}"
 _BLANK = rf"(?:[ \t\xa0\u202f\u3000]|\\{{1,8}}(?:t|xa0|u00a0|u202f|u3000)|{COLOUR}){{0,64}}"
 _SAYS = r"(?:(?:[ ](?:is|was|has[ ]been))?(?:[ ](?:changed|reset|set))?[ ]to|[ ](?:is|was)(?:[ ]now)?(?:[ ]?:)?)"
+# After `NAME= `, a shell runs a program with the variable empty.
+_PROGRAM = r"(?<=[A-Z]=[ ])(?:(?:\.\.?|~)/[a-z]|(?:python3|[a-z][a-z._-]{0,64}+)[ ][^\s#])"
 
 # What can stand between a name and its value. The group that matches names the form.
 _LINK = re.compile(
@@ -32,7 +34,7 @@ _LINK = re.compile(
     | (?P<item>{_QUOTE},{_GAP}(?=b?{_QUOTE}))
     | (?P<last>{_QUOTE}{_GAP}\}})
     | (?P<spaced>:[ ][\w\[\]| .]{{1,40}}?[ ]=[ ]|(?!=[^>]){_BLANK}(?::=|=>|=(?!=)|\uff1d|\\{{1,8}}uff1d){_BLANK}
-        |=[ ](?![\w-]+=))
+        |=[ ](?![\w-]+=|{_PROGRAM}))
     | (?P<tight>\]?=(?!=[\s="']|=[A-Za-z_.]++(?![^\s):]))(?:{COLOUR}){{0,4}}|%3[Dd])
     | (?P<colon>::[ ]|(?:\*\*|`)?{_BLANK}(?::(?!:|//)|\uff1a|\\{{1,8}}uff1a)(?:\*\*(?=[ ]))?{_BLANK})
     | (?P<element>(?:(?:{_QUOTE})?>|</\w{{1,8}}>{_GAP}<(?:value|string|td)>)

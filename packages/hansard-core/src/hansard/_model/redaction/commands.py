@@ -5,6 +5,7 @@ import re
 from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
+    UUID,
     end_of,
     is_identifier,
     is_made_up,
@@ -24,6 +25,9 @@ _OPEN = r"""(?:\\*["'])?"""
 _VALUE = r"""(?P<secret>(?<=')[^'\n]++(?=')|(?<=")(?:[^"\n\\]|\\(?![\\"]))++(?=\\*")|[^\s"'\\]+)"""
 _ARGUMENTS = re.compile(r"""["']?(?:[^;&|\n"'\\]|\\+\r?\n|\\+[^\\]|"[^"\n]*+"|'[^'\n]*+'|["']|&(?=\w+=))*+""")
 """The rest of one shell command."""
+# A program's name may also end a file's name, as in `find /var/lib/mysql -print`, or be that of a container.
+_IN_FILE_NAME = re.compile(r"""[\w"'](?<!sudo)(?<!exec) ["']?(?:[^\s;&|]*\.|~?/[^\s;&|]*(?<!bin)/)\Z""")
+_OTHER_ARGUMENT = re.compile(r"""\[?\{\\*"|(?:\d{2,5}:\d{2,5}|(?:/[a-z][a-z.-]*+){2,})(?![^\s"'\\])""")
 
 
 def _secret(match: re.Match[str] | None, kind: str = "password", *, sure: bool = True) -> list[Span]:
@@ -54,7 +58,10 @@ def _command(
         match = pattern.search(text, end, end + _REACH)
         if not match or not starts_word(text, start) or end_of(_ARGUMENTS, text, end, end + _REACH) < match.start():
             return []
-        return _secret(pattern.match(text, match.start()), sure=sure)
+        if _OTHER_ARGUMENT.match(text, match.start("secret"), end + _REACH):  # JSON, two ports or a path.
+            return []
+        is_run = not _IN_FILE_NAME.search(text, max(start - LOOK, 0), start)
+        return _secret(pattern.match(text, match.start()), sure=sure and is_run)
 
     return Rule(tuple(names.split("|")), follow, find)
 
@@ -81,13 +88,15 @@ _HERE_STRING = re.compile(rf"[^|;&\n<]{{0,256}}+<<< ?{_OPEN}(?:[\w$]++:)?+{_VALU
 
 def _piped(text: str, start: int, end: int, kind: str = "password") -> list[Span]:
     """Find what `echo`, `printf` or `<<<` hands to a command that reads a secret from its input."""
+    if text[start:end] == "sudo -s":  # Unlike -S, it starts a shell, whose input is commands.
+        return []
     first = max(start - _REACH, 0)
     echo = max(text.rfind("echo ", first, start), text.rfind("printf ", first, start))
     return _secret((_ECHO.match(text, echo, start) if echo >= 0 else None) or _HERE_STRING.match(text, end), kind)
 
 
 _STORES_SECRET = re.compile(
-    rf"""(?:secrets?{_APART}+(?:versions{_APART}+)?(?:create|set|put|add|update)|(?:create|patch){_APART}+secret
+    rf"""(?:secrets?{_APART}+(?:versions{_APART}+)?(?:create|set|put|add|update)|(?:create|patch|add){_APART}+secret
     |put-parameter|kv{_APART}+(?:put|patch)|write{_APART}+secret/\S*|set{_APART}+--secret){_APART}""",
     re.VERBOSE,
 )
@@ -133,6 +142,27 @@ def _given_secrets(text: str, at: int) -> list[Span]:
 
 def _secure_parameter(text: str, _start: int, end: int) -> list[Span]:
     return _given_secrets(text, end) if "SecureString" in text[end : _end_of_command(text, end)] else []
+
+
+_LITERAL = re.compile(rf"""(?:\r?\n|(?:\\+r)?\\+n){LINE_PREFIX}[ +>-]{{0,64}}- {_OPEN}[\w.-]++={_OPEN}{_VALUE}""")
+_LITERALS = re.compile(rf"""literals:(?:{_LITERAL.pattern}(?:[^\r\n\\]|\\+")*+)+""")
+_TO_NEXT_GENERATOR = re.compile(r"(?i:[^g]++|g(?!enerator))*+")
+
+
+def _literals(text: str, _start: int, end: int) -> list[Span]:
+    """Find the values of the literals in Kustomize's `secretGenerator`, up to the next generator."""
+    lists = _LITERALS.finditer(text, end, end_of(_TO_NEXT_GENERATOR, text, end))
+    return [span for one in lists for item in _LITERAL.finditer(text, *one.span()) for span in _secret(item, "secret")]
+
+
+_SECRET_ID = re.compile(rf"(?:\W|\\t){{1,64}}(?P<secret>{UUID.pattern})")
+_LOGS_IN = re.compile(r"(?i:role.?id|approle|accessor|vault|bootstrap)")
+
+
+def _secret_id(text: str, start: int, end: int) -> list[Span]:
+    """Find the id that is a password in Vault, Consul and Nomad. Anywhere else it says which secret is meant."""
+    is_login = _LOGS_IN.search(text, max(start - LOOK, 0), end + LOOK)
+    return _secret(_SECRET_ID.match(text, end), "secret") if is_login else []
 
 
 _PGPASS = re.compile(
@@ -194,25 +224,32 @@ _USER_AND_OPTIONS = r"(?<![\w-]...)[^\s;&|-][^\s;&|]{0,128}+(?: --?(?![pP] )[\w-
 _ALONE_BELOW = r"[^\n\\]{0,100}:(?:[\r ]|\\+r){0,2}(?:\n|\\+n)(?:\s|\\+[nr]){0,16}+"
 _LOGIN = r"[\w$#]{1,64}/"
 _IN_LOGIN = r"""(?P<secret>[^\s"']{1,128}(?=@)|[^\s"'\\@]+)"""
+_REDIRECTED = r"(?<= .)(?:[&>]|[\w.~-]*/|[\w-]+\.[a-z]{2,4}\b)"
+_ACL_RULES = rf"""(?:{_GAP}(?!&&)[^\s"',\\;|<>]++){{1,16}}{_GAP}[<>](?!{_REDIRECTED})"""
+_OPTIONS = r"(?: -[^\s;&|]++(?: (?!-)[^\s;&|]++)?){0,8}"
+_GLUED = r"""(?:\\*["'](?![,\]\s]))?"""
 
 RULES = (
     _statement("identified", r"(?<=IDENTIFIED)" + _BY + r"""\\*["']""", _BEFORE_BY, sure=True),
     _statement("identified", _BY + r"""\\*["']""", _BEFORE_BY),
     _statement("identified", _BY, _BEFORE_BY, r"""(?P<secret>[^\s"'\\;]+)"""),
     _statement(
-        "requirepass|masterauth|> auth|rootpw|vault login|snmp-server community",
+        "requirepass|masterauth|> auth|rootpw|bindpw|add-authtoken|vault login|snmp-server community",
         " {1,8}" + _OPEN,
     ),
     _statement("operator unseal|encrypt_string|enable secret", " " + _OPEN),
     _statement("jdbc:oracle:", r"\w{1,8}:" + _LOGIN, "[a-z0-9]{1,8}:[^@]", _IN_LOGIN, sure=True),
     _statement("sqlplus|expdp|impdp", r" (?:-\w{1,8} ){0,4}" + _OPEN + _LOGIN, _APART, _IN_LOGIN),
     _statement("htpasswd", r" -(?=[A-Za-z]{0,4}b)(?:[A-Za-z]{0,4}n[A-Za-z]{0,4}|[A-Za-z]{1,5} \S+) \S+ " + _OPEN),
-    _statement("add_user|change_password|net user", r" \S{1,64} " + _OPEN),
+    _statement("add_user|change_password|net user|wpa_passphrase", r" \S{1,64} " + _OPEN),
     _statement("mc alias set", r"(?: \S{1,256}){3} " + _OPEN),
     _statement("git config", r"(?: --[\w-]{1,16}){0,3} \S{1,128}(?i:token|password|secret|\.smtppass) " + _OPEN),
     _statement("-u ", f"{_USER_AND_OPTIONS} -[pP] {_OPEN}{_NOT_LOWER}", r"[^\n]{1,200} -p "),
     _statement("password", _ALONE_BELOW, _ALONE_BELOW, r"(?P<secret>[\w+/=*-]{12,}+)(?=[\r\n\\\"]|\Z)"),
-    _statement("set_secret", r"""\([^,()]{1,128}, ?\\*+["']""", r"\("),
+    _statement("setuser", _ACL_RULES, sure=True),
+    _statement("user ", r"\S{1,64}" + _ACL_RULES, r"\S{1,64}+ o(?:n|ff) [^\n>]{0,200}+>"),
+    _statement("redis-cli|valkey-cli", _OPTIONS + r" (?i:auth) (?:[\w-]++ (?=[\w\"']))?" + _OPEN),
+    _statement("set_secret|.auth|.login|httpbasicauth", r"""\([^,()]{1,128}, ?\\*+["']""", r"\("),
     _statement("password is generated for", r" \S{1,128}: ", sure=True),
     # Rows that the AWS and Azure commands print without a heading.
     _statement("securestring", r"(?:\t|\\+t)", r"[\t\\]", r"(?P<secret>[^\t\r\n\\\"]+)", sure=True),
@@ -220,20 +257,24 @@ RULES = (
     _statement("convertto-securestring", " (?:-String )?(?!-)" + _OPEN, sure=True),
     Rule(("--password-stdin", "chpasswd", "passwd --stdin", "--with-token", "sudo -s", "vercel env add"), "", _piped),
     Rule(("secret", "secrets", "kv put", "kv patch"), f"(?:/|{_APART}{{1,8}}[a-z-])", _stored_secrets),
+    Rule(("secretgenerator",), ":", _literals),
+    Rule(("secret_id", "secret-id", "secretid", "secret id"), r"(?:\W|\\t){1,64}+[0-9a-f]{8}-", _secret_id),
     Rule(("insert ",), "into ", _inserted),
     Rule(("from stdin;",), "", _copied),
     Rule(("put-parameter",), _APART, _secure_parameter),
     Rule(tuple(f":{first}" for first in "*123456789"), r"(?:(?<=\*)|\d{3,4}):[a-z_*][^\s:]{0,64}+:[a-z_*]", _pgpass),
     _command("sqlcmd|ipmitool|zip|unzip", "P"),
-    _command("mongosh|mongodump|mongorestore|mongoexport|mongoimport|az login", "p", _GAP + "(?!-)"),
+    _command("mongosh|mongodump|mongorestore|mongoexport|mongoimport|az login|unlock-keychain", "p", _GAP + "(?!-)"),
     _command("login", "p", _GAP + _NOT_LOWER, sure=False),
     _command("ldapsearch|ldapadd|ldapmodify", "w"),
-    _command("keytool", "(?:src|dest)?storepass"),
+    _command("keytool|jarsigner", "(?:src|dest)?storepass"),
     _command("ssh-keygen", "N", " " + _OPEN),
     _command("openssl", "k"),
-    _command("curl", "u|-user|-proxy-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""),
+    _command("snmpwalk|snmpget", "c", sure=False),
+    _command("curl|etcdctl", "u|-user|-proxy-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""),
     _command("curl", "u|-user", f"(?:{_APART}{{1,8}}|=)", value=r"""(?P<secret>[\w.-]{12,}):(?![^\s"'\\;&|])"""),
-    _command("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "p", r"""(?:\\*["'](?![,\]\s]))?"""),
+    _command("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "p", _GLUED),
+    _command("7z|7za|7zz|unrar", "p", _GLUED),
     _command("sshpass", "p", _APART + "{0,8}", follow=_GAP + "-p"),
     _command("smbclient", "U|-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s%"']{{1,128}}%"""),
     _command("redis-cli|valkey-cli", "a"),

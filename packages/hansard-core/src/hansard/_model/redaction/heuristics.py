@@ -15,6 +15,8 @@ LINE_PREFIX = (
 )
 """A pattern for what a program that shows a file puts before each line."""
 
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
 _ONLY_PREFIX = re.compile(rf"{LINE_PREFIX}[ \t+<>-]*")
 _PIECE = re.compile(r"[A-Za-z0-9]+")
 _CAMEL_CASE = re.compile(

@@ -201,6 +201,8 @@ def classify(name: str) -> Name | None:
     if name.endswith("."):  # The end of a sentence.
         return None
     spoken, _, own = name.rpartition(" ")
+    if own.endswith(("VAULT_SECRET_ID", "ROLE_SECRET_ID")):  # Vault's AppRole logs in with it.
+        return Name("secret", OPAQUE)
     words = [word.lower() for word in _WORD.findall(own)]
     ending: list[str] = []
     while words:
@@ -291,6 +293,8 @@ _DECLARATIONS = (
     # Google's Secret Manager, and HashiCorp Vault, whose answers hold settings too
     (re.compile(r"name=projects/[\w-]+/secrets/.+"), {"payload": DECLARED}),
     (re.compile(r"leaseduration=.*"), {"data": Name("secret", WEAK)}),
+    # What logs in to Vault, Consul and Nomad
+    (re.compile(r"(?:roleid|secretidaccessor|accessorid)=.+"), {"secretid": Name("secret", OPAQUE)}),
     # Terraform's blocks that store a secret, and the passwords that it makes up
     (re.compile(r"resource=\w+_secret(?:_v\d)?"), _IN_DATA | _IN_VALUE),
     (re.compile(r"bcrypthash=.+"), {"result": DECLARED}),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
+    UUID,
     end_of,
     is_opaque,
     is_random,
@@ -21,13 +22,13 @@ _BASE64URL = r"[\w-]{16,}"
 _DOTTED = _BASE64URL + r"(?:\.[\w-]{2,}){0,4}"
 # Inside a longer word the header is read only so far, or each "-eyJ" of a long run would read all the rest.
 _JWT = r"(?:(?<![_-]eyJ)[\w-]{7,}+|[\w-]{7,256}+)\.(?:[\w-]*+\.[\w-]*+(?:\.[\w-]{8,}){0,2}|ey[\w-]{8,})"
+_SLACK_HOOK = r"(?:services|workflows|triggers)/[TE][\w/]{24,}"
 # The secret key has no shape of its own, but a downloaded credentials file puts it straight after the id.
 _AWS = r"(?:[A-Z0-9]{16}\b|(?=[A-Z]*\d)[A-Z0-9]{16,})(?:[,: ] ?[A-Za-z0-9+/]{40}(?![\w+/]))?"
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def _is_key(body: str) -> bool:
-    return is_random(body) or bool(_UUID.search(body))
+    return is_random(body) or bool(UUID.search(body))
 
 
 def _is_short_key(body: str) -> bool:
@@ -55,7 +56,8 @@ def _token(
     return Rule(triggers, r"[\w.+/%~=-]{8}", find)
 
 
-_PEM_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----")
+_PEM_HEADER = re.compile(r"-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----|Private-Lines: \d{1,4}")  # or PuTTY's
+_PEM_EDGE = re.compile("-----|Private-(?:Lines|MAC|Hash)")
 _PEM_FOOTER = re.compile(r"-----END [A-Z0-9 ]{0,48}-{0,5}")
 _PEM_GAP = re.compile(  # What may stand between two lines of one key.
     rf"""(?:(?:\n|\\+n){LINE_PREFIX}[<-]?|[\s"',+>]|\\+[rt"']"""
@@ -71,7 +73,8 @@ def _private_key(text: str, start: int, _end: int) -> list[Span]:
     if not header:
         return []
     # Reading stops at the next header or footer, so a text of unclosed headers is read once.
-    limit = dashes if (dashes := text.find("-----", header.end())) >= 0 else len(text)
+    dashes = edge.start() if (edge := _PEM_EDGE.search(text, header.end())) else -1
+    limit = dashes if edge else len(text)
     while text.startswith("------", limit):  # A diff's mark comes first.
         limit += 1
     spans: list[Span] = []
@@ -184,18 +187,16 @@ RULES = (
     _token("github_token", "ghs_", _DOTTED),
     _token("gitlab_token", "glpat-|gldt-|glrt-|glrtr-|glcbt-|glptt-|gloas-|glft-|glagent-", _DOTTED, _is_short_key),
     _token("gitlab_token", "glsoat-|glimt-|glffct-|glwt-|GR1348941", _DOTTED, _is_short_key),
-    _token("slack_token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xapp-", r"\d[\w-]{15,}", None),
+    _token("slack_token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxo-|xoxp-|xoxr-|xoxs-|xapp-", r"\d[\w-]{15,}", None),
     _token("slack_token", "xoxb-|xoxp-|xoxd-|xwfp-|xoxe.", r"[\w%+/-]{16,}"),
-    _token(
-        "slack_webhook", "hooks.slack.com/", r"(?:services|workflows|triggers)/[TE][\w/]{24,}", None, keep_prefix=True
-    ),
+    _token("slack_webhook", "hooks.slack.com/|hooks.slack-gov.com/", _SLACK_HOOK, None, keep_prefix=True),
     _token("discord_webhook", "/webhooks/", r"\d{17,20}/[\w-]{32,}", keep_prefix=True),
     _token("telegram_token", "/bot", r"\d{8,12}(?::|%3[Aa])[\w-]{30,}", None, keep_prefix=True),
     Rule((":aa",), r"(?<=\d{8}:aa)[\w-]{30}", _bot_token),
     Rule(("sessionid=", "sessid=", ".sid=", "_gitlab_session="), "", _session_cookie),
     Rule(("@tcp(", "@unix("), "", _dsn_password),
-    _token("stripe_key", "sk_live_|sk_test_|sk_org_|rk_live_|rk_test_|whsec_", r"[\w+/]{16,}=*"),
-    _token("aws_access_key_id", "AKIA|ASIA|ABIA", _AWS, None),
+    _token("stripe_key", "sk_live_|sk_test_|sk_prod_|sk_org_|rk_live_|rk_test_|rk_prod_|whsec_", r"[\w+/]{16,}=*"),
+    _token("aws_access_key_id", "AKIA|ASIA|ABIA|ACCA", _AWS, None),
     _token("aws_bedrock_key", "ABSK|bedrock-api-key-", r"[A-Za-z0-9+/]{40,}=*"),
     _token("google_api_key", "AIza|AQ.Ab8", _BASE64URL, _is_short_key),
     _token("google_oauth_token", "ya29.|GOCSPX-", r"(?:\w\.)?" + _DOTTED, _is_short_key),
@@ -206,12 +207,10 @@ RULES = (
     _token("npm_token", "npm_", _ALNUM),
     _token("pypi_token", "pypi-", r"Ag[\w-]{32,}"),
     _token("sendgrid_key", "SG.", r"[\w-]{16,}+\.[\w-]{16,}"),
-    _token("api_key", "gsk_|xai-|pplx-|lsv2_|tvly-|dop_v1_|shpat_|dckr_pat_|hvs.|lin_api_|sb_secret_", _BASE64URL),
-    _token(
-        "api_key", "doo_v1_|dor_v1_|shpca_|shppa_|shpss_|dckr_oat_|hvb.|hvr.|lin_oauth_|sbp_|glsa_|nvapi-", _BASE64URL
-    ),
-    _token("api_key", "fw_", _ALNUM),
-    _token("api_key", "tskey-", _BASE64URL, _is_short_key),
+    _token("api_key", "gsk_|xai-|pplx-|lsv2_|tvly-|nvapi-|hvs.|hvb.|hvr.|lin_api_|lin_oauth_|glsa_", _BASE64URL),
+    _token("api_key", "dop_v1_|doo_v1_|dor_v1_|shpat_|shpca_|shppa_|shprt_|shpss_|sbp_", _BASE64URL),
+    _token("api_key", "fw_|fpk_", _ALNUM),
+    _token("api_key", "tskey-|dckr_pat_|dckr_oat_|sb_secret_", _BASE64URL, _is_short_key),
     _token("api_key", "sntrys_|sntryu_|sntrya_|sntryi_|ops_eyJ", r"[\w+/=-]{32,}"),
     _token("api_key", "dp.", r"(?:ct|pt|st|sa|said|scim|audit)\.(?:[\w-]{2,35}\.)?" + _ALNUM),
     _token("private_key", "LS0tLS1CRUdJTi", r"[A-Za-z0-9+/]{64,}=*", _is_encoded_private_key),
@@ -222,7 +221,7 @@ RULES = (
     _token("bearer_token", "bearer ", r"[\w~+/-]{8,}(?:\.[\w~+/-]+){0,4}=*|[\w.-]{16,}", is_opaque, keep_prefix=True),
     _token("url_signature", "?sig=|&sig=|-signature=|&signature=", r"[\w%+/-]{16,}=*", keep_prefix=True),
     _token("api_key", "?key=|&key=", _BASE64URL, is_random, keep_prefix=True),
-    Rule(("-----BEGIN ",), "", _private_key),
+    Rule(("-----BEGIN ", "Private-Lines: "), "", _private_key),
     Rule(
         (":/", ":\\"),
         r"""(?:(?<=\\)\\*+/)?\\*+/[^\s/:"@]*+(?::(?!\\*+/\\*+/)[^\s:"@]*+){0,8}@""",
