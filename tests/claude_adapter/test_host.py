@@ -11,6 +11,7 @@ import subprocess
 import sys
 import threading
 import zlib
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,7 @@ import hansard
 from examples.scripted_api import say, use
 from hansard import UNKNOWN
 from hansard_claude_sdk import HansardHooks
+from hansard_claude_sdk._api import _fit_connections
 from tests.claude_adapter.stage import (
     DONE,
     NO_TRANSCRIPT,
@@ -265,6 +267,31 @@ async def test_a_cli_with_our_hooks_is_not_given_the_logs_key(sess, monkeypatch,
         await stage.ask("priya", "go", [use("Bash", command="env | grep -e ^HANSARD -e ^ORDINARY")])
     assert "passed-on" in str(stage.requests[-1])
     assert ("the-key" in str(stage.requests[-1])) == (mode == "bare")
+
+
+@pytest.fixture
+def set_transport(monkeypatch):
+    """Gives a function that puts a later release's class in place of the SDK's private one."""
+    _fit_connections.cache_clear()
+    yield partial(monkeypatch.setattr, "claude_agent_sdk._internal.transport.subprocess_cli.SubprocessCLITransport")
+    _fit_connections.cache_clear()
+
+
+@pytest.mark.parametrize("transport", [None, type("Transport", (), {})], ids=["dropped", "takes no options"])
+def test_losing_the_transport_gives_a_warning(sess, set_transport, transport):
+    set_transport(transport)
+    with pytest.warns(RuntimeWarning, match="use attach"):
+        assert HansardHooks(sess).matchers()
+
+
+def test_a_transport_with_other_parameters_still_gets_no_key(sess, set_transport):
+    class Transport:
+        def __init__(self, options, *, stdin=None):
+            self.options = options
+
+    set_transport(Transport)
+    options = ClaudeAgentOptions(hooks=HansardHooks(sess).matchers())
+    assert Transport(options).options.env["HANSARD_KEY"] == Transport(options=options).options.env["HANSARD_KEY"] == ""
 
 
 async def test_a_large_result_is_written_off_the_event_loop(sess, mode, monkeypatch):

@@ -1,5 +1,6 @@
 """Holds `HansardHooks`, which is all that a host uses."""
 
+import inspect
 import json
 import sys
 import warnings
@@ -269,18 +270,23 @@ def _fitted(options: ClaudeAgentOptions) -> ClaudeAgentOptions:
     return replace(options, max_buffer_size=limit, env={**options.env, **_NO_KEY})
 
 
+def _fitted_if_ours(value: object) -> object:
+    return _fitted(value) if isinstance(value, ClaudeAgentOptions) and attached_to(value) else value
+
+
 @cache
 def _fit_connections() -> None:
     """Have the SDK fit the options of each connection that has our hooks. It has no public way to reach them."""
     module = sys.modules.get("claude_agent_sdk._internal.transport.subprocess_cli")
-    if (transport := getattr(module, "SubprocessCLITransport", None)) is None:
+    transport = getattr(module, "SubprocessCLITransport", None)
+    if transport is None or "options" not in inspect.signature(transport).parameters:
         message = "With this SDK, matchers() cannot keep HANSARD_KEY from the CLI or raise its buffer: use attach()"
         return warnings.warn(message, RuntimeWarning, stacklevel=3)
     original = transport.__init__
 
     @wraps(original)
-    def fitting(self: object, prompt: object, options: ClaudeAgentOptions, *args: Any, **more: Any) -> None:
-        original(self, prompt, _fitted(options) if attached_to(options) else options, *args, **more)
+    def fitting(*args: object, **named: object) -> None:
+        original(*map(_fitted_if_ours, args), **{name: _fitted_if_ours(value) for name, value in named.items()})
 
     transport.__init__ = fitting
     return None
