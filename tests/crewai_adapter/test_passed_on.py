@@ -168,6 +168,22 @@ def test_an_output_that_only_names_a_role_is_not_quoted_by_it(sess, hooks):
     assert who(sess) == [("a", "sam")]
 
 
+def test_a_log_that_cannot_be_read_may_hold_the_text(tmp_path, monkeypatch):
+    def fail(*args, **options):
+        raise OSError("too many open files")
+
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess, HansardCrewHooks(sess) as hooks:
+        hooks.said("priya", REQUEST)
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess, HansardCrewHooks(sess) as hooks:
+        with monkeypatch.context() as patch, hooks.speaker("sam"):
+            patch.setattr("hansard.kit._index.SegmentReader.decode_lines", fail)
+            crew().kickoff({"job": REQUEST})
+        with hooks.speaker("sam"):
+            crew().kickoff({"job": REQUEST})
+    first, second = (set(each.verdict.people) for each in hansard.load(tmp_path).actions.values())
+    assert (first, second) == ({"sam", hansard.UNKNOWN}, {"sam", "priya"})
+
+
 def test_a_log_with_erased_words_is_read(tmp_path):
     with hansard.session(tmp_path, agent="bot", session_id="s") as sess, HansardCrewHooks(sess) as hooks:
         answering(PLAN).kickoff({"job": hooks.said("priya", REQUEST)})

@@ -89,6 +89,8 @@ class EarlierWords:
 
     def __init__(self, redactor: hansard.Redactor | None) -> None:
         self._redactor, self._has_read_log = redactor, False
+        self._is_behind = False
+        """Whether the last attempt to read the log failed."""
         self._lock = threading.RLock()
         self._outputs = LineAuthors("the text quotes an output that is old, or of another process")
         self._used: WeakSet[Voice] = WeakSet()
@@ -138,9 +140,10 @@ class EarlierWords:
         return voice not in self._used
 
     def outputs_in(self, text: str) -> list[Voice]:
-        """Return the causes of the earlier outputs that `text` quotes."""
+        """Return the causes of the earlier outputs that `text` quotes, or may quote."""
         with self._lock:
-            return self._outputs.behind(self._forms(text))
+            unread = [Voice.unknown("the session's earlier words could not be read")] if self._is_behind else []
+            return [*self._outputs.behind(self._forms(text)), *unread]
 
     def messages_in(self, text: str, *, used_too: bool = False) -> list[Voice]:
         """Return the unused messages that are inside `text` without their tag, as after an f-string.
@@ -168,6 +171,7 @@ class EarlierWords:
     def catch_up(self, kit: Kit) -> None:
         """Take in what other processes have added to the session."""
         with self._lock:
+            self._is_behind = True
             for event in kit.written_by_others():
                 self._has_read_log = True
                 if isinstance(event, hansard.Message) and (meta := event.meta or {}).keys() & {TAGGED, FEEDBACK}:
@@ -182,6 +186,7 @@ class EarlierWords:
                         self._open_turns.put(event.turn_id, (cited, event.text))
                 elif isinstance(event, hansard.TurnEnd) and (turn := self._open_turns.pop(event.turn_id)):
                     self._ended_elsewhere(event, *turn)
+            self._is_behind = False
 
     def _forms(self, text: str) -> list[str]:
         """Return a text, and its redacted form too if some lines are known only as the log has them."""

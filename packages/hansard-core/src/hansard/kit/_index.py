@@ -161,12 +161,12 @@ class ThreadIndex:
         blocks = self._blocks.get(_EVERY_BLOCK, [])
         while cursor.blocks_read < len(blocks):
             block = blocks[cursor.blocks_read]
-            cursor.blocks_read += 1
             if block.path != own and block.path.exists():
                 reader = SegmentReader(block.path, ignore, block=_BLOCK_BYTES, live=True)
                 reader.offset = block.start
                 data = next(reader.blocks(), b"")[: block.stop - block.start]
                 yield from map(self._corrected, reader.decode_lines(data.split(b"\n")))
+            cursor.blocks_read += 1  # only now, so that a read that failed is tried again
 
     def _list_segments(self) -> None:
         if not (self._summary or self._folder.exists()):  # a thread's own folder is made with its first event
