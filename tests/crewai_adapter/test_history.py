@@ -175,20 +175,22 @@ def test_work_that_outlives_the_tool_that_started_it_keeps_its_person(sess, hook
     assert who(sess) == [("a", "priya"), ("b", "sam"), ("late", "priya ?"), ("c", "sam")]
 
 
-def test_background_work_that_is_under_way_when_its_launcher_ends(sess, hooks):
+@pytest.mark.parametrize(("job", "people"), [("go", "priya"), ("from a queue", "priya ?")])
+def test_background_work_that_is_under_way_when_its_launcher_ends(sess, hooks, job, people):
     begun, go_on, threads = threading.Event(), threading.Event(), []
 
     def launch():
-        threads.append(threading.Thread(target=contextvars.copy_context().run, args=(agent().kickoff, "do:b do:c")))
+        kickoff = crew("{job} do:b do:c").kickoff
+        threads.append(threading.Thread(target=contextvars.copy_context().run, args=(kickoff, {"job": job})))
         threads[0].start()
         begun.wait(60)
 
     DURING.update(a=launch, b=lambda: begun.set() or (go_on.wait(60) and None))
-    crew().kickoff({"job": hooks.said("priya", "do:a")})
+    crew("{job} do:a").kickoff({"job": hooks.said("priya", "go")})
     crew().kickoff({"job": hooks.said("sam", "do:d")})
     go_on.set()
     threads[0].join()
-    assert who(sess) == [("a", "priya"), ("b", "priya"), ("d", "sam"), ("c", "priya")]
+    assert who(sess) == [("a", "priya"), ("b", people), ("d", "sam"), ("c", people)]
     assert {result.status for result in events(sess, "agent.action_result")} == {"ok"}
 
 

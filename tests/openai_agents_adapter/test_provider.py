@@ -149,6 +149,25 @@ def test_a_chat_completion_whose_ending_was_not_seen_answers_nobody(sess, runner
     assert endings(sess) == ["unanswered"]
 
 
+@pytest.mark.parametrize("fetch", [None, lambda self: None], ids=["renamed", "no longer async"])
+def test_losing_the_method_that_fetches_a_completion_gives_a_warning(runner, monkeypatch, fetch):
+    monkeypatch.setattr("hansard_openai_agents._private._watched_modules", set())
+    monkeypatch.setattr(OpenAIChatCompletionsModel, "_fetch_response", fetch)
+    with pytest.warns(RuntimeWarning, match="_fetch_response"):
+        asyncio.run(runner.run(agent_of("Hello."), "hi", user="ana"))
+    assert OpenAIChatCompletionsModel._fetch_response is fetch
+
+
+def test_losing_a_models_client_gives_doubt_and_a_warning(sess, runner, api):
+    api.outputs += [[ask("deploy", target="eu")], [say("Deployed.")]]
+    agent = api.agent(tool_of("deploy"))
+    agent.model._get_client = lambda: api.client
+    del agent.model._client
+    with pytest.warns(RuntimeWarning, match="_client"):
+        asyncio.run(runner.run(agent, "deploy eu", user="bo", conversation_id="conv_1"))
+    assert actions(sess) == [("deploy", {"bo", UNKNOWN}, "ok")]
+
+
 FIRST_REPLIES = {
     "finished": (say("Noted."), "deploy eu", {"bo"}),
     "cut off": (say("I will", "incomplete"), "deploy eu", {"ana", "bo"}),

@@ -202,6 +202,8 @@ def plain_runs_are_hidden(monkeypatch):
     """As if a later SDK had no default runner to set."""
     monkeypatch.setattr("agents.run.DEFAULT_AGENT_RUNNER", AgentRunner())
     monkeypatch.delattr("agents.run.set_default_agent_runner")
+    with pytest.warns(RuntimeWarning, match="default agent runner"):
+        yield
 
 
 def deploying(ran=None, times=1):
@@ -255,29 +257,6 @@ def test_a_subagent_with_a_history_of_its_own_may_serve_anyone(sess, runner):
     assert actions(sess) == [("help", {"priya"}, "ok"), ("deploy", {"priya", hansard.UNKNOWN}, "ok")]
 
 
-@pytest.mark.parametrize("overtaken", [False, True])
-def test_a_worker_that_a_tool_left_behind_may_come_to_serve_anyone(sess, runner, overtaken):
-    async def main():
-        async def serve():
-            await returned.wait()
-            for _ in range(2):
-                await Runner.run(deploying(), "go")
-
-        async def work():
-            workers.append(asyncio.create_task(serve()))
-
-        returned, workers = asyncio.Event(), []
-        await runner.run(lead_with(work), "go", user="priya")
-        if overtaken:
-            await runner.run(lead_with(lambda: "queued"), "go", user="sam")
-        returned.set()
-        await workers[0]
-
-    asyncio.run(main())
-    doubted = {"priya", hansard.UNKNOWN}
-    assert [people for _, people, _ in actions(sess)][-2:] == [doubted if overtaken else {"priya"}, doubted]
-
-
 def test_a_tool_that_an_unwatched_agent_shares_ends_unknown(sess, runner, plain_runs_are_hidden):
     deploy = tool_of("deploy")
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[deploy])
@@ -307,17 +286,18 @@ def test_work_that_outlives_its_launcher_keeps_its_person(sess, runner):
     helper = agent_of(ask("deploy", target="eu"), "Helped.", name="helper", tools=[tool_of("deploy")])
     tasks, later = [], asyncio.Event()
 
-    async def work():
+    async def work(brief):
         await later.wait()
-        await runner.run(helper, "the model's words")
+        await runner.run(helper, brief)
 
     @function_tool
-    async def launch() -> str:
-        tasks.append(asyncio.create_task(work()))
+    async def launch(brief: str) -> str:
+        tasks.append(asyncio.create_task(work(brief)))
         return "launched"
 
     async def main():
-        await runner.run(agent_of(ask("launch"), "Started.", tools=[launch]), "go", user="priya", thread="t")
+        lead = agent_of(ask("launch", brief="the model's words"), "Started.", tools=[launch])
+        await runner.run(lead, "go", user="priya", thread="t")
         await runner.run(agent_of("Hello."), "hi", user="sam", thread="t")
         later.set()
         await tasks[0]

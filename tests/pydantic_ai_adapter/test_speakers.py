@@ -195,11 +195,12 @@ def test_a_history_that_the_provider_keeps_counts_as_history(sess):
 
 
 @pytest.mark.parametrize(("previous", "people"), [("resp_1", {"bo"}), ("resp_elsewhere", {"bo", UNKNOWN})])
-def test_a_previous_response_must_be_the_last_that_was_seen(sess, previous, people):
+@pytest.mark.parametrize("history", [{"message_history": []}, {}], ids=["alone", "beside the history"])
+def test_a_previous_response_must_be_the_last_that_was_seen(sess, previous, people, history):
     rig = Rig(sess)
     rig.say("ana", "hello", ModelResponse([TextPart("Hello.")], provider_response_id="resp_1"))
     settings = {"openai_previous_response_id": previous}
-    rig.say("bo", "deploy", ask("deploy"), message_history=[], model_settings=settings)
+    rig.say("bo", "deploy", ask("deploy"), model_settings=settings, **history)
     assert rig.log.calls == [("deploy", people, "ok")]
 
 
@@ -339,32 +340,15 @@ def test_a_subagent_that_is_shown_the_history_and_prompt_adds_no_message(sess, o
     assert rig.log.messages == [("priya", "restart")]
 
 
-@pytest.mark.parametrize("overtaken", [False, True])
-def test_work_that_outlives_its_launcher_keeps_its_person(sess, overtaken):
-    rig, tasks = Rig(sess, ask("start")), []
-    subagent = helper(rig.audit, ask("restart"), "done", ask("restart"))
+def test_a_subagent_with_a_conversation_at_the_provider_may_serve_anyone(sess):
+    rig = Rig(sess, ask("delegate"))
 
-    async def main():
-        go = asyncio.Event()
+    @rig.agent.tool_plain
+    async def delegate() -> None:
+        await helper(rig.audit, ask("restart")).run("go on", model_settings={"openai_conversation_id": "conv_1"})
 
-        async def work():
-            await go.wait()
-            await subagent.run("restart")
-            await subagent.run("whatever is next in the queue")
-
-        @rig.agent.tool_plain
-        async def start() -> None:
-            tasks.append(asyncio.create_task(work()))
-
-        await rig.agent.run([said("ana", "start")], conversation_id="ops")
-        rig.model.steps += [ask("deploy")] * overtaken  # which might have put a job in the worker's queue
-        await rig.agent.run([said("bo", "hello")], conversation_id="ops")
-        go.set()
-        await tasks[0]
-
-    asyncio.run(main())
-    first = {"ana", UNKNOWN} if overtaken else {"ana"}
-    assert rig.log.calls[-2:] == [("restart", first, "ok"), ("restart", {"ana", UNKNOWN}, "ok")]
+    rig.say("priya", "restart")
+    assert rig.log.calls == [("delegate", {"priya"}, "ok"), ("restart", {"priya", UNKNOWN}, "ok")]
 
 
 @pytest.mark.parametrize("how", ["shared usage", "own usage", "in a thread", "and it fails"])

@@ -23,6 +23,8 @@ class InputAuthors:
         self._author_named = bool(self._block and self._block.names_author and self._block.started_this_run())
         if self._block and not self._author_named:
             scope.unprompted = False
+        if self._launcher:
+            self._launcher.begin_job(given)
         self._outlived = [Voice.unknown("started after the run around it had ended")] if parent and parent.ended else []
 
     def base_causes(self) -> list[Cause]:

@@ -58,6 +58,9 @@ class Scope:
         """Return who may be behind untagged text that is passed on in this scope."""
         return self.base_causes()
 
+    def begin_job(self, given: object) -> None:
+        """Note that a run begins directly in this scope, with `given` as its inputs or messages."""
+
     def add_causes(self, causes: Iterable[Cause]) -> None:
         """Take on the causes of work that has handed its result back."""
         if self.parent:

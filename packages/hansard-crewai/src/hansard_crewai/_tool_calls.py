@@ -14,10 +14,10 @@ from crewai.tools.tool_failure import ToolFailure
 from crewai.utilities.string_utils import sanitize_tool_name
 
 from hansard import Refused
-from hansard.kit import Call, Cause, RecordingError, Voice
+from hansard.kit import Call, Cause, RecordingError, Subagents, Voice
 from hansard_crewai import _private, _scopes
 from hansard_crewai._outcomes import Evidence, Outcome
-from hansard_crewai._recording import Recording, TaggedText
+from hansard_crewai._recording import Recording, TaggedText, leaves
 from hansard_crewai._scopes import Scope, open_recordings, owner_of
 from hansard_crewai._turns import AgentTurn, CallsTurn
 
@@ -59,6 +59,13 @@ class ToolCallScope(Scope):
         self.withheld = False
         self._writing: Future[object] | None = None
         self.call = record_request(turn, caller, request.name, deepcopy(self.arguments))
+        self._subagents = Subagents(self.call)
+
+    def begin_job(self, given: object) -> None:
+        values = list(leaves(given))
+        untagged = [str(value) for value in values if not isinstance(value, TaggedText)]
+        if not self.ended and (untagged or not values):  # one that begins later has a doubt of its own
+            self._subagents.begin(untagged)
 
     def base_causes(self) -> list[Cause]:
         return [self.call, *self._joined]

@@ -26,7 +26,7 @@ from agents.tool_context import ToolContext
 from hansard.kit import Call, Voice
 from hansard_openai_agents import _private
 from hansard_openai_agents._calls import Context
-from hansard_openai_agents._items import as_items, has_tag, text_of, untagged
+from hansard_openai_agents._items import as_items, has_tag, input_items, text_of, untagged, user_texts
 from hansard_openai_agents._tools import Scope, add_guardrail, current, wrap
 
 Hook = Callable[..., Awaitable[None]]
@@ -61,9 +61,10 @@ class _Hooks:
             input_items[:] = map(untagged, tagged)
         await recording.read_ahead(agent)
         with recording.kit.fence:
+            _private.watch_finish_reasons(_finish_reasons)
+        with recording.kit.fence:
             prompt = as_items(tagged)
             if isinstance(self, RunRecorder):
-                _private.watch_finish_reasons(_finish_reasons)
                 recording.see_prompt(context, agent, prompt)
             calls = recording.begin()
             calls.see_decisions(context, agent.name)
@@ -95,7 +96,8 @@ class _Hooks:
         if not (scope := self.scope_of(context)):
             return
         await scope.recording.read_ahead(agent)
-        _private.watch_plain_runs(_around_plain_run)
+        with scope.recording.kit.fence:
+            _private.watch_plain_runs(_around_plain_run)
         if not (isinstance(tool, FunctionTool) and isinstance(context, ToolContext)):
             for call in _calls_of(scope, context, agent, tool) or [None]:
                 if not (call and call.running):
@@ -195,14 +197,16 @@ class _Watcher:
 
 
 @contextmanager
-def _around_plain_run(agent: Agent[Any], options: dict[str, Any]) -> Iterator[None]:
+def _around_plain_run(agent: Agent[Any], input: object, options: dict[str, Any]) -> Iterator[None]:
     """Record an agent that a recorded tool runs, with doubt if it may be serving someone else."""
     scope = current.get()
     if scope and scope.execution and not isinstance(options.get("hooks"), RunRecorder):
-        watch(agent)
-        scope.execution.runs += 1
-        if scope.execution.may_serve_others or any(options.get(name) is not None for name in _STORED_HISTORY):
-            scope = replace(scope, doubt=Voice.unknown("a subagent that may have been given other people's words"))
+        with scope.recording.kit.fence:
+            watch(agent)
+            if any(options.get(name) is not None for name in _STORED_HISTORY):
+                scope = replace(scope, doubt=Voice.unknown("a subagent that may have been given other people's words"))
+            scope.begin_subagent(user_texts(as_items(input_items(input))) if isinstance(input, str | list) else ())
+            scope = replace(scope, saw_input=True)
     token = current.set(scope)
     try:
         yield

@@ -42,6 +42,11 @@ def from_user(item: Item) -> bool:
     return item.get("role") == "user"
 
 
+def user_texts(items: Iterable[Item]) -> list[str]:
+    """Return the words of each message that the model is shown as a user's."""
+    return [text_of(item) for item in items if from_user(item)]
+
+
 def text_of(item: Item) -> str:
     """Return a message's words. A part that has none, such as an image, is named by its type."""
     content = item.get("content") or ""

@@ -1,7 +1,9 @@
-"""Holds every use of the SDK's private or experimental parts. Without one, the log has more doubt or sees less."""
+"""Holds every use of the SDK's private or experimental parts. Losing one gives a warning, and doubt in the log."""
 
+import inspect
 import sys
-from collections.abc import AsyncIterator, Callable
+import warnings
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import wraps
@@ -13,7 +15,7 @@ from openai import AsyncOpenAI
 
 FinishReasons = dict[str, str]
 """Why each Chat Completions reply ended, by its id."""
-AroundRun = Callable[[Agent[Any], dict[str, Any]], AbstractContextManager[object]]
+AroundRun = Callable[[Agent[Any], object, dict[str, Any]], AbstractContextManager[object]]
 
 _CHAT_MODELS = (
     ("agents.models.openai_chatcompletions", "OpenAIChatCompletionsModel", "_fetch_response"),
@@ -28,8 +30,10 @@ def watch_finish_reasons(wanted_by: Callable[[], FinishReasons | None]) -> None:
     for module, class_name, method in _CHAT_MODELS:
         if module not in _watched_modules and (model := getattr(sys.modules.get(module), class_name, None)):
             _watched_modules.add(module)
-            if fetch := getattr(model, method, None):
+            if inspect.iscoroutinefunction(fetch := getattr(model, method, None)):
                 setattr(model, method, _noting(fetch, wanted_by))
+            else:
+                _lost(f"{class_name}.{method}")
 
 
 def _noting(fetch: Callable[..., Any], wanted_by: Callable[[], FinishReasons | None]) -> Callable[..., Any]:
@@ -38,8 +42,8 @@ def _noting(fetch: Callable[..., Any], wanted_by: Callable[[], FinishReasons | N
         fetched = await fetch(*args, **options)
         if (reasons := wanted_by()) is None:
             return fetched
-        if isinstance(fetched, tuple):
-            return fetched[0], _NotingStream(fetched[1], reasons)
+        if type(fetched) is tuple:
+            return tuple(_NotingStream(each, reasons) if isinstance(each, AsyncIterable) else each for each in fetched)
         _note(fetched, reasons)
         return fetched
 
@@ -71,12 +75,18 @@ def client_of(agent: Agent[Any], config: RunConfig | None) -> AsyncOpenAI | None
     model = (config and config.model) or agent.model
     if not isinstance(model, Model):
         model = (config or RunConfig()).model_provider.get_model(model)
-    return getattr(model, "_client", None) if isinstance(model, OpenAIResponsesModel) else None
+    if not isinstance(model, OpenAIResponsesModel):
+        return None
+    if not hasattr(model, "_client"):
+        _lost("OpenAIResponsesModel._client")
+    return getattr(model, "_client", None)
 
 
 def watch_plain_runs(around: AroundRun) -> None:
     """Have every call of the SDK's `Runner` made inside `around`. The earlier default runner still does the work."""
-    if hasattr(sdk, "set_default_agent_runner") and not isinstance(hosts := sdk.get_default_agent_runner(), _Runner):
+    if not (hasattr(sdk, "set_default_agent_runner") and hasattr(sdk, "get_default_agent_runner")):
+        _lost("the default agent runner")
+    elif not isinstance(hosts := sdk.get_default_agent_runner(), _Runner):
         sdk.set_default_agent_runner(_Runner(hosts, around))  # type: ignore[arg-type]
 
 
@@ -88,14 +98,19 @@ class _Runner:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.hosts, name)
 
-    async def run(self, starting_agent: Agent[Any], input: object, **options: Any) -> Any:
-        with self.around(starting_agent, options):
-            return await self.hosts.run(starting_agent, input, **options)
+    async def run(self, starting_agent: Agent[Any], input: object, *more: Any, **options: Any) -> Any:
+        with self.around(starting_agent, input, options):
+            return await self.hosts.run(starting_agent, input, *more, **options)
 
-    def run_sync(self, starting_agent: Agent[Any], input: object, **options: Any) -> Any:
-        with self.around(starting_agent, options):
-            return self.hosts.run_sync(starting_agent, input, **options)
+    def run_sync(self, starting_agent: Agent[Any], input: object, *more: Any, **options: Any) -> Any:
+        with self.around(starting_agent, input, options):
+            return self.hosts.run_sync(starting_agent, input, *more, **options)
 
-    def run_streamed(self, starting_agent: Agent[Any], input: object, **options: Any) -> Any:
-        with self.around(starting_agent, options):
-            return self.hosts.run_streamed(starting_agent, input, **options)
+    def run_streamed(self, starting_agent: Agent[Any], input: object, *more: Any, **options: Any) -> Any:
+        with self.around(starting_agent, input, options):
+            return self.hosts.run_streamed(starting_agent, input, *more, **options)
+
+
+def _lost(what: str) -> None:
+    message = f"Hansard cannot use {what} in this SDK, so the log will hold more doubt: upgrade hansard-openai-agents"
+    warnings.warn(message, RuntimeWarning, stacklevel=1)

@@ -41,6 +41,7 @@ from hansard_openai_agents._items import (
     input_items,
     position_of,
     text_of,
+    user_texts,
 )
 from hansard_openai_agents._speakers import UNNAMED, Caller, Speakers
 
@@ -268,14 +269,14 @@ def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
     answered = history[: answered_until(history)]
     if not conversation.is_behind(position_of(answered)):
         return True
-    last = [text_of(item) for item in answered if from_user(item)][-2:]
+    last = user_texts(answered)[-2:]
     return bool(last) and all((voice := conversation.recognise(text=text)) and voice.answered for text in last)
 
 
 def _without(new: Sequence[Item], stored: list[Item]) -> list[Item]:
     """Return a session's items without the run's own input, which the SDK may have saved already."""
     kept = stored[: len(stored) - len(new)]
-    saved = [text_of(item) for item in stored[len(kept) :] if from_user(item)] == [text_of(item) for item in new]
+    saved = user_texts(stored[len(kept) :]) == [text_of(item) for item in new]
     return kept if saved else stored
 
 

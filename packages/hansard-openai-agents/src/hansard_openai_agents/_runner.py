@@ -12,7 +12,7 @@ from agents.result import RunResultBase
 from hansard import UNKNOWN, Session, ThreadSessions
 from hansard.kit import Call, Guard, Kit
 from hansard_openai_agents._hooks import RunRecorder, watch, watching
-from hansard_openai_agents._items import has_tag, input_items, untagged
+from hansard_openai_agents._items import as_items, has_tag, input_items, untagged, user_texts
 from hansard_openai_agents._recording import Recording, Start
 from hansard_openai_agents._speakers import Caller
 from hansard_openai_agents._tools import Scope, add_guardrail, current
@@ -137,9 +137,13 @@ class HansardRunner:
         outer = current.get()
         launcher = outer.call if outer and outer.recording.kit is self._kit else None
         has_thread = thread is not None or options.get("session") is not None or options.get("conversation_id")
-        if launcher and not (has_thread or state or scheduled or user is not None or any(map(has_tag, items))):
-            watch(agent)
-            return launch
+        if outer and launcher and user is None and not state:
+            if not (has_thread or scheduled or any(map(has_tag, items))):
+                watch(agent)
+                return launch
+            with self._kit.fence:
+                if not all(map(has_tag, items)) or not items:
+                    outer.begin_subagent(user_texts(as_items(item for item in items if not has_tag(item))))
         caller = self._caller(user, options.get("context"), personal=not scheduled and not (launcher and user is None))
         deciders: dict[str | None, object] = {None: caller.user_id}
         deciders.update(() if caller.authenticated or not reviewers else reviewers.items())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hansard import UNKNOWN
 from hansard.kit import Conversation, Voice
-from hansard_openai_agents._items import TAG, Item, answered_until, from_user, has_tag, text_of
+from hansard_openai_agents._items import TAG, Item, answered_until, from_user, has_tag, text_of, user_texts
 
 UNNAMED = "the model was given words that name no author"
 
@@ -64,17 +64,17 @@ class Speakers:
 
     def unaccounted_for(self, prompt: Sequence[Item], covered: Sequence[Item] = ()) -> bool:
         """Return whether the first prompt has unanswered words that are not `new`, `covered` or waiting in the log."""
-        texts = _beyond(_texts(prompt[answered_until(prompt) :]), _texts([*self.new, *covered]))
+        texts = _beyond(user_texts(prompt[answered_until(prompt) :]), user_texts([*self.new, *covered]))
         logged = self._conversation.unanswered_with(texts) if texts else {}
         return any(len(voices) < texts[text] for text, voices in logged.items())
 
     def skip(self, items: Sequence[Item]) -> None:
         """Take note of messages that have been accounted for."""
-        self._seen += _texts(items)
+        self._seen += user_texts(items)
 
     def cut_in(self, prompt: Sequence[Item]) -> list[Voice]:
         """Return the voices that have joined the prompt since the run began."""
-        added, voices = _beyond(_texts(prompt), self._seen), []
+        added, voices = _beyond(user_texts(prompt), self._seen), []
         for item in filter(from_user, reversed(prompt)) if added else ():
             if added.get(text := text_of(item)):
                 added[text] -= 1
@@ -95,10 +95,6 @@ def _after_the_model(items: Sequence[Item]) -> Sequence[Item]:
     while start and items[start - 1].get("role") not in (None, "assistant"):
         start -= 1
     return items[start:]
-
-
-def _texts(items: Sequence[Item]) -> list[str]:
-    return [text_of(item) for item in items if from_user(item)]
 
 
 def _beyond(texts: list[str], known: list[str]) -> dict[str, int]:

@@ -29,7 +29,7 @@ from agents.tool_context import ToolContext
 from agents.tracing.spans import NoOpSpan
 
 from hansard import Refused
-from hansard.kit import Call, Cause, RecordingError, Voice, blocks
+from hansard.kit import Call, Cause, RecordingError, Subagents, Voice, blocks
 from hansard_openai_agents._arguments import received_by
 from hansard_openai_agents._recording import Recording
 
@@ -51,9 +51,7 @@ class Execution:
     """What an MCP server said of its result, if the SDK passed that on."""
     requested: list[Call] = field(default_factory=list)
     """The calls of the subagents that it launched."""
-    runs: int = 0
-    """How many times it has called the SDK's `Runner`."""
-    _others_requests: int = 0
+    subagents: Subagents | None = None
     _given: str | None = None
 
     def read_args(self, tool: FunctionTool | None) -> bool:
@@ -68,18 +66,11 @@ class Execution:
 
     def begin(self) -> None:
         """Note the time and the call's span. With tracing off, the span would drop its error, so it is given a list."""
-        self.began, self._others_requests = monotonic(), self.call.run.others_requests if self.call else 0
+        self.began = monotonic()
         if (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
             if isinstance(span, NoOpSpan):
                 span.set_error = self.errors.append  # type: ignore[assignment]
             self.span = span
-
-    @property
-    def may_serve_others(self) -> bool:
-        """Whether the tool has returned, and a worker that it left behind may have moved on to someone else's job."""
-        if self.call is None or self.call.running:
-            return False
-        return self.runs > 1 or self.call.run.others_requests != self._others_requests
 
     @property
     def failed(self) -> bool:
@@ -103,7 +94,8 @@ class Scope:
     """A scope says which recorded run some code is in, and in which of its tools.
 
     `executions` holds the run's unfinished ones, and `hooked` the contexts that its `RunHooks` have been given. Both
-    go by the id of a context. A subagent here works for `doubt` as well as for its launcher.
+    go by the id of a context. A subagent here works for `doubt` as well as for its launcher, and `saw_input` is whether
+    it was seen to begin.
     """
 
     recording: Recording
@@ -111,15 +103,24 @@ class Scope:
     executions: dict[int, Execution] = field(default_factory=dict)
     hooked: dict[int, object] = field(default_factory=dict)
     doubt: Voice | None = None
+    saw_input: bool = False
 
     @property
     def call(self) -> Call | None:
         return self.execution.call if self.execution else None
 
-    def subagent_causes(self) -> Sequence[Cause] | None:
+    def begin_subagent(self, texts: Sequence[str]) -> None:
+        """Note that an agent begins here, with `texts` that name no author."""
+        if self.execution and self.execution.subagents:
+            self.execution.subagents.begin(texts)
+
+    def subagent_causes(self) -> Sequence[Cause]:
         """Return what a subagent here works for. The SDK may resume one without starting its launcher again."""
         if self.call is None:
-            return self.recording.begin().launchers or None
+            calls = self.recording.begin()
+            return calls.launchers or [*calls.run.causes, Voice.unknown("an agent that no tool started")]
+        if not self.saw_input:
+            self.begin_subagent(())
         return [self.call, self.doubt] if self.doubt else [self.call]
 
     def execution_in(self, context: ToolContext[Any], agent: Any) -> Execution:
@@ -133,7 +134,7 @@ class Scope:
             item = {"type": "function_call", "call_id": context.tool_call_id, "name": name}
             item["arguments"] = context.tool_arguments
             awaited = len(calls.awaited)
-            execution.call = calls.about_to_run(item, self.subagent_causes() if self.call else None)
+            execution.call = calls.about_to_run(item, self.subagent_causes())
             execution.hooked = len(calls.awaited) < awaited
             execution.read_args(_tool_named(context, agent))
         return execution
@@ -147,7 +148,7 @@ class Scope:
         except (Refused, RecordingError) as refusal:
             self.executions.pop(id(execution.context), None)
             return str(refusal)
-        execution.allowed = True
+        execution.allowed, execution.subagents = True, Subagents(execution.call) if execution.call else None
         current.set(Scope(self.recording, execution, self.executions, self.hooked))
         return None
 

@@ -16,7 +16,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from pydantic_ai.models import ModelRequestContext
 from pydantic_core import to_json
 
-from hansard.kit import Call, Cause, Conversation, Kit, Voice, may_answer
+from hansard.kit import Call, Cause, Conversation, Kit, Subagents, Voice, may_answer
 from hansard_pydantic_ai._calls import Calls
 from hansard_pydantic_ai._messages import (
     answered_until,
@@ -26,7 +26,7 @@ from hansard_pydantic_ai._messages import (
     position_of,
     words_in,
 )
-from hansard_pydantic_ai._speakers import UNTAGGED, Speakers
+from hansard_pydantic_ai._speakers import Speakers
 
 _PROVIDER_KEEPS_HISTORY = ("previous_response_id", "conversation_id", "previous_interaction_id")
 
@@ -37,7 +37,7 @@ class Launch:
 
     call: Call
     parent: AgentRun
-    others_requests: int
+    subagents: Subagents
     run_ids: list[str | None] = field(default_factory=list)
     """The recorded runs that it has started."""
     captured: list[ModelMessage] = field(default_factory=list)
@@ -46,11 +46,6 @@ class Launch:
     def unrecorded_run(self) -> list[ModelMessage]:
         """Return the captured messages, if they are those of an agent that lacks the capability."""
         return self.captured if all(message.run_id not in self.run_ids for message in self.captured) else []
-
-    def may_serve_others(self) -> bool:
-        """Return whether the tool has returned, and a worker that it left may have moved on to someone else's job."""
-        overtaken = self.call.run.others_requests != self.others_requests
-        return not self.call.running and (overtaken or len(self.run_ids) > 1)
 
 
 class AgentRun:
@@ -65,6 +60,8 @@ class AgentRun:
         self.outage = False
         """Whether the last model request failed, so that any response to it was written by a hook."""
         self.subagent_runs = 0
+        self.unnamed_job: list[str] | None = None
+        """A subagent's prompt, if only its launcher can account for it."""
         self.output_tools: set[str] = set()
         self._ctx, self._history = ctx, list(ctx.messages)
         # A subagent inherits its launcher's user, who wrote none of its prompt and approved none of its calls.
@@ -124,20 +121,23 @@ class AgentRun:
         if self._request:
             self._request_times.add(self._request.timestamp)
         self.calls.add_causes(self.calls.speakers.cut_in(context.messages, self._is_enqueued))
-        if not self._history and not self.launch and self._last_read is None:
+        if self._last_read is None:
             self._see_other_history(context)
 
     def _see_other_history(self, context: ModelRequestContext) -> None:
-        """Account for a history that a hook has loaded or the provider keeps, where the run was given none."""
+        """Account for a history that the provider keeps, or that a hook has loaded where the run was given none."""
         run, conversation = self.calls.run, self.calls.speakers.conversation
         settings = context.model_settings or {}
         kept = [id for name, id in settings.items() if name.endswith(_PROVIDER_KEEPS_HISTORY) and id]
-        if len(context.messages) > 1 or kept:
+        given_none = not self._history and not self.launch
+        if given_none and (len(context.messages) > 1 or kept):
             run.saw_history()
             self.calls.add_causes(conversation.unanswered)
-        continues = all(id in ("auto", conversation.state) for id in kept)  # the state is the last response's id
-        if not continues or conversation.is_behind(position_of(context.messages[:-1])):
-            run.doubt("a history whose end may not be in this log")
+        given = [each.provider_response_id for each in self._history if isinstance(each, ModelResponse)]
+        last_response = [conversation.state] if given_none else given[-1:]  # the state is its id
+        continues = all(id in ("auto", *last_response) for id in kept)
+        if not continues or (given_none and conversation.is_behind(position_of(context.messages[:-1]))):
+            self.calls.add_causes([Voice.unknown("a history whose end may not be in this log")])
 
     def model_responded(self, response: ModelResponse) -> None:
         """Record what the provider did, before another hook can replace its response."""
@@ -234,8 +234,9 @@ class AgentRun:
         causes += speakers.cut_in(self._history, self._is_enqueued)
         if request and self._prompt_is_owed:
             causes += self._hear_prompt(speakers, request)
-        if launch.may_serve_others():
-            causes.append(Voice.unknown(UNTAGGED))
+        prompt = [*words_in(request)] if request else []
+        if causes == [launch.call] or (self._caller is None and any(words.tag is None for words in prompt)):
+            self.unnamed_job = [words.text for words in prompt]
         if self._shares_turn:
             return Calls(launch.parent.calls.run, speakers, causes)
         return Calls(

@@ -16,8 +16,8 @@ from pydantic_ai.messages import (
 )
 
 from hansard import UNKNOWN
-from hansard.kit import Call, Cause, Run, Voice
-from hansard_pydantic_ai._messages import tag_in
+from hansard.kit import Call, Cause, Run, Subagents, Voice
+from hansard_pydantic_ai._messages import tag_in, words_in
 from hansard_pydantic_ai._speakers import UNTAGGED, Speakers
 from hansard_pydantic_ai._tools import provider_request, provider_status
 
@@ -74,10 +74,12 @@ class Calls:
                 error, meta = part.content if status == "error" else None, {"server": server} if server else None
                 call.finish_in_background(status, output=part.content, error=error, ran_at="provider", meta=meta)
 
-    def read_unrecorded(self, messages: Sequence[ModelMessage], launcher: Call) -> None:
+    def read_unrecorded(self, messages: Sequence[ModelMessage], launcher: Call, subagents: Subagents) -> None:
         """Record the calls in the messages of an agent that lacks the capability, and that it may have made others."""
         own = [message for message in messages if message.run_id == messages[-1].run_id]
-        causes: list[Cause] = [launcher, *([Voice.unknown(UNTAGGED)] if len(own) < len(messages) else [])]
+        # Nothing shows whether the tool started it, or a worker that serves others too.
+        is_own_job = subagents.claim([words.text for message in messages for words in words_in(message)])
+        causes: list[Cause] = [launcher] if is_own_job else [launcher, Voice.unknown(UNTAGGED)]
         waiting: dict[str, list[Call]] = {}
         for part in (part for message in own for part in message.parts):
             if isinstance(part, ToolCallPart):

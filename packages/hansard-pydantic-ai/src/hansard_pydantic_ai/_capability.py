@@ -1,5 +1,6 @@
 """The capability that a host gives its agents, and the hooks that it installs in each run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any
 
@@ -19,7 +20,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.toolsets import AbstractToolset
 
 from hansard import UNKNOWN, Session, ThreadSessions
-from hansard.kit import Guard, Kit
+from hansard.kit import Guard, Kit, under_asyncio
 from hansard_pydantic_ai._agent_run import AgentRun
 from hansard_pydantic_ai._execution import RecordedToolset, Tool, ToolRunner, current_launch
 from hansard_pydantic_ai._messages import tag_in
@@ -92,6 +93,8 @@ class _RunHooks(_Innermost):
         self._kit, self._user = kit, user
         self._run: AgentRun | None = None
         self._tools = ToolRunner(kit)
+        self._task: asyncio.Task[object] | None = None
+        """The host's task that started the run."""
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: Callable[[], Awaitable[Any]]) -> AgentRunResult[Any]:
         kit, result, error = self._kit, None, None
@@ -127,6 +130,8 @@ class _RunHooks(_Innermost):
             with self._kit.fence:
                 resumed = response if response and response.tool_calls else None
                 run.begin(conversation, request, resumed, node.deferred_tool_results)
+            if run.launch and run.unnamed_job is not None:  # outside the fence, as the launcher may have another kit
+                run.launch.subagents.begin(run.unnamed_job, task=self._task)
             return result
         with self._kit.fence:
             if isinstance(node, ModelRequestNode):
@@ -176,6 +181,8 @@ class _RunHooks(_Innermost):
         return args
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
+        if self._task is None and under_asyncio():  # the async hooks run in tasks of their own
+            self._task = asyncio.current_task()
         return RecordedToolset(toolset, self._tools)
 
     async def wrap_tool_execute(

@@ -22,7 +22,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.toolsets import ApprovalRequiredToolset, ToolsetTool, WrapperToolset
 
 from hansard import Refused
-from hansard.kit import Call, Kit
+from hansard.kit import Call, Kit, Subagents
 from hansard_pydantic_ai._agent_run import AgentRun, Launch
 from hansard_pydantic_ai._tools import as_received, from_schema, may_answer, wrappers_around
 
@@ -115,7 +115,7 @@ class ToolRunner:
         assert self.run is not None
         run, requests, subagent_runs = self.run, ctx.usage.requests, self.run.subagent_runs
         status, output, error = "ok", None, None
-        launch = Launch(call, run, call.run.others_requests)
+        launch = Launch(call, run, Subagents(call))
         token = current_launch.set(launch)
         try:
             with call.as_current(), capture_run_messages() as launch.captured:
@@ -133,7 +133,7 @@ class ToolRunner:
             uncounted = ctx.usage.requests > requests and run.subagent_runs == subagent_runs
             if (messages := launch.unrecorded_run()) or uncounted:
                 with self.kit.fence:
-                    run.calls.read_unrecorded(messages, call)
+                    run.calls.read_unrecorded(messages, call, launch.subagents)
             await call.afinish(status, output=output, error=error, **details)
 
 

@@ -9,6 +9,7 @@ from hansard.kit._kit import Kit
 from hansard.kit._links import active_span
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
+from hansard.kit._subagents import Subagents
 from hansard.kit._values import is_large, may_answer, under_asyncio
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "RecordingError",
     "Reply",
     "Run",
+    "Subagents",
     "Voice",
     "active_span",
     "capped",

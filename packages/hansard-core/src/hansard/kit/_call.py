@@ -56,9 +56,6 @@ class OwningRun(Protocol):
     status: str | None
     _writing: dict[Call, Future[object]]
 
-    @property
-    def others_requests(self) -> int: ...
-
     def inherited(self, call: Call) -> bool: ...
 
     def forget(self, call: Call) -> None: ...
@@ -66,6 +63,14 @@ class OwningRun(Protocol):
     def open_turn(self) -> Turn: ...
 
     def prepare(self, causes: tuple[Cause, ...]) -> tuple[Turn, dict[str, Any]]: ...
+
+
+class Watcher(Protocol):
+    """This is the part of `Subagents` that a launching call uses."""
+
+    def _cited_by(self, step: Step) -> None: ...
+
+    def _tool_ended(self) -> None: ...
 
 
 class Step:
@@ -94,6 +99,11 @@ class Step:
                 self._hints = None if self._hints is None else new
             self.causes = causes
 
+    def _tell_launchers(self) -> None:
+        for cause in self.causes:
+            if isinstance(cause, Call) and cause._watcher:
+                cause._watcher._cited_by(self)
+
 
 class Reply(Step):
     """A reply is the agent's words, made by `Run.say`. `ref` is None if they are not in the log."""
@@ -108,6 +118,7 @@ class Call(Step):
     """
 
     ref: Action | None
+    _watcher: Watcher | None = None
 
     def __init__(
         self, run: OwningRun, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]
@@ -283,6 +294,8 @@ class Call(Step):
         status = "not_run" if result.get("answered_by") else status
         self._began, self.status, self.meta = None, status, self._meta_of(status, result)
         self._before_schema = None
+        if self._watcher:
+            self._watcher._tool_ended()
         if status not in UNSETTLED or result.get("answered_by"):
             self.run.forget(self)
         args = result.get("args")

@@ -1,6 +1,7 @@
 """A mapping that forgets."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 K = TypeVar("K")
@@ -33,6 +34,9 @@ class Recent(Generic[K, V]):
     def values(self) -> list[V]:
         """Return the values, least recently used first."""
         return list(self._entries.values())
+
+    def __iter__(self) -> Iterator[K]:
+        return iter(list(self._entries))
 
     def __contains__(self, key: K) -> bool:
         return key in self._entries

@@ -59,7 +59,6 @@ class Run:
         """Whether the last thing to happen was a reply with words in it."""
         self._open: dict[str | None, dict[Call, None]] = {}
         """The open calls with each key, oldest first."""
-        self._requests = 0
         self._inherited: set[Call] = set()
         self._latest_inherited: dict[str | None, Call] = {}
         self._writing: dict[Call, Future[object]] = {}
@@ -68,11 +67,6 @@ class Run:
     def open_calls(self) -> list[Call]:
         """The calls with no final result, including those that a resumed run took over."""
         return [call for calls in self._open.values() for call in calls]
-
-    @property
-    def others_requests(self) -> int:
-        """How many calls the kit's other runs have requested. Any of them may have handed work to a shared worker."""
-        return self.kit._requests - self._requests
 
     def open_call(self, key: object, *, name: str | None = None, args: Mapping[str, Any] | None = None) -> Call | None:
         """Return the open call with this key. A blank key finds the calls that have none.
@@ -163,8 +157,6 @@ class Run:
 
     def _request(self, call: Call, key: object) -> Call:
         with self.kit.fence:
-            self.kit._requests += 1
-            self._requests += 1
             call.key = usable_key(key)
             call._links |= self._links | (self._span if self._span_is_fixed else active_span() or self._span)
             call._metadata = self._metadata
@@ -172,6 +164,7 @@ class Run:
             if self._latest_inherited:
                 self._latest_inherited.pop(self._known_key(key), None)
             self._open.setdefault(call.key, {})[call] = None
+            call._tell_launchers()
             call._record()
         return call
 
@@ -187,6 +180,7 @@ class Run:
         with self.kit.fence:
             if causes is None or set(self.causes) <= set(reply.causes):
                 self._replied = bool(text.strip())
+            reply._tell_launchers()
             turn, reply._hints = self.prepare(reply.causes)
             reply.ref = turn.output(text=text, **reply._hints)
         return reply

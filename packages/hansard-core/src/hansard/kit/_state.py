@@ -42,8 +42,6 @@ class KitState:
         self._guards = Guards(guards)
         self._guards.prepare(self.session)
         self._voices = VoiceCache(MAX_VOICES)
-        self._requests = 0
-        """How many calls its runs have requested."""
         self._open_runs: Recent[object, Callable[[str], None]] = Recent(MAX_OPEN_RUNS)
         """Each run that has not ended, with the function that ends it."""
         self._unrecorded: Recent[object, Callable[[], None]] = Recent(MAX_CONVERSATIONS)
