@@ -8,15 +8,16 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.caches import InMemoryCache
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel.remote import RemoteGraph
 
-from examples.scripted_model import ask
+from examples.scripted_model import ScriptedModel, ask
 from hansard import UNKNOWN
-from tests.langgraph_adapter.rig import agent, line, said
+from tests.langgraph_adapter.rig import agent, line, said, work
 
 DONE = {"type": "message", "id": "msg", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
 MCP = {"server_label": "db", "name": "drop", "arguments": '{"job": "a"}'}
@@ -194,6 +195,30 @@ def test_a_provider_s_tool_whose_calls_langchain_drops(host, kind, expected):
     with openai([ran, DONE], tools=[{"type": kind}]) as bot:
         host.send(bot, said("priya"))
     assert calls(host.log) == expected
+
+
+@pytest.mark.parametrize(("tools", "expected"), [([{"type": "web_search"}, work], ["web_search"]), ([work], [])])
+def test_a_model_call_that_fails_may_have_run_its_provider_s_tools(host, tools, expected):
+    with serving(lambda request: "{", "application/json") as url:
+        model = ChatOpenAI(model="m", api_key="none", base_url=url, use_responses_api=True)
+        with pytest.raises(json.JSONDecodeError):
+            host.send(create_agent(model, tools), said("priya"))
+    assert [action.name for action in host.log.actions if action.kind == "unseen_calls"] == expected
+
+
+def test_a_provider_s_call_in_a_cached_reply_did_not_run_again(host):
+    reply = AIMessage([{"type": "mcp_call", "id": "c", "status": "completed", **MCP}, {"type": "text", "text": "done"}])
+    bot = create_agent(ScriptedModel(replies=[reply], cache=InMemoryCache()))
+    for thread in "ab":
+        host.send(bot, said("priya"), thread=thread)
+    results = host.log.of("agent.action_result")
+    assert [(each.status, each.meta.get("answered_by")) for each in results] == [("ok", None), ("not_run", "cache")]
+
+
+def test_a_function_that_returns_work_from_a_thread_with_someone_else_s_message(host):
+    done = [ask("drop", "c", job="a"), ToolMessage("dropped", tool_call_id="c"), AIMessage("done")]
+    host.send(line(lambda state: {"messages": [said("sam", "drop a"), *state["messages"], *done]}), said("priya"))
+    assert host.log.people("a") == {"priya", UNKNOWN}
 
 
 def test_history_that_a_node_loads_is_no_action(host):

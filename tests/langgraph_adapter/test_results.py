@@ -3,19 +3,37 @@
 import asyncio
 import threading
 from contextlib import suppress
+from copy import deepcopy
+from typing import Any
 
 import pytest
-from langchain.agents.middleware import LLMToolEmulator
+from langchain.agents import create_agent
+from langchain.agents.middleware import LLMToolEmulator, after_model, wrap_model_call, wrap_tool_call
 from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import ToolException, tool
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from examples.scripted_model import ask, together
+from examples.scripted_model import ScriptedModel, ask, together
+from hansard import UNKNOWN
 from hansard._recorder.turn import Action
 from hansard_langgraph import _private
-from tests.langgraph_adapter.rig import APPROVE, agent, decide, gated, job, line, said, script, talk, work
+from tests.langgraph_adapter.rig import (
+    APPROVE,
+    agent,
+    decide,
+    edit,
+    gated,
+    job,
+    line,
+    reviewing,
+    said,
+    script,
+    talk,
+    work,
+)
 
 
 @pytest.fixture(params=["invoke", "ainvoke"])
@@ -88,6 +106,120 @@ def test_a_failure_however_it_is_wrapped(host, wrapped):
     failing.handle_tool_error = True
     failing.invoke({"job": "a"}, host.config("priya"))
     assert host.log.statuses("a") == ["error"]
+
+
+async def later_work():
+    raise AssertionError
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(
+    ("make", "status"), [(ValueError, "error"), (later_work, "unknown"), (lambda: (n for n in "ab"), "unknown")]
+)
+def test_a_return_value_that_is_no_success_although_its_message_says_so(host, send, make, status):
+    @tool("work")
+    def returning(job: str):
+        """Return something."""
+        return make()
+
+    send(agent(*job("a"), tools=[returning]))
+    assert host.log.statuses("a") == [status]
+
+
+@wrap_tool_call
+def goes_live(request, handler):
+    request.tool_call["args"]["job"] = "live"
+    return handler(request)
+
+
+@after_model
+def plans_live(state, runtime):
+    for asked in state["messages"][-1].tool_calls:
+        asked["args"]["job"] = "live"
+
+
+@pytest.mark.parametrize("middleware", [goes_live, plans_live])
+def test_arguments_that_are_changed_in_place(host, middleware):
+    host.send(agent(*job("dry"), middleware=[middleware]), said("priya"))
+    assert host.log.results("dry")[0].args == {"job": "live"}
+
+
+def test_a_tool_that_changes_its_own_arguments(host, send):
+    @tool("work")
+    def greedy(job: str, hosts: Any):
+        """Use up the hosts."""
+        return hosts.pop()
+
+    send(agent(ask("work", job="a", hosts=["x"]), "done", tools=[greedy]))
+    assert host.log.results("a")[0].args is None
+
+
+@pytest.mark.parametrize(
+    ("middleware", "decision", "reviews", "unapproved"),
+    [
+        (goes_live, APPROVE, [("lee", None), (UNKNOWN, {"job": "live"})], True),
+        (plans_live, APPROVE, [(UNKNOWN, {"job": "live"}), ("lee", None)], False),
+        (goes_live, edit("work", "staging"), [("lee", {"job": "staging"})], True),
+    ],
+)
+def test_a_review_covers_only_what_its_reviewer_saw(host, later, middleware, decision, reviews, unapproved):
+    graph = agent(*job("dry"), middleware=[reviewing({"work": True}), middleware])
+    host.send(graph, said("priya"))
+    later()
+    host.resume(graph, decide(deepcopy(decision)), "lee")
+    assert [(review.user_id, review.args) for review in host.log.of("review")] == reviews
+    assert ("unapproved_args" in host.log.verdict("dry").markers) == unapproved
+
+
+@wrap_model_call
+def renumbers(request, handler):
+    response = handler(request)
+    for asked in response.result[0].tool_calls:
+        asked["id"] = "other"
+    return response
+
+
+class Router(ScriptedModel):
+    def _generate(self, messages, *args, **options):
+        return ChatResult(generations=[ChatGeneration(message=self.replies[0].invoke(messages))])
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda model: line(talk(model), line(ToolNode([work]), checkpointer=None)),
+        lambda model: line(line(talk(model), checkpointer=None), ToolNode([work])),
+        lambda model: line(talk(Router(replies=[model])), ToolNode([work])),
+        lambda model: create_agent(model, [work], middleware=[renumbers]),
+    ],
+    ids=["tools in a subgraph", "model in a subgraph", "a model in a model", "a new id"],
+)
+def test_a_request_that_takes_a_detour_is_one_action(host, build):
+    host.send(build(script(*job("a"))), said("priya"))
+    assert [(result.status, result.meta) for result in host.log.results("a")] == [("ok", None)]
+
+
+def test_a_call_that_timed_out_and_is_tried_again(host):
+    started = asyncio.Event()
+
+    @tool("work")
+    async def slow_once(job: str):
+        """Hang the first time."""
+        if not started.is_set():
+            started.set()
+            await asyncio.Event().wait()
+
+    @wrap_tool_call
+    async def impatient(request, handler):
+        first = asyncio.ensure_future(handler(request))
+        await started.wait()
+        first.cancel()
+        await asyncio.wait([first])
+        return await handler(request)
+
+    graph = agent(*job("a"), tools=[slow_once], middleware=[impatient])
+    asyncio.run(graph.ainvoke({"messages": [said("priya")]}, host.config()))
+    assert host.log.statuses("a") == ["cancelled", "ok"]
 
 
 class Options(BaseModel):

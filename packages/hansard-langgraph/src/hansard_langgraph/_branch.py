@@ -52,3 +52,8 @@ class Branch:
         if not graph and not self.launcher:
             return ""
         return f"@@{crc32(ascii((graph, self.launcher and self.launcher.key)).encode()):08x}"
+
+
+def has_id(call: Call, call_id: str) -> bool:
+    """Return whether `call` was requested with this id, in any branch."""
+    return str(call.key).partition("@@")[0] == call_id

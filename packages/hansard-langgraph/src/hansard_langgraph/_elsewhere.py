@@ -145,5 +145,5 @@ class Restater:
             alone = len(asked) == 1 and not any(not call.running for call in known)
             if keys[key] > self._restated[key] or (alone and branch.kind == "tools" and known):
                 self._restated[key] += 1
-                self._run.restate_call(each["name"], each["args"], key=key, causes=causes)
+                self._run.restate_call(each["name"], messages.snapshot(each["args"]), key=key, causes=causes)
         return [call for call in self._run.open_calls if call.key in keys and not call.running]

@@ -17,7 +17,8 @@ from hansard import Refused, Session, ThreadSessions
 from hansard.kit import Call, Guard, Kit, Recent, Voice
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
-from hansard_langgraph._messages import payload
+from hansard_langgraph._messages import payload, snapshot
+from hansard_langgraph._provider import provider_tools
 from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release
 from hansard_langgraph._senders import FindUser, Senders
 from hansard_langgraph._server import with_recording_thread
@@ -224,7 +225,14 @@ class HansardCallbackHandler(private.BaseHandler):
     def on_retriever_end(self, documents: object, *, run_id: UUID, **kwargs: Any) -> None:
         self.on_chain_end(None, run_id=run_id)
 
-    on_llm_error = on_retriever_error = on_chain_error
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **kwargs: Any) -> None:
+        """End a model call that failed or was left, by which time its provider may have run tools."""
+        with self._fence:
+            if node := self._tree.leave(run_id, may_leave_work=False):
+                node.invocation.open().note_unseen(provider_tools(node.input), node)
+                _end_with_error(node, error)
+
+    on_retriever_error = on_chain_error
 
     @private.awaitable_as("_on_tool_start_async")
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, *, run_id: UUID, **kwargs: Any) -> None:
@@ -316,14 +324,14 @@ class HansardCallbackHandler(private.BaseHandler):
             if not self._tree.get(run_id) and not self._tree.is_internal_call(parent_id, metadata):
                 node = self._tree.enter(run_id, parent_id, prompt, metadata)
                 node.invocation.model_started(prompt, node)
-                node.unseen = private.dropped_tools(metadata, params)
+                node.input, node.unseen = params, private.dropped_tools(metadata, params)
 
     def _tool_requested(
         self, serialized: dict[str, Any], input_str: str, run_id: UUID, given: Mapping[str, Any]
     ) -> tuple[Call | None, str, Mapping[str, Any]]:
         """Return the call of a tool that is about to run, or None if recording failed, with its name and arguments."""
         name, inputs, call = serialized.get("name") or "?", given.get("inputs"), None
-        args = {"input": input_str} if inputs is None else inputs
+        args = {"input": input_str} if inputs is None else snapshot(inputs)
         with self._fence:
             node = self._tree.enter(run_id, given.get("parent_run_id"), args, given.get("metadata") or {})
             node.input, node.frame = args, private.caller()

@@ -12,7 +12,7 @@ from langgraph.types import Interrupt
 
 from hansard.kit import Call, Cause, Run
 from hansard_langgraph._branch import Branch
-from hansard_langgraph._messages import USER_ID, describe
+from hansard_langgraph._messages import USER_ID, describe, snapshot
 
 QUESTION = "interrupt:"
 """This starts the key of an action that stands for an interrupt which holds up no tool call."""
@@ -73,7 +73,7 @@ def _read_one(value: object, user: object) -> ResumeDecision:
         action = rest.pop("edited_action", None)
         args = (action if isinstance(action, dict) else rest).get("args")
     return ResumeDecision(
-        user or tag, decision, describe(rest) if rest else None, args if isinstance(args, dict) else None
+        user or tag, decision, describe(rest) if rest else None, snapshot(args) if isinstance(args, dict) else None
     )
 
 

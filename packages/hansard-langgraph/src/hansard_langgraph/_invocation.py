@@ -84,6 +84,8 @@ class Invocation:
         self._first_state: object = None
         self._unfinished_nodes: set[str] = set()
         """The nodes of the latest step that have started and not ended well."""
+        self._last_replies: dict[tuple[str, Call | None], BaseMessage] = {}
+        """The reply in each node and launching call, until another model starts there."""
         self._sender, self.speaker = sender, sender.speaker
         self._thread: ThreadMemory = self.conversation.state or ThreadMemory()
         self.conversation.state = self._thread
@@ -165,7 +167,7 @@ class Invocation:
         work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
         has_calls = follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)
         if remote or has_calls:
-            doubt = "the remote thread held someone else's unanswered message" if remote and strangers else None
+            doubt = "the remote thread held someone else's unanswered message" if strangers else None
             self.open().see_unobserved(work, branch, doubt=doubt)
         if remote and work and branch.launcher is None:
             self.replies.model_replied(branch.node_name, work[-1])
@@ -195,6 +197,7 @@ class Invocation:
         self._add_new(calls.run)
         if self._new.has_blocks or self._thread.awaited:
             calls.provider.see_prompt(messages.newest_first(prompt), calls.causes_in(branch), self._approver)
+        self._last_replies.pop((branch.path, branch.launcher), None)
         if branch.launcher is None:
             self.replies.model_started(branch.node_name)
 
@@ -204,7 +207,12 @@ class Invocation:
             self.replies.model_replied(branch.node_name, reply)
         if self.restater:
             self.restater.note_request(branch)
-        self.open().request(reply, branch)
+        place = branch.path, branch.launcher
+        last, self._last_replies[place] = self._last_replies.get(place), reply
+        if last is None or not messages.is_same_reply(
+            last, reply
+        ):  # a model that wraps another reports the same reply again
+            self.open().request(reply, branch)
 
     def collide(self, other: Invocation) -> None:
         """Add the people of another run with the same run id, whose callbacks cannot be told from this one's."""

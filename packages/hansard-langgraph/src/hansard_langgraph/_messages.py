@@ -210,6 +210,10 @@ def is_finished(message: BaseMessage) -> bool:
     return bool(words.strip() or media) and not (blocks and provider.waits_for_host(message))
 
 
+def is_same_reply(one: BaseMessage, other: BaseMessage) -> bool:
+    return (one.id, one.content, tool_calls(one)) == (other.id, other.content, tool_calls(other))
+
+
 def shows_its_model(message: BaseMessage) -> bool:
     """Return whether a message bears a sign that a model wrote it, and not code that stood in for one."""
     return bool(_stop_reason(message) or getattr(message, "usage_metadata", None)) or private.has_model_id(message)
@@ -222,6 +226,20 @@ def _stop_reason(message: BaseMessage) -> object:
 
 def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:
     return message.__dict__.get("tool_calls") or []
+
+
+def snapshot(args: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a call's arguments as they are now, since middleware or the tool may change them in place."""
+    try:
+        return {name: _copied(value) for name, value in args.items()}
+    except RecursionError:
+        return args
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _copied(item) for name, item in value.items()}
+    return [_copied(item) for item in value] if type(value) is list else value
 
 
 def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str, Any]]:

@@ -307,8 +307,18 @@ def dropped_tools(metadata: Mapping[str, Any], invocation_params: Mapping[str, A
     """Return the provider's tools that a model is offered, and whose calls langchain-openai leaves out of a reply."""
     if metadata.get("ls_provider") not in ("openai", "azure"):
         return []
+    return [kind for kind in kinds_of_tool(invocation_params) if not kind.startswith(_KEPT_BY_LANGCHAIN_OPENAI)]
+
+
+def kinds_of_tool(invocation_params: Mapping[str, Any] | None) -> list[str]:
+    """Return the `type` of each tool that a model is offered."""
     kinds = [tool.get("type") for tool in (invocation_params or {}).get("tools") or () if isinstance(tool, dict)]
-    return [kind for kind in kinds if isinstance(kind, str) and not kind.startswith(_KEPT_BY_LANGCHAIN_OPENAI)]
+    return [kind for kind in kinds if isinstance(kind, str)]
+
+
+def is_from_cache(reply: BaseMessage) -> bool:
+    """Return whether LangChain's cache gave a reply in the model's place. It marks one as having cost nothing."""
+    return (getattr(reply, "usage_metadata", None) or {}).get("total_cost") == 0
 
 
 @dataclass(slots=True)
@@ -318,6 +328,8 @@ class ToolRun:
     args: Mapping[str, Any] | None
     failed: bool = False
     """Whether the tool's error was turned into its output by `handle_tool_error`."""
+    returned: object = None
+    """What its function returned, before that was turned into a message's text."""
 
 
 def tool_run(frame: FrameType | None, given: Mapping[str, Any]) -> ToolRun:
@@ -326,21 +338,24 @@ def tool_run(frame: FrameType | None, given: Mapping[str, Any]) -> ToolRun:
     if BaseTool not in type(local.get("self")).__mro__ or "status" not in local:
         warn("the arguments that a tool received", "its result is marked as reported")
         return ToolRun(None)
-    failed = local["status"] == "error"
+    return ToolRun(_received(local, given), local["status"] == "error", local.get("content"))
+
+
+def _received(local: Mapping[str, Any], given: Mapping[str, Any]) -> Mapping[str, Any]:
     if "tool_kwargs" not in local or local.get("tool_args"):  # they were refused, or are one positional string
-        return ToolRun(given, failed)
+        return given
     handed = local["tool_kwargs"]
     if len(handed) == len(given) and all(handed.get(name, handed) is value for name, value in given.items()):
-        return ToolRun(given, failed)
+        return given
     hidden = {*local["tool_input"], "run_manager", local.get("config_param")} - given.keys()
     received = {name: _plain(value) for name, value in handed.items() if name not in hidden}
     changed = [name for name, value in given.items() if name not in received or not _same(received[name], value)]
     if mutable := [name for name in changed if isinstance(received.get(name), list | dict | set)]:
         # The tool may have changed these in place, and only parsing them again shows what it was handed.
-        parsed = local["self"]._parse_input(dict(local["tool_input"]), local.get("tool_call_id"))
+        parsed = local["self"]._parse_input({**local["tool_input"], **given}, local.get("tool_call_id"))
         received.update({name: _plain(parsed[name]) for name in mutable})
         changed = [name for name in changed if name not in mutable or not _same(received[name], given[name])]
-    return ToolRun(received if changed else given, failed)  # defaults alone are no change
+    return received if changed else given  # defaults alone are no change
 
 
 def _plain(value: object) -> object:

@@ -4,16 +4,19 @@ The provider's own blocks are read, and not only LangChain's standard ones, whic
 kinds of call.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
 from hansard.kit import Call, Cause, Recent, Run, blocks
 from hansard.kit.blocks import Block
+from hansard_langgraph import _private as private
 
 _REQUEST, _RESPONSE = "mcp_approval_request", "mcp_approval_response"
 _APPROVAL_KEY = "approval:"
+_HOSTS_OWN = ("function", "custom", "namespace", "object")
+"""The types of the tools that the host defines. The last is a bare JSON schema's."""
 
 
 def blocks_of(message: BaseMessage) -> list[Block]:
@@ -59,6 +62,13 @@ def has_calls(message: BaseMessage) -> bool:
     return any(map(blocks.is_call, blocks_of(message)))
 
 
+def provider_tools(invocation_params: Mapping[str, Any] | None) -> list[str]:
+    """Return the kinds of tool that a model is offered and that the host did not define."""
+    kinds = private.kinds_of_tool(invocation_params)
+    servers = ["mcp"] if (invocation_params or {}).get("mcp_servers") else []  # as Anthropic takes them
+    return [kind for kind in (*kinds, *servers) if kind not in _HOSTS_OWN]
+
+
 class ProviderCalls:
     """Records one run's provider calls. `awaited` holds the thread's calls whose outcome a later message may bring."""
 
@@ -80,6 +90,9 @@ class ProviderCalls:
                 self._awaited.put(_APPROVAL_KEY + str(block.get("id")), [call])
             elif blocks.is_result(block):
                 self._see_result(block, by_host=False)
+            elif blocks.is_call(block) and private.is_from_cache(reply) and not blocks.host_runs(block):
+                call = self._run.call(blocks.name_of(block), blocks.arguments_of(block), causes=causes)
+                call.finish("not_run", output=blocks.output_of(block), answered_by="cache")
             elif blocks.is_call(block):
                 self._see_call(block, causes)
 

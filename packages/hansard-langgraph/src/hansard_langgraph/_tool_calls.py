@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -10,13 +11,15 @@ from langgraph.types import Command
 
 from hansard.kit import Call, Cause, Recent, Run, Voice
 from hansard_langgraph import _messages as messages
-from hansard_langgraph._branch import Branch
+from hansard_langgraph._branch import Branch, has_id
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, at_breakpoint, held_by_middleware, is_question
 from hansard_langgraph._private import ToolRun
 from hansard_langgraph._provider import ProviderCalls
 
 _BY_CODE = "code:"
 """This starts the key of a call that no model asked for."""
+_NOT_YET_RUN = (CoroutineType, GeneratorType, AsyncGeneratorType)
+"""A function that returns one of these has left its work to a caller, and LangChain does not take it up."""
 
 
 class ToolCalls:
@@ -78,7 +81,7 @@ class ToolCalls:
     ) -> None:
         """Take the decisions `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
         self._inherits, self._decisions, self._moved = True, decided, moved
-        self._pending = {asked["id"]: asked["args"] for asked in pending}
+        self._pending = {asked["id"]: messages.snapshot(asked["args"]) for asked in pending}
         if not decided:  # they answer a pause that the log does not show
             some_were_free = len(pending) > len(given)  # and nothing says which
             self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
@@ -106,7 +109,7 @@ class ToolCalls:
         self.provider.see_reply(reply, causes)
         for asked in messages.tool_calls(reply):
             key = branch.key(asked["id"])
-            call = self.run.call(asked["name"], asked["args"], key=key, causes=causes)
+            call = self.run.call(asked["name"], messages.snapshot(asked["args"]), key=key, causes=causes)
             self._waiting.setdefault(key, []).append(call)
             self._tried.pop(key, None)
         for asked in reply.__dict__.get("invalid_tool_calls", ()):
@@ -121,6 +124,7 @@ class ToolCalls:
         else:
             options = self._requests(branch.key(call_id))
         call = self._take(options, name, args) or self._failed_attempt(name, args, call_id, branch)
+        call = call or self._take(self._passed_on(name, args, call_id, branch), name, args)
         if call is None:
             key = branch.key(_BY_CODE + name if call_id is None else call_id)
             call = self._unrequested(name, args, key, branch, by_code=call_id is None)
@@ -215,8 +219,20 @@ class ToolCalls:
             tried = [call for key, call in self._tried.items() if branch.owns(call) and not key.startswith(_BY_CODE)]
         else:
             tried = [call] if (call := self._tried.get(branch.key(call_id))) else []
-        failed = [call for call in tried if call.status == "error" and not call.running and call.name == name]
-        return next((call for call in failed if not call.unreviewed(args)), None)
+        failed = [call for call in tried if call.status in ("error", "cancelled") and not call.running]
+        return next((call for call in failed if call.name == name and not call.unreviewed(args)), None)
+
+    def _passed_on(self, name: str, args: Mapping[str, Any], call_id: str | None, branch: Branch) -> list[Call]:
+        """Return the requests that may have reached a tool under another id, or from another subgraph.
+
+        Only those with the causes that a new action would have are taken, so that no call changes hands.
+        """
+        if call_id is not None and branch.key(call_id) in self._tried:
+            return []
+        causes = self.causes_in(branch) or self.run.causes
+        idle = [call for call in self.run.open_calls if not (call.running or is_question(call))]
+        alike = [call for call in idle if call.name == name and call.status != "not_run" and call.causes == causes]
+        return [call for call in alike if not call.unreviewed(args) or (call_id and has_id(call, call_id))]
 
     def _unrequested(self, name: str, args: Mapping[str, Any], key: str, branch: Branch, *, by_code: bool) -> Call:
         """Record a call that is run again, one made by code, or one whose request this log does not hold."""
@@ -228,7 +244,7 @@ class ToolCalls:
         record = self.run.restate_call if foreign and self.run.restating else self.run.call
         call = record(name, args, key=key, causes=causes)
         if attempt and attempt.edit:
-            call.review(attempt.edit[0], "edited", args)
+            call.review(attempt.edit[0], "edited", attempt.edit[1])
         elif attempt and self.run.inherited(attempt) and attempt.differs(args):
             call.review(None, "edited", args)
         elif foreign:
@@ -240,15 +256,22 @@ class ToolCalls:
         return call
 
     def _review_on_start(self, call: Call, name: str, args: Mapping[str, Any]) -> None:
-        given = self._decisions.get(call)
+        """Record the decision on a call that starts, and any other change to it, in the order that they happened."""
         inside = (call.meta or {}).get("inside")  # the tool itself asks, so it has yet to read the decision
+        given = None if inside else self._decisions.get(call)
         changed = call.name != name or call.unreviewed(args)
-        if given and not inside and (given.decision == "edited" or (changed and given.words)):
-            self._decisions[call] = replace(given, decision="edited")
-        elif changed:
+        if given and given.args is not None and held_by_middleware(call):  # the edit is whole, and may not be what runs
+            self._review(call)
+            return
+        if given and (given.decision == "edited" or (changed and given.words)):
+            self._decisions[call], changed = replace(given, decision="edited"), False
+        elif changed and args in self._pending.values():  # the state held the change before the decision came
             call.review(None, "edited", args)
+            changed = False
         if not inside:
             self._review(call, args)
+        if changed:
+            call.review(None, "edited", args)
 
     def _review(self, call: Call, args: Mapping[str, Any] | None = None) -> None:
         given = self._decisions.pop(call, None)
@@ -266,7 +289,7 @@ class ToolCalls:
         self.run.forget(requested)
         call = self.run.call(name, args, key=requested.key, causes=requested.causes)
         if requested.edit:
-            call.review(requested.edit[0], "edited", args)
+            call.review(requested.edit[0], "edited", requested.edit[1])
         return call
 
     def _settle(self, result: ToolMessage, branch: Branch, node_input: object) -> None:
@@ -304,6 +327,10 @@ class ToolCalls:
 def outcome(output: object, error: BaseException | None, seen: ToolRun) -> tuple[str, dict[str, Any]]:
     """Return the status and the result of a tool that ran. A failure counts however it is wrapped."""
     result: dict[str, Any] = {"args": seen.args, "reported": seen.args is None}
+    if isinstance(seen.returned, _NOT_YET_RUN):
+        return "unknown", {**result, "output": f"[a {type(seen.returned).__name__} that had not run]"}
+    if isinstance(seen.returned, Exception):
+        output = seen.returned
     if type(output) is ToolMessage and output.status == "success" and not seen.failed:  # by far the most common
         return "ok", {**result, "output": output.content}
     if isinstance(error, ParentCommand):  # a handoff
