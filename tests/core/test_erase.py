@@ -190,6 +190,15 @@ def test_a_refusal_changes_nothing_anywhere(tmp_path, why):
     sess.close()
 
 
+def test_a_forgotten_older_key_is_asked_for(tmp_path):
+    record(tmp_path, key="old secret")
+    record(tmp_path, key="new secret")
+    assert "give each of its keys" in hansard.erase(tmp_path, user="priya", key="new secret", **WHY).obstacles[0]
+    assert "give each of its keys" in hansard.seal(tmp_path, key="new secret").skipped[0]
+    hansard.erase(tmp_path, user="priya", apply=True, key=["new secret", "old secret"], **WHY)
+    assert left_of(tmp_path) == []
+
+
 def test_force_leaves_the_alteration_in_sight(tmp_path):
     sess = record(tmp_path)
     edit(sess.path, lambda lines: replaced(lines, b"restarted", b"refused"))

@@ -65,6 +65,17 @@ def test_it_outlasts_appends_corrections_compression_and_erasure(sealed):
     assert sorted(kinds(result.caveats)) == ["erased", "no_key", "no_key", "no_key"]  # for the three newer segments
 
 
+def test_a_new_signed_seal_vouches_for_the_erasures_before_it_only(sealed):
+    def doubted(**options):
+        return [each.text.endswith("this record") for each in verify(**options).caveats if each.kind == "erased"]
+
+    hansard.erase("root", event=ids(sealed.path)["message"], by="lee", reason="asked", apply=True, key="secret")
+    assert doubted() == [True]
+    hansard.write_seal(hansard.seal("root", key="secret"), "seal.json", sign="ops")
+    hansard.erase("root", user="priya", by="lee", reason="asked", apply=True, key="secret")
+    assert (sorted(doubted()), doubted(signers=None)) == ([False, True], [True, True])
+
+
 @pytest.mark.parametrize(
     "forge",
     [

@@ -9,6 +9,8 @@ from hansard._model.phrases import counted, quoted, series
 from hansard._store import chain
 
 MAX_LISTED = 1000
+UNVOUCHED = "; no key vouches for this record"
+"""How the caveat of an erasure ends, unless the log's key or a signed seal shows who could have written its record."""
 
 
 class Finding(NamedTuple):
@@ -119,6 +121,14 @@ class Verification:
         """This result without a caveat that has been cleared up."""
         kept = tuple(each for each in self.caveats if (each.kind, each.path) != (kind, path))
         return replace(self, caveats=kept, caveat_count=self.caveat_count - len(self.caveats) + len(kept))
+
+    def vouching_for(self, path: Path, lines: int) -> "Verification":
+        """This result without its doubt of the records in a segment's first `lines` lines, which are signed."""
+        signed = (
+            each._replace(text=each.text.removesuffix(UNVOUCHED)) if each.path == path and each.line <= lines else each
+            for each in self.caveats
+        )
+        return replace(self, caveats=tuple(signed))
 
     def plus(self, other: "Verification") -> "Verification":
         """This result with another's findings and figures added."""

@@ -8,7 +8,7 @@ from hansard._model.errors import UsageError
 from hansard._model.events import WriterStart
 from hansard._store import chain
 from hansard._store.chain_check import ChainCheck
-from hansard._store.log import first_event
+from hansard._store.log import Log, first_event
 from hansard._store.reader import SegmentReader
 
 
@@ -25,6 +25,15 @@ def own_keys(segments: Iterable[Path], keys: chain.Keys) -> chain.Keys:
     if own := tuple(key for key in keys if any(_begins_with_key(path, key) for path in keyed)):
         return own
     raise UsageError("it was written with another key")
+
+
+def why_broken(log: Log, doing: str) -> str | None:
+    """The words that tell someone what `doing` a damaged or altered session takes, or None if it is neither."""
+    if not (problems := log.problems()):
+        return None
+    if all(each.kind == "key" for each in problems):  # as after a change of key, which --force would leave unchecked
+        return f"is not all chained with the keys given, so give each of its keys, or --force to {doing}: {problems[0]}"
+    return f"is broken, so --force is needed to {doing}: {problems[0]}"
 
 
 def _begins_with_key(path: Path, key: bytes) -> bool:

@@ -58,6 +58,8 @@ def compare(result: Verification, sealed: SessionDigest, log: Log, *, signed: bo
             problems.append(Finding("seal", path, 0, fault))
         else:
             matching += then.lines
+            if signed:
+                result = result.vouching_for(path, then.lines)
             if signed and result.sessions_needing_a_key and segment_digest(path) == then:
                 result = result.without_caveat("no_key", path)
     sealed_lines = {name.removesuffix(SUFFIX): then.lines for name, then in sealed.segments.items()}

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from hansard._integrity.digests import segment_digest
-from hansard._integrity.findings import Findings, Verification
+from hansard._integrity.findings import UNVOUCHED, Findings, Verification
 from hansard._integrity.pruned import prune_log
 from hansard._integrity.references import Citable, ReferenceCheck
 from hansard._integrity.segments import SegmentCheck
@@ -95,7 +95,7 @@ def _note_erasures(log: Log, records: list[tuple[Path, int, Erasure]], findings:
     listed = {id for _, _, record in records for id in record.event_ids}
     events = (event for path in log.files if listed for event in log.reader(path, ignore).events())
     remaining = {event.id for event in events if event.id in listed and not event.erased}
-    trust = "" if log.keys else "; no key vouches for this record"
+    trust = "" if log.keys else UNVOUCHED
     for path, number, record in records:
         if record.altered or not (ids := record.event_ids):
             continue

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from hansard._integrity.keys import why_broken
 from hansard._integrity.references import TARGETS
 from hansard._model.errors import CorruptLogError, UsageError
 from hansard._model.events import HINTS, Event, as_dict
@@ -64,8 +65,8 @@ def correct(
             raise UsageError(f"cannot correct {target.id}: it cannot be its own cause")
         value = whole if field in HINTS else whole[0]
     log = own_log(view._log, "correct")
-    if not force and (broken := log.problems()):
-        raise CorruptLogError(f"the session is broken, so --force is needed to correct it as it is: {broken[0]}")
+    if not force and (broken := why_broken(log, "correct it as it is")):
+        raise CorruptLogError(f"the session {broken}")
     folder = next((file.parent for file in log.files if claimed(file, "w") == target.w), view.folder)
     with new_segment(log, folder, "hansard correct", redact) as session:
         written = session.correct(target_id=target.id, field=field, value=value, user_id=by, reason=reason)

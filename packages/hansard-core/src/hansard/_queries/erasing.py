@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from hansard._integrity.holds import why_held
+from hansard._integrity.keys import why_broken
 from hansard._model.errors import HansardError, UsageError, WriterError
 from hansard._model.events import Erasure, Event
 from hansard._model.ids import new_id
@@ -194,8 +195,8 @@ def _check(log: Log, *, force: bool) -> None:
         raise UsageError(f"{where} must be released first, since {held}")
     if live := next(filter(has_live_writer, log.files), None):
         raise UsageError(f"{where} is live: a writer has {live.name} open, and must close it first")
-    if not force and (broken := log.problems()):
-        raise UsageError(f"{where} is broken, so --force is needed to erase from it as it is: {broken[0]}")
+    if not force and (broken := why_broken(log, "erase from it as it is")):
+        raise UsageError(f"{where} {broken}")
 
 
 def _repeats(session: StoredSession, selector: Selector, plan: _Plan | None) -> list[ListedEvent]:

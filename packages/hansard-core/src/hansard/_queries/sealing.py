@@ -4,6 +4,7 @@ from concurrent.futures import Executor
 from functools import partial
 
 from hansard._integrity.digests import SessionDigest, by_folder_name, session_digest
+from hansard._integrity.keys import why_broken
 from hansard._integrity.seal_files import read_seal
 from hansard._integrity.seals import Seal
 from hansard._model.errors import CorruptLogError
@@ -44,6 +45,6 @@ def seal(
 
 
 def _digest(view: View, force: bool) -> SessionDigest:
-    if not force and (broken := view._log.problems()):
-        raise CorruptLogError(f"it is broken, so --force is needed to seal it as it is: {broken[0]}")
+    if not force and (broken := why_broken(view._log, "seal it as it is")):
+        raise CorruptLogError(f"it {broken}")
     return session_digest(view._log.session)
