@@ -7,11 +7,12 @@ import sys
 import time
 from collections import Counter
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
 import hansard
-from hansard._sync import copies, folders, ledger, listing, places, rounds, session, watching
+from hansard._sync import copies, drivers, folders, ledger, listing, places, rounds, session, watching
 from tests.core.syncing import SECRET, erase, everything, follow, prune, record, segments
 
 MANY = 44
@@ -86,6 +87,22 @@ def test_only_a_run_that_has_lost_its_ledger_lists_the_whole_store(root, store, 
     assert not lists_it_all()
     shutil.rmtree(cache)
     assert lists_it_all()
+
+
+def test_the_listing_of_a_bucket_that_is_mostly_other_replicas_is_given_up():
+    pages = []
+
+    def call_s3(method, **request):
+        pages.append(request)
+        objects = [{"Key": f"logs/{len(pages)}/{number}", "Size": 1} for number in range(1000)]
+        return {"Contents": objects, "IsTruncated": len(pages) < 5, "NextContinuationToken": "next"}
+
+    fs = SimpleNamespace(
+        protocol=("s3", "s3a"), split_path=lambda path: ("b", "logs", None), req_kw={}, call_s3=call_s3
+    )
+    assert (drivers.list_below(fs, "b/logs", 1500), len(pages)) == (None, 2)
+    pages.clear()
+    assert len(drivers.list_below(fs, "b/logs", 5001)) == 5000
 
 
 @pytest.mark.parametrize("below", ["", "2026/pod-a"])

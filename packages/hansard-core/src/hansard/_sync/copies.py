@@ -87,8 +87,8 @@ class Destination(Protocol):
     def layout(self) -> str:
         """A text that differs once it has found a new place in which a session's copies or records may be."""
 
-    def expect_all(self) -> None:
-        """Take note that this round will ask about most of what it has."""
+    def expect(self, sessions: int) -> None:
+        """Take note that this round will ask about so many sessions, most of which it has."""
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         """The copies of a session's segments. With `search` it looks through all that it has, once in a round."""

@@ -167,7 +167,7 @@ class LocalRoot:
     def layout(self) -> str:
         return self._places.layout
 
-    def expect_all(self) -> None:
+    def expect(self, sessions: int) -> None:
         """Do nothing, since a disk gives no quicker answer for all sessions than for each."""
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:

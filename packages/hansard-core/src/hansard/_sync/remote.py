@@ -49,6 +49,8 @@ _PART = re.compile(
 )
 _MAX_OBJECT_BYTES = 16 * MAX_LINE_BYTES
 _SLOW_ANSWER_S = 10
+_OBJECTS_PER_REQUEST = 20
+"""Listing this many objects among many takes about as long as a request for one folder."""
 _OUTWEIGHED = 7
 """A part is joined with those after it once they have this many times its lines."""
 _FULL_BYTES = BATCH_BYTES // 16
@@ -143,7 +145,7 @@ class RemoteRoot:
 
     def changes(self, report: Report, *, everywhere: bool) -> dict[str, list[Copy]]:
         """Return the copies of each session that has changed since the last call. Only a listing of all can tell."""
-        before, self._offered = self._offered, self._list_all(report)
+        before, self._offered = self._offered, self._list_all(report) or {}
         gone: dict[str, list[Copy]] = {sid: [] for sid in before.keys() - self._offered.keys()}
         return gone | {sid: list(copies) for sid, copies in self._offered.items() if copies != before.get(sid)}
 
@@ -164,8 +166,8 @@ class RemoteRoot:
     def layout(self) -> str:
         return ""
 
-    def expect_all(self) -> None:
-        self._all()
+    def expect(self, sessions: int) -> None:
+        self._list_once(most=sessions * _OBJECTS_PER_REQUEST)
 
     def copies(self, sid: str, *, search: bool = False) -> list[Copy]:
         if search:
@@ -234,13 +236,13 @@ class RemoteRoot:
 
     def _folders_of(self, sid: str) -> set[str]:
         """A session's folders at any depth, since sidecars may have been given a prefix each."""
-        return {f"{self._root}/{sid}", *(copy.folder for copy in self._all().get(sid, ()))}
+        return {f"{self._root}/{sid}", *(copy.folder for copy in self._list_once().get(sid, ()))}
 
-    def _all(self) -> dict[str, list[RemoteCopy]]:
+    def _list_once(self, most: int | None = None) -> dict[str, list[RemoteCopy]]:
         with self._lock:
             if self._everything is None:
-                self._everything = self._list_all(unreported)
-            return self._everything
+                self._everything = self._list_all(unreported, most)
+            return self._everything or {}
 
     def _write(self, copy: RemoteCopy, lines: list[Line], stamp: Stamp | None) -> _Part:
         packed = gzip.compress(b"".join(line.data for line in lines), compresslevel=6, mtime=0)
@@ -275,10 +277,13 @@ class RemoteRoot:
             entries = list_folder(self._fs, folder)
         return [copy for copy in self._copies(entries, unreported) if copy.folder == folder]
 
-    def _list_all(self, report: Report) -> dict[str, list[RemoteCopy]]:
+    def _list_all(self, report: Report, most: int | None = None) -> dict[str, list[RemoteCopy]] | None:
+        """Return the copies of every session, or None if the listing was given up at `most` objects."""
         self._reach()  # `find` takes some failures for an empty store
         with self._errors():
-            entries = list_below(self._fs, self._root)
+            entries = list_below(self._fs, self._root, most)
+        if entries is None:
+            return None
         found: dict[str, list[RemoteCopy]] = {}
         for copy in self._copies(entries, report):
             below = copy.folder.removeprefix(self._root).split("/")

@@ -208,7 +208,7 @@ class Rounds:
                 del self._waiting[sid]
                 unchanged += not counts[sid].lines
                 if unchanged == _MANY_UNCHANGED and len(self._waiting) > _MANY_UNCHANGED:
-                    self._dest.expect_all()
+                    self._dest.expect(len(self._waiting))
         finally:
             pool.shutdown(cancel_futures=True)
             # The ledger's last entry must be the likeliest to be missing from an older state of the destination.
