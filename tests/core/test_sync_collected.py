@@ -246,6 +246,14 @@ def test_a_followed_file_may_grow_by_half_lines_and_be_rotated(root, tmp_path):
     assert segments(tmp_path / "dest") == segments(root)
 
 
+def test_a_followed_file_may_be_emptied_and_grow_past_its_old_size_between_rounds(root, tmp_path):
+    first = "".join(f"{row}\n" for row in printed(root, "s1", "first"))
+    later = "".join(f"{row}\n" for sid in ("s2", "s3") for row in printed(root, sid, "later"))
+    (log := tmp_path / "0.log").write_text(first)
+    assert follow(log, tmp_path / "dest", [partial(log.write_text, later)])[-1].ok
+    assert segments(tmp_path / "dest") == segments(root)
+
+
 @pytest.mark.parametrize(
     "reformat",
     [

@@ -62,6 +62,8 @@ class _File:
 
     state: FileState | None = None
     offset: int = 0
+    last_row: bytes = b""
+    """The end of the row before `offset`. If the file has other bytes there, it was emptied and filled again."""
     unwrapper: Unwrapper = field(default_factory=Unwrapper)
 
 
@@ -143,14 +145,14 @@ class Collected:
         if state == file.state:
             return
         ending = _ending_of(path)
-        if file.state and (state.size <= file.state.size or ending):
+        if file.offset and (ending or not _goes_on(path, file) or (file.state and state.size <= file.state.size)):
             file.offset, file.unwrapper = 0, Unwrapper()
         with SegmentFile(path, ending).at(file.offset) as opened:
             for row in _rows_unpacked_again(opened) if ending and opened.peek(2).startswith(_GZIP) else _rows(opened):
                 if self._follow and not (ending or row.endswith(b"\n")) and len(row) < _MAX_ROW_BYTES:
                     self._keep(each for each in Unwrapper().feed(row) if each.line.data)  # the rest may yet come
                     break
-                file.offset += len(row)
+                file.offset, file.last_row = file.offset + len(row), row[-1024:]
                 self._keep(file.unwrapper.feed(row))
         self._keep(() if self._follow else file.unwrapper.finish())
         file.state = state
@@ -165,6 +167,11 @@ class Collected:
                 elif len(self._problems) < 100:
                     names = f"session {brief(sid)!r} and writer {brief(writer)!r}"
                     self._problems[f"a line was left out, since {names} cannot name a file"] = None
+
+
+def _goes_on(path: Path, file: _File) -> bool:
+    with SegmentFile(path, "").at(file.offset - len(file.last_row)) as opened:
+        return opened.read(len(file.last_row)) == file.last_row
 
 
 def _rows(file: BinaryIO | gzip.GzipFile) -> Iterator[bytes]:
