@@ -26,8 +26,8 @@ def costs(bench, size, scheme):
     shutil.rmtree(work, ignore_errors=True)
     root, dest = bench.log(10, "--sessions", size), f"{scheme}{work / 'dest'}"
     found = {"Every session": timed(root, dest)}
-    found["A sidecar's round, on a new disk"] = followed(work / "new", dest)
-    found["A sidecar's round, with all on its disk"] = followed(root, dest)
+    found["A sidecar's round, on a new disk"], _ = followed(work / "new", dest)
+    found["A sidecar's round, with all on its disk"], found["Its last round, which compares all"] = followed(root, dest)
     record(work / "other")
     found["A new run, on a new disk"] = timed(work / "other", dest)
     record(root)
@@ -64,4 +64,4 @@ def followed(root, dest):
 
     record(root)
     hansard.sync(root, dest, follow=True, interval_s=0.001, stop=stop, on_round=on_round)
-    return median(end - start for start, end in zip(began, ended[1:], strict=False))
+    return median(end - start for start, end in zip(began, ended[1:], strict=False)), ended[-1] - ended[-2]
