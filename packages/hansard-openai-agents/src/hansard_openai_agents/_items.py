@@ -105,16 +105,17 @@ def ends_in_status(items: Sequence[Item]) -> bool:
 
 
 def position_of(items: Sequence[Item]) -> str | None:
-    """Return the kit's position for a history: a digest of its last messages, and of the last call if one follows them.
+    """Return the kit's position for a history: a digest of the shape of its last messages, and of a call after them.
 
-    It uses so little because the SDK drops calls that have no output, and a host may trim the oldest items.
+    It uses so little because the SDK drops calls that have no output, and a host may trim the oldest items or drop
+    their ids. It takes only the length of any words, since a position outlives erasure and would confirm a guess.
     """
     marks: list[object] = []
     for item in reversed(items):
         if _has_words(item):
-            marks.append(text_of(item))
+            marks.append([item["role"], len(text_of(item))])
         elif not marks and (id := call_id_of(item)) is not None:
-            marks.append([id, item.get("name"), item.get("arguments")])
+            marks.append([id, item.get("name"), len(str(item.get("arguments")))])
         if len(marks) == _MARKS_IN_A_POSITION:
             break
     return sha256(json.dumps(marks).encode()).hexdigest()[:16] if marks else None
