@@ -145,6 +145,17 @@ def events_after(last: Event, records: list[Any]) -> list[Event]:
     return events
 
 
+def event_as_recorded(record: dict[str, Any], content: dict[str, Any]) -> Event:
+    """What `event_from_json` gives for a line of this process. The recorder has checked all of it but its `content`."""
+    event = CLASSES[record["type"]]()
+    event.__dict__ = record
+    for name, value in content.items():
+        record[name] = value if fits(type(event), name, value) else _nearest(type(event), name, value)
+    event.at, event.altered = (_parse_time(record["ts"]) - _EPOCH).total_seconds(), False
+    event.corrections = event.log_damage = ()
+    return event
+
+
 def _repair(cls: type[Event], record: dict[str, Any], name: str, faults: list[str] | None) -> None:
     if faults is not None:
         faults.append(f"{name} should be {describe(cls, name)}" if name in record else f"{name} is missing")

@@ -16,7 +16,7 @@ from hansard._model.damage import Damage, OnDamage
 from hansard._model.errors import CorruptLogError, SchemaVersionError
 from hansard._model.events import FORMAT, Correction, Event
 from hansard._model.phrases import brief
-from hansard._model.schema import event_from_json, events_after
+from hansard._model.schema import event_as_recorded, event_from_json, events_after
 from hansard._store.chain_check import Break, ChainCheck
 from hansard._store.segment import WrittenLine
 from hansard._store.storage import SegmentFile, is_compressed
@@ -85,12 +85,10 @@ class SegmentReader:
 
         They have no `salt` or `h`. The segment's first line must have been read from its file.
         """
-        events = []
+        events, opening = [], {"v": FORMAT, "sid": self._sid, "w": self._writer}
         for line in lines:
-            record = {"v": FORMAT, "sid": self._sid, "w": self._writer, **line.fields}
-            if line.content:
-                record |= _decoder.raw_decode(line.content.decode())[0]
-            events.append(event_from_json(record))
+            content = _decoder.raw_decode(line.content.decode())[0] if line.content else {}
+            events.append(event_as_recorded(line.fields | opening, content))
         self.offset, self._line_ends, self._seq = lines[-1].stop, self._line_ends + len(lines), events[-1].seq
         if self.check:
             self.check.continue_after(lines[-1].digest)
