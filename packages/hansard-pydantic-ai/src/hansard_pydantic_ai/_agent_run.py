@@ -78,8 +78,11 @@ class AgentRun:
 
     @property
     def calls(self) -> Calls:
-        """The run's calls. If no node has begun the run, as after an early failure, this does."""
-        return self._calls or self.begin(self.kit.conversation(self.thread))
+        """The run's calls. If no node has begun the run, as in a realtime session, this does, and adds UNKNOWN."""
+        if self._calls is None:
+            self._calls = self.begin(self.kit.conversation(self.thread))
+            self._calls.add_causes([Voice.unknown("no hook saw what the model was given")])
+        return self._calls
 
     @property
     def thread(self) -> str | None:
@@ -173,7 +176,7 @@ class AgentRun:
 
     def end(self, result: AgentRunResult[Any] | None, error: BaseException | None) -> None:
         """Record whatever a stream or a failure kept from the hooks, and end the turn."""
-        calls = self.calls
+        calls = self._calls or self.begin(self.kit.conversation(self.thread))  # it may have failed before any node
         own = [message for message in self.messages if message.run_id == self._ctx.run_id]
         response = next((message for message in reversed(own) if isinstance(message, ModelResponse)), None)
         if response and self._last_read and response.timestamp == self._last_read.timestamp:
