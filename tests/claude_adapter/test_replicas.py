@@ -46,11 +46,16 @@ async def test_unanswered_prompts_and_a_reviewers_words_carry_over(tmp_path):
     assert [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()] == [{"sam", hansard.UNKNOWN}]
 
 
-async def test_a_colleagues_yes_to_a_question_that_another_replica_asked(tmp_path, mode):
+@pytest.mark.parametrize("failed_before", [False, True])
+async def test_a_colleagues_yes_to_a_question_that_another_replica_asked(tmp_path, mode, failed_before):
     with replica(tmp_path, "a") as a, replica(tmp_path, "b") as b:
         async with Stage(a, mode=mode) as first:
             result = await first.ask("ana", "free some space", [say("Shall I drop the archive?")])
         first.hooks.close()
+        if failed_before:
+            async with Stage(b, mode=mode, resume=result.session_id) as failing:
+                await failing.ask("bo", "ok", refuse)
+            failing.hooks.close()
         async with Stage(b, mode=mode, resume=result.session_id) as second:
             await second.ask("bo", "yes", work("archive"))
             await second.ask("cy", "restart search", work("search"))

@@ -181,7 +181,7 @@ class TranscriptHandler:
             self.readable, self._gave_up, self._first_prompt = True, False, row
             first = self._cli_session.turns[0]
             with self._state.learning_about(first, self._cli_session):
-                first.carried = self._unanswered_before(row) or self._asked_elsewhere(row)
+                first.carried = self._unanswered_before(row)
 
     def _input_in(self, row: Row) -> ModelInput | None:
         """A row that opens a turn has its id. Those that cut in follow it, in the order that the hook showed them."""
@@ -249,16 +249,17 @@ class TranscriptHandler:
             voices = [voice for voice in voices if voice is not someone]
             stale = [voice for voice in voices if voice.key is None]
             voices.append(self._state.conversation.placeholder(transcript.turn_id(reversed(rows)), stale))
+        elif whole and (rows or not all(id.startswith(SCHEDULED_ID) for id in transcript.prompt_ids(first))):
+            voices += self._asked_elsewhere(rows[0] if rows else first)
         return tuple(capped(voices))
 
-    def _asked_elsewhere(self, first: Row) -> Causes:
-        """Return a placeholder if the log lacks the last exchange, whose reply may have left someone a question."""
+    def _asked_elsewhere(self, first: Row) -> list[Voice]:
+        """Return a placeholder if the log lacks the exchange before `first`, which may have left someone a question."""
         earlier = transcript.prompts_before(self.tail.path, first)
-        scheduled = all(id.startswith(SCHEDULED_ID) for id in transcript.prompt_ids(first))
         last = next(earlier, first)
-        if scheduled or last is first or self._is_logged(last):
-            return ()
-        return (self._state.conversation.placeholder(transcript.turn_id(filter(None, chain([last], earlier)))),)
+        if last is first or self._is_logged(last):
+            return []
+        return [self._state.conversation.placeholder(transcript.turn_id(filter(None, chain([last], earlier))))]
 
     def _made_of(self, ids: list[str], words: str) -> bool:
         """Return whether `words` are just these messages, joined. An untagged prompt leaves no id in a merged row."""
