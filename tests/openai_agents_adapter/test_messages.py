@@ -200,3 +200,12 @@ def test_a_run_is_linked_to_the_hosts_records(sess):
     run(HansardRunner(sess, record_metadata=["tenant"]), deployer(), "deploy eu", user="priya", run_config=config)
     [turn], [action] = events(sess, "turn.start"), events(sess, "agent.action")
     assert (turn.thread, action.run_id, action.meta) == ("chat-7", "trace_abc", {"tenant": "acme"})
+
+
+def test_a_second_yes_to_a_question_that_the_log_lacks(tmp_path):
+    history = [said("ana", "ship my fix"), say("Shall I go ahead?"), said("bo", "yes")]
+    with hansard.session(tmp_path, agent="ops", session_id="s") as sess, pytest.raises(ConnectionError):
+        run(HansardRunner(sess), agent_of(ConnectionError()), history, thread="t")
+    with hansard.session(tmp_path, agent="ops", session_id="s") as sess:
+        run(HansardRunner(sess), deployer(), history, thread="t")
+    assert actions(sess) == [("deploy", {"bo", UNKNOWN}, "ok")]

@@ -374,9 +374,13 @@ def test_a_subagent_without_the_capability_is_noted_as_unseen(sess, how):
 
 
 @pytest.mark.parametrize("asker", ["ana", "bo"])
-def test_a_yes_to_a_question_that_another_replica_asked(tmp_path, asker):
+@pytest.mark.parametrize("failures", [0, 1])
+def test_a_yes_to_a_question_that_another_replica_asked(tmp_path, asker, failures):
     with hansard.session(tmp_path / "a", agent="bot", session_id="ops") as sess:
         history = Rig(sess).say(asker, "free some space", "Shall I deploy to production?").all_messages()
+    for _ in range(failures):
+        with hansard.session(tmp_path / "b", agent="bot", session_id="ops") as sess, suppress(ConnectionError):
+            Rig(sess).say("bo", "yes", ConnectionError(), message_history=history)
     with hansard.session(tmp_path / "b", agent="bot", session_id="ops") as sess:
         Rig(sess).say("bo", "yes", ask("deploy", env="production"), message_history=history)
     assert Log(tmp_path).calls == [("deploy", {asker, "bo"}, "ok")]

@@ -269,8 +269,8 @@ def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
     answered = history[: answered_until(history)]
     if not conversation.is_behind(position_of(answered)):
         return True
-    last = user_texts(answered)[-2:]
-    return bool(last) and all((voice := conversation.recognise(text=text)) and voice.answered for text in last)
+    last = [conversation.recognise(text=text) for text in user_texts(answered)[-2:]]
+    return bool(last and last[-1] and not last[-1].from_history) and all(voice and voice.answered for voice in last)
 
 
 def _without(new: Sequence[Item], stored: list[Item]) -> list[Item]:

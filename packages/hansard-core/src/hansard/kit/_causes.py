@@ -22,6 +22,8 @@ class Voice:
     key: str | None = None
     answered: bool = False
     why_unknown: str = ""
+    from_history: bool = False
+    """Whether it was first seen together with its reply, which this log therefore lacks."""
     _words: int | None = field(default=None, repr=False)
     """The hash of its text, where that is known."""
     _restated: bool = field(default=False, repr=False)

@@ -66,7 +66,7 @@ class Conversation(ThreadState):
                 user_id=user, text=text, thread=self.thread, external_id=key, meta=meta, _ids=ids
             )
             voice.user_id, voice.why_unknown = user, ""
-            voice._restated = restated
+            voice._restated, voice.from_history = restated, answered
             voices.note_recorded(voice)
         self._note_heard(user, written=voice.ref is not None)
         return voice

@@ -30,6 +30,7 @@ class StoredMessage:
     user_id: str
     key: str | None = None
     words: int | None = None
+    from_history: bool = False
 
 
 @dataclass(slots=True)
@@ -144,7 +145,9 @@ class ThreadHistory:
 
     def _add_message(self, event: events.Message) -> None:
         words = None if event.erased else hash(event.text)
-        message = self.messages[event.id] = StoredMessage(event.id, event.user_id, event.external_id, words)
+        from_history = bool(event.history or (event.meta and event.meta.get("history")))
+        message = StoredMessage(event.id, event.user_id, event.external_id, words, from_history)
+        self.messages[event.id] = message
         for name in (message.key, message.words):
             if name is not None:
                 self._by_key_or_words.setdefault(name, []).append(message)
@@ -152,7 +155,7 @@ class ThreadHistory:
             for turn in self.unfinished.values():
                 turn.calls = []
             self._calls.clear()
-        if event.history or (event.meta and event.meta.get("history")):  # it came with its answer
+        if from_history:  # it came with its answer
             self.answered.add(event.id)
         else:
             self._uncited[event.id] = None

@@ -48,6 +48,7 @@ class VoiceCache:
             if voice.key is not None and (thread, voice.key, voice.user_id) not in self._by_author:
                 self._by_author.put((thread, voice.key, voice.user_id), voice)
         voice.user_id = message.user_id
+        voice.from_history |= message.from_history
         return voice
 
     def remember_match(self, thread: str | None, key: str | None, words: int | None, voice: Voice) -> Voice:
