@@ -28,6 +28,12 @@ class Connection(RealtimeConnection):
         await self.answered.wait()
         yield ResponseDone()
 
+    def frames(self):
+        """Later releases read this in place of the events."""
+        from pydantic_ai.realtime.lifecycle import InferredLifecycle
+
+        return InferredLifecycle(transcribes=False).frames(self)
+
 
 class Voice(RealtimeModel):
     model_name = system = "scripted"
@@ -41,6 +47,7 @@ class Voice(RealtimeModel):
         yield Connection()
 
 
+@pytest.mark.filterwarnings("ignore:Capability .* realtime sessions never call")
 @pytest.mark.parametrize("earlier", [[], ["priya"]])
 def test_whoever_speaks_in_a_realtime_session_is_unknown(sess, earlier):
     rig = Rig(sess, agent={"output_type": str})
