@@ -12,6 +12,7 @@ import pytest
 
 import hansard
 from hansard._store.log import Log, LogReader
+from tests.core.tampering import edit, rechained, record, replaced
 
 USERS = ("ana", "bo", "cy")
 QUERIES = [
@@ -137,6 +138,15 @@ def test_a_repeated_search_reads_no_session(tmp_path, monkeypatch, query):
     monkeypatch.delattr(Log, "blocks")
     monkeypatch.delattr(LogReader, "read")
     assert list(hansard.find(made.path, **query)) == first
+
+
+def test_copies_of_a_segment_that_differ_only_in_their_words_are_both_read(tmp_path):
+    original = record(tmp_path / "root" / "a").path
+    copy = shutil.copytree(original.parent, tmp_path / "root" / "b" / "s1") / original.name
+    edit(copy, lambda lines: rechained(replaced(lines, b'"payments"', b'"checkout"')))
+    settle()
+    for _ in ("first", "repeated"):
+        assert {hit.args["service"] for hit in hansard.find(tmp_path / "root")} == {"payments", "checkout"}
 
 
 def test_another_key_or_people_file_is_noticed(root, tmp_path):

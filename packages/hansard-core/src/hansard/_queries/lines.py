@@ -7,7 +7,7 @@ from operator import itemgetter
 from hansard._model.damage import ignore
 from hansard._model.events import Event
 from hansard._store.layout import claimed
-from hansard._store.log import Log
+from hansard._store.log import Log, last_event
 from hansard._store.reader import SegmentReader
 
 Place = tuple[int, int]
@@ -16,10 +16,12 @@ Place = tuple[int, int]
 
 def places_of(log: Log, events: Iterable[tuple[str, int]]) -> list[Place]:
     """Return where the events with these writers and `seq`s are. Raises LookupError if copies of a segment differ."""
-    segments: dict[str | None, tuple[int, list[int]]] = {}
+    paths, segments = list(log.files), dict[str | None, tuple[int, list[int]]]()
     for number, (path, state) in enumerate(log.files.items()):
         offsets = SegmentReader(path, ignore, size=state.size).line_offsets()
-        if segments.setdefault(claimed(path, "w"), (number, offsets))[1] != offsets:
+        first, first_offsets = segments.setdefault(claimed(path, "w"), (number, offsets))
+        # The hash on a last line stands for all the lines before it.
+        if first != number and (first_offsets != offsets or last_event(paths[first]) != last_event(path)):
             raise LookupError(path)
     return [(segments[writer][0], segments[writer][1][seq - 1]) for writer, seq in events]
 
