@@ -138,8 +138,8 @@ def likeness(step: Step) -> object:
     if step.reviews or conclusion.corrections:
         return step
     interrupted_by, earlier = _interrupters(step, conclusion), _earlier_speaker(step, conclusion.people)
-    markers = _markers(step, conclusion, (), conflict=bool(interrupted_by), shared_history=earlier is not None)
-    return _kind_of(conclusion), interrupted_by, *markers
+    markers = _markers(step, conclusion, conflict=bool(interrupted_by), shared_history=earlier is not None)
+    return _kind_of(conclusion), interrupted_by, frozenset(markers)
 
 
 def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -> dict[str, Any]:
@@ -149,6 +149,7 @@ def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -
     corrections = [replace(note, event_id=note.event_id.removeprefix(f"{sid}/")) for note in conclusion.corrections]
     interrupted_by, request = _interrupters(step, conclusion), conclusion.earlier_request
     earlier = _earlier_speaker(step, people)
+    markers = _markers(step, conclusion, conflict=bool(interrupted_by), shared_history=earlier is not None)
     return {
         "method": conclusion.method,
         "confidence": conclusion.confidence,
@@ -157,9 +158,7 @@ def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -
         "candidates": list(map(Candidate._make, causes)),
         "missing": conclusion.missing,
         "guessed": conclusion.guessed,
-        "markers": _markers(
-            step, conclusion, approvals, conflict=bool(interrupted_by), shared_history=earlier is not None
-        ),
+        "markers": sorted(markers.union(approvals), key=_MARKERS_IN_ORDER.index),
         "basis": step.basis,
         "retry_of": step.retry.attempt.id if step.retry and conclusion.method is Method.CASCADE else None,
         "reviews": [ReviewNote(review.user_id, review.decision, review.id) for review, _ in step.reviews],
@@ -172,14 +171,14 @@ def _fields(step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...]) -
     }
 
 
-def _markers(
-    step: Step, conclusion: Conclusion, approvals: tuple[Marker, ...], *, conflict: bool, shared_history: bool
-) -> list[Marker]:
-    found = {*conclusion.markers, *approvals}
+def _markers(step: Step, conclusion: Conclusion, *, conflict: bool, shared_history: bool) -> set[Marker]:
+    """A step's markers, but for those of its approvals."""
+    found = set(conclusion.markers)
     if shared_history:
         found.add(Marker.SHARED_HISTORY)
-    if any(message.writer != step.writer for message in conclusion.causes):
-        found.add(Marker.CROSS_SEGMENT)
+    for message in conclusion.causes:
+        if message.writer != step.writer:
+            found.add(Marker.CROSS_SEGMENT)
     if step.speakers and step.speakers[0].index > step.turn.first:
         found.add(Marker.ARRIVED_MID_TURN)
     if conflict:
@@ -194,7 +193,7 @@ def _markers(
         found.add(Marker.ALTERED)
     if step.turn.thread is None:
         found.add(Marker.MISSING_TURN)
-    return sorted(found, key=_MARKERS_IN_ORDER.index)
+    return found
 
 
 def _earlier_speaker(step: Step, people: tuple[str, ...]) -> str | None:
