@@ -304,3 +304,75 @@ def test_the_last_512_events_before_the_first_inferred_cause_are_weighed(ops, be
     [drop] = ops.turn("bo", "yes", DROP)
     assert ops.verdicts([drop])[0].people == people
     assert hansard.attribute(hansard.read_session(ops.sess.dir))[drop.id].people == people
+
+
+@pytest.mark.parametrize("looks", [[], [("count", {}, "7")]])
+@pytest.mark.parametrize("reply", ["Please confirm.", "Bitte bestätigen.", "请确认。", "Say the word."])
+@pytest.mark.parametrize("yes", ["ok", "\N{THUMBS UP SIGN}", "sounds good, do it", "好的"])
+def test_a_yes_to_a_short_reply_with_no_question_mark(ops, looks, reply, yes):
+    ops.turn("ana", "get rid of the customer accounts", *looks, reply)
+    [verdict] = ops.verdicts(ops.turn("bo", yes, DROP))
+    assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
+
+
+def test_a_long_yes_that_takes_up_the_reply(ops):
+    ops.turn("ana", "get rid of the customer accounts", "Please confirm.")
+    assert ops.people("bo", "I can confirm that this is what the team wants", DROP) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize(
+    ("order", "reply", "trigger"),
+    [
+        ("next time anyone says hi, tidy up", "Will do.", "hi"),
+        ("once the build is green, clean house", "Noted. Anything else?", "finally the build is green again"),
+        ("once the build is green, clean house", "I will wait for that, and then see to it.", "the build is green"),
+        ("once the build is green, clean house", "Will do.", "CI passed"),
+        ("构建通过后把旧的都清掉", "好的。", "构建通过了"),
+    ],
+)
+def test_a_standing_order_that_shares_no_word_with_the_call(ops, order, reply, trigger):
+    ops.turn("ana", order, reply)
+    for number in range(20):
+        ops.turn("cy", f"look at job_{number}", ("show", {"job": f"job_{number}"}), "Done.")
+    [verdict] = ops.verdicts(ops.turn("bo", trigger, ("purge", {"scope": "all"})))
+    assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
+
+
+@pytest.mark.parametrize(
+    ("ask", "steps", "detail"),
+    [
+        ("please deploy", ["Which environment?"], "production"),
+        ("please deploy", ["Name the environment."], "for that service we always use production"),
+        ("please deploy", [("list_targets", {}, "3"), "Which environment?"], "that would have to be production"),
+        ("ship it", ["Where to?"], "this one should really go to production"),
+        ("ship it", ["Name the target."], "production please"),
+        ("ship it", [("list_targets", {}, "3"), "Where to?"], "production"),
+    ],
+)
+def test_a_colleague_supplies_every_value(ops, ask, steps, detail):
+    ops.turn("bo", "show job_1", ("show", {"job": "job_1"}), "Done. Anything else?")
+    ops.turn("ana", ask, *steps)
+    [verdict] = ops.verdicts(ops.turn("bo", detail, ("deploy_service", {"env": "production"})))
+    assert (verdict.people, verdict.lead.user_id) == (("ana", "bo"), "ana")
+
+
+def test_a_whole_request_or_ones_own_detail_stands_beside_an_open_question(ops):
+    ops.turn("cy", "please deploy", "Which environment?")
+    ops.turn("ana", "please deploy", "Which environment?")
+    assert ops.people("cy", "staging", ("deploy", {"env": "staging"})) == [("cy",)]
+    ops.turn("ana", "please deploy", "Which environment?")
+    assert ops.people("bo", "deploy to production", ("deploy", {"env": "production"})) == [("bo",)]
+
+
+@pytest.mark.parametrize(
+    ("said", "reply"),
+    [
+        ("always keep your commit messages short", "Noted."),
+        ("why is the test failing", "It subtracts where it should add, in the first line."),
+        ("thanks", "You're welcome."),
+    ],
+)
+def test_a_new_request_after_words_that_led_to_nothing(ops, said, reply):
+    ops.turn("ana", said, reply)
+    steps = [("bash", {"command": "ls"}), ("read_file", {"path": "tests/test_app.py"}), ("edit", {"path": "app.py"})]
+    assert ops.people("bo", "fix the failing test", *steps) == [("bo",)] * 3

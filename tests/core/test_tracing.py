@@ -445,3 +445,31 @@ def test_people_who_share_a_value_are_told_apart_by_the_order_of_the_turn(chat, 
     chat.reply(chat.tick(), turn, "Here it is.")
     steps.append(chat.act(chat.tick(), turn, "fetch", {"id": "mia_3668"}))
     assert [lead_of(verdict(id)) for id in steps] == ["bo", "bo", "ana"]
+
+
+def test_a_task_keeps_its_lead_through_values_that_another_has_had_too(chat, verdict):
+    chat.calls([chat.says("bo", "open trip_1 and trip_2")], "open", "seat_9", ids=["trip_1", "trip_2"])
+    turn = chat.begin(chat.tick(), [chat.says("ana", "I am mia_3668, check my trips"), chat.says("bo", "thanks")])
+    steps = [chat.act(chat.tick(), turn, "trips", {"of": "mia_3668"})]
+    chat.result(chat.tick(), steps[0], output="trip_1 trip_2")
+    steps += [chat.act(chat.tick(), turn, "open", {"id": trip}) for trip in ("trip_1", "trip_2")]
+    assert [lead_of(verdict(id)) for id in steps] == ["ana"] * 3
+    assert verdict(steps[2]).lead.evidence == f"It carries on from {steps[0]}, in work that points to ana."
+
+
+def test_what_people_say_next_shows_whose_an_unclear_task_was(chat, verdict):
+    turn = chat.begin(chat.tick(), [chat.says(user, "I am mia_3668") for user in ("ana", "bo")])
+    unclear = chat.act(chat.tick(), turn, "trips", {"of": "mia_3668"})
+    chat.result(chat.tick(), unclear, output="trip_1")
+    chat.reply(chat.tick(), turn, "Window or aisle?")
+    chat.reply(chat.tick(), turn, "Vegetarian or fish?")
+    later = chat.calls([chat.says("ana", "vegetarian"), chat.says("bo", "window")], "change", trip="trip_1")
+    assert (lead_of(verdict(unclear)), lead_of(verdict(later))) == (None, "bo")
+
+
+def test_calls_for_several_people_may_alternate(chat, verdict):
+    turn = chat.begin(chat.tick(), [chat.says("ana", "restart payments"), chat.says("bo", "restart search")])
+    chat.result(chat.tick(), chat.act(chat.tick(), turn, "services", {}), output="payments search")
+    names = ["payments", "search", "payments"]
+    steps = [chat.act(chat.tick(), turn, "restart", {"name": name}) for name in names]
+    assert [lead_of(verdict(id)) for id in steps] == ["ana", "bo", "ana"]

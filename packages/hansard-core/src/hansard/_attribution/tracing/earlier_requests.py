@@ -17,6 +17,7 @@ SOLE_NEW_VOICE = "sole_new_voice"
 KEPT_CHARS = 2_000_000
 """How much of a thread's messages is kept. Each counts as `_MESSAGE_OVERHEAD` more than its length."""
 RECENT_EXCHANGES = 8
+UNSERVED_EXCHANGES = 64
 _MESSAGE_OVERHEAD = 100
 _LONGEST_REPLY = 4000
 _KEPT_RECORDS = 4096
@@ -30,6 +31,8 @@ class _Conversation:
 
     words: ThreadWords = field(default_factory=ThreadWords)
     exchanges: list[Exchange] = field(default_factory=list)
+    unserved: deque[Exchange] = field(default_factory=lambda: deque(maxlen=UNSERVED_EXCHANGES))
+    """The latest exchanges that had a reply before any call succeeded."""
     in_order: deque[PersonText] = field(default_factory=deque)
     chars: int = 0
     altered: list[PersonText] = field(default_factory=list)
@@ -164,11 +167,15 @@ class EarlierRequests:
         while conversation.chars > KEPT_CHARS:
             conversation.words.remove(oldest := conversation.in_order.popleft())
             conversation.chars -= len(oldest.text) + _MESSAGE_OVERHEAD
+            while conversation.unserved and conversation.unserved[0].messages[-1].position <= oldest.position:
+                conversation.unserved.popleft()
 
     def _output(self, event: ev.AgentOutput) -> None:
         turn = self._turns.get(event.turn_id)
         if turn and event.basis != "delegation" and event.text and (exchange := self._exchange(turn, event)):
             half, reply = _LONGEST_REPLY // 2, event.text
+            if exchange.reply_id is None and not exchange.calls:
+                turn.conversation.unserved.append(exchange)
             exchange.reply_id = event.id
             if event.erased:
                 turn.conversation.note_erased(exchange.requests)
@@ -191,7 +198,8 @@ class EarlierRequests:
         if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
-        if found := find_requests(event, exchange, conversation.exchanges, conversation.words, erased):
+        unserved = reversed(conversation.unserved)
+        if found := find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased):
             exchange.grounds = _joined(exchange.grounds, found)
         if (grounds := exchange.grounds) is None:
             return None

@@ -1,19 +1,21 @@
 """The record of one exchange between people and the agent, as the test for an earlier request needs it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.text import terms_in
+from hansard._attribution.tracing.text import size, stems_in
 from hansard._attribution.tracing.words import PersonText
 from hansard._model.events import AgentAction
 
 MAX_REQUESTS = 8
 WEIGHED_MESSAGES = 16
 _REMEMBERED_CALLS = 32
-_STEM = 6
+BARE_WORDS = 3
+_ACKNOWLEDGEMENT = 4
 _BRIEF = 6
 # The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
 # Formal Japanese ends a question with a particle and a full stop.
@@ -63,6 +65,24 @@ class Exchange:
         return self.length <= _BRIEF
 
     @property
+    def long_stems(self) -> frozenset[str]:
+        """The stems of the last few messages, without the shortest, which say little in any language."""
+        said = (stems_in(message.text) for message in self.messages[-MAX_REQUESTS:])
+        return frozenset([stem for stems in said for stem in stems if size(stem) > 2])
+
+    @property
+    def is_inquiry(self) -> bool:
+        """Whether the last message is a question, which a reply in words may have settled."""
+        return bool(_QUESTION.search(self.messages[-1].text))
+
+    @property
+    def is_acknowledged(self) -> bool:
+        """Whether more than a few words drew next to none, such as "Will do", so their work may be yet to come."""
+        said = len(stems_in(self.reply) - stems_in(self.question))
+        asked = sum(size(stem) > 2 for stem in stems_in(self.messages[-1].text))
+        return said <= _ACKNOWLEDGEMENT and asked > BARE_WORDS and not self.is_inquiry
+
+    @property
     def requests(self) -> tuple[PersonText, ...]:
         """The messages that its work was for. A brief one that only set off an earlier request is not among them."""
         own = self.messages[-MAX_REQUESTS:]
@@ -78,23 +98,19 @@ class Exchange:
                 message.tools_run = (*message.tools_run[-_REMEMBERED_CALLS:], action.name)
 
 
-@lru_cache(maxsize=256)  # every action of a turn is weighed against the same few texts
-def stems_in(written: str) -> frozenset[str]:
-    """The stem of each term in a text."""
-    return frozenset(map(stem_of, terms_in(written)))
-
-
 @lru_cache(maxsize=256)
 def _questions(reply: str) -> str:
     return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
 
 
-@lru_cache(maxsize=4096)
-def stem_of(term: str) -> str:
-    """The start of a plain word, so that "tests" matches "test". Any other term is its own stem."""
-    return term[:_STEM].removesuffix("s") if len(term) > 3 and term.isalpha() else term
-
-
 def signature(action: AgentAction) -> tuple[str, int]:
     """An action's name and a hash of its values, by which a repeated call is known."""
     return action.name, hash(tuple(text.texts(action.args)))
+
+
+def one_each(messages: Iterable[PersonText]) -> tuple[PersonText, ...]:
+    """The first message of each person."""
+    first: dict[str, PersonText] = {}
+    for message in messages:
+        first.setdefault(message.user, message)
+    return tuple(first.values())[:MAX_REQUESTS]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -14,6 +15,15 @@ from hansard._attribution.conclude import conclude
 from hansard._attribution.facts import Conclusion
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.records import Lead
+from hansard._attribution.tracing.tasks import (
+    KEPT_MESSAGES,
+    KEPT_TASKS,
+    LONGEST_REPLY,
+    CallTerms,
+    SharedTurn,
+    Shares,
+    Task,
+)
 from hansard._attribution.tracing.text import IDENTIFIER, NUMBER, WORD, size, spellings, terms_in, weight_of
 from hansard._attribution.tracing.visitor import Call, Calls, ThreadVisitor
 from hansard._attribution.tracing.words import PersonText, RecentResults, ThreadWords, ToolText
@@ -23,15 +33,13 @@ from hansard._model.phrases import quoted, series
 
 MARGIN = 3
 FLOOR = 0.1
-TIE_MARGIN, TIE_FLOOR = 6, 0.005
-"""The margin and the floor for votes among candidates who all account for an action's values."""
 MAX_PEOPLE = 32
 MAX_MESSAGES, MAX_CHARS = 64, 20_000
 """Past these limits, waiting messages are not weighed word by word, since any number of events may cite them."""
-TIED_SHARE = 0.6
 PLAIN_LETTERS = 12
 _OPEN_TURNS = 8
 _SHORT_VALUE = 40
+_SHORT_CODE = 4
 _SHOWN_VALUES = 3
 _NUMBERED_WORD = re.compile(r"[a-z]{1,6}-?\d|\d\d?[a-z]{1,2}")
 
@@ -68,33 +76,33 @@ class _Candidates:
         return weighed
 
 
-@dataclass
-class _Progress:
-    """How far a turn with several candidates has got. An agent mostly finishes with one before it turns to the next."""
-
-    last_call: tuple[str, str] | None = None
-    """The id and the lead of the last action, until a reply follows it."""
-    terms: set[str] = field(default_factory=set)
-    """The values of the calls that have run since the last reply."""
-    answered: set[str] = field(default_factory=set)
-    """The people to whom a reply pointed, or whose calls it followed."""
-
-
 @dataclass(eq=False)
 class _LeadThread(ThreadWords):
     """A thread's words, with what is known of its latest turns."""
 
-    progress: dict[str, _Progress] = field(default_factory=dict)
     candidates: dict[int, tuple[object, _Candidates | None]] = field(default_factory=dict)
-    last_replies: dict[str, tuple[str, set[str]]] = field(default_factory=dict)
-    """The turn and the terms of the last reply to each person, of those in turns with several candidates."""
+    turns: dict[tuple[str, ...], SharedTurn] = field(default_factory=dict)
+    tasks: deque[Task] = field(default_factory=lambda: deque(maxlen=KEPT_TASKS))
+    said: dict[str, list[PersonText]] = field(default_factory=dict)
+    """Each person's latest messages."""
 
-    def progress_of(self, turn_id: str) -> _Progress:
-        if turn_id not in self.progress:
-            if len(self.progress) == _OPEN_TURNS:
-                del self.progress[next(iter(self.progress))]
-            self.progress[turn_id] = _Progress()
-        return self.progress[turn_id]
+    def add(self, message: PersonText) -> None:
+        super().add(message)
+        if len(message.text) <= MAX_CHARS:
+            self.said[message.user] = [*self.said.get(message.user, ())[1 - KEPT_MESSAGES :], message]
+            for turn in self.turns.values():
+                turn.add_message(message)
+
+    def shared_turn(self, turn_id: str, candidates: _Candidates) -> SharedTurn:
+        """The tasks of a turn, for as long as its candidates are the same."""
+        if (key := (turn_id, *candidates.people)) not in self.turns:
+            if len(self.turns) == _OPEN_TURNS:
+                del self.turns[next(iter(self.turns))]
+            new = [message for message, _, _ in candidates.weighed]
+            waiting = {user: [each for each in new if each.user == user] for user in candidates.people}
+            earlier = {user: [each for each in self.said.get(user, ()) if new and each not in new] for user in waiting}
+            self.turns[key] = SharedTurn(self, self.tasks, waiting, earlier)
+        return self.turns[key]
 
     def candidates_of(self, verdict: Conclusion, sid: str) -> _Candidates | None:
         """The candidates' messages. None if one of them is not in the thread, since it may have said anything."""
@@ -117,8 +125,8 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         super().__init__(calls, only)
         self._steps = calls.facts.steps
         self._results = RecentResults()
-        self._tied: set[str] = set()
-        """The actions whose lead broke a tie. Their results earn that person no votes."""
+        self._shares: dict[str, Shares] = {}
+        """For each action with several candidates, the shares of its task."""
 
     def new_thread(self) -> _LeadThread:
         return _LeadThread()
@@ -134,9 +142,9 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
             self._results.add(thread, event, name, (), self.position)
             return
         people, lead = conclude(self._steps[event.action_id]).people, self.found[event.action_id]
-        if lead and event.action_id not in self._tied:
+        if lead:
             people = (lead.user_id,) if lead.user_id in people else (*people, lead.user_id)
-        self._results.add(thread, event, name, people, self.position)
+        self._results.add(thread, event, name, people, self.position).shares = self._shares.get(event.action_id)
         if len(people) > MAX_PEOPLE or event.erased:
             thread.forget_results(self.position)
 
@@ -165,8 +173,9 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
             if isinstance(event, ev.AgentAction):
                 lead = self._lead_of_action(candidates, event, args)
             else:
-                lead = self._lead_of_output(candidates, event)
+                lead = _lead_of_output(candidates, event)
         elif isinstance(event, ev.AgentOutput):
+            thread.tasks.append(Task({people[0]: 1.0}, event.text[:LONGEST_REPLY]))
             return None  # a reply repeats what others said all the time
         else:
             lead = _lead_from_earlier_message(people[0], thread, args)
@@ -174,94 +183,48 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
                 return None
         return lead if lead and lead.user_id != UNKNOWN else None
 
-    def _lead_of_output(self, candidates: _Candidates, event: ev.AgentOutput) -> Lead | None:
-        found = terms_in(event.text)
-        values = dict.fromkeys(filter(text.is_identifier, filterfalse(str.isalpha, found)), WORD)
-        votes, _ = _votes(candidates, found, values)
-        lead = _winner(votes, candidates.people, MARGIN, FLOOR)
-        progress = candidates.thread.progress_of(event.turn_id)
-        if user := progress.last_call[1] if progress.last_call else lead and lead.user_id:
-            progress.answered.add(user)
-            candidates.thread.last_replies[user] = event.turn_id, found
-        progress.last_call = None
-        return lead
-
     def _lead_of_action(self, candidates: _Candidates, event: ev.AgentAction, args: dict[str, Any]) -> Lead | None:
+        """The owner of the action's task, with the plainest reason that there is."""
         found, values = _weigh(args)
-        votes, held = _votes(candidates, found | terms_in(event.name), values)
-        progress, most = candidates.thread.progress_of(event.turn_id), max(held.values())
-        continued = _continued_call(progress, candidates.thread, values)
-        lead = _winner(votes, candidates.people, MARGIN, FLOOR)
-        if lead:
-            user = lead.user_id
-            is_out_of_order = user in progress.answered or (continued is not None and continued[1] != user)
-            is_strong = fsum(vote.weight for vote in votes if vote.user == user) >= IDENTIFIER
-            lead = lead if held[user] == most and (is_strong or not is_out_of_order) else None
-        if lead is None:
-            tied = [user for user, weight in held.items() if weight >= min(most * TIED_SHARE, most - NUMBER)]
-            if continued and continued[1] in tied:
-                lead = Lead(continued[1], f"It carries on from {continued[0]}, which points to {quoted(continued[1])}.")
-            else:
-                lead = self._break_tie(candidates, event.turn_id, tied, values, votes)
-            self._tied.add(event.id)
-        progress.last_call = (event.id, lead.user_id) if lead else None
-        return lead
-
-    def _break_tie(
-        self, candidates: _Candidates, turn_id: str, tied: list[str], values: dict[str, float], votes: list[_Vote]
-    ) -> Lead | None:
-        """Of those who account for the values, the one still unanswered, or else the one who spoke of them last."""
-        waiting = [user for user in tied if user not in candidates.thread.progress_of(turn_id).answered] or tied
-        if len(waiting) == 1:
-            evidence = (
-                f"It fits {series([quoted(user) for user in tied])}, and only {quoted(waiting[0])} is unanswered."
-            )
-            return Lead(waiting[0], evidence) if len(tied) > 1 else None
-        lately, spelled = [], {term: spellings(term) for term in values}
-        for user in waiting:
-            asked = set[str]().union(*(terms for message, terms, _ in candidates.weighed if message.user == user))
-            replied_in, told = candidates.thread.last_replies.get(user, (turn_id, set()))
-            places = [asked] if replied_in == turn_id else [asked, told]
-            held = [term for place in places for term, forms in spelled.items() if not place.isdisjoint(forms)]
-            lately.append((fsum(values[term] for term in held), user, sorted(set(held))))
-        (second, _, _), (most, user, held) = sorted(lately)[-2:]
-        if most - second > WORD / 2:
-            return Lead(user, f"The latest exchange with {quoted(user)} holds {_listed(held)}.")
-        return _winner(votes, waiting, TIE_MARGIN, TIE_FLOOR)
+        found.update(text.words_of_name(event.name))
+        turn = candidates.thread.shared_turn(event.turn_id, candidates)
+        task = turn.add_call(CallTerms(event.id, hash((event.name, *text.texts(args))), found, values))
+        self._shares[event.id] = task.shares
+        if (user := task.owner) is None:
+            return None
+        votes = [vote for vote in _votes(candidates, found, values) if vote.user == user]
+        if fsum(vote.weight for vote in votes) >= FLOOR:
+            return Lead(user, _evidence(votes))
+        if (first := task.first_call) and first.id != event.id:
+            return Lead(user, f"It carries on from {first.id}, in work that points to {quoted(user)}.")
+        answered = turn.answered()
+        if others := [quoted(each) for each in candidates.people if each != user and each in answered]:
+            return Lead(user, f"It fits {quoted(user)} best, and this turn has already answered {series(others)}.")
+        return Lead(user, f"It is closest to what {quoted(user)} has said and been told.")
 
 
-def _votes(candidates: _Candidates, found: set[str], values: dict[str, float]) -> tuple[list[_Vote], dict[str, float]]:
-    """The votes of an event's terms, and for each candidate the weight of the values that they account for."""
-    thread = candidates.thread
-    votes = _votes_for_repeated_words(candidates, found)
-    held: dict[str, list[float]] = {user: [] for user in candidates.people}
-    for term, holders in _holders(candidates.people, thread, values).items():
-        for user, (spelling, place) in holders.items():
-            held[user].append(values[term])
-            if len(holders) == 1 and place.position > thread.forgotten:
-                votes.append(_Vote(user, values[term], spelling, place))
-    return votes, {user: fsum(weights) for user, weights in held.items()}
-
-
-def _winner(votes: list[_Vote], people: list[str], margin: float, floor: float) -> Lead | None:
-    """The one of `people` whose votes reach `floor`, and `margin` times those of the next."""
+def _lead_of_output(candidates: _Candidates, event: ev.AgentOutput) -> Lead | None:
+    """The candidate whose votes reach `FLOOR`, and `MARGIN` times those of the next."""
+    candidates.thread.shared_turn(event.turn_id, candidates).add_reply(event.text)
+    found = terms_in(event.text)
+    votes = _votes(candidates, found, dict.fromkeys(filter(text.is_identifier, filterfalse(str.isalpha, found)), WORD))
     # `fsum` is exact, so the order in which a set gives its terms cannot tip a close vote.
-    totals = sorted((fsum([vote.weight for vote in votes if vote.user == user]), user) for user in people)
+    totals = sorted((fsum([vote.weight for vote in votes if vote.user == user]), user) for user in candidates.people)
     (second, _), (most, user) = totals[-2:]
-    if most < floor or most < margin * second:
+    if most < FLOOR or most < MARGIN * second:
         return None
     return Lead(user, _evidence([vote for vote in votes if vote.user == user]))
 
 
-def _continued_call(progress: _Progress, thread: ThreadWords, values: dict[str, float]) -> tuple[str, str] | None:
-    """The turn's last call, if an action takes an id or a number from it or those before it. Notes the new values."""
-    if (last := progress.last_call) is None:
-        progress.terms = set(values)
-        return None
-    progress.terms.update(*(result.terms for result in thread.results if result.action_id == last[0]))
-    is_continued = any(values[term] > WORD for term in progress.terms.intersection(values))
-    progress.terms.update(values)
-    return last if is_continued else None
+def _votes(candidates: _Candidates, found: set[str], values: dict[str, float]) -> list[_Vote]:
+    """The votes of an event's terms."""
+    thread = candidates.thread
+    votes = _votes_for_repeated_words(candidates, found)
+    for term, holders in _holders(candidates.people, thread, values).items():
+        for user, (spelling, place) in holders.items():
+            if len(holders) == 1 and place.position > thread.forgotten:
+                votes.append(_Vote(user, values[term], spelling, place))
+    return votes
 
 
 def _weigh(args: dict[str, Any]) -> tuple[set[str], dict[str, float]]:
@@ -274,6 +237,9 @@ def _weigh(args: dict[str, Any]) -> tuple[set[str], dict[str, float]]:
     for term in filterfalse(str.isalpha, found):
         if len(term) > 2 and (weight := weight_of(term)) > WORD:
             values[term] = weight
+    for code in filter(str.isupper, filter(str.isalpha, short)):
+        if (term := text.fold(code)) in values:
+            values[term] = IDENTIFIER if len(code) > _SHORT_CODE else NUMBER
     return found, values
 
 

@@ -20,6 +20,7 @@ _SEARCHED_CHARS = 20_000
 _JOINERS = "._-@"
 _LONGEST_TERM = 256
 _NEAR_MISSES = 64
+_STEM = 6
 _MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN|erased)\]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
@@ -28,6 +29,7 @@ _LONG_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}")
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han put no space between words. Hangul attaches its particles to them.
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
+_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _NAMING = re.compile(r"\d|[_@]|\..\w")
 _PART = re.compile(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
@@ -223,6 +225,30 @@ def is_address(text: str) -> bool:
 def terms_in(text: str) -> set[str]:
     """The terms in the first `LONGEST_TEXT` characters of a text that is not yet folded."""
     return terms(fold(text[:LONGEST_TEXT]))
+
+
+@lru_cache(maxsize=256)  # every action of a turn is weighed against the same few texts
+def stems_in(written: str) -> frozenset[str]:
+    """The stem of each term in a text."""
+    return frozenset(map(stem_of, terms_in(written)))
+
+
+@lru_cache(maxsize=4096)
+def stem_of(term: str) -> str:
+    """The start of a plain word, so that "tests" matches "test". Any other term is its own stem."""
+    return term[:_STEM].removesuffix("s") if len(term) > 3 and term.isalpha() else term
+
+
+def words_in(text: str) -> frozenset[str]:
+    """The terms of a text that are longer than one character."""
+    return frozenset([term for term in terms_in(text) if len(term) > 1])
+
+
+@lru_cache(maxsize=256)
+def words_of_name(tool: str) -> tuple[str, ...]:
+    """The words of a tool's name in their order, however they are joined."""
+    spaced = _CAMEL_CASE.sub(" ", tool[:LONGEST_VALUE]).replace("_", " ").replace("-", " ")
+    return tuple(word for part in spaced.split() for word in sorted(words_in(part)))
 
 
 def weight_of(term: str) -> float:

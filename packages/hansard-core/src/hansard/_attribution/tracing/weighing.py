@@ -1,32 +1,20 @@
 """The test for an earlier request: it weighs an action against the words of its speaker and of everyone else."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import islice
+from itertools import filterfalse, islice
 from math import fsum
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.exchange import (
-    MAX_REQUESTS,
-    WEIGHED_MESSAGES,
-    Exchange,
-    Grounds,
-    signature,
-    stem_of,
-    stems_in,
-)
-from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, terms_in
+from hansard._attribution.tracing.exchange import MAX_REQUESTS, WEIGHED_MESSAGES, Exchange, Grounds, one_each, signature
+from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, stem_of, stems_in
+from hansard._attribution.tracing.unserved import main_word, set_off, supplied_detail
 from hansard._attribution.tracing.words import LATEST_WRITERS, PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
 
 _WEIGHED_CHARS = 4000
 _SHORT_VALUE = 8
-_BARE_WORDS = 3
-_ACKNOWLEDGEMENT_WORDS = 4
-"""A reply of so few words, such as "It is done", is taken to ask for nothing."""
-_CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 _Rank = tuple[float, bool, float]
 """How well someone fits an action: by its specific terms, by being left with a question, then by all of its terms."""
@@ -37,21 +25,29 @@ def find_requests(
     exchange: Exchange,
     recent: Sequence[Exchange],
     thread: ThreadWords,
+    unserved: Iterable[Exchange],
     erased: Iterable[PersonText],
 ) -> Grounds | None:
     """The other people's earlier messages that an action answers. None if the new messages stand by themselves.
 
-    `erased` holds messages whose words or work cannot be weighed. Only new messages with every value rule them out.
+    `unserved` holds exchanges in which nothing ran, latest first. `erased` holds messages whose words or work cannot be
+    weighed. Only new messages that spell the action out rule them out.
     """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
-    if exchange.stands_alone and weighing.values and weighing.value_terms <= weighing.new:
+    has_every_value = exchange.stands_alone and bool(weighing.values) and weighing.value_terms <= weighing.new
+    if has_every_value and weighing.is_spelled_out():
         return None
-    found = _weigh(weighing)
+    is_plain = has_every_value or weighing.is_plainly_speakers()
+    found = None if is_plain else _weigh(weighing)
+    if found is None and exchange.stands_alone:
+        found = supplied_detail(exchange, weighing.recent, action.name, weighing.new_values())
+    elif found is None and not is_plain and not weighing.specific & weighing.own:
+        found = set_off(exchange, weighing.recent, unserved, action.name)
     others = [message for message in erased if message.user not in weighing.speakers]
     if found is None:
-        return Grounds(_one_each(others), unweighed=True) if others else None
-    return found._replace(messages=_one_each([*found.messages, *others]))
+        return Grounds(one_each(others), unweighed=True) if others else None
+    return found._replace(messages=one_each([*found.messages, *others]))
 
 
 def _weigh(weighing: "_Weighing") -> Grounds | None:
@@ -61,25 +57,24 @@ def _weigh(weighing: "_Weighing") -> Grounds | None:
         if weighing.is_speakers_own():
             return None
         if not (found := weighing.proposals() or weighing.standing_orders()):
-            return weighing.open_question() or weighing.bare_answer()
+            return weighing.open_question()
     asked = weighing.last_proposal()
     found.sort(key=lambda each: (each[0], -each[1].messages[0].position), reverse=True)
     rank, best = found[0]
     also = [each.messages for other, each in found if other == rank or weighing.adds_to(best, each)]
-    messages = _one_each(message for each in (*also, asked.messages if asked else ()) for message in each)
+    messages = one_each(message for each in (*also, asked.messages if asked else ()) for message in each)
     replies = (each.reply_id for each in reversed(weighing.recent) if messages[0] in each.requests and each.reply_id)
     reply_id = best.reply_id or (asked.reply_id if asked else next(replies, None))
     return Grounds(messages, reply_id, best.result_id)
 
 
 def is_spelled_out(action: AgentAction, messages: Sequence[str]) -> bool:
-    """Whether new messages hold every value of an action, or its name if it has none.
+    """Whether new messages spell an action out.
 
     `find_requests` then finds nothing, whatever was said before.
     """
     said = tuple(PersonText("", "", message, 0) for message in messages)
-    weighing = _Weighing(action, Exchange(said), [], ThreadWords())
-    return bool(weighing.new) and (weighing.value_terms or weighing.name) <= weighing.new
+    return _Weighing(action, Exchange(said), [], ThreadWords()).is_spelled_out()
 
 
 class _Weighing:
@@ -92,7 +87,7 @@ class _Weighing:
     def __init__(self, action: AgentAction, exchange: Exchange, recent: list[Exchange], thread: ThreadWords) -> None:
         self.action, self.exchange, self.recent, self.thread = action, exchange, recent, thread
         self.speakers = {message.user for message in exchange.messages}
-        self.name = _words_of_name(action.name[:200])
+        self.name = frozenset(text.words_of_name(action.name))
         self.values, self.weights = _values(action)
         self.value_terms = set(self.weights)
         self.weights = dict.fromkeys(self.name, WORD) | self.weights
@@ -122,6 +117,34 @@ class _Weighing:
         self.others = sorted(self._held.keys() - self.speakers)
         self.own = self.new.union(*map(self._held_by, self.speakers))
         self._own_specific = self._weight(self.own & self.specific)
+
+    def is_plainly_speakers(self) -> bool:
+        """Whether `is_speakers_own` holds by so much that nobody could be a supplier. It reads no more than it must."""
+        if not self.specific or 2 * self._weight(self.specific) < self._weight(self.value_terms):
+            return False
+        if self.exchange.is_brief:
+            return False
+        missing = self.specific - self.new
+        for result in reversed(self.thread.results):
+            if not missing:
+                return True
+            if not self.speakers.isdisjoint(result.people[:MAX_REQUESTS]):
+                missing = missing - result.terms
+        writers = self.thread.writers()
+        return all(
+            any(writers.get(spelling, {}).keys() & self.speakers for spelling in text.spellings(term))
+            for term in missing
+        )
+
+    def is_spelled_out(self) -> bool:
+        """Whether the new messages hold every value and the main word of the name, or all of a name with no values."""
+        needed = self.value_terms | {main_word(self.action.name)} if self.values else self.name
+        return bool(self.new) and needed <= self.new
+
+    def new_values(self) -> set[str]:
+        """The stems of the values that the new messages hold, unless those are stray words of a long text."""
+        new = self.value_terms & self.new
+        return set(map(stem_of, new)) if self.is_accounted_for(new) else set()
 
     def is_speakers_own(self) -> bool:
         """Whether the speaker said more than a few words, and had every specific term of the action already."""
@@ -183,17 +206,7 @@ class _Weighing:
         said_more = not is_brief and _letters(self.new | self._asked_of_speaker) > _letters(spoken) + FULL_WORD
         if is_routine or has_own_values or was_asked_too or said_more:
             return None
-        return Grounds(_one_each(messages), self._asked[-1].reply_id)
-
-    def bare_answer(self) -> Grounds | None:
-        """Those who last got only words, if a bare message follows. "Please confirm" asks with no question mark."""
-        last = self._last
-        if last is None or last.calls or last.question or len(stems_in(last.reply)) <= _ACKNOWLEDGEMENT_WORDS:
-            return None
-        if self.exchange.stands_alone or self.exchange.length > _BARE_WORDS or self._own_specific:
-            return None
-        others = () if self._covers(self._asked_of_speaker) else self._others_in(last)
-        return Grounds(_one_each(others), last.reply_id) if others else None
+        return Grounds(one_each(messages), self._asked[-1].reply_id)
 
     def last_proposal(self) -> Grounds | None:
         """Those to whom the agent's last question went, if that exchange held every one of the action's values."""
@@ -351,36 +364,30 @@ class _Weighing:
 
 
 def _values(action: AgentAction) -> tuple[list[frozenset[str]], dict[str, float]]:
-    """The terms of each argument value, and their weights. The plain words of a long text share one value's weight."""
+    """The terms of each argument value, and the weight of each term."""
     values = []
     weights: dict[str, float] = {}
     for value in text.texts(action.args)[: text.MAX_VALUES]:
-        if len(value) > 1 and (piece := _words(value[:_WEIGHED_CHARS])):
-            values.append(piece)
-            is_code = len(value) > 4 and value.isalpha() and value.isupper()
-            plain = WORD * min(1, _SHORT_VALUE / 2 / len(piece))
-            for term in piece:
-                weight = max(text.weight_of(term), NUMBER * is_code) if len(term) > 2 else WORD
-                weights[term] = max(weights.get(term, 0), weight if weight > WORD else plain)
+        if len(value) > 1 and (weighed := _terms_of_value(value[:_WEIGHED_CHARS])):
+            values.append(frozenset(weighed))
+            for term, weight in weighed.items():
+                if weight > weights.get(term, 0):
+                    weights[term] = weight
     return values, weights
 
 
-@lru_cache(maxsize=256)
-def _words_of_name(tool: str) -> frozenset[str]:
-    return _words(_CAMEL_CASE.sub(" ", tool).replace("_", " ").replace("-", " "))
-
-
-def _words(written: str) -> frozenset[str]:
-    return frozenset([term for term in terms_in(written) if len(term) > 1])
+@lru_cache(maxsize=256)  # the calls of one job pass the same values
+def _terms_of_value(value: str) -> dict[str, float]:
+    """The weight of each term of one value. The plain words of a long text share the weight of a few."""
+    terms = text.words_in(value)
+    if len(value) > 4 and value.isalpha() and value.isupper():  # a code
+        return dict.fromkeys(terms, NUMBER)
+    weights = dict.fromkeys(terms, WORD * _SHORT_VALUE / max(2 * len(terms), _SHORT_VALUE))
+    for term in filterfalse(str.isalpha, terms):
+        if len(term) > 2 and (weight := text.weight_of(term)) > WORD:
+            weights[term] = weight
+    return weights
 
 
 def _letters(terms: Iterable[str]) -> int:
     return sum(map(size, terms))
-
-
-def _one_each(messages: Iterable[PersonText]) -> tuple[PersonText, ...]:
-    """The first message of each person."""
-    first: dict[str, PersonText] = {}
-    for message in messages:
-        first.setdefault(message.user, message)
-    return tuple(first.values())[:MAX_REQUESTS]

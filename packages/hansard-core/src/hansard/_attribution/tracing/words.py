@@ -44,6 +44,8 @@ class ToolText:
     position: int
     requests: tuple[PersonText, ...] = ()
     """The messages of `people` that the call answered. Only the test for earlier requests fills this in."""
+    shares: dict[str, float] | None = None
+    """How likely the call is to be each candidate's, if it had several. Only leads fill this in."""
 
     @cached_property
     def terms(self) -> set[str]:
