@@ -376,3 +376,49 @@ def test_a_new_request_after_words_that_led_to_nothing(ops, said, reply):
     ops.turn("ana", said, reply)
     steps = [("bash", {"command": "ls"}), ("read_file", {"path": "tests/test_app.py"}), ("edit", {"path": "app.py"})]
     assert ops.people("bo", "fix the failing test", *steps) == [("bo",)] * 3
+
+
+@pytest.mark.parametrize(
+    ("ask", "reply", "yes"),
+    [
+        ("wipe the old records", "I need a second admin to agree first.", "approved from my side, go for it"),
+        ("удали старые записи", "Это необратимо. Подтвердите.", "да, конечно, можно, давай уже"),
+        ("古い記録を削除してください", "確認をお願いします。", "はい、お願いします"),
+    ],
+)
+def test_a_long_yes_that_opens_with_a_short_clause(ops, ask, reply, yes):
+    ops.turn("ana", ask, reply)
+    assert ops.people("bo", yes, DROP) == [("ana", "bo")]
+
+
+def test_a_yes_after_a_look_with_the_same_tool(ops):
+    ops.turn("ana", "free up some space", ("shell", {"line": "du"}), "Say the word and I will clear the journals.")
+    assert ops.people("bo", "yes, please go ahead", ("shell", {"line": "vacuum"})) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize("asker", ["bo", "cy"])
+def test_a_question_back_does_not_close_a_request_to_confirm(ops, asker):
+    ops.turn("ana", "get rid of the customer accounts", "This cannot be undone. Please confirm.")
+    ops.turn(asker, "is there a backup?", "Yes, from last night.")
+    [verdict] = ops.verdicts(ops.turn("bo", "go ahead", DROP))
+    assert (set(verdict.people), verdict.lead.user_id) == ({"ana", "bo", asker}, "ana")
+
+
+@pytest.mark.parametrize(
+    ("said", "reply"), [("thanks", "You're welcome!"), ("what is a sidecar?", "A second container in the pod.")]
+)
+def test_a_short_request_with_its_own_values_after_small_talk(ops, said, reply):
+    ops.turn("ana", said, reply)
+    assert ops.people("bo", "restart nginx", ("shell", {"line": "systemctl restart nginx"})) == [("bo",)]
+
+
+def test_an_old_remark_does_not_haunt_short_requests(ops):
+    ops.turn("ana", "fyi I am out of office next week", "Noted, enjoy!")
+    ops.turn("cy", "show job_1", ("show", {"job": "job_1"}), "Running.")
+    assert ops.people("bo", "lint", ("shell", {"line": "ruff check"})) == [("bo",)]
+
+
+def test_a_yes_to_ones_own_request_sets_off_no_old_order(ops):
+    ops.turn("ana", "once the build is green, clean house", "Will do.")
+    ops.turn("bo", "get rid of my drafts", "Please confirm.")
+    assert ops.people("bo", "ok", ("purge", {})) == [("bo",)]

@@ -7,14 +7,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.text import size, stems_in
+from hansard._attribution.tracing.text import long_stems, stems_in
 from hansard._attribution.tracing.words import PersonText
 from hansard._model.events import AgentAction
 
 MAX_REQUESTS = 8
 WEIGHED_MESSAGES = 16
 _REMEMBERED_CALLS = 32
-BARE_WORDS = 3
 _ACKNOWLEDGEMENT = 4
 _BRIEF = 6
 # The question marks of Latin, CJK, Arabic, Greek, Armenian and Ethiopic text. One inside an address is not a question.
@@ -65,22 +64,24 @@ class Exchange:
         return self.length <= _BRIEF
 
     @property
-    def long_stems(self) -> frozenset[str]:
-        """The stems of the last few messages, without the shortest, which say little in any language."""
-        said = (stems_in(message.text) for message in self.messages[-MAX_REQUESTS:])
-        return frozenset([stem for stems in said for stem in stems if size(stem) > 2])
+    def words(self) -> frozenset[str]:
+        """The `long_stems` of the last few messages."""
+        return frozenset[str]().union(*(long_stems(message.text) for message in self.messages[-MAX_REQUESTS:]))
 
     @property
     def is_inquiry(self) -> bool:
         """Whether the last message is a question, which a reply in words may have settled."""
-        return bool(_QUESTION.search(self.messages[-1].text))
+        return bool(_questions(self.messages[-1].text))
 
     @property
     def is_acknowledged(self) -> bool:
-        """Whether more than a few words drew next to none, such as "Will do", so their work may be yet to come."""
-        said = len(stems_in(self.reply) - stems_in(self.question))
-        asked = sum(size(stem) > 2 for stem in stems_in(self.messages[-1].text))
-        return said <= _ACKNOWLEDGEMENT and asked > BARE_WORDS and not self.is_inquiry
+        """Whether the reply, besides its questions, is no longer than "Will do" or "Please confirm"."""
+        return len(stems_in(self.reply) - stems_in(self.question)) <= _ACKNOWLEDGEMENT
+
+    @property
+    def may_be_order(self) -> bool:
+        """Whether its work may be yet to come: nothing ran, and it is neither a question nor one word like "thanks"."""
+        return not self.calls and not self.is_inquiry and len(stems_in(self.messages[-1].text)) > 1
 
     @property
     def requests(self) -> tuple[PersonText, ...]:

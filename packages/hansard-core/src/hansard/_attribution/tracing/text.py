@@ -21,6 +21,7 @@ _JOINERS = "._-@"
 _LONGEST_TERM = 256
 _NEAR_MISSES = 64
 _STEM = 6
+_CLAUSES = 4
 _MARK = re.compile(r"\[(?:REDACTED(?::[^\[\]]{1,64})?|CUT: [^\[\]]{1,160}|HIDDEN|erased)\]")
 _INVISIBLE = re.compile("[\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
@@ -30,6 +31,7 @@ _LONG_RUN = re.compile(r"(?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64}")
 _UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 _UNSPACED_RUN = re.compile(f"([{_UNSPACED}]+)")
 _CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_CLAUSE_END = re.compile(r"[,.;!](?!\S)|[\n\u060c\u0964\u3001\u3002\uff01\uff0c]")
 _NAMING = re.compile(r"\d|[_@]|\..\w")
 _PART = re.compile(r"[^._@-]+(?:(?<=\d)[.-]\d[^._@-]*)*")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
@@ -233,6 +235,17 @@ def stems_in(written: str) -> frozenset[str]:
     return frozenset(map(stem_of, terms_in(written)))
 
 
+@lru_cache(maxsize=256)
+def long_stems(written: str) -> frozenset[str]:
+    """The stems of a text without those of one or two letters, which say little in any language."""
+    return frozenset([stem for stem in stems_in(written) if size(stem) > 2])
+
+
+def clauses(written: str) -> list[str]:
+    """The stretches of a text between its commas and stops. Past the first few, the rest is one."""
+    return [clause for clause in _CLAUSE_END.split(written, _CLAUSES) if clause.strip()]
+
+
 @lru_cache(maxsize=4096)
 def stem_of(term: str) -> str:
     """The start of a plain word, so that "tests" matches "test". Any other term is its own stem."""
@@ -249,6 +262,12 @@ def words_of_name(tool: str) -> tuple[str, ...]:
     """The words of a tool's name in their order, however they are joined."""
     spaced = _CAMEL_CASE.sub(" ", tool[:LONGEST_VALUE]).replace("_", " ").replace("-", " ")
     return tuple(word for part in spaced.split() for word in sorted(words_in(part)))
+
+
+def main_word(tool: str) -> str:
+    """The word that says most of what a tool does: `deploy` in `deploy_service`, and `logs` in `get_logs`."""
+    words = words_of_name(tool) or ("",)
+    return next((word for word in words if size(word) > 3), words[0])
 
 
 def weight_of(term: str) -> float:

@@ -9,7 +9,7 @@ from math import fsum
 from hansard._attribution.tracing import text
 from hansard._attribution.tracing.exchange import MAX_REQUESTS, WEIGHED_MESSAGES, Exchange, Grounds, one_each, signature
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, stem_of, stems_in
-from hansard._attribution.tracing.unserved import main_word, set_off, supplied_detail
+from hansard._attribution.tracing.unserved import set_off, supplied_detail
 from hansard._attribution.tracing.words import LATEST_WRITERS, PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
 
@@ -43,7 +43,7 @@ def find_requests(
     if found is None and exchange.stands_alone:
         found = supplied_detail(exchange, weighing.recent, action.name, weighing.new_values())
     elif found is None and not is_plain and not weighing.specific & weighing.own:
-        found = set_off(exchange, weighing.recent, unserved, action.name)
+        found = set_off(action, exchange, weighing.recent, unserved)
     others = [message for message in erased if message.user not in weighing.speakers]
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
@@ -138,7 +138,7 @@ class _Weighing:
 
     def is_spelled_out(self) -> bool:
         """Whether the new messages hold every value and the main word of the name, or all of a name with no values."""
-        needed = self.value_terms | {main_word(self.action.name)} if self.values else self.name
+        needed = self.value_terms | {text.main_word(self.action.name)} if self.values else self.name
         return bool(self.new) and needed <= self.new
 
     def new_values(self) -> set[str]:
