@@ -110,5 +110,5 @@ async def test_a_yes_in_a_resumed_session_needs_the_earlier_words_in_the_log(ses
         hooks = HansardHooks(sess if same_log else other, guards=[only("work", {"priya", "sam"})])
         async with Stage(sess, hansard_hooks=hooks, resume=session_id) as stage:
             await stage.ask("priya", "yes", work("job_4711"))
-            await stage.ask("priya", "do job_2", work("job_2"))
+            await stage.ask("priya", "work on job_2", work("job_2"))
     assert stage.ran == ["job_4711"] * same_log + ["job_2"]

@@ -422,3 +422,11 @@ def test_a_yes_to_ones_own_request_sets_off_no_old_order(ops):
     ops.turn("ana", "once the build is green, clean house", "Will do.")
     ops.turn("bo", "get rid of my drafts", "Please confirm.")
     assert ops.people("bo", "ok", ("purge", {})) == [("bo",)]
+
+
+def test_a_short_request_is_no_detail_of_one_that_was_refused(ops):
+    ask = ops.sess.message(user_id="ana", text="bounce the database", thread="ops")
+    with ops.sess.turn([ask], thread="ops") as turn:
+        turn.action(name="shell", args={"line": "reboot"}).result(status="denied")
+        turn.output(text="You are not allowed to do that.")
+    assert ops.people("bo", "restart nginx", ("shell", {"line": "restart nginx"})) == [("bo",)]

@@ -100,7 +100,7 @@ def test_a_later_yes_on_another_replica_is_refused(sess, tmp_path):
         driver.play(Exchange((Said("priya", "hello"),)))
         driver.restart(other)
         driver.play(Exchange((Said("priya", "yes"),), (Job("job_4711"),)))
-        driver.play(Exchange((Said("priya", "do job_2"),), (Job("job_2"),)))
+        driver.play(Exchange((Said("priya", "work on job_2"),), (Job("job_2"),)))
     assert [args["job"] for args, _ in driver.executions] == ["job_2"]
 
 

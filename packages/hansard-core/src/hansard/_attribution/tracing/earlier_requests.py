@@ -189,7 +189,7 @@ class EarlierRequests:
         turn = self._turns.get(event.turn_id)
         if turn is None or (exchange := self._exchange(turn, event)) is None:
             return None
-        conversation = turn.conversation
+        conversation, exchange.was_tried = turn.conversation, True
         self._running[event.id] = (conversation, exchange, event)
         if len(self._running) > _KEPT_RECORDS:
             del self._running[next(iter(self._running))]

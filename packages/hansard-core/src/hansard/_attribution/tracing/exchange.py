@@ -45,6 +45,8 @@ class Exchange:
     """Whether the messages' own words have accounted for one of its actions."""
     reply_id: str | None = None
     reply: str = ""
+    was_tried: bool = False
+    """Whether the agent made a call for it, even one that failed or was refused."""
     calls: list[tuple[str, int]] = field(default_factory=list)
     """The name of each call that succeeded, with a hash of its values."""
 

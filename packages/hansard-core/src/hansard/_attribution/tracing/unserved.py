@@ -101,8 +101,8 @@ def _may_be_detail(exchange: Exchange, earlier: Exchange, own: Exchange | None, 
         return False
     if earlier.calls:  # its question may be no more than "Anything else?"
         return words <= values
-    if not earlier.question:
-        return len(words) < _BARE_WORDS
+    if not earlier.question:  # an agent that tried was not short of a detail
+        return len(words) < _BARE_WORDS and not earlier.was_tried
     return not own or len(words - values) < _BARE_WORDS
 
 
