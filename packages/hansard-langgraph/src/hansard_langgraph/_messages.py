@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, is_dataclass, replace
 from typing import Any, TypeGuard
 
@@ -287,6 +287,13 @@ def text_of(message: BaseMessage) -> str:
         return content
     blocks = ({"text": block} if isinstance(block, str) else block for block in content)
     return "\n".join(str(block.get("text", block.get("reason") or f"[{block.get('type')}]")) for block in blocks)
+
+
+def without(text: str, parts: Iterable[str]) -> str:
+    """Return what is left of `text` once each of `parts` is taken out, the longest first."""
+    for part in sorted(parts, key=len, reverse=True):
+        text = text.replace(part, "")
+    return text
 
 
 def describe(value: object) -> str:

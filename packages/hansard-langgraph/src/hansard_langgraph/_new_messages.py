@@ -203,7 +203,8 @@ class NewMessages:
             if self._answered and message.id == self._answered:
                 return
             if private.was_merged(message) or (before and before in text):
-                self._check_parts(text)
+                if messages.without(text, self.texts).strip():
+                    self.doubt("a message was merged with words that were never recorded")
             elif (author := self.author(message)) and not self.has_spoken(author):
                 voice = self._known(message, exact=True)
                 if not (voice and voice.answered):
@@ -399,12 +400,6 @@ class NewMessages:
             return self._kit.user(tag)
         user = self._kit.resolve_user("langgraph", message)
         return None if user == UNKNOWN else user
-
-    def _check_parts(self, text: str) -> None:
-        for part in sorted(self.texts, key=len, reverse=True):
-            text = text.replace(part, "")
-        if text.strip():
-            self.doubt("a message was merged with words that were never recorded")
 
     def _note(self, message: BaseMessage, state_id: str | None) -> None:
         text = text_of(message)

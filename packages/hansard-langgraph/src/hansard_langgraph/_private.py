@@ -55,7 +55,7 @@ _KEPT_BY_LANGCHAIN_OPENAI = (
     *("function", "custom", "namespace", "web_search", "file_search", "computer", "code_interpreter", "mcp"),
     *("image_generation", "tool_search", "apply_patch"),
 )
-_NO_FIELD = ("__", "branch:", "join:", "messages")
+_NO_FIELD = ("branch:", "join:", "messages")
 """These start the names of the channels besides the state's fields."""
 _MAX_FRAMES = 16
 _NO_TASK = "00000000-0000-0000-0000-000000000000"
@@ -227,22 +227,24 @@ def passed_interrupts(metadata: Mapping[str, Any], answered: int) -> set[str]:
 
 
 def was_left_alone(graph: FrameType | None, *, paused: bool) -> bool:
-    """Return whether a new run finds the state's fields as its last node left them, with none due unless `paused`.
+    """Return whether a new run finds the state as its last node left it, with no node due unless `paused`.
 
-    Each write gives its channel the next version, and a checkpoint keeps the version that last triggered each node,
-    even one that the new input dropped.
+    Each write gives its channel the next version, and a checkpoint keeps the version that last triggered each node.
+    The new input takes a version too, and gives it to the trigger of any node that it drops.
     """
     try:
         checkpoint = graph.f_locals["loop"].checkpoint  # type: ignore[union-attr]
         versions, seen = dict(checkpoint["channel_versions"]), dict(checkpoint["versions_seen"])
         began = max(map(_number, seen.get(START, {}).values()), default=0)
         by_nodes = [each for node, triggers in seen.items() if not node.startswith("__") for each in triggers.values()]
-        written = max(map(_number, by_nodes), default=0) + (not paused)
-        fields = [_number(each) for name, each in versions.items() if not name.startswith(_NO_FIELD)]
+        triggered = max(map(_number, by_nodes), default=0)
+        written = {name: _number(each) for name, each in versions.items() if not name.startswith("__")}
     except (KeyError, AttributeError, TypeError, ValueError):
         warn("when a thread's state was written", "a run after a pause or after one elsewhere also lists UNKNOWN")
         return False
-    return (paused or written != began) and not any(written < each < began for each in fields)
+    if paused:
+        return not any(triggered < each < began for name, each in written.items() if not name.startswith(_NO_FIELD))
+    return began == triggered + 2 and began not in written.values()  # the last node's writes came in between
 
 
 def _number(version: object) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from asyncio import AbstractEventLoop
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,9 +23,6 @@ from hansard_langgraph._senders import Sender, Senders
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
-_MAX_DEPTH = 4
-"""Values that are nested deeper are read as one text."""
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(eq=False, slots=True)
@@ -109,16 +105,16 @@ class RunTree:
     def _check_background_work(self, ended: RunNode, input: object, code: CodeType | None) -> None:
         """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it.
 
-        Even a handler's only run may start a worker whose queue is older than the process. So there too the input
-        must come from the run, or be written in the `code` that passes it.
+        Even a handler's only run may start a worker whose queue is older than the process. So there too only the
+        first piece of work is trusted, and only a brief that is put together from the run's and the `code`'s own text.
         """
         launcher, is_first = ended.launcher, not ended.left_work
         ended.left_work = True
         if is_first and launcher and _is_given_by(launcher, input):
             return
-        if self._invocations == 1 and code and input is not None:
-            sources = [launcher.args if launcher else (), ended.invocation.texts, code.co_consts]
-            if _is_made_of(input, sources):
+        if is_first and self._invocations == 1 and code:
+            literals = [each for each in code.co_consts if isinstance(each, str)]
+            if _is_brief_from(input, [*(_texts(launcher) if launcher else ()), *ended.invocation.texts, *literals]):
                 return
         ended.doubt = ended.doubt or Voice.unknown("a background task may have been working for another run")
 
@@ -233,18 +229,11 @@ def _texts(call: Call) -> list[str]:
     return [value for value in call.args.values() if isinstance(value, str)]
 
 
-def _is_made_of(input: object, sources: object) -> bool:
-    """Return whether a runnable's input holds no word or number that the values in `sources` lack."""
+def _is_brief_from(input: object, parts: list[str]) -> bool:
+    """Return whether a runnable's input is only messages, whose words are all within whole `parts`."""
     given = payload(input)
-    texts = [messages.text_of(each) for each in messages.newest_first(given.messages) if messages.is_human(each)]
-    return _words([texts, given.rest]) <= _words(sources)
-
-
-def _words(value: object, depth: int = 0) -> set[str]:
-    if depth < _MAX_DEPTH and isinstance(value, dict | list | tuple | set):
-        items = value.values() if isinstance(value, dict) else value
-        return {word for item in items for word in _words(item, depth + 1)}
-    return set() if value is None else set(_WORD.findall(str(value)))
+    brief = "\n".join(map(messages.text_of, messages.newest_first(given.messages)))
+    return given.rest is None and bool(brief) and not messages.without(brief, parts).strip()
 
 
 def _note_work(node: RunNode | None) -> None:
