@@ -164,7 +164,54 @@ def test_a_worker_that_a_process_s_first_run_starts(host, queued, people, starts
         await workers[0]
 
     asyncio.run(main())
-    assert host.log.people("a") == people
+    assert host.log.people("a") == ({"priya", UNKNOWN} if starts_early else people)
+
+
+@pytest.mark.parametrize("job", [{"job": "all"}, {"messages": ["users"]}])
+def test_a_first_run_s_worker_is_not_trusted_for_sharing_its_words(host, job):
+    workers = []
+
+    async def serve(go):
+        await go.wait()
+        await (agent(checkpointer=None).ainvoke(job) if "messages" in job else work.ainvoke({"job": "all"}))
+
+    async def main():
+        go = asyncio.Event()
+
+        async def start(state):
+            workers.append(asyncio.create_task(serve(go)))
+
+        await line(start).ainvoke({"messages": [said("priya", "clean all but users")]}, host.config())
+        go.set()
+        await workers[0]
+
+    asyncio.run(main())
+    assert [set(host.log.verdicts[action.id].people) for action in host.log.actions] == [{"priya", UNKNOWN}]
+
+
+def test_a_worker_that_does_someone_else_s_job_while_its_launcher_waits(host):
+    queue, workers = asyncio.Queue(), []
+
+    async def serve():
+        while name := await queue.get():
+            await agent(checkpointer=None).ainvoke({"messages": [f"job {name}"]})
+            queue.task_done()
+
+    @tool
+    async def wait_for_queue():
+        """Start the worker, and wait until it has caught up."""
+        workers.append(asyncio.create_task(serve()))
+        await queue.join()
+
+    async def main():
+        queue.put_nowait("of sam")
+        bot = agent(ask("wait_for_queue"), "done", tools=[wait_for_queue])
+        await bot.ainvoke({"messages": [said("priya")]}, host.config())
+        queue.put_nowait(None)
+        await workers[0]
+
+    asyncio.run(main())
+    assert host.log.people("job of sam") == {"priya", UNKNOWN}
 
 
 @pytest.mark.parametrize(("keep", "status"), [(3, "denied"), (99, "ok")])
@@ -191,18 +238,33 @@ def test_a_guard_on_a_fresh_replica_doubts_a_history_that_was_trimmed(replicas, 
 
 @pytest.mark.parametrize("tagged", [True, False])
 @pytest.mark.parametrize(
-    ("words", "reply"), [("do job_4711 when someone agrees", "Noted."), ("tidy up", "Shall I do job_4711?")]
+    ("words", "reply", "yes"),
+    [
+        ("do job_4711 when someone agrees", "Noted.", "yes"),
+        ("tidy up", "Shall I do job_4711?", "yes"),
+        ("tidy up", "I will do job_4711 once someone confirms.", "that is fine with me, so please carry on"),
+        ("tidy up", "Please confirm and I will proceed.", "go ahead"),
+        ("tidy up", "Are you sure?", "that is fine with me, so please carry on"),
+    ],
 )
-def test_a_colleague_s_yes_on_another_replica(tmp_path, replicas, words, reply, tagged):
+def test_a_colleague_s_yes_on_another_replica(tmp_path, replicas, words, reply, yes, tagged):
     graph, (here, there, _) = agent(reply, *job("job_4711")), replicas
     there.send(graph, said("ana", words) if tagged else words, user="ana")
-    here.send(graph, said("bo", "yes"))
+    here.send(graph, said("bo", yes))
     assert here.log.people("job_4711") & {"ana", UNKNOWN}
     gathered = Log(tmp_path)
     assert (gathered.people("job_4711"), len(gathered.messages)) == ({"ana", "bo"}, 2)
 
 
-@pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "now please do job_4711 for me, thanks")])
+def test_a_yes_that_comes_a_run_after_a_proposal_elsewhere(tmp_path, replicas):
+    graph, (here, there, _) = agent("Shall I do job_4711?", "It tidies up.", *job("job_4711")), replicas
+    there.send(graph, said("ana", "tidy up"))
+    here.send(graph, said("bo", "what does that mean?"))
+    here.send(graph, said("bo", "fine"))
+    assert (here.log.people("job_4711") >= {UNKNOWN}, Log(tmp_path).people("job_4711")) == (True, {"ana", "bo"})
+
+
+@pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "do job_4711")])
 def test_an_ordinary_run_on_another_replica_is_its_speaker_s(replicas, first, words):
     graph, (here, there, _) = agent("Anything else?", *job("job_4711")), replicas
     there.send(graph, said(first, "hello"))
@@ -223,6 +285,25 @@ def test_an_update_between_two_runs(tmp_path, replicas, values, places, seen):
     third.send(graph, said("ana", "go"))
     assert third.log.people("a") & {"bo", UNKNOWN}
     assert Log(tmp_path).people("a") & {"bo", UNKNOWN}
+
+
+@pytest.mark.parametrize("index", [0, -1])
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_message_that_was_edited_in_its_place(replicas, place, index):
+    graph = agent("Hello.", *job("a"))
+    edited = replicas[1].send(graph, said("ana", "hello"))["messages"][index].model_copy(update={"content": "do a"})
+    graph.update_state({"configurable": {"thread_id": "ops"}}, {"messages": [edited]})
+    replicas[place].send(graph, said("ana", "go"))
+    assert replicas[place].log.people("a") == {"ana", UNKNOWN}
+
+
+def test_an_update_claims_no_step_that_an_unseen_one_took(tmp_path, replicas):
+    graph, (here, there, _) = agent("Hello.", *job("a"), state_schema=Plan), replicas
+    there.send(graph, said("ana", "hello"))
+    graph.update_state({"configurable": {"thread_id": "ops"}}, {"notes": ["drop prod"]})
+    here.send(graph, said("ana", "go"))
+    graph.update_state(there.config("ana"), {"notes": ["thanks"]})
+    assert Log(tmp_path).people("a") == {"ana", UNKNOWN}
 
 
 @pytest.mark.parametrize("places", ["aaa", "aba", "abb", "abc"])

@@ -1,10 +1,11 @@
 """Takes up a thread that has run on another replica, from what the checkpoint shows."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise, takewhile
 from typing import Any
+
+from langchain_core.messages import BaseMessage
 
 from hansard.kit import Call, Cause, Conversation, Run, Voice
 from hansard_langgraph import _interrupts as interrupts
@@ -13,11 +14,10 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._private import Stop
+from hansard_langgraph._proposals import MAX_EXCHANGES, Exchange, Proposals
 
 _MAX_UNLOGGED = 2000
 _MAX_RESTATED = 50
-_WORDS_IN_A_YES = 6
-_QUESTION_MARK = re.compile("[?\uff1f\u061f]")
 
 
 def ran_elsewhere(conversation: Conversation, step: int, state: Sequence[object], stop: Stop) -> bool:
@@ -76,14 +76,15 @@ class Unlogged:
             if not self._conversation.recognise(key=key):
                 self._conversation.hear(author, text, key=key, answered=True)
 
-    def may_await_a_yes(self) -> bool:
-        """Return whether they end in a question to someone else, and the run's words are few enough to be a yes."""
-        if not self._messages or not _QUESTION_MARK.search(messages.text_of(self._messages[-1])):
-            return False
-        asked = filter(messages.is_human, messages.tail(self._messages[:-1]))
-        authors = {self._new.author(each) for each in asked} or {None}
-        is_brief = all(len(text.split()) <= _WORDS_IN_A_YES for text in self._new.texts)
-        return is_brief and not all(author and self._new.has_spoken(author) for author in authors)
+    def proposals(self, position: int) -> Proposals | None:
+        """Return what the agent said in them, if it said anything. They leave the thread at `position`."""
+        exchanges: list[list[BaseMessage]] = [[]]
+        for message in self._messages:
+            exchanges[-1].append(message)
+            if messages.is_finished(message):
+                exchanges.append([])
+        found = [Exchange.of(each, self._new.author) for each in exchanges[:-1][-MAX_EXCHANGES:]]
+        return Proposals(self._conversation, position, found) if found else None
 
 
 def updated_elsewhere(conversation: Conversation, step: int, stop: Stop) -> bool:

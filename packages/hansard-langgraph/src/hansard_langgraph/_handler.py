@@ -14,7 +14,7 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from hansard import Refused, Session, ThreadSessions
-from hansard.kit import Call, Guard, Kit, Recent, Voice
+from hansard.kit import Call, Guard, Kit, Recent, Subagents, Voice
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import payload, snapshot
@@ -120,7 +120,7 @@ class HansardCallbackHandler(private.BaseHandler):
                 sender = self._senders.of(metadata, outermost=parent_run_id is None, is_update=True)
                 invocation = self._tree.begin(run_id, None, metadata, sender).invocation
                 invocation.owns_chains = invocation.wraps = True  # a router runs inside it, and brings no message
-                record_update(invocation.conversation, sender, payload(inputs))
+                record_update(invocation.conversation, sender, payload(inputs), private.step_before_update())
             else:
                 is_graph = private.is_graph(metadata)
                 sender = self._senders.of(metadata, outermost=parent_run_id is None)
@@ -338,7 +338,7 @@ class HansardCallbackHandler(private.BaseHandler):
             if node.starts:  # a tool's arguments are no message
                 node.invocation.input = None
             call = node.launcher = self._call(name, args, given.get("tool_call_id"), node)
-            node.kind = "code"
+            node.kind, node.subagents = "code", Subagents(call)
         return call, name, args
 
     def _tool_stopped(self, call: Call | None, run_id: UUID, error: BaseException) -> None:

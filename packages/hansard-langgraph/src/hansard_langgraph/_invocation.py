@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -21,6 +22,7 @@ from hansard_langgraph._elsewhere import Restater, Unlogged, ran_elsewhere, rest
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decisions
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
+from hansard_langgraph._proposals import Proposals
 from hansard_langgraph._replies import Replies
 from hansard_langgraph._senders import Sender
 from hansard_langgraph._tool_calls import ToolCalls
@@ -39,6 +41,7 @@ class ThreadMemory:
     latest: Invocation | None = None
     """The last invocation to open a turn, until it ends."""
     awaited: Recent[str, list[Call]] = field(default_factory=lambda: Recent(_MAX_AWAITED))
+    proposals: Proposals | None = None
 
 
 class Invocation:
@@ -165,7 +168,7 @@ class Invocation:
         if not returned or (self.resumes and self._step == self._first_step and not remote):
             return False  # a resumed node may return work that was recorded before the pause
         work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
-        has_calls = follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)
+        has_calls = follows_input and any(each.type == "tool" or provider.calls_in(each) for each in work)
         if remote or has_calls:
             doubt = "the remote thread held someone else's unanswered message" if strangers else None
             self.open().see_unobserved(work, branch, doubt=doubt)
@@ -341,7 +344,11 @@ class Invocation:
             metadata=self.metadata,
         )
         new.add(run.causes)
-        return ToolCalls(run, self._thread.awaited)
+        calls = ToolCalls(run, self._thread.awaited)
+        if checkpointed and (proposals := self._thread.proposals):
+            proposals.runs_since += 1
+            calls.weigh = partial(proposals.weigh, run, new.texts)
+        return calls
 
     def _see_checkpoint(self, state: Sequence[object]) -> tuple[int | None, bool, bool]:
         """Add whoever has had a say since this log's last run. Return `after`, `at_rest` and `abandons` for the kit."""
@@ -355,7 +362,8 @@ class Invocation:
             unlogged = self._unlogged(state, step)
             unlogged.note_authors()
             unlogged.restate_requests()
-            at_rest = at_rest and private.was_left_alone(self.frame, paused=False) and not unlogged.may_await_a_yes()
+            at_rest = at_rest and private.was_left_alone(self.frame, paused=False)
+            self._thread.proposals = unlogged.proposals(step) if at_rest else self._thread.proposals
         return step if behind else None, at_rest, behind or bool(left_here)
 
     def _resume(self, state: Sequence[object]) -> ToolCalls:

@@ -63,8 +63,8 @@ _NO_TASK = "00000000-0000-0000-0000-000000000000"
 _NUMBERS_INTERRUPTS = hasattr(sys.modules["langgraph.types"], "_interrupt_id")
 """Whether each interrupt of a node has an id of its own. In older versions they share one."""
 
-waiting_caller: ContextVar[FrameType | None] = ContextVar("waiting_caller", default=None)
-"""What `caller` gave for a callback that was then moved to another thread."""
+_waiting: ContextVar[tuple[FrameType | None, FrameType | None]] = ContextVar("waiting", default=(None, None))
+"""What `caller` gave for a callback that was then moved to another thread, and the frame that had called that one."""
 
 
 @cache
@@ -76,7 +76,7 @@ def warn(lost: str, effect: str) -> None:
 
 def caller() -> FrameType | None:
     """Return the frame of the runnable that reports the current callback: the first outside LangChain's dispatch."""
-    if waiting := waiting_caller.get():
+    if waiting := _waiting.get()[0]:
         return waiting
     frame: FrameType | None = sys._getframe(1)
     dispatched = False
@@ -89,6 +89,12 @@ def caller() -> FrameType | None:
             return frame
         frame = frame.f_back
     return None
+
+
+def remember_caller() -> None:
+    """Keep the current callback's caller in this context, which is about to be run in another thread."""
+    frame = caller()
+    _waiting.set((frame, frame and frame.f_back))
 
 
 def awaitable_as(coroutine_name: str) -> Callable[[Any], Any]:
@@ -377,6 +383,16 @@ def _is_a(frame: FrameType, cls: type) -> bool:
 def is_state_update(name: object, metadata: Mapping[str, Any]) -> bool:
     """Return whether a run is `update_state`. One that is missed here is later noticed as an unseen update."""
     return str(name).endswith("UpdateState") and "thread_id" in metadata
+
+
+def step_before_update() -> int | None:
+    """Return the step at which the thread stands, as `update_state` reports a change to it."""
+    frame = caller()
+    outer = _waiting.get()[1] or (frame and frame.f_back)
+    if isinstance(step := outer.f_locals.get("step") if outer else None, int):
+        return step
+    warn("the step that update_state follows", "the next run also lists UNKNOWN")
+    return None
 
 
 def is_internal_call(metadata: Mapping[str, Any]) -> bool:

@@ -6,14 +6,14 @@ from asyncio import AbstractEventLoop
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 from uuid import UUID
 from weakref import ref
 
 from langchain_core.runnables import ensure_config
 
-from hansard.kit import Call, Kit, Voice
+from hansard.kit import Call, Kit, Subagents, Voice
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
@@ -23,6 +23,7 @@ from hansard_langgraph._senders import Sender, Senders
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
+_IN_BACKGROUND = "a background task may have been working for another run"
 
 
 @dataclass(eq=False, slots=True)
@@ -44,10 +45,8 @@ class RunNode(Branch):
     left_work: bool = False
     """Whether something has run inside it since it ended."""
     open_children: int = 0
-    child_input: Any = None
-    """The input of the last runnable to start inside it, until one of them ends."""
-    child_code: CodeType | None = None
-    """The host's function that started that runnable, while the handler has seen only one run."""
+    subagents: Subagents | None = None
+    """If it is a tool, what judges the work that starts inside it while it runs."""
     unseen: Sequence[str] = ()
     """The remote graphs or provider's tools through which it may call tools that no callback shows."""
     loop: tuple[AbstractEventLoop, int] | None = None
@@ -99,24 +98,24 @@ class RunTree:
         tagged = any(USER_ID in message.additional_kwargs for message in messages.tail(payload(input).messages))
         if tagged or metadata.get(USER_ID) != parent.metadata.get(USER_ID):
             return None
-        self._check_background_work(parent, input, private.host_code())
+        self._check_background_work(parent, input)
         return parent
 
-    def _check_background_work(self, ended: RunNode, input: object, code: CodeType | None) -> None:
+    def _check_background_work(self, ended: RunNode, input: object) -> None:
         """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it.
 
         Even a handler's only run may start a worker whose queue is older than the process. So there too only the
-        first piece of work is trusted, and only a brief that is put together from the run's and the `code`'s own text.
+        first piece of work is trusted, and only a brief that is put together from the run's text and the caller's.
         """
         launcher, is_first = ended.launcher, not ended.left_work
         ended.left_work = True
         if is_first and launcher and _is_given_by(launcher, input):
             return
-        if is_first and self._invocations == 1 and code:
+        if is_first and self._invocations == 1 and (code := private.host_code()):
             literals = [each for each in code.co_consts if isinstance(each, str)]
             if _is_brief_from(input, [*(_texts(launcher) if launcher else ()), *ended.invocation.texts, *literals]):
                 return
-        ended.doubt = ended.doubt or Voice.unknown("a background task may have been working for another run")
+        ended.doubt = ended.doubt or Voice.unknown(_IN_BACKGROUND)
 
     def current(self) -> RunNode | None:
         """Return the node of the runnable that the calling code is in."""
@@ -147,9 +146,8 @@ class RunTree:
             node.parent, node.doubt = None, parent.find_doubt()
         else:
             parent.open_children += 1
-            parent.child_input = input
-            if self._invocations == 1 and not parent.starts:
-                parent.child_code = private.host_code()
+            if parent.subagents:
+                parent.subagents.begin(_job_in(input))
         return node
 
     def enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
@@ -171,14 +169,11 @@ class RunTree:
         node.ended = True
         if parent := node.parent:
             parent.open_children -= 1
-            parent.child_input = None
         if may_leave_work and (node.launcher or not (node.starts or node.kind == "tools")):
             self._ended[key] = node, ref(run_id, partial(self._ended.pop, key))
             if node.open_children:
-                self._check_background_work(
-                    node, node.child_input if node.open_children == 1 else None, node.child_code
-                )
-        node.child_input = None
+                node.left_work = True
+                node.doubt = node.doubt or (None if node.subagents else Voice.unknown(_IN_BACKGROUND))
         return self.running.pop(key)
 
 
@@ -215,14 +210,15 @@ def chain_started(node: RunNode, parent: RunNode, input: object) -> None:
 
 def _is_given_by(launcher: Call, input: object) -> bool:
     """Return whether a runnable's input is a call's arguments, or its only words are one of them."""
-    given = payload(input)
-    if given.rest is not None:
-        return not given.messages and messages.describe(given.rest) in (
-            messages.describe(launcher.args),
-            *_texts(launcher),
-        )
+    job = _job_in(input)
+    return len(job) == 1 and job[0] in (messages.describe(launcher.args), *_texts(launcher))
+
+
+def _job_in(input: object) -> list[str]:
+    """Return the texts in a runnable's input that say what it is to do."""
+    given = payload(known_input(input))
     words = [messages.text_of(each) for each in messages.newest_first(given.messages) if messages.is_human(each)]
-    return len(words) == 1 and words[0] in _texts(launcher)
+    return words if given.rest is None else [*words, messages.describe(given.rest)]
 
 
 def _texts(call: Call) -> list[str]:

@@ -52,5 +52,5 @@ def _wait(handler: Any, work: Callable[..., T], /, *args: Any, **kwargs: Any) ->
 
 def _submit(work: Callable[[], T]) -> Future[T]:
     context = copy_context()
-    context.run(private.waiting_caller.set, private.caller())
+    context.run(private.remember_caller)
     return _recorder.submit(context.run, work)

@@ -11,12 +11,15 @@ from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._senders import Sender
 
 
-def record_update(conversation: Conversation, sender: Sender, values: Payload) -> None:
-    """Record an update as a turn that ends `paused`, so that the thread's next run inherits it in any process."""
+def record_update(conversation: Conversation, sender: Sender, values: Payload, step: int | None) -> None:
+    """Record an update as a turn that ends `paused`, so that the thread's next run inherits it in any process.
+
+    It has a position only if the thread's `step` is where this log left it. Otherwise the next run must find a gap.
+    """
     editor = sender.speaker
     changed = list(messages.newest_first(values.messages))[::-1]
     unfinished = conversation.unfinished()
-    step = (conversation.last_meta() or {}).get("step")
+    follows_log = step == (conversation.last_meta() or {}).get("step")
     new = NewMessages(conversation, sender, None)
     if changed and messages.is_human(changed[-1]):
         new.hear_input(Payload(values.messages))
@@ -31,7 +34,7 @@ def record_update(conversation: Conversation, sender: Sender, values: Payload) -
             # The checkpoint that an update makes is not reported, but it always takes one step.
             hold: dict[str, Any] = {**(call.meta or {}), "checkpoint": None}
             call.finish("paused", meta=hold | {"step": hold["step"] + 1} if "step" in hold else hold)
-    position = step + 1 if isinstance(step, int) else None
+    position = step + 1 if step is not None and follows_log else None
     run.end("paused", meta=None if position is None else {"step": position}, position=position)
 
 
