@@ -137,7 +137,10 @@ def test_a_message_moved_out_of_a_thread_does_not_settle_a_contest(sess):
 def test_without_its_key_a_log_says_that_it_was_not_checked(tmp_path, capsys):
     log = record(tmp_path, "secret")
     assert hansard.load(log.sess.dir).needs_key
-    for command in (["replay"], ["inspect"], ["why", log.deploy]):
+    assert "a key that was not given" in next(
+        hansard.live_transcript(tmp_path, user="nobody", style=hansard.Style(width=500))
+    )
+    for command in (["replay"], ["replay", "--user", "nobody"], ["inspect"], ["why", log.deploy]):
         assert main([command[0], str(tmp_path), *command[1:]]) == 0
         assert "a key that was not given" in capsys.readouterr().out
     assert main(["verify", str(tmp_path)]) == 2

@@ -179,6 +179,7 @@ def test_the_text_and_its_id_for_why(root):
 def test_no_match_and_wrong_usage(root):
     done = cli("find", root, "--tool", "nothing")
     assert (done.returncode, done.stdout) == (0, "No action matches.\n")
+    assert "--user takes an exact id" in cli("find", root, "--user", "Ana").stdout
     assert json.loads(cli("find", root, "--tool", "nothing", "--json").stdout)["hits"] == []
     for args in ([root, "--since", "01/02/2027"], [root / "nowhere"]):
         done = cli("find", *args, "--json")

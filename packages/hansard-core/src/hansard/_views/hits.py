@@ -16,6 +16,7 @@ _VALUE_CHARS = 60
 _CALL_LINES = 3
 _STATUS_COLOURS = {"ok": "green", "error": "red"}
 _PEOPLE = ("user", "reviewer")
+_HOW_USERS_MATCH = "--user takes an exact id, and no name. To list the ids: hansard inspect PATH\n"
 
 
 def hits_text(found: Iterable[Found], style: Style, users: Sequence[str] = ()) -> Iterator[str]:
@@ -31,7 +32,7 @@ def hits_text(found: Iterable[Found], style: Style, users: Sequence[str] = ()) -
     if hits:
         yield f"{counted(hits, 'action')} in {counted(sessions, 'session')}. Trace one: hansard why PATH ID\n"
     else:
-        yield "No action matches.\n"
+        yield "No action matches.\n" + _HOW_USERS_MATCH * bool(users)
     if not complete:
         yield "Part of the log could not be read or trusted, so there may be more.\n"
 

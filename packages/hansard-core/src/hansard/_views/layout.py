@@ -121,6 +121,8 @@ class Layout:
         return "".join([self.heading(title), *[self.heading(f"  {bullet} {x}", "") for x in items]]) if items else ""
 
     def damage(self, damage: Damage) -> str:
+        if damage.needs_key:
+            return self.heading(f"! {damage}", "yellow")
         where = replace(damage, path=Path(damage.path.name))
         return self.heading(
             f"! {'cut short' if damage.torn else 'damage'}: {where}", "yellow" if damage.torn else "red"

@@ -42,7 +42,7 @@ def transcript(
     Damage and unreadable sessions are part of the text, and `on_problem`
     gets the folder of each session that has any.
     """
-    told, known = False, find_people(people)
+    told, left_unchecked, known = False, False, find_people(people)
     selection = Selection.of(user, thread, known)
     for replay in _reporting(replays(path, selection, raw=raw, key=key, people=known), on_problem):
         if isinstance(replay, Unreadable):
@@ -53,8 +53,12 @@ def transcript(
             yield "\n" * told + first
             yield from pieces
             told = True
+        elif isinstance(replay, Replay):
+            left_unchecked |= replay.view.needs_key
     if not told:
         yield Layout(style).heading(f"nothing in {path} concerns {selection}", "")
+    if left_unchecked:
+        yield Layout(style).heading(f"! part of the log is {NEEDS_KEY}", "yellow")
 
 
 def transcript_json(

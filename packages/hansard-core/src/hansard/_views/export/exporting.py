@@ -17,7 +17,7 @@ from hansard._model.damage import NEEDS_KEY, Damage
 from hansard._model.errors import ExportError, HansardError, MissingExtraError, UsageError
 from hansard._model.people import People, PeopleSource, find_people
 from hansard._plugins import exporters
-from hansard._queries.scan import Progress, Unreadable, scan
+from hansard._queries.scan import Progress, Unreadable, damage_as_given, scan
 from hansard._queries.view import View, load
 from hansard._store.chain import Key
 from hansard._store.layout import PathLike, is_session
@@ -68,7 +68,7 @@ class _SessionScan:
                 pieces, damage, needs_key = outcome.value
                 self.needs_key |= needs_key
                 self.count += 1
-                self.problems += damage
+                self.problems += [damage_as_given(each, self.path) for each in damage]
                 yield from pieces
 
 
