@@ -180,19 +180,16 @@ class LiveRequests:
         raise CorruptLogError(f"the action {action_id} is no longer in the log in {view.folder}")
 
     def catch_up(self, own: Segment | None) -> ThreadReader:
-        """Take what has been written since the last call, or everything if the files were replaced."""
+        """Take what has been written since the last call, or everything if earlier lines were changed or copied."""
         with self._lock:
             reader, self._reader = self._reader, None
-            if reader is not None and (news := reader.news(own)) is not None:
-                for batch in news:
-                    self._results.add([event for event, _, _ in batch if type(event) is ev.AgentActionResult])
-                    self._hand_out(batch, reader)
-            else:
+            if reader is None or not self._take_news(reader, own):
                 reader = ThreadReader(self._whole.session, self._whole.keys)
                 self._threads.clear()
                 self._held, self._results = 0, ResultTimes()
                 for batch in reader.news(own) or ():
                     self._results.add([event for event, _, _ in batch if type(event) is ev.AgentActionResult])
+                reader.outdated = False
             self._reader = reader
             return reader
 
@@ -201,6 +198,15 @@ class LiveRequests:
         self._reader = None
         self._threads: OrderedDict[Thread, _LiveThread] = OrderedDict()
         self._held, self._results = 0, ResultTimes()
+
+    def _take_news(self, reader: ThreadReader, own: Segment | None) -> bool:
+        """Give each thread what is new, and return whether that has brought them up to date."""
+        if (news := reader.news(own)) is None:
+            return False
+        for batch in news:
+            self._results.add([event for event, _, _ in batch if type(event) is ev.AgentActionResult])
+            self._hand_out(batch, reader)
+        return not reader.outdated
 
     def _from_thread(
         self, thread: Thread, action_id: str, unlogged: Sequence[str], reader: ThreadReader

@@ -128,6 +128,11 @@ class ThreadReader:
         """The threads that a correction has moved an event into, whether or not they had begun."""
         self.is_irregular = False
         """Whether anything was damaged, erased, moved, given to another user, or reviewed before it was requested."""
+        self.outdated = False
+        """Whether it has met an erasure, or lines that it had read already, as a copy of a segment holds.
+
+        Neither can be applied to the events that an earlier call gave out.
+        """
         self.corrections: dict[str, list[ev.Correction]] = {}
         self._folder = os.fspath(session.folder)
         self._listed = change_stamp(session.folder)
@@ -135,6 +140,7 @@ class ThreadReader:
         self._damage: list[Damage] = list(self._log.unread)
         self._growing: dict[str, _Growing] = {}
         self._own: Segment | None = None
+        self._last_seq: dict[str, int] = {}
         self._latest = -inf
         self._entries: dict[Thread, ThreadEntry] = {}
         self._of_any_thread: list[_Stretch] = []
@@ -214,6 +220,9 @@ class ThreadReader:
 
     def _sorted(self, batches: Iterator[tuple[_Stretch, list[ev.Event]]]) -> Iterator[list[Sorted]]:
         for stretch, events in batches:
+            if events:
+                self.outdated |= events[0].seq <= self._last_seq.get(events[0].w, 0)
+                self._last_seq[events[-1].w] = events[-1].seq
             yield self._sort(events, stretch)
             stretch.latest = self._latest
             if len(self._owners) > 2 * MAX_OWNERS:
@@ -269,7 +278,8 @@ class ThreadReader:
                 self.moved_into.add(event.value)
             yield event, None, False
         elif parent_of(event) or isinstance(event, OF_EVERY_THREAD):
-            self.is_irregular |= isinstance(event, ev.Erasure)
+            if isinstance(event, ev.Erasure):
+                self.is_irregular = self.outdated = True
             if isinstance(event, ev.Review):
                 self._unplaced_reviews.setdefault(event.action_id, []).append(event)
             if stretch not in self._of_any_thread[-4:]:
