@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gzip
 import json
 import threading
 from pathlib import Path
@@ -496,3 +497,68 @@ def test_guards_go_on_after_an_erasure_and_forget_its_words(new_kit):
     run = asked(kit, ("priya", "send it again"))
     assert "nobody who asked" in refusal(run.call("send", {"to": "bob@corp.example"}))
     assert refusal(run.call("deploy", {})) is None
+
+
+def test_erased_words_are_forgotten_though_their_file_has_its_old_inode_and_has_grown(new_kit, tmp_path):
+    """A file system gives a freed inode to the next file, so two erasures can bring the first one back."""
+    first = new_kit()
+    reply(asked(first, ("priya", "b@c.de")))
+    first.session.close()
+    kit = new_kit(guards=[written_by_a_person("send", "to")])
+    run = asked(kit, ("priya", "send the report"))
+    assert refusal(run.call("send", {"to": "b@c.de"})) is None
+    reply(run)
+    kit.session._event_writer.writer.end_segment("idle")
+    path, old = first.session.path, tmp_path / "inode"
+    old.hardlink_to(path)
+    hansard.erase(kit.session.dir, event=logged(kit, "message")[0].id, by="dpo", reason="asked", apply=True)
+    assert path.stat().st_size > old.stat().st_size
+    old.write_bytes(path.read_bytes())
+    old.replace(path)
+    assert refusal(asked(kit, ("priya", "send it again")).call("send", {"to": "b@c.de"}))
+
+
+def test_an_old_copy_of_a_segment_does_not_bring_an_approval_back(new_kit):
+    call = begin(new_kit(guards=[second_person("deploy")]), "priya").call("deploy", {})
+    reviews = new_kit().session
+    reviews.review(call.ref.id, user_id="sam", decision="approved")
+    backup = reviews.path.read_bytes()
+    reviews.review(call.ref.id, user_id="sam", decision="denied")
+    assert not call.request().approvers
+    reviews.path.with_suffix(".jsonl.gz").write_bytes(gzip.compress(backup))
+    assert refusal(call)
+
+
+def test_an_approval_of_a_secret_that_was_edited_in_elsewhere_does_not_pass_to_the_requested_one(new_kit):
+    call = begin(new_kit(guards=[second_person("deploy")]), "priya").call("deploy", {"token": TOKEN})
+    reviews = new_kit().session
+    reviews.review(call.ref.id, user_id="priya", decision="edited", args={"token": TOKEN[:-1] + "9"})
+    reviews.review(call.ref.id, user_id="sam", decision="approved")
+    assert refusal(call)
+
+
+def test_an_approval_holds_for_a_secret_that_was_edited_in_here(new_kit):
+    call = begin(new_kit(guards=[second_person("deploy")]), "priya").call("deploy", {"token": TOKEN})
+    call.review("priya", "edited", {"token": TOKEN[:-1] + "9"})
+    call.review("sam", "approved")
+    assert refusal(call) is None
+
+
+@pytest.mark.parametrize(("runs_with", "allowed"), [("staging", True), ("prod", False)])
+def test_an_approval_does_not_pass_to_another_value_that_the_log_cut(new_kit, runs_with, allowed):
+    def nested(value):
+        return json.loads('{"a":' * 120 + json.dumps(value) + "}" * 120)
+
+    call = begin(new_kit(guards=[second_person("deploy")]), "priya").call("deploy", nested("staging"))
+    call.review("sam", "approved")
+    assert (refusal(call, nested(runs_with)) is None) == allowed
+
+
+def test_the_people_file_counts_though_a_kit_without_guards_asked_first(new_kit, tmp_path, monkeypatch):
+    (tmp_path / "people.toml").write_text('[priya]\nids = ["U04"]\n')
+    monkeypatch.setenv("HANSARD_PEOPLE", str(tmp_path / "people.toml"))
+    observer = new_kit()
+    assert begin(observer, "priya").call("status", {}).request().people.same("priya", "U04")
+    call = begin(Kit(observer.session, guards=[STAFF]), "priya", "other").call("deploy", {})
+    call.review("U04", "approved")
+    assert "self_approved" in call.request().verdict.markers

@@ -223,9 +223,9 @@ class Call(Step):
             user = UNKNOWN if user_id is None else kit.user(user_id)
             if args is not None:
                 self.edit = (user, args)
-            self.run.conversation.session.review(self._record(), user_id=user, decision=decision, args=args)
+            review = self.run.conversation.session.review(self._record(), user_id=user, decision=decision, args=args)
             if args is not None:
-                kit._guards.note_args(self.name, self._record().id, args)
+                kit._guards.note_args(self.name, review.id, args)
 
     def note_schema(self, given: Mapping[str, Any], received: Mapping[str, Any] | None) -> None:
         """Say what the tool's own schema made of the arguments `given` to it, so that an approval of those holds."""

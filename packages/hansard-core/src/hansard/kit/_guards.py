@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from typing import Any, Protocol
 from weakref import WeakKeyDictionary, WeakSet
 
 from hansard._model import payload
 from hansard._model.errors import HansardError, NoCurrentCallError, Refused
-from hansard._model.people import NOBODY_LISTED, People, find_people
+from hansard._model.people import People, find_people
 from hansard._plugins import serialize
 from hansard._queries.guarding import (
     Guard,
@@ -71,10 +71,13 @@ class Guards:
         self.all = checked_guards(guards)
         self._covering = lru_cache(MAX_TOOLS)(partial(covering, self.all))
         self.find_current: Callable[[], RunningCall | None] | None = None
-        self._people = find_people(None) if self.all else NOBODY_LISTED
         self._digests: Recent[str, bytes] = Recent(MAX_DIGESTS)
-        """A digest of each guarded action's arguments with their secrets, which the log cannot tell apart."""
+        """A digest of the whole arguments of each guarded action and edit. The log's may be redacted or cut."""
         _of_every_kit.add(self)
+
+    @cached_property
+    def _people(self) -> People:
+        return find_people(None)
 
     def cover(self, tool: str) -> bool:
         """Return whether any of them has a say on a tool."""
@@ -83,13 +86,14 @@ class Guards:
     def prepare(self, session: Session) -> None:
         """Read a session's log now, so that no call waits for it."""
         if self.all:
+            people = self._people  # a bad file raises here
             with suppress(HansardError, OSError):  # the first call meets the same error, and is refused
-                _live_requests(session, self._people).catch_up(session._event_writer.writer.last_segment)
+                _live_requests(session, people).catch_up(session._event_writer.writer.last_segment)
 
-    def note_args(self, tool: str, action_id: str, args: Mapping[str, Any]) -> None:
+    def note_args(self, tool: str, event_id: str, args: Mapping[str, Any]) -> None:
         """Remember the arguments that were requested or edited in, which are what a reviewer would approve."""
         if self.cover(tool):
-            self._digests.put(action_id, _digest(args))
+            self._digests.put(event_id, _digest(args))
 
     def request(self, call: LoggedCall) -> Request:
         """Return a call's request, with its real arguments."""
@@ -102,11 +106,14 @@ class Guards:
         return Request(call.name, args, logged.verdict, call.thread, approvers, logged.edits, self._people, logged)
 
     def _approvers(self, call: LoggedCall, logged: LoggedRequest) -> tuple[str, ...]:
-        """Return who approved the arguments that are about to run, with the very secrets that they hold."""
+        """Return who approved the arguments that are about to run, including any part of them that the log lacks."""
         shown = call.args if call.before_schema is None else call.before_schema
         redacted = as_logged(call.session, "args", dict(shown))
-        same_secrets = _with_secrets(shown) == redacted or self._digests.get(call.action_id) == _digest(shown)
-        return logged.approvers_of(redacted) if same_secrets else ()
+        if _with_secrets(shown) != redacted or "[CUT: " in canonical(redacted):
+            edits = [id for _, decision, id in logged.verdict.reviews if decision == "edited"]
+            if self._digests.get(edits[-1] if edits else call.action_id) != _digest(shown):
+                return ()
+        return logged.approvers_of(redacted)
 
     async def refusal(self, tool: str, call: LoggedCall | None, *, block: bool) -> Refused | None:
         """Return why a tool must not run, if it must not. `call` is None if it could not be recorded."""
