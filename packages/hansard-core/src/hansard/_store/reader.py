@@ -31,6 +31,7 @@ CORRECTION = b'"correction"'
 """The bytes by which corrections are found without parsing. No JSON tool spells them another way."""
 
 _DIVIDER = int.from_bytes(os.urandom(7))
+"""A number that no log can foresee, which `_values_in` puts between lines."""
 _decoder = json.JSONDecoder(parse_constant=str)
 
 
@@ -148,7 +149,7 @@ class SegmentReader:
         return event_from_json(value)
 
     def records_from(self, values: list[Any]) -> list[Any]:
-        """The fields in what `decoder` made of some lines, or nothing if `event_from` must see each."""
+        """What `decoder` made of some lines, as dicts for `events_after`. Empty if `event_from` must see each."""
         return values
 
     def blocks(self) -> Iterator[bytes]:
@@ -205,6 +206,11 @@ class SegmentReader:
         return numbers, [lines[number - first] for number in numbers]
 
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
+        """The numbers and events of those of a block's lines that hold one. All that is wrong is reported.
+
+        The loop takes one line at a time. For as long as nothing in the block is `suspect`, `events_after` then takes
+        the ordinary lines that follow it, which is nearly all of them.
+        """
         failures = self.check.failures(lines) if self.check else {}
         suspect, values = bool(failures or self._unplaced), _values_in(lines, self.decoder)
         records = self.records_from(values) if values and not suspect else []
@@ -226,10 +232,14 @@ class SegmentReader:
             if records and not (suspect or event.altered):
                 events += events_after(event, records[index + 1 :])
             self._seq = events[-1].seq
-        first = self._unplaced[0] if self._unplaced and self._writer is None else None
-        if first and (first.kind, first.line) == ("version", 1):  # the whole segment is in another format
-            raise SchemaVersionError(f"{self.path}: {first.reason}")
+        self._refuse_another_format()
         return [number for number in numbers if number not in refused] if refused else numbers, events
+
+    def _refuse_another_format(self) -> None:
+        """Raise if no event has been read, and the first line is in a format that this release does not know."""
+        first = self._unplaced[0] if self._unplaced and self._writer is None else None
+        if first and (first.kind, first.line) == ("version", 1):
+            raise SchemaVersionError(f"{self.path}: {first.reason}")
 
     def _refuse(self, number: int, error: Exception) -> None:
         if isinstance(error, SchemaVersionError):
