@@ -1,11 +1,12 @@
 """Counts what one pass over a session shows, before any verdict is reached."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from math import inf
+from operator import attrgetter
 
 from hansard._model import events as ev
-from hansard._model.events import Event
+from hansard._model.events import Event, in_batches
 from hansard._model.ids import UNKNOWN
 from hansard._queries.view import View
 
@@ -17,13 +18,15 @@ class SessionCounts:
     """Who and what is in a session, and what it leaves unfinished. `events` is a pass over the view."""
 
     def __init__(self, view: View, events: Iterable[Event]) -> None:
-        self.types: defaultdict[str, int] = defaultdict(int)
+        self.types: Counter[str] = Counter()
         self.messages: defaultdict[str, int] = defaultdict(int)
         """How many each participant sent."""
         self.agents: dict[str, None] = {}
         self.unfinished_turns: set[str] = set()
         self.lost = 0
-        self._count(events)
+        for batch in in_batches(events):
+            self.types.update(map(attrgetter("type"), batch))
+            self._count(batch)
         steps, timeline = view._facts.steps, view._facts.timeline
         self.unfinished_actions = {id for id, step in steps.items() if step.is_action and not step.results}
         self.writers = timeline.writers
@@ -36,7 +39,6 @@ class SessionCounts:
 
     def _count(self, events: Iterable[Event]) -> None:
         for event in events:
-            self.types[event.type] += 1
             if type(event) in _ONLY_COUNTED:
                 continue
             if type(event) is ev.TurnStart:

@@ -146,7 +146,7 @@ def summarize(
     if is_session(path):
         return _of_session(load(path, key=key, people=people))
     totals = Summary(Path(path))
-    for outcome in scan(path, _of_session, key=key, people=people, executor=executor, progress=progress):
+    for outcome in scan(path, _of_one_of_many, key=key, people=people, executor=executor, progress=progress):
         if isinstance(outcome, Unreadable):
             totals.counts["unreadable_sessions"] += 1
         else:
@@ -156,6 +156,12 @@ def summarize(
         if each:
             each(outcome if isinstance(outcome, Unreadable) else outcome.value)
     return totals
+
+
+def _of_one_of_many(view: View) -> Summary:
+    summary = _of_session(view)
+    view._forget()
+    return summary
 
 
 def _of_session(view: View) -> Summary:
