@@ -182,17 +182,22 @@ def is_question(call: Call) -> bool:
     return (call.key or "").startswith(QUESTION)
 
 
-def overtaken(run: Run, checkpoint: str | None) -> list[Call]:
-    """The calls of earlier pauses that nobody resumed. No answer may be taken to be about them."""
+def overtaken(run: Run, checkpoint: str | None, step: int) -> list[Call]:
+    """The calls of pauses other than the one that is resumed. No answer may be taken to be about them.
+
+    LangGraph 1.1 reports no `checkpoint`, so there a pause is known by its `step`.
+    """
     places = {call: (hold.get("checkpoint"), hold.get("step")) for call, hold in _holds(run).items()}
     latest = next(reversed(places.values()), None) if run.left_off and run.left_off.status == "paused" else None
-    current = next((place for place in places.values() if checkpoint and place[0] == checkpoint), latest)
+    current = next(
+        (place for place in places.values() if place[0] == checkpoint and (checkpoint or place[1] == step)), latest
+    )
     return [call for call, place in places.items() if place != current]
 
 
 def has_moved(run: Run, checkpoint: str | None, step: int, chosen: bool) -> bool:
     """Whether a resumed run starts somewhere other than where it left off. The host may have `chosen` where."""
-    stale = overtaken(run, checkpoint)
+    stale = overtaken(run, checkpoint, step)
     holds = [hold for call, hold in _holds(run).items() if call not in stale]
     if checkpoints := {hold.get("checkpoint") for hold in holds} - {None}:
         return checkpoint not in checkpoints

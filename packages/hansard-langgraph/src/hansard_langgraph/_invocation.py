@@ -399,7 +399,7 @@ class Invocation:
         self._hear_resumed(run, state, moved=moved)
         with self.conversation.kit.fence:
             run.open_turn()
-        for call in interrupts.overtaken(run, self.resumed_at):
+        for call in interrupts.overtaken(run, self.resumed_at, self._step):
             if call.status == "paused":
                 call.finish("not_run")
             call.meta = None
