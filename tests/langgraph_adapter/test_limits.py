@@ -118,7 +118,7 @@ def test_fields_that_the_graph_s_own_nodes_wrote_elsewhere_are_no_doubt(replicas
 
     graph, (here, there, _) = line(note, talk(script("Hello.", ask("work", job="a"))), note, state=Plan), replicas
     there.send(graph, said("ana", "hello"))
-    here.send(graph, said("bo"))
+    here.send(graph, said("bo", "work on a"))
     assert here.log.people("a") == {"bo"}
 
 
@@ -244,6 +244,8 @@ def test_a_guard_on_a_fresh_replica_doubts_a_history_that_was_trimmed(replicas, 
         ("tidy up", "Shall I do job_4711?", "yes"),
         ("tidy up", "I will do job_4711 once someone confirms.", "that is fine with me, so please carry on"),
         ("tidy up", "Please confirm and I will proceed.", "go ahead"),
+        ("tidy up", "Which one?", "job_4711"),
+        ("when the build is green, tidy up", "Noted.", "the build is green now at last"),
         ("tidy up", "Are you sure?", "that is fine with me, so please carry on"),
     ],
 )
@@ -264,7 +266,7 @@ def test_a_yes_that_comes_a_run_after_a_proposal_elsewhere(tmp_path, replicas):
     assert (here.log.people("job_4711") >= {UNKNOWN}, Log(tmp_path).people("job_4711")) == (True, {"ana", "bo"})
 
 
-@pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "do job_4711")])
+@pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "work on job_4711")])
 def test_an_ordinary_run_on_another_replica_is_its_speaker_s(replicas, first, words):
     graph, (here, there, _) = agent("Anything else?", *job("job_4711")), replicas
     there.send(graph, said(first, "hello"))

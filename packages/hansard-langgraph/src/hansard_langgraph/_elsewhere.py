@@ -14,10 +14,11 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._private import Stop
-from hansard_langgraph._proposals import MAX_EXCHANGES, Exchange, Proposals
+from hansard_langgraph._proposals import Exchange, Proposals
 
 _MAX_UNLOGGED = 2000
 _MAX_RESTATED = 50
+_MAX_EXCHANGES = 8
 
 
 def ran_elsewhere(conversation: Conversation, step: int, state: Sequence[object], stop: Stop) -> bool:
@@ -83,7 +84,7 @@ class Unlogged:
             exchanges[-1].append(message)
             if messages.is_finished(message):
                 exchanges.append([])
-        found = [Exchange.of(each, self._new.author) for each in exchanges[:-1][-MAX_EXCHANGES:]]
+        found = [Exchange.of(each, self._new.author) for each in exchanges[:-1][-_MAX_EXCHANGES:]]
         return Proposals(self._conversation, position, found) if found else None
 
 

@@ -345,8 +345,7 @@ class Invocation:
         )
         new.add(run.causes)
         calls = ToolCalls(run, self._thread.awaited)
-        if checkpointed and (proposals := self._thread.proposals):
-            proposals.runs_since += 1
+        if checkpointed and run.causes and (proposals := self._thread.proposals) and not proposals.weighed:
             calls.weigh = partial(proposals.weigh, run, new.texts)
         return calls
 

@@ -1,6 +1,7 @@
 """Doubts a call that the agent may have proposed to someone else, in a reply that only another replica's log holds.
 
-A reader looks for an earlier request among the thread's replies. This stands in for it where the log lacks them.
+A reader looks for an earlier request among the thread's replies. Where the log lacks them, the speaker's own words have
+to earn the lone name.
 """
 
 from __future__ import annotations
@@ -17,16 +18,14 @@ from hansard_langgraph import _messages as messages
 
 _WORD = re.compile(r"[^\W_]+")
 _MAX_CHARS = 4000
-"""This much of each message, and of a call's arguments, is read."""
-MAX_EXCHANGES = 8
-"""A reader weighs this many."""
-_WORDS_IN_A_YES = 6
-_WORDS_IN_A_PROPOSAL = 4
+"""This much of each message, and of each argument, is read."""
+_WORDS_IN_AN_ANSWER = 6
+"""A message this short may only be supplying a value that someone else was asked for."""
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """An exchange holds what is kept of some people's messages, the agent's work on them, and its reply."""
+    """An exchange holds a reply of the agent's, who wrote the messages that it answered, and whether a tool ran."""
 
     authors: frozenset[str | None]
     reply: str
@@ -37,36 +36,31 @@ class Exchange:
         authors = frozenset(map(author, filter(messages.is_human, said))) or frozenset([None])
         return cls(authors, messages.text_of(said[-1])[-_MAX_CHARS:], any(each.type == "tool" for each in said))
 
-    def may_await(self, text: str) -> bool:
-        """Return whether `text` may be a yes to the reply, which may ask for one without a question mark."""
-        may_propose = not self.ran_tools and len(self.reply.split()) >= _WORDS_IN_A_PROPOSAL
-        return may_answer(self.reply, text) or (may_propose and len(text.split()) <= _WORDS_IN_A_YES)
-
 
 class Proposals:
-    """Holds the last `exchanges` of a thread that runs elsewhere left at rest at `position`."""
+    """Holds the last `exchanges` of a thread that runs elsewhere left at rest at `position`.
+
+    They bear on the first run here that makes a call.
+    """
 
     def __init__(self, conversation: Conversation, position: int, exchanges: list[Exchange]) -> None:
-        self._conversation, self._position, self._exchanges = conversation, position, exchanges
-        self.runs_since = 0
-        """How many runs have begun here since the exchanges. Only the first can be a yes to the last of them."""
-        self._doubted: Run | None = None
+        self._doubt, self._exchanges = conversation.placeholder(position), exchanges
+        self.weighed = False
 
     def weigh(self, run: Run, texts: Collection[str], name: str, args: Mapping[str, Any]) -> None:
-        """Add UNKNOWN to a run unless its `texts` account for a call better than the replies to other people do.
+        """Add UNKNOWN to a run if a reply to other people may be behind a call, and the run's `texts` leave room.
 
         A reader that has the other log takes that UNKNOWN out again, and looks for the request itself.
         """
+        self.weighed = True
         speakers = {cause.user_id for cause in run.causes if isinstance(cause, Voice)}
         others = [each for each in self._exchanges if not each.authors <= speakers]
-        if run is self._doubted or not others or self.runs_since > MAX_EXCHANGES:
-            return
-        call = _words([name, *map(messages.describe, args.values())])
-        own, theirs = len(call & _words(texts)), max(len(call & _words([each.reply])) for each in others)
-        answers = self.runs_since == 1 and others[-1] is self._exchanges[-1] and any(map(others[-1].may_await, texts))
-        if theirs > own or (theirs == own and answers):
-            self._doubted = run
-            run.add(self._conversation.placeholder(self._position))
+        said, call = _words(texts), _words([name, *map(messages.describe, args.values())])
+        lead = len(call & said) - max((len(call & _words([each.reply])) for each in others), default=0)
+        stands_alone = lead > 0 and (said & _words([name]) or len(said) > _WORDS_IN_AN_ANSWER)
+        may_be_open = any(not each.ran_tools or may_answer(each.reply, " ".join(texts)) for each in others)
+        if lead < 0 or (may_be_open and not stands_alone):
+            run.add(self._doubt)
 
 
 def _words(texts: Collection[str]) -> frozenset[str]:
