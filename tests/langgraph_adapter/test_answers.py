@@ -76,7 +76,7 @@ def test_a_node_that_words_the_reply_itself(host, first, people):
 
     graph = line(node)
     host.send(graph, said("priya"))
-    host.send(graph, said("sam"))
+    host.send(graph, said("sam", "work on a"))
     assert host.log.people("a") == people
 
 
@@ -111,7 +111,7 @@ def test_an_unseen_update_before_a_new_input(host, later):
     graph.invoke({"request": "go", "target": "a"}, host.config("priya"))
     graph.update_state({"configurable": {"thread_id": "ops"}}, {"target": "b"})
     later()
-    graph.invoke({"request": "again"}, host.config("sam"))
+    graph.invoke({"request": "work on the next target"}, host.config("sam"))
     assert host.log.people("b") == {"sam", UNKNOWN}
 
 

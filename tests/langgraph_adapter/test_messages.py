@@ -247,8 +247,8 @@ def test_a_run_that_ended_on_a_tool_s_result_was_answered(host, later):
     bot = agent(tools=[direct])
     host.send(bot, "a", user="priya")
     later()
-    host.send(bot, "b", user="sam")
-    assert (host.log.people("b"), host.log.outputs) == ({"sam"}, ["did a", "did b"])
+    host.send(bot, "work on b", user="sam")
+    assert (host.log.people("work on b"), host.log.outputs) == ({"sam"}, ["did a", "did work on b"])
 
 
 def summarising(*replies):
