@@ -430,3 +430,30 @@ def test_a_short_request_is_no_detail_of_one_that_was_refused(ops):
         turn.action(name="shell", args={"line": "reboot"}).result(status="denied")
         turn.output(text="You are not allowed to do that.")
     assert ops.people("bo", "restart nginx", ("shell", {"line": "restart nginx"})) == [("bo",)]
+
+
+@pytest.mark.parametrize("speaker", ["bo", "cy"])
+def test_a_yes_answers_the_last_reply_although_another_has_had_more_of_the_values(ops, speaker):
+    ops.turn("bo", "show account_7", ("show", {"id": "account_7"}, "card_1 card_2 order_55"), "Here it is.")
+    ops.turn("ana", "I want my money back for order_55", "That will go to the usual cards. Please confirm.")
+    refund = ("refund", {"account": "account_7", "order": "order_55", "to": ["card_1", "card_2"]})
+    [verdict] = ops.verdicts(ops.turn(speaker, "go ahead", refund))
+    assert (set(verdict.people), verdict.lead.user_id) == ({"ana", "bo", speaker}, "ana")
+
+
+def test_a_yes_to_an_older_question_from_one_who_has_had_the_same_values(ops):
+    for user in ("bo", "ana"):
+        ops.turn(user, "show my account", ("whoami", {}, "account_7"), "Here it is.")
+    ops.turn("ana", "my order was late", "Shall I send a voucher?")
+    ops.turn("cy", "show job_1", ("show", {"job": "job_1"}), "It is running.")
+    assert ops.people("bo", "yes", ("send_voucher", {"account": "account_7"})) == [("ana", "bo")]
+
+
+def test_a_long_yes_to_what_was_just_put_to_the_speaker_answers_no_older_question(ops):
+    ops.turn("ana", "hello", "Hello! What can I do for you?")
+    ops.turn("bo", "we have to save money", "I will downgrade all the clusters to the smallest size. Please confirm.")
+    step = (
+        "note",
+        {"text": "First find the clusters that have to go down to the smallest size, and what each one costs"},
+    )
+    assert ops.people("bo", "yes please, and tell me afterwards how much we saved", step) == [("bo",)]

@@ -44,6 +44,8 @@ def find_requests(
         found = supplied_detail(exchange, weighing.recent, action.name, weighing.new_values())
     elif found is None and not is_plain and not weighing.specific & weighing.own:
         found = set_off(action, exchange, weighing.recent, unserved)
+    if not is_plain and (confirmed := weighing.confirmed()):
+        found = confirmed._replace(messages=one_each([*confirmed.messages, *(found.messages if found else ())]))
     others = [message for message in erased if message.user not in weighing.speakers]
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
@@ -203,10 +205,23 @@ class _Weighing:
         is_routine = goes_on and not spoken and self.exchange.length > 2
         has_own_values = own > self._weight(theirs & self.specific) or (own > 0 and not is_brief)
         was_asked_too = self._covers(self._asked_of_speaker) and not self._covers(spoken)
-        said_more = not is_brief and _letters(self.new | self._asked_of_speaker) > _letters(spoken) + FULL_WORD
+        said = self.new | self._asked_of_speaker
+        if self._last and self._last.may_be_order and not self._others_in(self._last):
+            said |= self._in(self._last.reply)  # they may be answering "Please confirm" themselves
+        said_more = not is_brief and _letters(said) > _letters(spoken) + FULL_WORD
         if is_routine or has_own_values or was_asked_too or said_more:
             return None
         return Grounds(one_each(messages), self._asked[-1].reply_id)
+
+    def confirmed(self) -> Grounds | None:
+        """Those to whom the agent's last reply went, if a few words follow and it spoke of an id or number in hand.
+
+        Others, the speaker too, may once have had more of the values. That does not make the request theirs.
+        """
+        if self.exchange.stands_alone or not self.exchange.is_brief or (last := self._last) is None:
+            return None
+        others, spoken = self._others_in(last), self._spoken_in(last)
+        return Grounds(others, last.reply_id) if others and spoken & self.specific and self._covers(spoken) else None
 
     def last_proposal(self) -> Grounds | None:
         """Those to whom the agent's last question went, if that exchange held every one of the action's values."""
@@ -242,12 +257,17 @@ class _Weighing:
         if self.exchange.stands_alone:
             return self._says_more(earlier, spoken)
         is_brief = self.exchange.is_brief
-        if not (self._covers(spoken) or (is_brief and is_last and _letters(spoken) > 4 * FULL_WORD)):
+        may_be_open = is_last or not earlier.calls
+        if not (self._covers(spoken) or (is_brief and may_be_open and _letters(spoken) > 4 * FULL_WORD)):
             return False
         if not self._own_specific:
             return is_last or self._is_closer(spoken)
+        if not is_brief:
+            return self._is_closer(spoken)
         # A few words may be a yes to anyone, so then a tie is doubt.
-        return self._weight(spoken & self.specific) >= self._own_specific if is_brief else self._is_closer(spoken)
+        asked = self._others_in(earlier) if earlier.question else ()
+        theirs = spoken.union(*(self._held_by(message.user) for message in asked))
+        return self._weight(theirs & self.specific) >= self._own_specific
 
     def _says_more(self, earlier: Exchange, spoken: set[str]) -> bool:
         """Whether an open exchange supplies what the speaker's words leave out, as after "yes, drop it"."""
