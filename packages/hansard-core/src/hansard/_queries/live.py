@@ -66,7 +66,8 @@ class _LiveThread:
         return id in self._ids or id in self.attributor.facts.messages or id in self.facts.events
 
     def take(self, events: Iterable[ev.Event]) -> None:
-        messages, new = self.attributor.facts.messages, list[ev.Event]()
+        messages = self.attributor.facts.messages
+        new: list[ev.Event] = []
         for event in events:
             if type(event) is not ev.Message:
                 self._ids[event.id] = None

@@ -103,7 +103,7 @@ class _Growing:
                 stretch = self.stretch = _Stretch(self.reader.copy())
 
     def _batches(self, size: int) -> Iterator[list[ev.Event]]:
-        reader, lines = self.reader, list[WrittenLine]()
+        reader, lines = self.reader, []
         reader.size, offset = size, reader.offset
         while (line := self.held.get(offset)) and line.stop <= size:
             lines.append(self.held.pop(offset))
