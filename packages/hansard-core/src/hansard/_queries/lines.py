@@ -1,11 +1,12 @@
 """This module reads single events of an undamaged session again, from the lines where they are stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
 from hansard._model.damage import ignore
 from hansard._model.events import Event
+from hansard._queries.view import View
 from hansard._store.layout import claimed
 from hansard._store.log import Log, last_event
 from hansard._store.reader import SegmentReader
@@ -14,11 +15,11 @@ Place = tuple[int, int]
 """The number of a segment among a session's, and the offset of a line in it."""
 
 
-def places_of(log: Log, events: Iterable[tuple[str, int]]) -> list[Place]:
+def places_of(view: View, events: Iterable[tuple[str, int]]) -> list[Place]:
     """Return where the events with these writers and `seq`s are. Raises LookupError if copies of a segment differ."""
-    paths, segments = list(log.files), dict[str | None, tuple[int, list[int]]]()
-    for number, (path, state) in enumerate(log.files.items()):
-        offsets = SegmentReader(path, ignore, size=state.size).line_offsets()
+    paths, segments = list(view._log.files), dict[str | None, tuple[int, Sequence[int]]]()
+    for number, path in enumerate(paths):
+        offsets = view._state.read().reader.line_offsets(path)
         first, first_offsets = segments.setdefault(claimed(path, "w"), (number, offsets))
         # The hash on a last line stands for all the lines before it.
         if first != number and (first_offsets != offsets or last_event(paths[first]) != last_event(path)):

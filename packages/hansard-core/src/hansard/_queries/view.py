@@ -191,9 +191,8 @@ class View:
             vars(part).clear()
 
     def _hold_events(self, most_bytes: int) -> None:
-        """Keep the events in memory if the log is small enough, so that several passes parse them once."""
-        if self._state.held is None and self._log.expected_bytes <= most_bytes:
-            self._state.held = list(self.stream())
+        """Have the first pass keep the events if the log is no larger, so that several passes parse them once."""
+        self._state.most_held_bytes = most_bytes
 
     def _reconsider(self) -> None:
         """Drop the verdicts, because a session that they rest on has changed."""
@@ -236,6 +235,7 @@ class _ViewState:
         self.log = log
         self.held: list[Event] | None = None
         """The events, if the log is small or someone asked for them all."""
+        self.most_held_bytes = _HELD_BYTES
         self.verdicts: dict[str, Attribution] | None = None
         self._raw, self._find_cited, self._people = raw, find_cited, people
         self._complete = False
@@ -299,8 +299,10 @@ class _ViewState:
         reader = LogReader(damage.append)
         attributor = Attributor(self.stream, find_cited=self._find_cited, people=self._people)
         events = corrected(reader.read(self.log), self.corrections, self.joins)
-        held = list(events) if self.log.expected_bytes <= _HELD_BYTES else None
-        for batch in in_batches(events if held is None else held):
+        held: list[Event] | None = [] if self.log.expected_bytes <= self.most_held_bytes else None
+        for batch in in_batches(events):
+            if held is not None:
+                held += batch
             for event in batch:
                 event.log_damage = damage
             attributor.add_all(batch)

@@ -112,7 +112,8 @@ class _Outline:
             wanted = {*map(hash, ids), *(hash(correction.id) for correction in state.corrections)}
             numbers = {at // 2: None for at, each in enumerate(self._hashes) if each in wanted}
             with suppress(LookupError, OSError, ValueError):
-                found = events_at(log, places_of(log, [(self._writers[at], self._seqs[at]) for at in numbers]))
+                places = places_of(self._view, [(self._writers[at], self._seqs[at]) for at in numbers])
+                found = events_at(log, places)
                 if Log(log.session, log.keys).files == log.files:  # or else the lines must be checked again
                     return corrected(found, state.corrections)
         return self._view.stream()

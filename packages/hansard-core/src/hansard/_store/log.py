@@ -3,8 +3,9 @@
 import heapq
 import json
 import re
+from array import array
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import chain
@@ -165,6 +166,10 @@ class LogReader:
         """Whether any segment is chained with a key that was not given."""
         return any(reader.check and reader.check.needs_key for reader in self._readers.values())
 
+    def line_offsets(self, path: Path) -> Sequence[int]:
+        """Where each line of a segment begins, of those that have been read and are not blank."""
+        return self._readers[path].line_offsets or ()
+
     def read(self, log: Log) -> Iterator[Event]:
         """The events that have not been read yet, in the order of time."""
         for damage in () if self._begun else log.unread:
@@ -175,6 +180,7 @@ class LogReader:
         for path in grown:
             if path not in self._readers:
                 self._readers[path] = log.reader(path, self._on_damage, block)
+                self._readers[path].line_offsets = array("q")
                 if not self._checks:
                     self._readers[path].check = None
             self._readers[path].size = log.files[path].size

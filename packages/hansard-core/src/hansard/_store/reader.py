@@ -2,13 +2,14 @@
 
 import json
 import os
+from array import array
 from codecs import BOM_UTF8
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from io import BufferedReader, BytesIO
 from itertools import accumulate, chain, compress, groupby
-from operator import attrgetter, not_
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -58,6 +59,8 @@ class SegmentReader:
     ) -> None:
         self.path, self.check, self.size = path, check, size
         self.offset = 0
+        self.line_offsets: array[int] | None = None
+        """If it is given an array: where each line begins that has been read, and is not blank."""
         self._file = SegmentFile(path)
         self._on_damage, self._sid, self._block, self._live = on_damage, sid, block, live
         self._line_ends = self._reports = self._seq = 0
@@ -111,15 +114,6 @@ class SegmentReader:
     def lines(self) -> Iterator[list[bytes]]:
         """Each block's lines, unparsed and with their line ends. Blank lines and a torn last one are left out."""
         return (self._split(data)[1] for data in self.blocks())
-
-    def line_offsets(self) -> list[int]:
-        """Where each line that is not blank begins."""
-        offsets: list[int] = []
-        for data in self.blocks():
-            lines = BytesIO(data).readlines()
-            starts = accumulate(map(len, lines), initial=self.offset - len(data))
-            offsets += compress(starts, map(not_, map(bytes.isspace, lines)))
-        return offsets
 
     def events_at(self, offsets: Sequence[int]) -> list[Event]:
         """The events on the lines that begin at `offsets`, unchecked. Raises OSError or ValueError if one has none."""
@@ -200,10 +194,15 @@ class SegmentReader:
         """The numbers and bytes of a block's lines that are not blank."""
         first, lines = self._line_ends + 1, BytesIO(data).readlines()
         self._line_ends += len(lines) - (not data.endswith(b"\n"))
-        if not any(map(bytes.isspace, lines)):
-            return range(first, first + len(lines)), lines
-        numbers = [number for number, line in enumerate(lines, first) if line.strip()]
-        return numbers, [lines[number - first] for number in numbers]
+        numbers: Sequence[int] = range(first, first + len(lines))
+        starts: Iterable[int] = accumulate(map(len, lines), initial=self.offset - len(data))
+        if any(map(bytes.isspace, lines)):
+            kept = [not line.isspace() for line in lines]
+            numbers, starts = [*compress(numbers, kept)], compress(starts, kept)
+            lines = [*compress(lines, kept)]
+        if self.line_offsets is not None:
+            self.line_offsets.fromlist([*starts][: len(lines)])
+        return numbers, lines
 
     def _decode(self, numbers: Sequence[int], lines: list[bytes]) -> tuple[Sequence[int], list[Event]]:
         """The numbers and events of those of a block's lines that hold one. All that is wrong is reported.

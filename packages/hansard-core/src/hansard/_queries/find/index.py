@@ -166,7 +166,7 @@ class ActionsFromLog:
 
         holders = [holder(event, "args") if event.corrections else event for event in self._holders_of_args()]
         holders += [holder(event, "display_name") for event in self._joins.values()]
-        places, actions = places_of(view._log, [(event.w, event.seq) for event in holders]), len(index.ids)
+        places, actions = places_of(view, [(event.w, event.seq) for event in holders]), len(index.ids)
         index.args_segments = [number for number, _ in places[:actions]]
         index.args_offsets = [offset for _, offset in places[:actions]]
         index.name_places = dict(zip(self._joins, places[actions:], strict=True))

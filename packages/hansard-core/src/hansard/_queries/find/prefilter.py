@@ -51,12 +51,14 @@ class Prefilter:
             if wanted := {word for group in (*here, *anywhere) for word in group}:
                 found = self._present(wanted, data)
                 here, anywhere = (tuple(filter(found.isdisjoint, groups)) for groups in (here, anywhere))
-            if anywhere and (CORRECTION in data or cited_session_ids(data)):
-                anywhere = ()
             timely = timely or any(map(self._is_near, set(_DAY.findall(data))))
-            if (timely and not here and not anywhere) or _OBSCURE.search(data):
+            if timely and not here and not anywhere:
                 return True
-        return False
+        lacks_only_causes = timely and not here
+        return any(
+            _OBSCURE.search(data) or (lacks_only_causes and (CORRECTION in data or cited_session_ids(data)))
+            for data in log.blocks()
+        )
 
     def _present(self, words: set[str], data: bytes) -> set[str]:
         lowered = data.lower()
