@@ -457,13 +457,16 @@ def test_a_task_keeps_its_lead_through_values_that_another_has_had_too(chat, ver
     assert verdict(steps[2]).lead.evidence == f"It carries on from {steps[0]}, in work that points to ana."
 
 
-def test_what_people_say_next_shows_whose_an_unclear_task_was(chat, verdict):
-    turn = chat.begin(chat.tick(), [chat.says(user, "I am mia_3668") for user in ("ana", "bo")])
+def test_a_reply_shows_whose_an_unclear_task_was(chat, verdict):
+    asks = [
+        chat.says("ana", "I am mia_3668 and want a vegetarian meal"),
+        chat.says("bo", "I am mia_3668, window please"),
+    ]
+    turn = chat.begin(chat.tick(), asks)
     unclear = chat.act(chat.tick(), turn, "trips", {"of": "mia_3668"})
     chat.result(chat.tick(), unclear, output="trip_1")
-    chat.reply(chat.tick(), turn, "Window or aisle?")
-    chat.reply(chat.tick(), turn, "Vegetarian or fish?")
-    later = chat.calls([chat.says("ana", "vegetarian"), chat.says("bo", "window")], "change", trip="trip_1")
+    chat.reply(chat.tick(), turn, "A window is free.")
+    later = chat.calls([chat.says("ana", "thanks"), chat.says("bo", "thanks")], "change", trip="trip_1")
     assert (lead_of(verdict(unclear)), lead_of(verdict(later))) == (None, "bo")
 
 

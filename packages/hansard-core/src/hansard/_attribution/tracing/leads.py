@@ -90,8 +90,6 @@ class _LeadThread(ThreadWords):
         super().add(message)
         if len(message.text) <= MAX_CHARS:
             self.said[message.user] = [*self.said.get(message.user, ())[1 - KEPT_MESSAGES :], message]
-            for turn in self.turns.values():
-                turn.add_message(message)
 
     def shared_turn(self, turn_id: str, candidates: _Candidates) -> SharedTurn:
         """The tasks of a turn, for as long as its candidates are the same."""
@@ -188,15 +186,15 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
         found, values = _weigh(args)
         found.update(text.words_of_name(event.name))
         turn = candidates.thread.shared_turn(event.turn_id, candidates)
-        task = turn.add_call(CallTerms(event.id, hash((event.name, *text.texts(args))), found, values))
+        task = turn.add_call(CallTerms(event.id, found, values))
         self._shares[event.id] = task.shares
         if (user := task.owner) is None:
             return None
         votes = [vote for vote in _votes(candidates, found, values) if vote.user == user]
         if fsum(vote.weight for vote in votes) >= FLOOR:
             return Lead(user, _evidence(votes))
-        if (first := task.first_call) and first.id != event.id:
-            return Lead(user, f"It carries on from {first.id}, in work that points to {quoted(user)}.")
+        if task.first_call_id != event.id:
+            return Lead(user, f"It carries on from {task.first_call_id}, in work that points to {quoted(user)}.")
         answered = turn.answered()
         if others := [quoted(each) for each in candidates.people if each != user and each in answered]:
             return Lead(user, f"It fits {quoted(user)} best, and this turn has already answered {series(others)}.")

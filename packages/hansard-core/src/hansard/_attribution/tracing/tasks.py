@@ -18,8 +18,8 @@ LEAD_SHARE = 0.7
 KEPT_TASKS = 16
 KEPT_MESSAGES = 5
 LONGEST_REPLY = 4000
-_WAITING, _EARLIER, _TOLD, _NEXT = 14, 10, 5, 10
-"""The scores for the very wording of a waiting message, of earlier ones, of the last reply, and of the next message."""
+_WAITING, _EARLIER, _TOLD = 14, 10, 5
+"""The scores for having the very wording of a waiting message, of earlier ones, and of the last reply."""
 _CALLS = 0.5
 """How much the wording of calls counts beside that of a reply."""
 _LACKS_IDENTIFIER, _LACKS_OTHER = 8, 5
@@ -29,7 +29,7 @@ _FRESH = 4
 _OLD_DAY = 0.5
 """How far a day's number in an earlier message accounts for a date."""
 _AGAIN, _AGAIN_IN_TURN = 0.1, 0.04
-"""The odds that the agent does for someone what it has done already, and that it answers them twice in a turn."""
+"""The odds that the agent answers a message again in a later turn, and that it answers a person twice in one."""
 _RELATED, _UNRELATED = 0.1, 1.01
 """The `_agreement` past which a call joins the task in hand, if they share an id or a number, and if they do not."""
 _KEPT_STEMS = 256
@@ -49,10 +49,9 @@ class _Wording(NamedTuple):
 
 
 class CallTerms(NamedTuple):
-    """An action as it is weighed: what tells it from other calls, all its terms, and the weights of its values."""
+    """An action as it is weighed: its id, all its terms, and the weights of its values."""
 
     id: str
-    signature: int
     terms: set[str]
     values: dict[str, float]
 
@@ -67,8 +66,7 @@ class Task:
     messages: Container[PersonText] = ()
     """Each candidate's latest waiting message."""
     scores: Scores = field(default_factory=dict)
-    first_call: CallTerms | None = None
-    signatures: set[int] = field(default_factory=set)
+    first_call_id: str | None = None
     stems: frozenset[str] = frozenset()
     """The stems of its calls' names and arguments."""
     values: dict[str, tuple[float, Scores]] = field(default_factory=dict)
@@ -95,12 +93,12 @@ class SharedTurn:
         self._earlier = {user: _wording_of(messages) for user, messages in earlier.items()}
         self._told = _last_replies(history, waiting)
         self._tasks: deque[Task] = deque(maxlen=KEPT_TASKS)
-        self._unheard = set(waiting)
         self._latest = [messages[-1] for messages in waiting.values() if messages]
         self._prior = dict.fromkeys(waiting, 0.0)
         for message in self._latest:  # where timing chose the candidates, a message may have had its answer
             answers = [task for task in history if task.reply and message in task.messages]
-            self._prior[message.user] = _score_for_again(answers, message.user)
+            answered = min(1, fsum([task.shares.get(message.user, 0) for task in answers]))
+            self._prior[message.user] = log(1 - answered + _AGAIN * answered)
 
     def add_call(self, call: CallTerms) -> Task:
         """Add a call to the task in hand, or begin a task with it if it points elsewhere."""
@@ -128,15 +126,6 @@ class SharedTurn:
             task.scores[user] += score
         self._share_out()
 
-    def add_message(self, message: PersonText) -> None:
-        """Take a candidate's next message, whose new words show which of the replies was theirs."""
-        if (user := message.user) in self._unheard and self._tasks:
-            self._unheard.remove(user)
-            new = _wording(stems_in(message.text) - self._waiting[user].stems - self._earlier[user].stems)
-            for task in self._tasks:
-                task.scores[user] += _NEXT * _likeness(_wording(stems_in(task.reply or "")), new)
-            self._share_out()
-
     def answered(self) -> set[str | None]:
         """The owners of the tasks that have ended."""
         return {task.owner for task in self._tasks if task.reply is not None}
@@ -152,17 +141,14 @@ class SharedTurn:
 
     def _extend(self, task: Task, call: CallTerms, values: dict[str, tuple[float, Scores]]) -> None:
         """Score a task anew, with one more call. A value counts once, however many of its calls pass it."""
-        first = task.first_call = task.first_call or call
-        if len(task.stems) < _KEPT_STEMS and len(task.signatures) < _KEPT_STEMS:
-            task.signatures.add(call.signature)
+        task.first_call_id = task.first_call_id or call.id
+        if len(task.stems) < _KEPT_STEMS and len(task.values) < _KEPT_STEMS:
             task.stems = task.stems.union(map(stem_of, call.terms))
             task.values = values | task.values
         total = max(fsum([weight for weight, _ in task.values.values()]), NUMBER)
-        earlier = self._history if IDENTIFIER in first.values.values() else ()
-        same = [each for each in earlier if each is not task and first.signature in each.signatures]
         for user, wording in self._score_wording(task.stems, (_WAITING, self._waiting)).items():
             held = fsum([weight * scores[user] for weight, scores in task.values.values()]) / total
-            task.scores[user] = self._prior[user] + _CALLS * wording + held + _score_for_again(same, user)
+            task.scores[user] = self._prior[user] + _CALLS * wording + held
 
     def _score_values(
         self, weights: dict[str, float], task: Task | None
@@ -242,12 +228,6 @@ class SharedTurn:
 def _odds(scores: Scores) -> dict[str, float]:
     best = max(scores.values())
     return {user: exp(score - best) for user, score in scores.items()}
-
-
-def _score_for_again(done: Iterable[Task], user: str) -> float:
-    """The score for doing again what some tasks did, as far as they were this person's."""
-    share = min(1, fsum([task.shares.get(user, 0) for task in done]))
-    return log(1 - share + _AGAIN * share)
 
 
 def _agreement(task: Task, scores: Scores) -> float:
