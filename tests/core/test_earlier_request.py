@@ -457,3 +457,8 @@ def test_a_long_yes_to_what_was_just_put_to_the_speaker_answers_no_older_questio
         {"text": "First find the clusters that have to go down to the smallest size, and what each one costs"},
     )
     assert ops.people("bo", "yes please, and tell me afterwards how much we saved", step) == [("bo",)]
+
+
+def test_an_id_that_the_agent_asked_for_without_a_question_mark(ops):
+    ops.turn("ana", "zablokuj jego konto", "Podaj identyfikator.")
+    assert ops.people("bo", "to jest u_5512", ("lock_account", {"user": "u_5512"})) == [("ana", "bo")]
