@@ -89,7 +89,8 @@ def test_a_name_from_the_people_file_stands_beside_the_id_and_outranks_the_one_i
     (tmp_path / "people.toml").write_text('[sam]\nname = "Samuel O."\nids = ["firstname.lastname2@corp.example"]')
     for people, name in ((None, "Sam Okoro"), (tmp_path / "people.toml", "Samuel O.")):
         page = show(root, f"#{sid}/a_shared", people=people)
-        assert f"firstname.lastname2@corp.example is called {name}" in page.locator(".finding").inner_text()
+        for part in (page.locator(".finding"), selected(page)):
+            assert f'caused by firstname.lastname2@corp.example ("{name}")' in part.inner_text()
 
 
 def test_a_link_holds_the_filters(show, incident):

@@ -61,15 +61,11 @@ function cardFor(id, from, options) {
 
 function verdictBox(event) {
   const { verdict, lead } = event;
-  const named = [...new Set([...verdict.people, ...(event.reviews ?? []).map((review) => review.who)])]
-    .filter((who) => people.get(who)?.called)
-    .map((who) => [el("bdi", who), " is called ", el("bdi", people.get(who).called)]);
   return [
     el(
       `div.finding${verdict.uncertain ? ".uncertain" : ""}`,
       el("p", el("span.statement", statement(verdict)), " ", certainty(verdict)),
       el("p", verdict.evidence),
-      named.length > 0 && el("p.quiet", named.flatMap((pair, index) => [index > 0 && "; ", ...pair])),
     ),
     lead &&
       el(
@@ -185,12 +181,12 @@ function substance(event) {
 }
 
 function describe(event, traced) {
-  const called = event.called ?? people.get(event.who)?.called;
+  const joinedAs = event.called !== people.get(event.who)?.called && event.called;
   const record = [["id", event.id], ["type", event.type], ["session", event.session.name], ...event.fields];
   if (event.verdict) record.push(["rule", event.verdict.method]);
   const link = set(el("a", "Link to this event"), { href: linkTo(event) });
   return [
-    el("h2", headline(event), called && el("span.quiet", " ", el("bdi", called)), " ", flags(event)),
+    el("h2", headline(event), joinedAs && el("span.quiet", " as ", el("bdi", joinedAs)), " ", flags(event)),
     el(
       "p.quiet",
       `${day(event)}, ${clock(event)} UTC`,

@@ -23,9 +23,16 @@ const PLAIN_KINDS = new Map([
 
 const clock = (event) => new Date(event.at).toISOString().slice(11, 19);
 const day = (event) => LONG_DATE.format(event.at);
-const name = (who) => el(`bdi.name.${meet(who).hue}`, who);
 const tag = (text, kind = "plain") => el(`span.tag.${kind}`, text);
 const subjectOf = (event) => el("bdi.code", event.subject?.name ?? event.about);
+
+/** A person's id, with what they are called beside it. The id stays, since anyone can claim any name. */
+function name(who) {
+  const { hue, called } = meet(who);
+  const id = el(`bdi.name.${hue}`, who);
+  const addsNothing = !called || called.toLowerCase() === who.toLowerCase();
+  return addsNothing ? id : el("span", id, el("span.quiet", " (", el("bdi", JSON.stringify(brief(called, 40))), ")"));
+}
 
 /** A status. One that comes from an altered line is not shown as a success. */
 function statusTag(status, altered) {
