@@ -205,10 +205,10 @@ def test_a_graph_without_messages(host, later):
     with pytest.raises(ConnectionError):
         graph.invoke({"question": "crash"}, host.config("priya"))
     later()
-    graph.invoke({"question": "b"}, host.config("sam"))
-    graph.invoke({"question": "c"}, host.config())
+    graph.invoke({"question": "work on b"}, host.config("sam"))
+    graph.invoke({"question": "work on c"}, host.config())
     log = host.log
-    assert [log.people(name) for name in "abc"] == [{"lee"}, {"priya", "sam"}, {UNKNOWN}]
+    assert [log.people(name) for name in ("a", "work on b", "work on c")] == [{"lee"}, {"priya", "sam"}, {UNKNOWN}]
     assert (log.messages[0], log.outputs[0]) == (("lee", "a"), "did a")
 
 
