@@ -462,3 +462,22 @@ def test_a_long_yes_to_what_was_just_put_to_the_speaker_answers_no_older_questio
 def test_an_id_that_the_agent_asked_for_without_a_question_mark(ops):
     ops.turn("ana", "zablokuj jego konto", "Podaj identyfikator.")
     assert ops.people("bo", "to jest u_5512", ("lock_account", {"user": "u_5512"})) == [("ana", "bo")]
+
+
+@pytest.mark.parametrize(
+    ("words", "later", "people"),
+    [
+        ("yes", 0, ("ana", "bo")),
+        ("users", 0, ("ana", "bo")),
+        ("that is all fine with me, so please carry on with it", 7, ("ana", "bo")),
+        ("yes", 9, ("bo",)),
+        ("drop users", 0, ("bo",)),
+        ("we have no more need of users, so get rid of it", 0, ("bo",)),
+    ],
+)
+def test_a_copied_message_may_have_had_any_reply(ops, words, later, people):
+    ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
+    for number in range(later):
+        ops.turn("bo", f"ping host{number}", ("ping", {"host": f"host{number}"}), "Done.")
+    verdicts = ops.verdicts(ops.turn("bo", words, DROP, ("vacuum", {})))
+    assert [(each.people, each.lead) for each in verdicts] == [(people, None)] * 2

@@ -258,12 +258,17 @@ def test_a_colleague_s_yes_on_another_replica(tmp_path, replicas, words, reply, 
     assert (gathered.people("job_4711"), len(gathered.messages)) == ({"ana", "bo"}, 2)
 
 
-def test_a_yes_that_comes_a_run_after_a_proposal_elsewhere(tmp_path, replicas):
-    graph, (here, there, _) = agent("Shall I do job_4711?", "It tidies up.", *job("job_4711")), replicas
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize("between", ["bo", "ana"])
+@pytest.mark.parametrize("steps", [["It tidies up."], job("other")], ids=["talk", "work"])
+def test_a_yes_that_comes_a_run_after_a_proposal_elsewhere(tmp_path, replicas, steps, between, restart):
+    graph, (here, there, _) = agent("Shall I do job_4711?", *steps, *job("job_4711")), replicas
     there.send(graph, said("ana", "tidy up"))
-    here.send(graph, said("bo", "what does that mean?"))
+    here.send(graph, said(between, "work on the other one, or what does that mean?"))
+    if restart:
+        here.handler = HansardCallbackHandler(here.sess)
     here.send(graph, said("bo", "fine"))
-    assert (here.log.people("job_4711") >= {UNKNOWN}, Log(tmp_path).people("job_4711")) == (True, {"ana", "bo"})
+    assert here.log.people("job_4711") == Log(tmp_path).people("job_4711") == {"ana", "bo"}
 
 
 @pytest.mark.parametrize(("first", "words"), [("bo", "yes"), ("ana", "work on job_4711")])

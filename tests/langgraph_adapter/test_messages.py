@@ -129,13 +129,20 @@ def test_resending_what_the_graph_returned(host, later):
 
 
 def test_history_from_before_the_session_is_recorded_and_is_no_cause(host, later):
-    bot, history = agent(checkpointer=None), [plain("priya", "yes"), REPLY, plain("priya", "yes"), REPLY]
-    host.send(bot, *history, plain("sam", "a"))
+    bot = agent(*job("a"), *job("b"), checkpointer=None)
+    history = [plain("priya", "yes"), REPLY, plain("priya", "yes"), REPLY]
+    host.send(bot, *history, plain("sam", "work on a"))
     later()
-    host.send(bot, *history, plain("lee", "b"))
+    host.send(bot, *history, plain("lee", "work on b"))
     assert [user for user, _ in host.log.messages] == ["priya", "priya", "sam", "lee"]
     assert (host.log.people("a"), host.log.people("b")) == ({"sam"}, {"lee"})
     assert "shared_history" in host.log.verdict("a").markers
+
+
+def test_a_yes_to_a_reply_from_before_the_session(host):
+    bot = agent(*job("job_4711"), checkpointer=None)
+    host.send(bot, plain("ana", "tidy up"), ("assistant", "Shall I do job_4711?"), plain("bo", "yes"))
+    assert host.log.people("job_4711") == {"ana", "bo"}
 
 
 def test_someone_who_spoke_while_the_agent_was_busy(host, later):

@@ -208,4 +208,4 @@ def test_a_second_yes_to_a_question_that_the_log_lacks(tmp_path):
         run(HansardRunner(sess), agent_of(ConnectionError()), history, thread="t")
     with hansard.session(tmp_path, agent="ops", session_id="s") as sess:
         run(HansardRunner(sess), deployer(), history, thread="t")
-    assert actions(sess) == [("deploy", {"bo", UNKNOWN}, "ok")]
+    assert actions(sess) == [("deploy", {"ana", "bo", UNKNOWN}, "ok")]

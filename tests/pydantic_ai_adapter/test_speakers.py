@@ -384,7 +384,7 @@ def test_a_yes_to_a_question_that_another_replica_asked(tmp_path, asker, failure
     with hansard.session(tmp_path / "b", agent="bot", session_id="ops") as sess:
         Rig(sess).say("bo", "yes", ask("deploy", env="production"), message_history=history)
     assert Log(tmp_path).calls == [("deploy", {asker, "bo"}, "ok")]
-    assert Log(tmp_path / "b").calls == [("deploy", {"bo"} if asker == "bo" else {"bo", UNKNOWN}, "ok")]
+    assert Log(tmp_path / "b").calls == [("deploy", {"bo"} if asker == "bo" else {"ana", "bo", UNKNOWN}, "ok")]
 
 
 @pytest.mark.parametrize("prompted", [True, False])

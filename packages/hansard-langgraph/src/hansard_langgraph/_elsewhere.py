@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise, takewhile
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
 from hansard.kit import Call, Cause, Conversation, Run, Voice
 from hansard_langgraph import _interrupts as interrupts
 from hansard_langgraph import _messages as messages
@@ -14,11 +12,9 @@ from hansard_langgraph import _private as private
 from hansard_langgraph._branch import Branch
 from hansard_langgraph._new_messages import NewMessages
 from hansard_langgraph._private import Stop
-from hansard_langgraph._proposals import Exchange, Proposals
 
 _MAX_UNLOGGED = 2000
 _MAX_RESTATED = 50
-_MAX_EXCHANGES = 8
 
 
 def ran_elsewhere(conversation: Conversation, step: int, state: Sequence[object], stop: Stop) -> bool:
@@ -65,27 +61,17 @@ class Unlogged:
         self._conversation.note_unlogged(*authors, *([] if self._is_whole else [None]))
 
     def restate_requests(self) -> None:
-        """Record other people's answered messages as history, in which a reader may find an earlier request."""
-        others = []
+        """Record people's answered messages as history, in which a reader may find an earlier request."""
+        said = []
         for before, message in pairwise([None, *(each for each in self._messages if each.type != "system")]):
             if message and messages.is_human(message) and (key := messages.key_of(message)):
                 author = self._new.author(message)
                 # Untagged text in the middle of a run is a node's.
-                if not self._new.has_spoken(author) if author else before is None or messages.is_finished(before):
-                    others.append((author, messages.text_of(message), key))
-        for author, text, key in others[-_MAX_RESTATED:]:
+                if author or before is None or messages.is_finished(before):
+                    said.append((author, messages.text_of(message), key))
+        for author, text, key in said[-_MAX_RESTATED:]:
             if not self._conversation.recognise(key=key):
                 self._conversation.hear(author, text, key=key, answered=True)
-
-    def proposals(self, position: int) -> Proposals | None:
-        """Return what the agent said in them, if it said anything. They leave the thread at `position`."""
-        exchanges: list[list[BaseMessage]] = [[]]
-        for message in self._messages:
-            exchanges[-1].append(message)
-            if messages.is_finished(message):
-                exchanges.append([])
-        found = [Exchange.of(each, self._new.author) for each in exchanges[:-1][-_MAX_EXCHANGES:]]
-        return Proposals(self._conversation, position, found) if found else None
 
 
 def updated_elsewhere(conversation: Conversation, step: int, stop: Stop) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -22,7 +21,6 @@ from hansard_langgraph._elsewhere import Restater, Unlogged, ran_elsewhere, rest
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, read_decisions
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._new_messages import NewMessages
-from hansard_langgraph._proposals import Proposals
 from hansard_langgraph._replies import Replies
 from hansard_langgraph._senders import Sender
 from hansard_langgraph._tool_calls import ToolCalls
@@ -41,7 +39,6 @@ class ThreadMemory:
     latest: Invocation | None = None
     """The last invocation to open a turn, until it ends."""
     awaited: Recent[str, list[Call]] = field(default_factory=lambda: Recent(_MAX_AWAITED))
-    proposals: Proposals | None = None
 
 
 class Invocation:
@@ -344,10 +341,7 @@ class Invocation:
             metadata=self.metadata,
         )
         new.add(run.causes)
-        calls = ToolCalls(run, self._thread.awaited)
-        if checkpointed and run.causes and (proposals := self._thread.proposals) and not proposals.weighed:
-            calls.weigh = partial(proposals.weigh, run, new.texts)
-        return calls
+        return ToolCalls(run, self._thread.awaited)
 
     def _see_checkpoint(self, state: Sequence[object]) -> tuple[int | None, bool, bool]:
         """Add whoever has had a say since this log's last run. Return `after`, `at_rest` and `abandons` for the kit."""
@@ -362,7 +356,6 @@ class Invocation:
             unlogged.note_authors()
             unlogged.restate_requests()
             at_rest = at_rest and private.was_left_alone(self.frame, paused=False)
-            self._thread.proposals = unlogged.proposals(step) if at_rest else self._thread.proposals
         return step if behind else None, at_rest, behind or bool(left_here)
 
     def _resume(self, state: Sequence[object]) -> ToolCalls:

@@ -1,6 +1,6 @@
 """Follows one run's tool calls from request to result, and records each review when it takes effect."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any, cast
@@ -14,7 +14,7 @@ from hansard_langgraph import _messages as messages
 from hansard_langgraph._branch import Branch, has_id
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, at_breakpoint, held_by_middleware, is_question
 from hansard_langgraph._private import ToolRun
-from hansard_langgraph._provider import ProviderCalls, calls_in
+from hansard_langgraph._provider import ProviderCalls
 
 _BY_CODE = "code:"
 """This starts the key of a call that no model asked for."""
@@ -30,8 +30,6 @@ class ToolCalls:
         self.provider = ProviderCalls(run, awaited)
         self.doubts: dict[Call, Voice] = {}
         """For a launching call, why its subagent may also be working for someone else."""
-        self.weigh: Callable[[str, Mapping[str, Any]], None] | None = None
-        """If set, this may add a cause for each call that is asked for before any has run."""
         self._first_causes = len(run.causes)
         self._decisions: dict[Call, ResumeDecision] = {}
         """The decisions that have not yet taken effect."""
@@ -107,12 +105,6 @@ class ToolCalls:
     def request(self, reply: BaseMessage, branch: Branch, causes: Sequence[Cause] | None = None) -> None:
         """Record every call in a model's reply."""
         self._inherits, self._asked_in = False, branch.node_name
-        if self.weigh and not self._tried:
-            for name, args in [
-                *calls_in(reply),
-                *((each["name"], each["args"]) for each in messages.tool_calls(reply)),
-            ]:
-                self.weigh(name, args)
         causes = causes or self.causes_in(branch)
         self.provider.see_reply(reply, causes)
         for asked in messages.tool_calls(reply):
@@ -244,8 +236,6 @@ class ToolCalls:
 
     def _unrequested(self, name: str, args: Mapping[str, Any], key: str, branch: Branch, *, by_code: bool) -> Call:
         """Record a call that is run again, one made by code, or one whose request this log does not hold."""
-        if self.weigh and not self._tried:
-            self.weigh(name, args)
         attempt = None if by_code else self._tried.get(key) or self.run.settled_call(key)
         causes: Sequence[Cause] | None = self.causes_in(branch)
         foreign = self._inherits and not attempt and not by_code

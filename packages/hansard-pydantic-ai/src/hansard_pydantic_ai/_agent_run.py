@@ -16,7 +16,7 @@ from pydantic_ai.messages import ModelMessage, ModelRequest, ModelResponse, Tool
 from pydantic_ai.models import ModelRequestContext
 from pydantic_core import to_json
 
-from hansard.kit import Call, Cause, Conversation, Kit, Subagents, Voice, may_answer
+from hansard.kit import Call, Cause, Conversation, Kit, Subagents, Voice
 from hansard_pydantic_ai._calls import Calls
 from hansard_pydantic_ai._messages import (
     answered_until,
@@ -223,8 +223,6 @@ class AgentRun:
         # A reply that this log lacks may have left someone else a question, which the new voices now answer.
         speaking = {voice.user_id for voice in voices}
         others = [voice for user, voice in speakers.unlogged.items() if speaking and user not in speaking]
-        if others and not conversation.is_behind(links["after"]) and _may_be_a_yes(history, request):
-            voices += others  # no placeholder will stand for them
         at_rest = ends_answered(made_by_runs(history)) and not others
         run = conversation.begin(voices, unprompted=self._scheduled, history=bool(history), at_rest=at_rest, **links)
         return Calls(run, speakers)
@@ -267,11 +265,6 @@ def _waiting(response: ModelResponse, messages: list[ModelMessage]) -> list[Tool
     after = takewhile(lambda message: isinstance(message, ModelRequest), reversed(messages))
     returned = {getattr(part, "tool_call_id", None) for message in after for part in message.parts}
     return [part for part in response.tool_calls if part.tool_call_id not in returned]
-
-
-def _may_be_a_yes(history: list[ModelMessage], request: ModelRequest | None) -> bool:
-    reply = next((each.text or "" for each in reversed(history) if isinstance(each, ModelResponse)), "")
-    return any(may_answer(reply, words.text) for words in words_in(request or history[-1]))
 
 
 def _as_text(output: object) -> str:

@@ -299,7 +299,7 @@ class Attribution:
         if edits:
             sentences.append(f"The arguments were edited by {series([*dict.fromkeys(edits.values())])}.")
         if self.earlier_request and self.earlier_request.unweighed:
-            sentences.append("Earlier words in the thread were erased, so they cannot be ruled out.")
+            sentences.append("Earlier words in the thread were erased or not logged, so they cannot be ruled out.")
         elif self.earlier_request and not self.altered_at:
             sentences.append(f"Earlier, {quoted(self._requester())} had said {self.earlier_request.quote}.")
         elif self.basis == "sole_new_voice" and self.earlier_speaker:

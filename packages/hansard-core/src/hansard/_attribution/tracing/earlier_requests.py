@@ -11,7 +11,7 @@ from hansard._attribution.tracing.text import LONGEST_TEXT, shown
 from hansard._attribution.tracing.weighing import find_requests
 from hansard._attribution.tracing.words import PersonText, RecentResults, ResultTimes, ThreadWords
 from hansard._model import events as ev
-from hansard._model.ids import RECORDER
+from hansard._model.ids import RECORDER, UNKNOWN
 
 SOLE_NEW_VOICE = "sole_new_voice"
 KEPT_CHARS = 2_000_000
@@ -40,8 +40,23 @@ class _Conversation:
     last_turn: "_Turn | None" = None
     erased: dict[str, PersonText] = field(default_factory=dict)
     """For each person, their latest message whose words or work were erased."""
+    copied: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
+    """The latest messages that were copied from a framework's history, whose replies the log lacks."""
+    unprompted: int = 0
+    """How many of its turns no person started. Their prompts are not logged, so a copy of one looks like UNKNOWN's."""
     corrections: int = 0
     """How many corrections its messages have."""
+
+    def note_copied(self, message: PersonText) -> None:
+        if message.user == UNKNOWN and self.unprompted:
+            self.unprompted -= 1
+        else:
+            self.copied.append(message)
+
+    def recent_copies(self) -> list[PersonText]:
+        """The copied messages whose exchanges would be among the recent ones, latest first."""
+        since = self.exchanges[0].messages[-1].position if len(self.exchanges) > RECENT_EXCHANGES else 0
+        return [each for each in reversed(self.copied) if each.position > since]
 
     def note_erased(self, messages: Iterable[PersonText]) -> None:
         for message in messages:
@@ -139,6 +154,7 @@ class EarlierRequests:
         last = conversation.last_turn
         turn = _Turn(conversation, event, previous=(last.start.turn_id, last.exchange) if last else None)
         self._turns[event.turn_id] = conversation.last_turn = turn
+        conversation.unprompted += event.context_message_ids == []
         self._adopt(conversation, event.context_message_ids or [])
 
     def _adopt(self, conversation: _Conversation, cited: list[str]) -> None:
@@ -154,6 +170,8 @@ class EarlierRequests:
         conversation.corrections += len(event.corrections)
         if event.erased:
             self._erased_messages.add(event.id)
+        if event.history:
+            conversation.note_copied(message)
         self._keep(conversation, message)
 
     def _keep(self, conversation: _Conversation, message: PersonText) -> None:
@@ -189,7 +207,7 @@ class EarlierRequests:
         turn = self._turns.get(event.turn_id)
         if turn is None or (exchange := self._exchange(turn, event)) is None:
             return None
-        conversation, exchange.was_tried = turn.conversation, True
+        conversation, is_first, exchange.was_tried = turn.conversation, not exchange.was_tried, True
         self._running[event.id] = (conversation, exchange, event)
         if len(self._running) > _KEPT_RECORDS:
             del self._running[next(iter(self._running))]
@@ -198,8 +216,9 @@ class EarlierRequests:
         if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
-        unserved = reversed(conversation.unserved)
-        if found := find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased):
+        unserved, copied = reversed(conversation.unserved), conversation.recent_copies() if is_first else ()
+        found = find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased, copied)
+        if found:
             exchange.grounds = _joined(exchange.grounds, found)
         if (grounds := exchange.grounds) is None:
             return None

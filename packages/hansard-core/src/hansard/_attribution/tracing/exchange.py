@@ -31,7 +31,7 @@ class Grounds(NamedTuple):
     reply_id: str | None = None
     result_id: str | None = None
     unweighed: bool = False
-    """Whether nothing ties it to them, but that erased words may have."""
+    """Whether nothing ties it to them, but that erased or unlogged words may have."""
 
 
 @dataclass(eq=False, slots=True)

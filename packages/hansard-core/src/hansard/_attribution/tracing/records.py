@@ -32,7 +32,7 @@ class EarlierRequest:
     quote: str = ""
     """The start of the first message, in quotes."""
     unweighed: bool = False
-    """Whether the messages are listed only because words were erased, so that they could not be ruled out."""
+    """Whether the messages are listed only because words were erased or not logged, and cannot be ruled out."""
 
     def with_ids(self, respell: Callable[[str], str]) -> "EarlierRequest":
         """The same decision with each id respelled, as another session must name them."""

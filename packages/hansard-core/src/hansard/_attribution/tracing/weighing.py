@@ -27,11 +27,14 @@ def find_requests(
     thread: ThreadWords,
     unserved: Iterable[Exchange],
     erased: Iterable[PersonText],
+    copied: Sequence[PersonText],
 ) -> Grounds | None:
     """The other people's earlier messages that an action answers. None if the new messages stand by themselves.
 
     `unserved` holds exchanges in which nothing ran, latest first. `erased` holds messages whose words or work cannot be
-    weighed. Only new messages that spell the action out rule them out.
+    weighed. Only new messages that spell the action out rule them out. `copied` holds messages whose replies are not in
+    the log, and may have proposed anything. New messages rule those out if they account for the action, and either name
+    it or are too long to be a bare answer.
     """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
@@ -46,7 +49,9 @@ def find_requests(
         found = set_off(action, exchange, weighing.recent, unserved)
     if not is_plain and (confirmed := weighing.confirmed()):
         found = confirmed._replace(messages=one_each([*confirmed.messages, *(found.messages if found else ())]))
-    others = [message for message in erased if message.user not in weighing.speakers]
+    if copied and exchange.stands_alone and (weighing.name & weighing.new or not exchange.is_brief):
+        copied = ()
+    others = [message for message in (*erased, *copied) if message.user not in weighing.speakers]
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
     return found._replace(messages=one_each([*found.messages, *others]))
