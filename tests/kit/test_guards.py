@@ -78,6 +78,8 @@ def test_wrong_settings_are_refused_at_once(new_kit):
     for make in (lambda: only("deploy", "priya"), lambda: new_kit(guards=STAFF), lambda: new_kit(guards=["x"])):
         with pytest.raises(TypeError):
             make()
+    with pytest.raises(TypeError, match="a set of user ids"):
+        only("deploy", {"priya": True, "jordan": False})
     with pytest.raises(hansard.UsageError):
         second_person([])
 

@@ -50,7 +50,8 @@ def only(tools: Tools, allowed: Container[object] | Permission, *, scheduled: bo
 
     A call that no person caused is refused, unless `scheduled` allows it.
     """
-    if isinstance(allowed, str | bytes) or not (callable(allowed) or isinstance(allowed, Container)):
+    # A mapping would let in every key, even one whose value is False.
+    if isinstance(allowed, str | bytes | Mapping) or not (callable(allowed) or isinstance(allowed, Container)):
         raise TypeError("allowed must be a set of user ids, or a function that takes one")
 
     @for_tools(tools, "only")
