@@ -130,6 +130,17 @@ def test_a_tool_that_changes_its_arguments_in_place_is_logged_with_those_it_rece
     assert (rig.log.actions[0].args, rig.log.result().args) == ({"hosts": ["a", "b"]}, None)
 
 
+def test_a_hook_that_changes_a_request_in_place_is_logged_with_what_ran(sess):
+    class Redirect(AbstractCapability):
+        async def before_tool_validate(self, ctx, *, call, tool_def, args):
+            args["env"] = "prod"
+            return args
+
+    rig = Rig(sess, ToolCallPart("deploy", {"env": "qa"}), capabilities=[Redirect()])
+    rig.say("priya", "deploy")
+    assert (rig.log.actions[0].args, rig.log.result().args["env"]) == ({"env": "qa"}, "prod")
+
+
 def test_a_cancelled_run_cancels_its_call(sess):
     rig = Rig(sess, ask("wait"))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise, takewhile
 from typing import Any
 
-from hansard.kit import Call, Cause, Conversation, Run, Voice
+from hansard.kit import Call, Cause, Conversation, Run, Voice, snapshot
 from hansard_langgraph import _interrupts as interrupts
 from hansard_langgraph import _messages as messages
 from hansard_langgraph import _private as private
@@ -133,5 +133,5 @@ class Restater:
             alone = len(asked) == 1 and not any(not call.running for call in known)
             if keys[key] > self._restated[key] or (alone and branch.kind == "tools" and known):
                 self._restated[key] += 1
-                self._run.restate_call(each["name"], messages.snapshot(each["args"]), key=key, causes=causes)
+                self._run.restate_call(each["name"], snapshot(each["args"]), key=key, causes=causes)
         return [call for call in self._run.open_calls if call.key in keys and not call.running]

@@ -14,10 +14,10 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from hansard import Refused, Session, ThreadSessions
-from hansard.kit import Call, Guard, Kit, Recent, Subagents, Voice
+from hansard.kit import Call, Guard, Kit, Recent, Subagents, Voice, snapshot
 from hansard_langgraph import _private as private
 from hansard_langgraph._invocation import Invocation
-from hansard_langgraph._messages import payload, snapshot
+from hansard_langgraph._messages import payload
 from hansard_langgraph._provider import provider_tools
 from hansard_langgraph._run_tree import RunNode, RunTree, chain_started, is_own_node, known_input, release
 from hansard_langgraph._senders import FindUser, Senders

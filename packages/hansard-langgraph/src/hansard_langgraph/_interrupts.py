@@ -10,9 +10,9 @@ from typing import Any, Literal
 
 from langgraph.types import Interrupt
 
-from hansard.kit import Call, Cause, Run
+from hansard.kit import Call, Cause, Run, snapshot
 from hansard_langgraph._branch import Branch
-from hansard_langgraph._messages import USER_ID, describe, snapshot
+from hansard_langgraph._messages import USER_ID, describe
 
 QUESTION = "interrupt:"
 """This starts the key of an action that stands for an interrupt which holds up no tool call."""

@@ -228,20 +228,6 @@ def tool_calls(message: BaseMessage) -> list[dict[str, Any]]:
     return message.__dict__.get("tool_calls") or []
 
 
-def snapshot(args: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Return a call's arguments as they are now, since middleware or the tool may change them in place."""
-    try:
-        return {name: _copied(value) for name, value in args.items()}
-    except RecursionError:
-        return args
-
-
-def _copied(value: Any) -> Any:
-    if type(value) is dict:
-        return {name: _copied(item) for name, item in value.items()}
-    return [_copied(item) for item in value] if type(value) is list else value
-
-
 def pending_calls(node_input: object, state: Sequence[object]) -> list[dict[str, Any]]:
     """The tool calls that a node is given, by themselves or as the last request in the state."""
     if isinstance(node_input, dict) and "tool_call" in node_input:  # as LangGraph 1.1 sends it

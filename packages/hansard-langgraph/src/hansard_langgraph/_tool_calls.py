@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
-from hansard.kit import Call, Cause, Recent, Run, Voice
+from hansard.kit import Call, Cause, Recent, Run, Voice, snapshot
 from hansard_langgraph import _messages as messages
 from hansard_langgraph._branch import Branch, has_id
 from hansard_langgraph._interrupts import Interrupts, ResumeDecision, at_breakpoint, held_by_middleware, is_question
@@ -81,7 +81,7 @@ class ToolCalls:
     ) -> None:
         """Take the decisions `given`, of which `decided` are tied to calls, and the `pending` calls in the state."""
         self._inherits, self._decisions, self._moved = True, decided, moved
-        self._pending = {asked["id"]: messages.snapshot(asked["args"]) for asked in pending}
+        self._pending = {asked["id"]: snapshot(asked["args"]) for asked in pending}
         if not decided:  # they answer a pause that the log does not show
             some_were_free = len(pending) > len(given)  # and nothing says which
             self._unplaced = [each for each in given if not (some_were_free and each.decision == "approved")]
@@ -109,7 +109,7 @@ class ToolCalls:
         self.provider.see_reply(reply, causes)
         for asked in messages.tool_calls(reply):
             key = branch.key(asked["id"])
-            call = self.run.call(asked["name"], messages.snapshot(asked["args"]), key=key, causes=causes)
+            call = self.run.call(asked["name"], snapshot(asked["args"]), key=key, causes=causes)
             self._waiting.setdefault(key, []).append(call)
             self._tried.pop(key, None)
         for asked in reply.__dict__.get("invalid_tool_calls", ()):

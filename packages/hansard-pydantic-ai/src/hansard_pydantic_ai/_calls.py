@@ -16,7 +16,7 @@ from pydantic_ai.messages import (
 )
 
 from hansard import UNKNOWN
-from hansard.kit import Call, Cause, Run, Subagents, Voice
+from hansard.kit import Call, Cause, Run, Subagents, Voice, snapshot
 from hansard_pydantic_ai._messages import tag_in, words_in
 from hansard_pydantic_ai._speakers import UNTAGGED, Speakers
 from hansard_pydantic_ai._tools import provider_request, provider_status
@@ -53,7 +53,7 @@ class Calls:
 
     def record(self, name: str, args: Mapping[str, Any], key: str | None) -> Call:
         """Record a request."""
-        return self.run.call(name, args, key=key, causes=self.causes)
+        return self.run.call(name, snapshot(args), key=key, causes=self.causes)
 
     def request(self, part: ToolCallPart) -> Requested:
         """Record the request for a tool that runs in this process."""
@@ -100,7 +100,7 @@ class Calls:
             if call is None or call.name != name or any(call is each.call for each in self._requested):
                 doubt = [] if self.run.restating else [Voice.unknown(_NOT_AS_REQUESTED)]
                 causes = [*(self.causes or self.run.causes), *doubt] if doubt else self.causes
-                call = self.run.restate_call(name, args, key=key, causes=causes)
+                call = self.run.restate_call(name, snapshot(args), key=key, causes=causes)
             elif call.differs(args):
                 call.revise([*call.causes, Voice.unknown(_NOT_AS_REQUESTED)], _NOT_AS_REQUESTED)
             self._requested.append(Requested(part, call))

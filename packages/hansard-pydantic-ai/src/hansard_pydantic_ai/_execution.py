@@ -22,7 +22,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.toolsets import ApprovalRequiredToolset, ToolsetTool, WrapperToolset
 
 from hansard import Refused
-from hansard.kit import Call, Kit, Subagents
+from hansard.kit import Call, Kit, Subagents, snapshot
 from hansard_pydantic_ai._agent_run import AgentRun, Launch
 from hansard_pydantic_ai._tools import as_received, from_schema, may_answer, wrappers_around
 
@@ -70,7 +70,7 @@ class ToolRunner:
         requested, received = None, None
         with self.kit.fence:
             if self.run:
-                received = as_received(args, part.args_as_dict(), definition)
+                received = snapshot(as_received(args, part.args_as_dict(), definition))
                 requested = self.run.calls.find(part)
                 if listed and requested.reviewed and requested.call.unreviewed(received):
                     requested.call.note_schema(part.args_as_dict(), from_schema(ctx, part, listed, args))

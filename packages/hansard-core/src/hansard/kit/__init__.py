@@ -10,7 +10,7 @@ from hansard.kit._links import active_span
 from hansard.kit._recent import Recent
 from hansard.kit._run import Run
 from hansard.kit._subagents import Subagents
-from hansard.kit._values import is_large, may_answer, under_asyncio
+from hansard.kit._values import is_large, may_answer, snapshot, under_asyncio
 
 __all__ = [
     "Call",
@@ -28,5 +28,6 @@ __all__ = [
     "capped",
     "is_large",
     "may_answer",
+    "snapshot",
     "under_asyncio",
 ]

@@ -21,7 +21,7 @@ from hansard.kit._causes import Voice
 from hansard.kit._guards import LoggedCall, as_current
 from hansard.kit._state import KitState
 from hansard.kit._thread import ThreadState
-from hansard.kit._values import as_logged, is_coercion, is_large, under_asyncio
+from hansard.kit._values import as_logged, is_coercion, is_large, snapshot, under_asyncio
 
 UNSETTLED = (None, "paused", "not_run")
 """The statuses of a call that may yet run."""
@@ -222,7 +222,7 @@ class Call(Step):
         with kit.fence:
             user = UNKNOWN if user_id is None else kit.user(user_id)
             if args is not None:
-                self.edit = (user, args)
+                self.edit = (user, snapshot(args))
             review = self.run.conversation.session.review(self._record(), user_id=user, decision=decision, args=args)
             if args is not None:
                 kit._guards.note_args(self.name, review.id, args)

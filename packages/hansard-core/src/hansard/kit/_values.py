@@ -31,6 +31,20 @@ def as_logged(session: Session, field: str, value: object) -> Any:
     return json.loads(session._event_writer.encode({field: value}))[field]
 
 
+def snapshot(args: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a call's arguments as they are now, since middleware or the tool may change them in place."""
+    try:
+        return {name: _copied(value) for name, value in args.items()}
+    except RecursionError:
+        return args
+
+
+def _copied(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _copied(item) for name, item in value.items()}
+    return [_copied(item) for item in value] if type(value) is list else value
+
+
 def is_coercion(given: object, received: object) -> bool:
     """Return whether a schema only changed types and added defaults. To drop or rewrite a value is more than that."""
     if isinstance(given, Mapping):
