@@ -57,7 +57,7 @@ async def test_a_stream_that_the_host_leaves_at_the_reply_was_answered(sess):
     async with Stage(sess) as stage:
         for user in ("priya", "sam"):
             stage.lanes["main"] += [work(user), [say(f"for {user}")]]
-            await stage.say(user, "go")
+            await stage.say(user, "do some work")
             async for message in stage.hooks.watch(stage.client.receive_messages()):
                 if isinstance(message, AssistantMessage) and message.content == [TextBlock(f"for {user}")]:
                     break

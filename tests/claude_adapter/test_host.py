@@ -152,11 +152,11 @@ async def test_a_watch_that_stops_in_one_turn_and_starts_again_in_another(sess):
                 return
 
     async with Stage(sess, work("a"), DONE, work("b"), [say("for sam"), *work("c")]) as stage:
-        await stage.say("priya", "yes")
+        await stage.say("priya", "do some work")
         await read_to_a_tool_result(stage.hooks.watch(stage.client.receive_messages()))
         async for _ in stage.client.receive_response():
             pass
-        await stage.say("sam", "yes")
+        await stage.say("sam", "do some work")
         await read_to_a_tool_result(stage.client.receive_messages())
         await stage.read()
     log = Log(sess)

@@ -267,7 +267,7 @@ async def test_a_repeated_id_loses_no_call_and_moves_none(sess, mode):
         stage.lanes["sub"] += [with_id("call_0", work("inner")), with_id("call_0", [use(GUARDED, job="inner refused")])]
         for user, replies in steps.items():
             stage.lanes["main"] += [*(with_id("call_0", reply) for reply in replies), [say(f"for {user}")]]
-            await stage.say(user, "go")
+            await stage.say(user, "please see to the next few things")
             if mode == "late":
                 await stage.on_disk("*.jsonl", lambda texts, user=user: any(f"for {user}" in text for text in texts))
             else:

@@ -48,7 +48,7 @@ def apologising(ask):
 
 OUTAGE = {"error": {"message": "overloaded"}}
 FIRST_REPLIES = {
-    "finished": (completion("It is done."), "sam"),
+    "finished": (completion("Done."), "sam"),
     "cut off": (completion("I will now", "length"), "priya sam"),
     "filtered": (completion("I", "content_filter"), "priya sam"),
     "empty": (completion(" "), "priya sam"),

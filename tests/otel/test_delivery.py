@@ -1,5 +1,6 @@
 """Configuration, batches and failures."""
 
+import gc
 import inspect
 import socket
 import subprocess
@@ -105,12 +106,14 @@ def test_memory_holds_only_the_one_copy_of_results_that_sources_are_traced_in(re
             log.result(at, log.act(at, turn), output="x" * 100_000)
         log.end(count, turn)
         folder = log.save(tmp_path)
+        gc.disable()  # or the peak would depend on when a collection happens to run
         tracemalloc.start()
         try:
             hansard.export(folder, "otlp", options={"content": "true"})
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()
+            gc.enable()
 
     assert peak(300) + 3.5e7 > peak(550)  # 25 MB more
 
