@@ -58,7 +58,7 @@ async def test_a_colleagues_yes_to_a_question_that_another_replica_asked(tmp_pat
             failing.hooks.close()
         async with Stage(b, mode=mode, resume=result.session_id) as second:
             await second.ask("bo", "yes", work("archive"))
-            await second.ask("cy", "restart search", work("search"))
+            await second.ask("cy", "work on search", work("search"))
         second.hooks.close()
     assert [people for _, people, *_ in outcomes(tmp_path)] == [{"ana", "bo"}, {"cy"}]
     alone = [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()]

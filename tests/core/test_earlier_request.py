@@ -470,6 +470,7 @@ def test_an_id_that_the_agent_asked_for_without_a_question_mark(ops):
         ("yes", 0, ("ana", "bo")),
         ("users", 0, ("ana", "bo")),
         ("that is all fine with me, so please carry on with it", 7, ("ana", "bo")),
+        ("yes, drop it", 0, ("ana", "bo")),
         ("yes", 9, ("bo",)),
         ("drop users", 0, ("bo",)),
         ("we have no more need of users, so get rid of it", 0, ("bo",)),
@@ -481,3 +482,19 @@ def test_a_copied_message_may_have_had_any_reply(ops, words, later, people):
         ops.turn("bo", f"ping host{number}", ("ping", {"host": f"host{number}"}), "Done.")
     verdicts = ops.verdicts(ops.turn("bo", words, DROP, ("vacuum", {})))
     assert [(each.people, each.lead) for each in verdicts] == [(people, None)] * 2
+
+
+def test_a_yes_to_a_missing_reply_that_asks_for_something_else_first(ops):
+    ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
+    check, restore = ("check", {"what": "backups"}, "b_17"), ("verify", {"backup": "b_17"})
+    assert ops.people("bo", "yes, but check the backups first", check, restore, DROP) == [
+        ("bo",),
+        ("bo",),
+        ("ana", "bo"),
+    ]
+
+
+def test_a_brief_request_after_a_missing_reply_stays_its_speakers(ops):
+    ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
+    ops.turn("bo", "free some space", ("list_tables", {}, "users"), "Shall I drop the table users?")
+    assert set(*ops.people("cy", "yes", DROP)) == {"ana", "bo", "cy"}

@@ -1,6 +1,7 @@
 """Who is behind a run, however the host keeps its history."""
 
 import asyncio
+from contextlib import closing
 
 import agents
 import pytest
@@ -209,3 +210,36 @@ def test_a_second_yes_to_a_question_that_the_log_lacks(tmp_path):
     with hansard.session(tmp_path, agent="ops", session_id="s") as sess:
         run(HansardRunner(sess), deployer(), history, thread="t")
     assert actions(sess) == [("deploy", {"ana", "bo", UNKNOWN}, "ok")]
+
+
+def on_replicas(root, *runs):
+    """Play each (replica, user, text, agent) on one stored history, and return the people behind the last call."""
+    with closing(SQLiteSession("t")) as storage:
+        for replica, user, text, agent in runs:
+            with hansard.session(root / replica, agent="ops", session_id="s") as sess:
+                run(HansardRunner(sess), agent, text, user=user, session=storage)
+    return last_people(sess.dir)
+
+
+def last_people(folder):
+    return set([*hansard.load(folder).actions.values()][-1].verdict.people)
+
+
+def test_a_yes_that_comes_a_run_after_a_question_elsewhere(tmp_path):
+    asked = ("a", "ana", "ship my fix", agent_of("Shall I go ahead?"))
+    between = ("b", "bo", "what does that mean?", agent_of("It goes live."))
+    assert on_replicas(tmp_path, asked, between, ("b", "bo", "fine", deployer())) == {"bo", UNKNOWN}
+    assert last_people(tmp_path) == {"ana", "bo"}
+
+
+def test_words_that_are_said_again_elsewhere_are_not_in_the_log(tmp_path):
+    earlier = [("b", "ana", "ship my fix", deployer()), ("b", "bo", "ship mine too", deployer())]
+    again = ("a", "ana", "ship my fix", agent_of("Shall I go ahead?"))
+    assert on_replicas(tmp_path, *earlier, again, ("b", "bo", "yes", deployer())) >= {"bo", UNKNOWN}
+
+
+def test_erasing_from_each_replica_alone_leaves_no_lone_name(tmp_path):
+    on_replicas(tmp_path, ("a", "ana", "ship my fix", agent_of("Shall I go ahead?")), ("b", "bo", "yes", deployer()))
+    for replica in "ab":
+        hansard.erase(tmp_path / replica, user="bo", by="lee", reason="their request", apply=True)
+    assert last_people(tmp_path) == {"ana", "bo"}

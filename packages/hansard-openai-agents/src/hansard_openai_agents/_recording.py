@@ -269,7 +269,10 @@ def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
     answered = history[: answered_until(history)]
     if not conversation.is_behind(position_of(answered)):
         return True
-    last = [conversation.recognise(text=text) for text in user_texts(answered)[-2:]]
+    texts = user_texts(answered)
+    if texts and texts[-1] in texts[:-1]:  # the log may have only the earlier time that this was said
+        return False
+    last = [conversation.recognise(text=text) for text in texts[-2:]]
     return bool(last and last[-1] and not last[-1].from_history) and all(voice and voice.answered for voice in last)
 
 

@@ -170,6 +170,8 @@ class SessionFacts:
         self._threads: dict[str | None, ThreadTiming] = {}
         self._originals: dict[str, str] = {}
         """The original of each joined event, which other sessions go on citing by its own id."""
+        self._joined: set[str] = set()
+        """The ids of all joined events, also of placeholders that stand for nobody or for several."""
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
         self._skips_earlier_requests = False
@@ -249,8 +251,10 @@ class SessionFacts:
             return
         if step.retry:
             step.retry = replace(step.retry, same_args=decision.same_args)
+        request, thread = decision.earlier_request, step.turn.thread.name if step.turn.thread else None
+        if request and not self._joined.isdisjoint(request.message_ids):
+            return  # it was decided from one replica's log, without the words that this reading has or had
         if step.weighed_after == decision.corrections:
-            request, thread = decision.earlier_request, step.turn.thread.name if step.turn.thread else None
             quote = self._earlier_requests.quote(thread, request.message_ids[0]) if request else ""
             step.earlier_request = request and replace(request, quote=quote)
 
@@ -396,6 +400,7 @@ class SessionFacts:
             self.display_names[event.user_id] = event.display_name
 
     def _add_restatement(self, event: events.Restatement) -> None:
+        self._joined.add(event.id)
         if len(event.original_ids) == 1 and not event.altered:
             self._originals[event.id] = event.original_ids[0]
 

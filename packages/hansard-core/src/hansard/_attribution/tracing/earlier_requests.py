@@ -41,14 +41,15 @@ class _Conversation:
     erased: dict[str, PersonText] = field(default_factory=dict)
     """For each person, their latest message whose words or work were erased."""
     copied: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
-    """The latest messages that were copied from a framework's history, whose replies the log lacks."""
+    """The latest messages whose replies the log lacks: copies from a framework's history, and placeholders."""
     unprompted: int = 0
     """How many of its turns no person started. Their prompts are not logged, so a copy of one looks like UNKNOWN's."""
     corrections: int = 0
     """How many corrections its messages have."""
 
-    def note_copied(self, message: PersonText) -> None:
-        if message.user == UNKNOWN and self.unprompted:
+    def note_copied(self, message: PersonText, writer: str) -> None:
+        """Take a copy. If its writer also had the last turn, the log lacks a run, whose message it may be."""
+        if message.user == UNKNOWN and self.unprompted and self.last_turn and self.last_turn.start.w != writer:
             self.unprompted -= 1
         else:
             self.copied.append(message)
@@ -171,7 +172,9 @@ class EarlierRequests:
         if event.erased:
             self._erased_messages.add(event.id)
         if event.history:
-            conversation.note_copied(message)
+            conversation.note_copied(message, event.w)
+        elif event.position is not None:
+            conversation.copied.append(message)
         self._keep(conversation, message)
 
     def _keep(self, conversation: _Conversation, message: PersonText) -> None:
@@ -207,7 +210,8 @@ class EarlierRequests:
         turn = self._turns.get(event.turn_id)
         if turn is None or (exchange := self._exchange(turn, event)) is None:
             return None
-        conversation, is_first, exchange.was_tried = turn.conversation, not exchange.was_tried, True
+        conversation = turn.conversation
+        exchange.tries += 1
         self._running[event.id] = (conversation, exchange, event)
         if len(self._running) > _KEPT_RECORDS:
             del self._running[next(iter(self._running))]
@@ -216,7 +220,7 @@ class EarlierRequests:
         if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
-        unserved, copied = reversed(conversation.unserved), conversation.recent_copies() if is_first else ()
+        unserved, copied = reversed(conversation.unserved), conversation.recent_copies()
         found = find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased, copied)
         if found:
             exchange.grounds = _joined(exchange.grounds, found)

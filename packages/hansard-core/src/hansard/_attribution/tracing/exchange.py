@@ -45,8 +45,8 @@ class Exchange:
     """Whether the messages' own words have accounted for one of its actions."""
     reply_id: str | None = None
     reply: str = ""
-    was_tried: bool = False
-    """Whether the agent made a call for it, even one that failed or was refused."""
+    tries: int = 0
+    """How many calls the agent made for it, with those that failed or were refused."""
     calls: list[tuple[str, int]] = field(default_factory=list)
     """The name of each call that succeeded, with a hash of its values."""
 
@@ -89,7 +89,9 @@ class Exchange:
     def requests(self) -> tuple[PersonText, ...]:
         """The messages that its work was for. A brief one that only set off an earlier request is not among them."""
         own = self.messages[-MAX_REQUESTS:]
-        return own if self.grounds is None else self.grounds.messages + (() if self.is_brief else own)
+        if self.grounds is None:
+            return own
+        return self.grounds.messages + (() if self.is_brief and not self.grounds.unweighed else own)
 
     def has_run(self, tool: str) -> bool:
         return any(name == tool for name, _ in self.calls)

@@ -102,7 +102,7 @@ def _may_be_detail(exchange: Exchange, earlier: Exchange, own: Exchange | None, 
     if earlier.calls:  # its question may be no more than "Anything else?"
         return words <= values
     if not earlier.question:  # an agent that tried was not short of a detail
-        return sum(map(str.isalpha, words)) < _BARE_WORDS and not earlier.was_tried
+        return sum(map(str.isalpha, words)) < _BARE_WORDS and not earlier.tries
     return not own or len(words - values) < _BARE_WORDS
 
 

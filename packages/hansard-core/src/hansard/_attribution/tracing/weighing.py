@@ -33,8 +33,7 @@ def find_requests(
 
     `unserved` holds exchanges in which nothing ran, latest first. `erased` holds messages whose words or work cannot be
     weighed. Only new messages that spell the action out rule them out. `copied` holds messages whose replies are not in
-    the log, and may have proposed anything. New messages rule those out if they account for the action, and either name
-    it or are too long to be a bare answer.
+    the log, and may have proposed anything.
     """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
@@ -49,9 +48,10 @@ def find_requests(
         found = set_off(action, exchange, weighing.recent, unserved)
     if not is_plain and (confirmed := weighing.confirmed()):
         found = confirmed._replace(messages=one_each([*confirmed.messages, *(found.messages if found else ())]))
-    if copied and exchange.stands_alone and (weighing.name & weighing.new or not exchange.is_brief):
+    if copied and weighing.needs_no_proposal(is_plain=is_plain):
         copied = ()
     others = [message for message in (*erased, *copied) if message.user not in weighing.speakers]
+    others += [message for message in copied if message in exchange.messages]  # a placeholder, for an erasure to keep
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
     return found._replace(messages=one_each([*found.messages, *others]))
@@ -147,6 +147,16 @@ class _Weighing:
         """Whether the new messages hold every value and the main word of the name, or all of a name with no values."""
         needed = self.value_terms | {text.main_word(self.action.name)} if self.values else self.name
         return bool(self.new) and needed <= self.new
+
+    def needs_no_proposal(self, *, is_plain: bool) -> bool:
+        """Whether the speaker accounts for the action, whatever a missing reply may have proposed.
+
+        They must supply a first action, in more than a bare answer. A later one need only use a value of theirs.
+        """
+        if self.exchange.tries > 1:
+            return is_plain or not self.values or bool(self.own & self.value_terms)
+        is_supplied = is_plain if self.values else self.is_spelled_out()
+        return is_supplied and self.exchange.stands_alone and bool(self.name & self.new or not self.exchange.is_brief)
 
     def new_values(self) -> set[str]:
         """The stems of the values that the new messages hold, unless those are stray words of a long text."""
