@@ -498,3 +498,10 @@ def test_a_brief_request_after_a_missing_reply_stays_its_speakers(ops):
     ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
     ops.turn("bo", "free some space", ("list_tables", {}, "users"), "Shall I drop the table users?")
     assert set(*ops.people("cy", "yes", DROP)) == {"ana", "bo", "cy"}
+
+
+def test_a_replay_marks_a_copied_message_whose_time_is_not_when_it_was_said(ops):
+    ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
+    ops.turn("bo", "yes", DROP)
+    [line] = [line for line in cli("replay", ops.sess.dir).stdout.splitlines() if "from history" in line]
+    assert "tidy up" in line

@@ -170,7 +170,8 @@ class EventFormatter:
         if event.meta and event.meta.get("placeholder"):
             line = f"in place of a message from {quoted(event.user_id)} that was not recorded: {event.text}"
             return self._entry(time, "other", line, "yellow")
-        return self.layout.speech(time, event.user_id, event.text, self.short(event.id))
+        tag = f"from history, {self.short(event.id)}" if event.history else self.short(event.id)
+        return self.layout.speech(time, event.user_id, event.text, tag)
 
     def _turn_start(self, event: ev.TurnStart, time: str) -> str:
         self._thread = event.thread
