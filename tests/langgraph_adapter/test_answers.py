@@ -41,7 +41,7 @@ def test_an_unfinished_reply_is_no_answer(host, content, metadata, sid):
     if sid:
         host.restart(sid)
     host.send(bot, said("sam"))
-    host.send(bot, said("lee"))
+    host.send(bot, said("lee", "work on b"))
     assert (host.log.people("a"), host.log.people("b")) == ({"priya", "sam", *unseen(sid)}, {"lee"})
 
 

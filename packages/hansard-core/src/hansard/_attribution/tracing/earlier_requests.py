@@ -44,6 +44,8 @@ class _Conversation:
     """The latest messages whose replies the log lacks: copies from a framework's history, and placeholders."""
     unprompted: int = 0
     """How many of its turns no person started. Their prompts are not logged, so a copy of one looks like UNKNOWN's."""
+    position: str | None = None
+    """Where its last run left the framework's thread. A placeholder for that run lacks no reply."""
     corrections: int = 0
     """How many corrections its messages have."""
 
@@ -111,6 +113,8 @@ class EarlierRequests:
         elif type(event) is ev.TurnStart:
             self._turn_start(event)
         elif type(event) is ev.TurnEnd:
+            if turn := self._turns.get(event.turn_id):
+                turn.conversation.position = event.position
             self._ended.append(event.turn_id)  # work may outlive its turn, so the turn is kept for a while
             if len(self._ended) > _KEPT_RECORDS:
                 self._turns.pop(self._ended.popleft(), None)
@@ -173,7 +177,7 @@ class EarlierRequests:
             self._erased_messages.add(event.id)
         if event.history:
             conversation.note_copied(message, event.w)
-        elif event.position is not None:
+        elif event.position not in (None, conversation.position):
             conversation.copied.append(message)
         self._keep(conversation, message)
 
