@@ -299,14 +299,14 @@ async def test_a_resumed_session_keeps_its_unanswered_prompts(sess, mode, fork):
         result = await first.read()
     async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as second:
         await second.ask("sam", "carry on", work("b"))
-        result = await second.ask("sam", "work on c", work("c"))
+        result = await second.ask("sam", "work on search", work("search"))
     second.hooks.close()  # by now a fork's transcript is sure to be written
     async with Stage(sess, mode=mode, resume=result.session_id, fork_session=fork) as third:
-        await third.ask("lee", "work on d", work("d"))
+        await third.ask("lee", "work on billing", work("billing"))
     log = Log(sess)
     assert log.people["b"] - {UNKNOWN} == {"ana", "jordan", "priya", "sam"}
     assert UNKNOWN in log.people["b"]
-    assert (log.people["c"], log.people["d"]) == ({"sam"}, {"lee"})
+    assert (log.people["search"], log.people["billing"]) == ({"sam"}, {"lee"})
 
 
 async def test_an_unanswered_custom_command_carries_over_a_resume(sess, mode, tmp_path):

@@ -50,8 +50,9 @@ class _Conversation:
     """How many corrections its messages have."""
 
     def note_copied(self, message: PersonText, writer: str) -> None:
-        """Take a copy. If its writer also had the last turn, the log lacks a run, whose message it may be."""
-        if message.user == UNKNOWN and self.unprompted and self.last_turn and self.last_turn.start.w != writer:
+        """Take a copy. If its writer was the last to leave the thread at a position, it is of a run elsewhere."""
+        lacks_a_run = self.position is not None and self.last_turn and self.last_turn.start.w == writer
+        if message.user == UNKNOWN and self.unprompted and not lacks_a_run:
             self.unprompted -= 1
         else:
             self.copied.append(message)
