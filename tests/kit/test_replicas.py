@@ -125,7 +125,7 @@ def test_each_log_alone_is_truthful(approved, replicas):
     [alone] = outcome(hansard.load(replicas[1].session.dir), "deploy")
     assert alone[2:] == ({UNKNOWN}, "turn_context", [("lee", "approved")], "ok")
     approved.say(replicas[0], "bo")
-    assert outcome(hansard.load(replicas[0].session.dir))[-1][2] == {"bo"}
+    assert outcome(hansard.load(replicas[0].session.dir))[-1][2] == {"bo", UNKNOWN}, "it may answer a reply elsewhere"
 
 
 def test_every_reader_joins(approved, tmp_path):

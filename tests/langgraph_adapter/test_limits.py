@@ -339,9 +339,12 @@ def test_a_subagent_in_a_plain_thread_pool_is_nobody_else_s(host):
     assert host.log.people("a") == {UNKNOWN}
 
 
-def test_an_untagged_request_elsewhere_is_not_taken_for_a_scheduled_prompt(tmp_path, replicas):
+@pytest.mark.parametrize("restart", [False, True])
+def test_an_untagged_request_elsewhere_is_not_taken_for_a_scheduled_prompt(tmp_path, replicas, restart):
     graph, (here, there, _) = agent("All quiet.", "Shall I do job_4711?", *job("job_4711")), replicas
     here.send(graph, "nightly checks", hansard_scheduled=True)
     there.send(graph, "tidy up", user="ana")
+    if restart:
+        here.restart(here.sess.sid)
     here.send(graph, "yes", user="bo")
     assert (here.log.people("job_4711"), Log(tmp_path).people("job_4711")) == ({UNKNOWN, "bo"}, {"ana", "bo"})

@@ -232,6 +232,18 @@ def test_a_yes_that_comes_a_run_after_a_question_elsewhere(tmp_path):
     assert last_people(tmp_path) == {"ana", "bo"}
 
 
+def test_a_yes_after_a_scheduled_run_on_a_replica_that_lacks_the_question(tmp_path):
+    with closing(SQLiteSession("t")) as storage:
+        for replica, text, agent, who in [
+            ("a", "ship my fix", agent_of("Shall I go ahead?"), {"user": "ana"}),
+            ("b", "nightly checks", agent_of("All quiet."), {"scheduled": True}),
+            ("b", "yes", deployer(), {"user": "bo"}),
+        ]:
+            with hansard.session(tmp_path / replica, agent="ops", session_id="s") as sess:
+                run(HansardRunner(sess), agent, text, session=storage, **who)
+    assert (last_people(sess.dir), last_people(tmp_path)) == ({"bo", UNKNOWN}, {"ana", "bo"})
+
+
 def test_words_that_are_said_again_elsewhere_are_not_in_the_log(tmp_path):
     earlier = [("b", "ana", "ship my fix", deployer()), ("b", "bo", "ship mine too", deployer())]
     again = ("a", "ana", "ship my fix", agent_of("Shall I go ahead?"))

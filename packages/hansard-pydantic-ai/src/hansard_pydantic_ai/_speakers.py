@@ -119,18 +119,16 @@ class Speakers:
 
     def _remember(self, answered: list[Words], *, by_text: bool) -> None:
         """Record answered words that are new to the log. A run that failed may have recorded the last ones already."""
-        authors: list[str] = []
         latest: dict[str, Voice] = {}
         for words in (words for words in answered if not words.maybe_from_tool):
             if known := self._recognise(words, by_text=by_text):
                 latest = latest | {known.user_id: known} if known.from_history else {}
             else:
-                authors.append(self._author(words))
-                voice = self.conversation.hear(authors[-1], words.text, key=words.key, answered=True)
-                self.unlogged[authors[-1]] = voice
+                author = self._author(words)
+                self.unlogged[author] = self.conversation.hear(author, words.text, key=words.key, answered=True)
         self.unlogged = latest | self.unlogged
-        if authors:
-            self.conversation.note_unlogged(*authors)
+        if self.unlogged:
+            self.conversation.note_unlogged(*self.unlogged)
 
     def _waiting(self, words: Words, behind: bool) -> Voice | None:
         """Return the voice for words that an earlier run left unanswered."""

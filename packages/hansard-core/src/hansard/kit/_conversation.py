@@ -162,6 +162,8 @@ class Conversation(ThreadState):
                 if at_rest:
                     self._set_answered(carried, True)
                     elsewhere, carried = self._ids_of(carried), []
+                    if UNKNOWN in self._unlogged or not self._just_noted:  # so a reader knows that replies are missing
+                        self._record_placeholder(self.placeholder(after))
                 else:
                     carried.append(self.placeholder(after, [*carried, *_restated_unknown(own)]))
                     carried[-1]._abandons = abandons

@@ -49,10 +49,8 @@ class _Conversation:
     corrections: int = 0
     """How many corrections its messages have."""
 
-    def note_copied(self, message: PersonText, writer: str) -> None:
-        """Take a copy. If its writer was the last to leave the thread at a position, it is of a run elsewhere."""
-        lacks_a_run = self.position is not None and self.last_turn and self.last_turn.start.w == writer
-        if message.user == UNKNOWN and self.unprompted and not lacks_a_run:
+    def note_copied(self, message: PersonText) -> None:
+        if message.user == UNKNOWN and self.unprompted:
             self.unprompted -= 1
         else:
             self.copied.append(message)
@@ -177,7 +175,7 @@ class EarlierRequests:
         if event.erased:
             self._erased_messages.add(event.id)
         if event.history:
-            conversation.note_copied(message, event.w)
+            conversation.note_copied(message)
         elif event.position not in (None, conversation.position):
             conversation.copied.append(message)
         self._keep(conversation, message)
