@@ -244,6 +244,12 @@ def test_a_yes_after_a_scheduled_run_on_a_replica_that_lacks_the_question(tmp_pa
     assert (last_people(sess.dir), last_people(tmp_path)) == ({"bo", UNKNOWN}, {"ana", "bo"})
 
 
+def test_runs_elsewhere_whose_messages_have_the_same_lengths(tmp_path):
+    here = [("b", "bo", f"check db{number}", agent_of(f"db{number} is fine.")) for number in (1, 2)]
+    there = [("a", "ana", "check db3", agent_of("db3 is fine.")), ("a", "ana", "purge db4", agent_of("Really sure?"))]
+    assert on_replicas(tmp_path, *here, *there, ("b", "bo", "yes", deployer())) == {"bo", UNKNOWN}
+
+
 def test_words_that_are_said_again_elsewhere_are_not_in_the_log(tmp_path):
     earlier = [("b", "ana", "ship my fix", deployer()), ("b", "bo", "ship mine too", deployer())]
     again = ("a", "ana", "ship my fix", agent_of("Shall I go ahead?"))

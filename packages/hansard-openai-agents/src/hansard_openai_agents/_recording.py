@@ -49,6 +49,8 @@ _HOSTED = (CodeInterpreterTool, FileSearchTool, HostedMCPTool, ImageGenerationTo
 _STORED_ITEMS = 60
 """How many of a session's last items are read to find where it stands."""
 _READ_TIMEOUT_S = 5
+_UNHEARD = "unheard"
+"""A turn's `meta` has this if the history's last request is no message in the log, as after a scheduled run."""
 _FINISHED = ("stop", "end_turn", "stop_sequence", "eos")
 """The `finish_reason` of a reply that the model itself ended, as OpenAI and the gateways spell it."""
 
@@ -90,6 +92,7 @@ class Recording:
         self.kit, self.start = kit, start
         self.calls: Calls | None = None
         self.finish_reasons: _private.FinishReasons = {}
+        self._conversation: Conversation | None = None
         self._speakers: Speakers | None = None
         self._stored: list[Item] | None = None
         self._conversation_unread = bool(start.options.get("conversation_id"))
@@ -129,7 +132,7 @@ class Recording:
     def begin(self, prompt: Sequence[Item] = ()) -> Calls:
         """Start the kit's run, unless that has been done."""
         if self.calls is None:
-            conversation = self.kit.conversation(self.start.find_thread())
+            conversation = self._conversation = self.kit.conversation(self.start.find_thread())
             speakers = self._speakers = Speakers(conversation, self.start.caller)
             if self.start.state is None:
                 self.calls = self._begin(conversation, speakers, prompt)
@@ -188,8 +191,10 @@ class Recording:
         final = result.final_output if result and not self._answered else None
         by_tool = final is not None and any(str(item.output) == str(final) for item in outputs)
         position = self._response_id if self._at_provider and status != "paused" else position_of(self._items)
-        meta = {"response_id": self._response_id} if self._response_id else None
-        calls.run.end(status, answered=self._answered or by_tool, position=position, meta=meta)
+        meta: dict[str, object] = {"response_id": self._response_id} if self._response_id else {}
+        if self._conversation and _lacks_last_words(self._conversation, self._items, recall=False):
+            meta[_UNHEARD] = True
+        calls.run.end(status, answered=self._answered or by_tool, position=position, meta=meta or None)
 
     def _begin(self, conversation: Conversation, speakers: Speakers, prompt: Sequence[Item]) -> Calls:
         start, items = self.start, as_items(self.start.items)
@@ -204,6 +209,7 @@ class Recording:
         earlier = [*stored, *(item for item in items if id(item) not in new)]
         self._items = [*earlier, *speakers.new]
         after, at_rest = self._standing(conversation, earlier)
+        is_lookalike = not self._response_id and _only_looks_logged(conversation, after, earlier)
         unaccounted = speakers.unaccounted_for(prompt)
         if resumes := any(map(answers_call, items[-1:])):
             run = conversation.resume(causes, after=after, **start.links())
@@ -223,6 +229,8 @@ class Recording:
             not has_placeholder or speakers.unaccounted_for(prompt, earlier[answered_until(earlier) :])
         ):
             run.doubt(UNNAMED)
+        if is_lookalike:
+            run.doubt("the thread's history has words that this log lacks")
         if self._conversation_unread:
             run.doubt("a conversation at the provider that could not be read")
         calls = Calls(run, start.reviewers)
@@ -274,6 +282,18 @@ def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
         return False
     last = [conversation.recognise(text=text) for text in texts[-2:]]
     return bool(last and last[-1] and not last[-1].from_history) and all(voice and voice.answered for voice in last)
+
+
+def _only_looks_logged(conversation: Conversation, position: str | None, history: list[Item]) -> bool:
+    """Return whether a history has the position of this log's last run by chance, since a position holds no words."""
+    if position is None or conversation.is_behind(position) or not _lacks_last_words(conversation, history):
+        return False
+    return not (conversation.last_meta() or {}).get(_UNHEARD)
+
+
+def _lacks_last_words(conversation: Conversation, history: list[Item], *, recall: bool = True) -> bool:
+    last = next(filter(from_user, reversed(history)), None)
+    return last is not None and conversation.recognise(text=text_of(last), recall=recall) is None
 
 
 def _without(new: Sequence[Item], stored: list[Item]) -> list[Item]:
