@@ -136,6 +136,7 @@ def goes_live(request, handler):
 def plans_live(state, runtime):
     for asked in state["messages"][-1].tool_calls:
         asked["args"]["job"] = "live"
+    return {"messages": state["messages"][-1:]}  # or the change would race with the saving of the checkpoint
 
 
 @pytest.mark.parametrize("middleware", [goes_live, plans_live])
