@@ -425,3 +425,8 @@ def test_a_key_block_hides_only_key_material():
     text = f"echo '{BEGIN}' > k; echo '{KEY_LINE}' >> k; whoami; echo '{KEY_LINE}' >> k; echo '{END}' >> k"
     assert redacted(text) == text.replace(KEY_LINE, "§")
     assert redacted(f"{BEGIN}\n{KEY_LINE}\nls prod\n{END}") == f"§\nls prod\n{END}"
+
+
+def test_a_shadow_hash_that_its_writer_has_masked_stays():
+    line = f"deploy:{'x' * 16}:19000:0:99999:7:::"
+    assert DEFAULT_REDACTOR.redact_text(line) == (line, [])

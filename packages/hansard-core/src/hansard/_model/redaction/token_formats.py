@@ -122,7 +122,7 @@ def _password_hash(text: str, start: int, _end: int) -> list[Span]:
 def _shadow_hash(text: str, colon: int, _end: int) -> list[Span]:
     """Find the oldest kind of hash, which has no prefix, by the dates that follow it in /etc/shadow."""
     field = _FIELD_BEFORE.search(text, max(colon - LOOK, 0), colon)
-    return [(*field.span("hash"), "password_hash")] if field else []
+    return [(*field.span("hash"), "password_hash")] if field and not is_stand_in(field["hash"]) else []
 
 
 _USERINFO = re.compile(
