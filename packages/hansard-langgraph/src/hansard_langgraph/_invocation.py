@@ -165,7 +165,7 @@ class Invocation:
         if not returned or (self.resumes and self._step == self._first_step and not remote):
             return False  # a resumed node may return work that was recorded before the pause
         work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
-        has_calls = follows_input and any(each.type == "tool" or provider.calls_in(each) for each in work)
+        has_calls = follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)
         if remote or has_calls:
             doubt = "the remote thread held someone else's unanswered message" if strangers else None
             self.open().see_unobserved(work, branch, doubt=doubt)
@@ -209,9 +209,8 @@ class Invocation:
             self.restater.note_request(branch)
         place = branch.path, branch.launcher
         last, self._last_replies[place] = self._last_replies.get(place), reply
-        if last is None or not messages.is_same_reply(
-            last, reply
-        ):  # a model that wraps another reports the same reply again
+        # A model that wraps another reports the same reply again.
+        if last is None or not messages.is_same_reply(last, reply):
             self.open().request(reply, branch)
 
     def collide(self, other: Invocation) -> None:

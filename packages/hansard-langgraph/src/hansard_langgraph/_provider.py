@@ -57,9 +57,9 @@ def only_answers_provider(message: BaseMessage) -> bool:
     return 0 < len(answers) == len(message.content) and not any(each.get("reason") for each in answers)
 
 
-def calls_in(message: BaseMessage) -> list[tuple[str, Mapping[str, Any]]]:
-    """Return the name and arguments of each call at its provider that a model's message reports."""
-    return [(blocks.name_of(each), blocks.arguments_of(each)) for each in blocks_of(message) if blocks.is_call(each)]
+def has_calls(message: BaseMessage) -> bool:
+    """Return whether a model's message reports a call at its provider."""
+    return any(map(blocks.is_call, blocks_of(message)))
 
 
 def provider_tools(invocation_params: Mapping[str, Any] | None) -> list[str]:

@@ -222,7 +222,7 @@ class AgentRun:
             voices.append(Voice.unknown("someone set the agent going on other people's words"))
         # A reply that this log lacks may have left someone else a question, which the new voices now answer.
         speaking = {voice.user_id for voice in voices}
-        others = [voice for user, voice in speakers.unlogged.items() if speaking and user not in speaking]
+        others = speaking and speakers.unlogged.keys() - speaking
         at_rest = ends_answered(made_by_runs(history)) and not others
         run = conversation.begin(voices, unprompted=self._scheduled, history=bool(history), at_rest=at_rest, **links)
         return Calls(run, speakers)

@@ -20,7 +20,7 @@ class Speakers:
 
     def __init__(self, conversation: Conversation, caller: str | None, *, authenticated: bool) -> None:
         self.conversation, self.caller, self.authenticated = conversation, caller, authenticated
-        self.unlogged: dict[str, Voice] = {}
+        self.unlogged: dict[str, None] = {}
         """Each author's latest answered words that the log lacked. It still lacks the replies."""
         self._seen: set[tuple[str, str, str]] = set()
         """The tag, key and text of all words so far. Each is also here with no key, and with no text."""
@@ -119,13 +119,14 @@ class Speakers:
 
     def _remember(self, answered: list[Words], *, by_text: bool) -> None:
         """Record answered words that are new to the log. A run that failed may have recorded the last ones already."""
-        latest: dict[str, Voice] = {}
+        latest: dict[str, None] = {}
         for words in (words for words in answered if not words.maybe_from_tool):
             if known := self._recognise(words, by_text=by_text):
-                latest = latest | {known.user_id: known} if known.from_history else {}
+                latest = latest | {known.user_id: None} if known.from_history else {}
             else:
                 author = self._author(words)
-                self.unlogged[author] = self.conversation.hear(author, words.text, key=words.key, answered=True)
+                self.conversation.hear(author, words.text, key=words.key, answered=True)
+                self.unlogged[author] = None
         self.unlogged = latest | self.unlogged
         if self.unlogged:
             self.conversation.note_unlogged(*self.unlogged)

@@ -48,9 +48,9 @@ class Damage:
 OnDamage = Callable[[Damage], object]
 
 
-def unchecked(folder: Path) -> Damage:
-    """The report of a keyed session that was read without its key. It stands where silence would vouch for the log."""
-    return Damage(folder, 0, NEEDS_KEY, "needs_key")
+def missing_key(folder: Path, needs_key: bool) -> list[Damage]:
+    """The report of a session if it was read without its key. It stands where silence would vouch for the log."""
+    return [Damage(folder, 0, NEEDS_KEY, "needs_key")] if needs_key else []
 
 
 def ignore(damage: Damage) -> None:

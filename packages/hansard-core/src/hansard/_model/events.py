@@ -263,3 +263,8 @@ RECORDS = (Erasure, Hold)
 """The events that say what was done to the log itself. They cannot be corrected."""
 HINTS = ("caused_by", "context_message_ids")
 UNCORRECTABLE = frozenset((*ENVELOPE, *CHAIN_FIELDS, "chain", "key_id", "writer_id", "redacted", "erased"))
+
+
+def is_from_history(message: Message) -> bool:
+    """Whether a message was copied from a framework's history. Logs of format 3 say so only in its `meta`."""
+    return bool(message.history or (message.meta and message.meta.get("history")))

@@ -9,7 +9,7 @@ from typing import Any
 from hansard._attribution.attributor import Attributor
 from hansard._attribution.verdict import Attribution
 from hansard._model import events as ev
-from hansard._model.damage import Damage, unchecked
+from hansard._model.damage import Damage, missing_key
 from hansard._model.people import People, PeopleSource, find_people
 from hansard._queries.guarding import Guard, Request, RequestFacts, checked_guards, covering, decide, finished
 from hansard._queries.scan import Unreadable, damage_as_given, scan
@@ -53,7 +53,7 @@ def check(
 
 
 def _check_session(guards: tuple[Guard, ...], people: People, path: PathLike, view: View) -> list[Refusal | Damage]:
-    damage = [damage_as_given(each, Path(path)) for each in [*view.damage, *[unchecked(view.folder)] * view.needs_key]]
+    damage = [damage_as_given(each, Path(path)) for each in [*view.damage, *missing_key(view.folder, view.needs_key)]]
     so_far, facts = Attributor(view.stream, find_cited=view._facts_of, people=people), RequestFacts()
     refusals: dict[str, Refusal] = {}
 

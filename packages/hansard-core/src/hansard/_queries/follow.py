@@ -10,7 +10,7 @@ from sys import intern
 from typing import NamedTuple
 
 from hansard._attribution.verdict import Attribution
-from hansard._model.damage import Damage, unchecked
+from hansard._model.damage import Damage, missing_key
 from hansard._model.errors import HansardError
 from hansard._model.events import AgentActionResult, Event, Review
 from hansard._model.people import PeopleSource, find_people
@@ -127,7 +127,7 @@ class _FollowedSession:
             yield from self._news(view, news)
             found = view.damage
             problems += [damage for damage in found if damage.is_problem]
-            problems += [unchecked(view.folder)] * view.needs_key
+            problems += missing_key(view.folder, view.needs_key)
             self._torn = {damage.path for damage in found if damage.torn}
         except FileNotFoundError:  # removed while it was being listed; the next poll settles it
             self.view, self._stamps = None, [None]

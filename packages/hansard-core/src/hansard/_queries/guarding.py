@@ -289,7 +289,7 @@ class RequestFacts:
         messages.append(message)
         if len(messages) > 2 * RECENT_MESSAGES:
             self._messages[thread] = messages[-RECENT_MESSAGES:]
-        if message.history or (message.meta and message.meta.get("history")):
+        if ev.is_from_history(message):
             self._unlogged.setdefault(thread, {})[message.user_id] = None
 
     def _turn_of(self, step: ev.AgentAction | ev.AgentOutput) -> ev.TurnStart:

@@ -145,7 +145,7 @@ class ThreadHistory:
 
     def _add_message(self, event: events.Message) -> None:
         words = None if event.erased else hash(event.text)
-        from_history = bool(event.history or (event.meta and event.meta.get("history")))
+        from_history = events.is_from_history(event)
         message = StoredMessage(event.id, event.user_id, event.external_id, words, from_history)
         self.messages[event.id] = message
         for name in (message.key, message.words):

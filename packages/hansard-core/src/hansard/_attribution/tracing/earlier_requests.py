@@ -40,25 +40,26 @@ class _Conversation:
     last_turn: "_Turn | None" = None
     erased: dict[str, PersonText] = field(default_factory=dict)
     """For each person, their latest message whose words or work were erased."""
-    copied: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
+    lacking_reply: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
     """The latest messages whose replies the log lacks: copies from a framework's history, and placeholders."""
     unprompted: int = 0
     """How many of its turns no person started. Their prompts are not logged, so a copy of one looks like UNKNOWN's."""
-    position: str | None = None
+    framework_position: str | None = None
     """Where its last run left the framework's thread. A placeholder for that run lacks no reply."""
     corrections: int = 0
     """How many corrections its messages have."""
 
     def note_copied(self, message: PersonText) -> None:
+        """Take a message from a framework's history, unless it can be the prompt of an `unprompted` turn."""
         if message.user == UNKNOWN and self.unprompted:
             self.unprompted -= 1
         else:
-            self.copied.append(message)
+            self.lacking_reply.append(message)
 
-    def recent_copies(self) -> list[PersonText]:
-        """The copied messages whose exchanges would be among the recent ones, latest first."""
+    def recent_lacking_reply(self) -> list[PersonText]:
+        """The messages in `lacking_reply` whose exchanges would be among the recent ones, latest first."""
         since = self.exchanges[0].messages[-1].position if len(self.exchanges) > RECENT_EXCHANGES else 0
-        return [each for each in reversed(self.copied) if each.position > since]
+        return [each for each in reversed(self.lacking_reply) if each.position > since]
 
     def note_erased(self, messages: Iterable[PersonText]) -> None:
         for message in messages:
@@ -113,7 +114,7 @@ class EarlierRequests:
             self._turn_start(event)
         elif type(event) is ev.TurnEnd:
             if turn := self._turns.get(event.turn_id):
-                turn.conversation.position = event.position
+                turn.conversation.framework_position = event.position
             self._ended.append(event.turn_id)  # work may outlive its turn, so the turn is kept for a while
             if len(self._ended) > _KEPT_RECORDS:
                 self._turns.pop(self._ended.popleft(), None)
@@ -176,8 +177,8 @@ class EarlierRequests:
             self._erased_messages.add(event.id)
         if event.history:
             conversation.note_copied(message)
-        elif event.position not in (None, conversation.position):
-            conversation.copied.append(message)
+        elif event.position not in (None, conversation.framework_position):
+            conversation.lacking_reply.append(message)
         self._keep(conversation, message)
 
     def _keep(self, conversation: _Conversation, message: PersonText) -> None:
@@ -223,8 +224,8 @@ class EarlierRequests:
         if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
-        unserved, copied = reversed(conversation.unserved), conversation.recent_copies()
-        found = find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased, copied)
+        unserved, lacking = reversed(conversation.unserved), conversation.recent_lacking_reply()
+        found = find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased, lacking)
         if found:
             exchange.grounds = _joined(exchange.grounds, found)
         if (grounds := exchange.grounds) is None:

@@ -27,13 +27,13 @@ def find_requests(
     thread: ThreadWords,
     unserved: Iterable[Exchange],
     erased: Iterable[PersonText],
-    copied: Sequence[PersonText],
+    lacking_reply: Sequence[PersonText],
 ) -> Grounds | None:
     """The other people's earlier messages that an action answers. None if the new messages stand by themselves.
 
     `unserved` holds exchanges in which nothing ran, latest first. `erased` holds messages whose words or work cannot be
-    weighed. Only new messages that spell the action out rule them out. `copied` holds messages whose replies are not in
-    the log, and may have proposed anything.
+    weighed. Only new messages that spell the action out rule them out. `lacking_reply` holds messages whose replies are
+    not in the log, and may have proposed anything.
     """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
@@ -48,10 +48,11 @@ def find_requests(
         found = set_off(action, exchange, weighing.recent, unserved)
     if not is_plain and (confirmed := weighing.confirmed()):
         found = confirmed._replace(messages=one_each([*confirmed.messages, *(found.messages if found else ())]))
-    if copied and weighing.needs_no_proposal(is_plain=is_plain):
-        copied = ()
-    others = [message for message in (*erased, *copied) if message.user not in weighing.speakers]
-    others += [message for message in copied if message in exchange.messages]  # a placeholder, for an erasure to keep
+    if lacking_reply and weighing.needs_no_proposal(is_plain=is_plain):
+        lacking_reply = ()
+    others = [message for message in (*erased, *lacking_reply) if message.user not in weighing.speakers]
+    # A placeholder among the new messages is listed too, so that the record of an erasure keeps it.
+    others += [message for message in lacking_reply if message in exchange.messages]
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
     return found._replace(messages=one_each([*found.messages, *others]))

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hansard._attribution.verdict import Marker, Relation
-from hansard._model.damage import Damage, unchecked
+from hansard._model.damage import Damage, missing_key
 from hansard._model.errors import HansardError
 from hansard._model.people import PeopleSource, find_people
 from hansard._queries.find.cache import CacheEntry, load_entry, save_entry
@@ -106,7 +106,7 @@ def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
     if entry.indexes:
         with suppress(NotCachedError):
             hits = _hits(search, view, [ActionsFromCache(view, index) for index in entry.indexes], entry.needs_key)
-            return [*hits, *[unchecked(view.folder)] * entry.needs_key]
+            return [*hits, *missing_key(view.folder, entry.needs_key)]
     if not prefilter.may_match(view._log) and view._log.passes_the_chain():
         if search.cache and not (search.filters.texts or entry.indexes):  # a text to look for is content
             save_entry(search.cache, view, replace(entry, misses=[*entry.misses[-63:], repr(prefilter)]))
@@ -121,7 +121,7 @@ def _search_session(search: _Search, view: View) -> list[Hit | Damage]:
             indexes = [reading.index for reading in readings]
             save_entry(search.cache, view, CacheEntry(cites, entry.misses, indexes, needs_key))
     view._forget()
-    return [*hits, *damage, *[unchecked(view.folder)] * needs_key]
+    return [*hits, *damage, *missing_key(view.folder, needs_key)]
 
 
 def _read(search: _Search, view: View, entry: CacheEntry) -> list[ActionsFromLog]:
