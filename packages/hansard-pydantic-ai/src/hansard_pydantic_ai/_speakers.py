@@ -21,7 +21,7 @@ class Speakers:
     def __init__(self, conversation: Conversation, caller: str | None, *, authenticated: bool) -> None:
         self.conversation, self.caller, self.authenticated = conversation, caller, authenticated
         self.unlogged: dict[str, None] = {}
-        """Each author's latest answered words that the log lacked. It still lacks the replies."""
+        """The authors of answered words that the log lacked. It still lacks the replies."""
         self._seen: set[tuple[str, str, str]] = set()
         """The tag, key and text of all words so far. Each is also here with no key, and with no text."""
 
