@@ -134,8 +134,8 @@ def test_a_node_that_asks_several_times(tmp_path, replicas, places):
 
 
 @pytest.mark.parametrize("starts_early", [False, True])
-@pytest.mark.parametrize(("queued", "people"), [(["users"], {"priya", UNKNOWN}), ([], {"priya"})])
-def test_a_worker_that_a_process_s_first_run_starts(host, queued, people, starts_early):
+@pytest.mark.parametrize("queued", [["users"], []])
+def test_a_worker_that_a_process_s_first_run_starts(host, queued, starts_early):
     started, go, workers, queue = asyncio.Event(), asyncio.Event(), [], list(queued)
 
     @before_model
@@ -164,7 +164,7 @@ def test_a_worker_that_a_process_s_first_run_starts(host, queued, people, starts
         await workers[0]
 
     asyncio.run(main())
-    assert host.log.people("a") == ({"priya", UNKNOWN} if starts_early else people)
+    assert host.log.people("a") == {"priya", UNKNOWN}
 
 
 @pytest.mark.parametrize("job", [{"job": "all"}, {"messages": ["users"]}])

@@ -14,7 +14,7 @@ from functools import cache
 from importlib.util import find_spec
 from inspect import isfunction
 from itertools import groupby
-from types import CodeType, FrameType
+from types import FrameType
 from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.messages import BaseMessage, HumanMessage, merge_message_runs
@@ -269,14 +269,6 @@ def steps_behind(messages: Sequence[BaseMessage], hooks_each_run: int, hooks_eac
     """Return how many steps it takes at least to write these messages. Those of one kind in a row may take one."""
     steps = {"human": STEPS_IN_A_RUN - 1 + hooks_each_run, "ai": 1 + hooks_each_call, "tool": 1}
     return sum(steps.get(kind, 0) for kind, _ in groupby(message.type for message in messages))
-
-
-def host_code() -> CodeType | None:
-    """Return the function of the host's that called the runnable which is starting."""
-    frame = caller()
-    while frame and frame.f_globals.get("__name__", "").startswith(("langchain", "langgraph")):
-        frame = frame.f_back
-    return frame.f_code if frame else None
 
 
 def may_be_remote() -> bool:

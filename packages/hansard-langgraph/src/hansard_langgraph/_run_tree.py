@@ -20,6 +20,7 @@ from hansard_langgraph._branch import Branch
 from hansard_langgraph._invocation import Invocation
 from hansard_langgraph._messages import USER_ID, payload
 from hansard_langgraph._senders import Sender, Senders
+from hansard_langgraph._supplied import Supplied
 
 _MAX_RUNNING = 50_000
 """Runnables that started and never ended, as in a stream that nobody closes, are forgotten beyond this many."""
@@ -44,6 +45,8 @@ class RunNode(Branch):
     ended: bool = False
     left_work: bool = False
     """Whether something has run inside it since it ended."""
+    supplied: Supplied | None = None
+    """If it is or has left a background job that is trusted, all that the job's models may read."""
     open_children: int = 0
     subagents: Subagents | None = None
     """If it is a tool, what judges the work that starts inside it while it runs."""
@@ -63,6 +66,7 @@ class RunTree:
         self._ended: dict[object, tuple[RunNode, ref[UUID]]] = {}
         """Nodes that may have left work in the background, for as long as a config keeps the run id alive."""
         self._invocations = 0
+        self._has_trusted_job = False
 
     def get(self, run_id: UUID | None) -> RunNode | None:
         """Return the node with a run id, if it is running."""
@@ -105,15 +109,16 @@ class RunTree:
         """Doubt work that outlives the node which left it, since a worker keeps that node's config whoever feeds it.
 
         Even a handler's only run may start a worker whose queue is older than the process. So there too only the
-        first piece of work is trusted, and only a brief that is put together from the run's text and the caller's.
+        first piece of work is trusted, and only if it has nothing to go on but what the run supplied.
         """
         launcher, is_first = ended.launcher, not ended.left_work
         ended.left_work = True
         if is_first and launcher and _is_given_by(launcher, input):
             return
-        if is_first and self._invocations == 1 and (code := private.host_code()):
-            literals = [each for each in code.co_consts if isinstance(each, str)]
-            if _is_brief_from(input, [*(_texts(launcher) if launcher else ()), *ended.invocation.texts, *literals]):
+        if is_first and self._invocations == 1:
+            supplied = Supplied([*(_texts(launcher) if launcher else ()), *ended.invocation.texts])
+            if supplied.is_whole_job(input):
+                ended.supplied, self._has_trusted_job = supplied, True
                 return
         ended.doubt = ended.doubt or Voice.unknown(_IN_BACKGROUND)
 
@@ -143,7 +148,7 @@ class RunTree:
         )
         self.running[key_of(run_id)] = node
         if parent.ended:
-            node.parent, node.doubt = None, parent.find_doubt()
+            node.parent, node.doubt, node.supplied = None, parent.find_doubt(), parent.supplied
         else:
             parent.open_children += 1
             if parent.subagents:
@@ -156,6 +161,8 @@ class RunTree:
         if parent is None:
             return self.begin(run_id, input, metadata, self._senders.of(metadata, outermost=parent_id is None))
         _note_work(parent)
+        if self._has_trusted_job and isinstance(input, list):  # only a model's input is a list
+            _check_prompt(parent, input)
         return self.child(run_id, parent, input, metadata)
 
     def leave(self, run_id: UUID, *, may_leave_work: bool = True) -> RunNode | None:
@@ -225,11 +232,12 @@ def _texts(call: Call) -> list[str]:
     return [value for value in call.args.values() if isinstance(value, str)]
 
 
-def _is_brief_from(input: object, parts: list[str]) -> bool:
-    """Return whether a runnable's input is only messages, whose words are all within whole `parts`."""
-    given = payload(input)
-    brief = "\n".join(map(messages.text_of, messages.newest_first(given.messages)))
-    return given.rest is None and bool(brief) and not messages.without(brief, parts).strip()
+def _check_prompt(node: RunNode, prompt: list[object]) -> None:
+    """Doubt the rest of a trusted background job once its model reads anything that the run did not supply."""
+    while node.parent:
+        node = node.parent
+    if node.supplied and not node.supplied.is_whole_prompt(prompt):
+        node.doubt, node.supplied = node.doubt or Voice.unknown(_IN_BACKGROUND), None
 
 
 def _note_work(node: RunNode | None) -> None:
