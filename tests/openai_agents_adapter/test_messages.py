@@ -213,11 +213,14 @@ def test_a_second_yes_to_a_question_that_the_log_lacks(tmp_path):
 
 
 def on_replicas(root, *runs):
-    """Play each (replica, user, text, agent) on one stored history, and return the people behind the last call."""
+    """Play each (replica, user, text, agent) on one stored history, and return the people behind the last call.
+
+    A run with no user is scheduled.
+    """
     with closing(SQLiteSession("t")) as storage:
         for replica, user, text, agent in runs:
             with hansard.session(root / replica, agent="ops", session_id="s") as sess:
-                run(HansardRunner(sess), agent, text, user=user, session=storage)
+                run(HansardRunner(sess), agent, text, user=user, scheduled=user is None, session=storage)
     return last_people(sess.dir)
 
 
@@ -244,8 +247,14 @@ def test_a_yes_after_a_scheduled_run_on_a_replica_that_lacks_the_question(tmp_pa
     assert (last_people(sess.dir), last_people(tmp_path)) == ({"bo", UNKNOWN}, {"ana", "bo"})
 
 
-def test_runs_elsewhere_whose_messages_have_the_same_lengths(tmp_path):
-    here = [("b", "bo", f"check db{number}", agent_of(f"db{number} is fine.")) for number in (1, 2)]
+def test_a_run_after_a_scheduled_one_is_its_speakers(tmp_path):
+    nightly = ("a", None, "nightly checks", agent_of("All quiet."))
+    assert on_replicas(tmp_path, nightly, ("a", "bo", "ship my fix", deployer())) == {"bo"}
+
+
+@pytest.mark.parametrize("users", [("bo", "bo"), (None, "bo"), ("bo", None)])
+def test_runs_elsewhere_whose_messages_have_the_same_lengths(tmp_path, users):
+    here = [("b", user, f"check db{n}", agent_of(f"db{n} is fine.")) for n, user in enumerate(users)]
     there = [("a", "ana", "check db3", agent_of("db3 is fine.")), ("a", "ana", "purge db4", agent_of("Really sure?"))]
     assert on_replicas(tmp_path, *here, *there, ("b", "bo", "yes", deployer())) == {"bo", UNKNOWN}
 

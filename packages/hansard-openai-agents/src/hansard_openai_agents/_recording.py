@@ -1,6 +1,7 @@
 """Records one call of the SDK's `Runner` as a run of the kit."""
 
 import asyncio
+from binascii import crc_hqx
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -50,7 +51,10 @@ _STORED_ITEMS = 60
 """How many of a session's last items are read to find where it stands."""
 _READ_TIMEOUT_S = 5
 _UNHEARD = "unheard"
-"""A turn's `meta` has this if the history's last request is no message in the log, as after a scheduled run."""
+"""A turn's `meta` has this if the history's last request is no message in the log.
+
+It holds the checksum of a scheduled run's prompt. For words that may be a person's, it holds only the position.
+"""
 _FINISHED = ("stop", "end_turn", "stop_sequence", "eos")
 """The `finish_reason` of a reply that the model itself ended, as OpenAI and the gateways spell it."""
 
@@ -192,9 +196,15 @@ class Recording:
         by_tool = final is not None and any(str(item.output) == str(final) for item in outputs)
         position = self._response_id if self._at_provider and status != "paused" else position_of(self._items)
         meta: dict[str, object] = {"response_id": self._response_id} if self._response_id else {}
-        if self._conversation and _lacks_last_words(self._conversation, self._items, recall=False):
-            meta[_UNHEARD] = True
+        if self._conversation and (words := _unheard_words(self._conversation, self._items, recall=False)) is not None:
+            meta[_UNHEARD] = _checksum(words) if self._has_hosts_prompt(calls.run) else position
         calls.run.end(status, answered=self._answered or by_tool, position=position, meta=meta or None)
+
+    def _has_hosts_prompt(self, run: Run) -> bool:
+        """Return whether this is a scheduled run with a prompt, or resumes a run that no person caused."""
+        if self.start.state is not None:
+            return not run.causes
+        return bool(self._speakers and self._speakers.new) and not (self.start.caller.personal or self.start.launcher)
 
     def _begin(self, conversation: Conversation, speakers: Speakers, prompt: Sequence[Item]) -> Calls:
         start, items = self.start, as_items(self.start.items)
@@ -286,14 +296,19 @@ def _is_logged(conversation: Conversation, history: list[Item]) -> bool:
 
 def _only_looks_logged(conversation: Conversation, position: str | None, history: list[Item]) -> bool:
     """Return whether a history has the position of this log's last run by chance, since a position holds no words."""
-    if position is None or conversation.is_behind(position) or not _lacks_last_words(conversation, history):
+    if position is None or conversation.is_behind(position) or (words := _unheard_words(conversation, history)) is None:
         return False
-    return not (conversation.last_meta() or {}).get(_UNHEARD)
+    return (conversation.last_meta() or {}).get(_UNHEARD) not in (_checksum(words), position)
 
 
-def _lacks_last_words(conversation: Conversation, history: list[Item], *, recall: bool = True) -> bool:
-    last = next(filter(from_user, reversed(history)), None)
-    return last is not None and conversation.recognise(text=text_of(last), recall=recall) is None
+def _unheard_words(conversation: Conversation, history: list[Item], *, recall: bool = True) -> str | None:
+    """Return a history's last request, if it is no message in the log."""
+    words = next(map(text_of, filter(from_user, reversed(history))), None)
+    return None if words is None or conversation.recognise(text=words, recall=recall) else words
+
+
+def _checksum(words: str) -> int:
+    return crc_hqx(words.encode(errors="replace"), 0)
 
 
 def _without(new: Sequence[Item], stored: list[Item]) -> list[Item]:
