@@ -214,3 +214,20 @@ def test_a_saved_state_keeps_its_own_people_and_calls_whatever_ran_since(sess):
     again = conversation.resume(after="ana", waiting=["for ana"])
     assert again.restating
     assert UNKNOWN in [voice.user_id for voice in again.causes]
+
+
+@pytest.mark.parametrize(
+    ("copies", "expected"),
+    [(["nightly checks"], {"bo"}), (["ship my fix"], {"bo", UNKNOWN}), (["nightly checks"] * 2, {"bo", UNKNOWN})],
+)
+def test_an_untagged_copy_is_nobodys_only_if_it_is_a_scheduled_runs_prompt(tmp_path, copies, expected):
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess:
+        conversation = Kit(sess).conversation("ops")
+        conversation.note_prompt("nightly checks")
+        conversation.begin([], unprompted=True).end(answered=True)
+    with hansard.session(tmp_path, agent="bot", session_id="s") as sess:
+        conversation = Kit(sess).conversation("ops")
+        for text in copies:
+            conversation.hear(None, text, answered=True)
+        call = conversation.begin([conversation.hear("bo", "yes")]).call("deploy", {"target": "eu"})
+    assert set(hansard.load(sess.dir).verdicts[call.ref.id].people) == expected

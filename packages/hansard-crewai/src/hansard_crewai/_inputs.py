@@ -80,6 +80,7 @@ class InputAuthors:
         if self._launcher:
             return [*self._launcher.authors(), *self._outlived, *quoted]
         if self._author_named and self._scope.unprompted:
+            self._scope.conversation.note_prompt(text)
             return [*quoted]
         return [self._scope.conversation.hear(self.author, text, meta=meta), *self._possible_starter, *quoted]
 

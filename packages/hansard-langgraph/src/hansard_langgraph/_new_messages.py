@@ -223,6 +223,8 @@ class NewMessages:
             message, author = fresh[later], authors[later]
             self._note(message, ids.get(id(message)))
             if author is None and self._prompts is not None:
+                if self._sender.scheduled:
+                    self._conversation.note_prompt(text_of(message))
                 self.add(self._prompts)
                 continue
             # Someone's message before the last may be one that a failed run left in the host's history.

@@ -248,6 +248,9 @@ class AgentRun:
         self._prompt_is_owed = False
         parts = [part for part in request.parts if isinstance(part, UserPromptPart)] if request else []
         prompt = parts[-1] if parts else UserPromptPart(self._ctx.prompt or ())
+        if self._scheduled and not self.launch:
+            for words in words_in(ModelRequest([prompt])):
+                speakers.conversation.note_prompt(words.text)
         anyone = self._caller is not None if self.launch else not self._scheduled
         return speakers.in_prompt(prompt, anyone=anyone, forwarded=self.launch is not None and self.launch.call.running)
 

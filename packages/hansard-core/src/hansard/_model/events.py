@@ -148,6 +148,7 @@ class TurnStart(Event):
     history: bool | None = None
     answered_elsewhere: list[str] = _NO_ITEMS
     unlogged: list[str] = _NO_ITEMS
+    prompts: list[str] = _NO_ITEMS
     run_id: str | None = None
     trace_id: str | None = None
     span_id: str | None = None

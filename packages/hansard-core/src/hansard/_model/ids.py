@@ -1,6 +1,7 @@
 """This module makes, checks and splits the ids of events and sessions."""
 
 import time
+from binascii import crc_hqx
 from collections.abc import Collection
 from os import urandom
 
@@ -26,6 +27,11 @@ def basis_for(authors: Collection[str | None]) -> str | None:
     if distinct == {None}:
         return "delegation" if len(authors) == 1 else None
     return "sole_new_voice" if len(distinct) == 1 and UNKNOWN not in distinct else None
+
+
+def prompt_checksum(text: str) -> str:
+    """Return 16 bits by which a copy of a scheduled run's prompt is known, and which are too few to give its words."""
+    return f"{crc_hqx(text.encode(errors='replace'), 0):04x}"
 
 
 def new_session_id() -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from hansard._model.ids import UNKNOWN, split_reference
+from hansard._model.ids import UNKNOWN, prompt_checksum, split_reference
 from hansard._recorder.turn import Action
 from hansard._store.segment import Fields
 from hansard.kit._call import UNSETTLED, Call, Cause
@@ -80,6 +80,11 @@ class Conversation(ThreadState):
         with self.kit.fence:
             users, self._just_noted = map(self.kit.user, user_ids), True
             self._unlogged.update((user if len(self._unlogged) < MAX_UNLOGGED else UNKNOWN, None) for user in users)
+
+    def note_prompt(self, text: str) -> None:
+        """Note the host's own prompt for the next run, so that a copy in a later history is known as nobody's."""
+        with self.kit.fence:
+            self._prompts.append(prompt_checksum(as_logged(self.session, "text", text)))
 
     def recognise(
         self, *, user: str | None = None, key: object = None, text: str | None = None, recall: bool = True
@@ -282,6 +287,8 @@ class Conversation(ThreadState):
         span: Mapping[str, object] | None,
     ) -> Run:
         run = Run(self, causes, history=history)
+        if self._prompts:
+            run._prompts, self._prompts = self._prompts, []
         noted, self._just_noted = self._just_noted, False
         if noted or (history and self.is_behind(after)):
             run._unlogged = list(self._unlogged) if noted else [UNKNOWN]

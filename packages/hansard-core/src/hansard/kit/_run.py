@@ -51,6 +51,7 @@ class Run:
         self._metadata: Mapping[str, Any] | None = None
         self._answered_elsewhere: list[str] = []
         self._unlogged: list[str] = []
+        self._prompts: list[str] = []
         self._position: object = None
         self._turn: Turn | None = None
         self._context: object = None
@@ -245,6 +246,8 @@ class Run:
                 ids["answered_elsewhere"] = self._answered_elsewhere
             if self._unlogged:
                 ids["unlogged"] = self._unlogged
+            if self._prompts:
+                ids["prompts"] = self._prompts
             session, thread = conversation.session, conversation.thread
             self._turn = session.turn(context, thread=thread, history=self._history, meta=self._metadata, _ids=ids)
             self._context = context

@@ -28,6 +28,8 @@ class ThreadState:
         """Each speaker, with how many segments had gone by their first message, or -1 if one was not written."""
         self._just_noted = False
         """Whether the adapter has named those authors since the last run began."""
+        self._prompts: list[str] = []
+        """The checksums of the host's own prompts that were noted since the last run began."""
         self._session = session = kit._session_of(thread)
         self._writer, self._histories = session._event_writer.writer, histories_of(session)
         self._position: str | None = None

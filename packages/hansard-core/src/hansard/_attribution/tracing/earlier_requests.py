@@ -1,6 +1,6 @@
 """Follows each thread's conversation, to tell whether an action also answers someone's earlier request."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -11,7 +11,7 @@ from hansard._attribution.tracing.text import LONGEST_TEXT, shown
 from hansard._attribution.tracing.weighing import find_requests
 from hansard._attribution.tracing.words import PersonText, RecentResults, ResultTimes, ThreadWords
 from hansard._model import events as ev
-from hansard._model.ids import RECORDER, UNKNOWN
+from hansard._model.ids import RECORDER, UNKNOWN, prompt_checksum
 
 SOLE_NEW_VOICE = "sole_new_voice"
 KEPT_CHARS = 2_000_000
@@ -42,17 +42,17 @@ class _Conversation:
     """For each person, their latest message whose words or work were erased."""
     lacking_reply: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
     """The latest messages whose replies the log lacks: copies from a framework's history, and placeholders."""
-    unprompted: int = 0
-    """How many of its turns no person started. Their prompts are not logged, so a copy of one looks like UNKNOWN's."""
+    prompts: Counter[str] = field(default_factory=Counter)
+    """The checksums of its scheduled turns' prompts. Those are not logged, so a copy of one looks like UNKNOWN's."""
     framework_position: str | None = None
     """Where its last run left the framework's thread. A placeholder for that run lacks no reply."""
     corrections: int = 0
     """How many corrections its messages have."""
 
-    def note_copied(self, message: PersonText) -> None:
-        """Take a message from a framework's history, unless it can be the prompt of an `unprompted` turn."""
-        if message.user == UNKNOWN and self.unprompted:
-            self.unprompted -= 1
+    def note_copied(self, message: PersonText, text: str) -> None:
+        """Take a message from a framework's history, unless it is one of the `prompts`."""
+        if message.user == UNKNOWN and self.prompts and self.prompts[checksum := prompt_checksum(text)]:
+            self.prompts[checksum] -= 1
         else:
             self.lacking_reply.append(message)
 
@@ -159,7 +159,8 @@ class EarlierRequests:
         last = conversation.last_turn
         turn = _Turn(conversation, event, previous=(last.start.turn_id, last.exchange) if last else None)
         self._turns[event.turn_id] = conversation.last_turn = turn
-        conversation.unprompted += event.context_message_ids == []
+        if event.prompts and event.context_message_ids == []:
+            conversation.prompts.update(event.prompts)
         self._adopt(conversation, event.context_message_ids or [])
 
     def _adopt(self, conversation: _Conversation, cited: list[str]) -> None:
@@ -176,7 +177,7 @@ class EarlierRequests:
         if event.erased:
             self._erased_messages.add(event.id)
         if event.history:
-            conversation.note_copied(message)
+            conversation.note_copied(message, event.text)
         elif event.position not in (None, conversation.framework_position):
             conversation.lacking_reply.append(message)
         self._keep(conversation, message)
