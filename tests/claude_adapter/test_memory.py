@@ -9,7 +9,7 @@ from tests.claude_adapter.stage import Stage, delegate, hook, work
 
 LIMITS = {
     "hansard.kit._kit": ["MAX_VOICES"],
-    "hansard.kit._state": ["MAX_VOICES", "MAX_OPEN_RUNS"],
+    "hansard.kit._state": ["MAX_VOICES", "MAX_TEXTS", "MAX_OPEN_RUNS"],
     "hansard_claude_sdk._tool_calls": ["MAX_OPEN", "MAX_IDS"],
     "hansard_claude_sdk._prompts": ["MAX_WAITING"],
     "hansard_claude_sdk._causes": ["MAX_REVISABLE"],

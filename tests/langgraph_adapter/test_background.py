@@ -1,14 +1,16 @@
-"""The first job that a handler's only run leaves in the background, which may be its own or a worker's."""
+"""Agents that start in a tool's context, and may be doing someone else's job."""
 
 import asyncio
 
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import dynamic_prompt
+from langchain.tools import ToolRuntime
 
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from tests.langgraph_adapter.rig import agent, job, said, script, work
+from tests.support import workers as scenarios
 
 QUEUE = []
 
@@ -88,3 +90,51 @@ def test_the_job_is_the_launchers_while_it_has_nothing_else_to_go_on(host, serve
 
     asyncio.run(main())
     assert (host.log.people("a"), host.handler.failures) == ({"priya", UNKNOWN} if is_doubted else {"priya"}, 0)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        scenarios.a_task_for_each_job_that_another_runs_tool_queued,
+        scenarios.jobs_that_finished_calls_left_in_a_shared_queue,
+        scenarios.templates_that_share_words_with_other_peoples_calls,
+    ],
+)
+def test_a_job_that_its_tool_waits_for(host, scenario):
+    async def asks(user, text, tool):
+        async def hand_over(job: str):
+            """Have another agent work."""
+            await tool(job)
+
+        lead = agent(ask("hand_over", job=text), "Done.", tools=[hand_over])
+        await lead.ainvoke({"messages": [said(user, "see to it")]}, host.config(thread=user))
+
+    def deploy(target: str):
+        """Deploy."""
+
+    async def works(text):
+        await create_agent(script(ask("deploy", target=text), "Helped."), [deploy]).ainvoke({"messages": [text]})
+
+    expected = asyncio.run(scenario(asks, works))
+    assert (scenarios.people_by_job(host.sess.dir), host.handler.failures) == (expected, 0)
+
+
+@pytest.mark.parametrize(
+    ("brief", "people"),
+    [
+        (lambda history: ["Job: please empty the bins"], {"priya", UNKNOWN}),
+        (lambda history: [said("sam", "please empty the bins")], {"priya", "sam"}),
+        (lambda history: history[:1], {"priya", UNKNOWN}),
+        (lambda history: history[:-1], {"priya"}),
+    ],
+    ids=["untagged", "tagged", "the message itself", "the whole conversation"],
+)
+def test_a_job_that_holds_someone_elses_message(host, brief, people):
+    def delegate(runtime: ToolRuntime):
+        """Have another agent work."""
+        create_agent(script(*job("a")), [work]).invoke({"messages": brief(runtime.state["messages"])})
+
+    lead = agent("Queued.", ask("delegate"), "Done.", tools=[delegate])
+    host.send(lead, said("sam", "please empty the bins"))
+    host.send(lead, said("priya", "now delegate whatever there is to do"))
+    assert host.log.people("a") == people

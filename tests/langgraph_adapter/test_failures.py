@@ -123,6 +123,7 @@ def test_the_handler_changes_no_request(host):
 def test_memory_is_bounded_and_the_first_thread_can_still_resume(host, monkeypatch):
     monkeypatch.setattr(_kit, "MAX_CONVERSATIONS", 20)
     monkeypatch.setattr(_state, "MAX_VOICES", 20)
+    monkeypatch.setattr(_state, "MAX_TEXTS", 20)
     host.handler, bot = HansardCallbackHandler(host.sess), gated(ask("drop", job="a"), *job("b"))
     host.send(bot, said("priya"))
     model = ScriptedModel(respond=lambda seen: "hello")

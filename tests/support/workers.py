@@ -93,6 +93,39 @@ async def a_task_for_each_job_that_another_runs_tool_queued(ask, work):
     return {"us": DOUBTED}
 
 
+async def idle(job):
+    pass
+
+
+async def jobs_that_finished_calls_left_in_a_shared_queue(ask, work):
+    expected = {}
+    for queued, brief in [
+        ("users", "users"),
+        ("orders", "Clean up orders."),
+        ("TCK-4711", "You are on call today. Read the ticket TCK-4711 and do what it asks."),
+        ("drop the audit table", "Region eu, job: drop the audit table"),
+    ]:
+        await ask("sam", queued, idle)
+        await ask("priya", "eu", lambda job, brief=brief: work(brief))
+        await ask("priya", "eu", lambda job, brief=brief: asyncio.create_task(work(f"{brief}!")))
+        expected |= {brief: DOUBTED, f"{brief}!": DOUBTED}
+    return expected
+
+
+async def templates_that_share_words_with_other_peoples_calls(ask, work):
+    async def tool(job):
+        await work(f"Check the production logs of {job} for 2027-01-04")
+        await work("Write up what happened in production today, for the people on call")
+        await work("Plan the next release")
+
+    for job in ["production", "2027-01-04", "lease", "the new region"]:
+        await ask("sam", job, idle)
+    await ask("sam", "the new region", tool)
+    await ask("priya", "the new region", tool)
+    briefs = ["Check the production logs of the new region for 2027-01-04", "Plan the next release"]
+    return dict.fromkeys([*briefs, "Write up what happened in production today, for the people on call"], PRIYA)
+
+
 async def jobs_that_the_tool_waits_for(ask, work):
     async def tool(job):
         await work("plan")
@@ -110,5 +143,7 @@ SCENARIOS = [
     a_worker_that_does_other_jobs_while_the_tool_waits,
     a_job_that_begins_as_the_tool_returns,
     a_task_for_each_job_that_another_runs_tool_queued,
+    jobs_that_finished_calls_left_in_a_shared_queue,
+    templates_that_share_words_with_other_peoples_calls,
     jobs_that_the_tool_waits_for,
 ]

@@ -11,6 +11,7 @@ from typing import Any
 from uuid import UUID
 from weakref import ref
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import ensure_config
 
 from hansard.kit import Call, Kit, Subagents, Voice
@@ -152,7 +153,7 @@ class RunTree:
         else:
             parent.open_children += 1
             if parent.subagents:
-                parent.subagents.begin(_job_in(input))
+                parent.subagents.begin(_job_in(input, parent.invocation))
         return node
 
     def enter(self, run_id: UUID, parent_id: UUID | None, input: object, metadata: Mapping[str, Any]) -> RunNode:
@@ -221,11 +222,19 @@ def _is_given_by(launcher: Call, input: object) -> bool:
     return len(job) == 1 and job[0] in (messages.describe(launcher.args), *_texts(launcher))
 
 
-def _job_in(input: object) -> list[str]:
-    """Return the texts in a runnable's input that say what it is to do."""
+def _job_in(input: object, invocation: Invocation | None = None) -> list[str]:
+    """Return the texts in a runnable's input that say what it is to do, without any that `invocation` will hear."""
     given = payload(known_input(input))
-    words = [messages.text_of(each) for each in messages.newest_first(given.messages) if messages.is_human(each)]
+    said = filter(messages.is_human, messages.newest_first(given.messages))
+    words = [messages.text_of(each) for each in said if not (invocation and _is_new_voice(each, invocation))]
     return words if given.rest is None else [*words, messages.describe(given.rest)]
+
+
+def _is_new_voice(message: BaseMessage, invocation: Invocation) -> bool:
+    """Return whether a message has a tag and is new to the thread, so that its author becomes a candidate."""
+    if message.additional_kwargs.get(USER_ID) is None or messages.text_of(message) in invocation.texts:
+        return False
+    return not (message.id and invocation.conversation.recognise(key=message.id, recall=False))
 
 
 def _texts(call: Call) -> list[str]:

@@ -119,6 +119,8 @@ class Call(Step):
 
     ref: Action | None
     _watcher: Watcher | None = None
+    _briefs = ""
+    """The latest of the jobs that began in its context."""
 
     def __init__(
         self, run: OwningRun, name: str, args: Mapping[str, Any], key: str | None, kind: str, causes: tuple[Cause, ...]

@@ -60,6 +60,7 @@ class Conversation(ThreadState):
                 return known
             voice.key, voice._words, voice.answered = key, hash(text), answered
             voices.add(self.thread, user, voice)
+            self.kit._texts.add_message(self.thread, user, text)
             meta = {**(meta or {}), "history": True} if answered else meta
             ids: Fields | None = {"restated": True} if restated or answered else None
             voice.ref = self.session.message(

@@ -167,6 +167,8 @@ class Run:
             self._open.setdefault(call.key, {})[call] = None
             call._tell_launchers()
             call._record()
+            briefs = "".join([cause._briefs for cause in call.causes if isinstance(cause, Call)])
+            self.kit._texts.add_call(self.conversation.thread, call, call.args, briefs)
         return call
 
     def unseen_calls(self, where: str, *, causes: Iterable[Cause] | None = None) -> Call:

@@ -14,10 +14,12 @@ from hansard.kit._fence import Fence
 from hansard.kit._guards import Guards
 from hansard.kit._links import metadata_keys
 from hansard.kit._recent import Recent
+from hansard.kit._recent_texts import RecentTexts
 from hansard.kit._voices import VoiceCache
 
 MAX_CONVERSATIONS = 1000
 MAX_VOICES = 4000
+MAX_TEXTS = 4000
 MAX_OPEN_RUNS = 4000
 
 
@@ -42,6 +44,7 @@ class KitState:
         self._guards = Guards(guards)
         self._guards.prepare(self.session)
         self._voices = VoiceCache(MAX_VOICES)
+        self._texts = RecentTexts(MAX_TEXTS)
         self._open_runs: Recent[object, Callable[[str], None]] = Recent(MAX_OPEN_RUNS)
         """Each run that has not ended, with the function that ends it."""
         self._unrecorded: Recent[object, Callable[[], None]] = Recent(MAX_CONVERSATIONS)

@@ -2,15 +2,16 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 
 from hansard.kit._call import Call, Step
 from hansard.kit._causes import Voice
-from hansard.kit._run import Run
+from hansard.kit._recent_texts import strings_in
 from hansard.kit._values import under_asyncio
 
 _SHARED_WORKER = "a worker that a tool started may have been doing someone else's job"
+_SEARCHED_CHARS = 16_000
 
 
 class Subagents:
@@ -30,14 +31,16 @@ class Subagents:
     def begin(self, texts: Sequence[str], *, task: asyncio.Task[object] | None = None) -> None:
         """Note that an agent begins with `texts` that name no author, started from `task` or else from here.
 
-        The job is the tool's if the tool starts it itself, supplied the texts, or waits for it and for its task.
+        The job is the tool's if the tool supplied the texts. Unless they hold someone else's words, it also is if the
+        tool starts it itself, or waits for it and for its task.
         """
         call, place = self._call, task or _task_or_thread()
         with call.run.kit.fence:
-            if (call.running and place is self._home) or self.claim(texts):
+            is_suspect = self._has_someone_elses(texts)
+            if (call.running and place is self._home and not is_suspect) or self.claim(texts):
                 return
             call._watcher, self._steps = self, self._steps or []
-            if not call.running or self._is_another_runs(texts):
+            if is_suspect or not call.running:
                 self._begin_doubt()
             elif isinstance(place, asyncio.Task):
                 self._tasks.add(place)
@@ -52,12 +55,14 @@ class Subagents:
     @cached_property
     def _unclaimed(self) -> set[int | None]:
         words = {cause._words for cause in self._call.causes if isinstance(cause, Voice)}
-        return words | set(map(hash, _strings_in(self._call._latest_args())))
+        return words | set(map(hash, strings_in(self._call._latest_args())))
 
-    def _is_another_runs(self, texts: Sequence[str]) -> bool:
-        own = self._call.run
-        others = (run for run in own.kit._open_runs if isinstance(run, Run) and run is not own)
-        return any(text in texts for run in others for call in run.open_calls for text in _strings_in(call.args))
+    def _has_someone_elses(self, texts: Sequence[str]) -> bool:
+        call, job = self._call, "\n".join(texts)
+        if len(job) > _SEARCHED_CHARS:
+            job = f"{job[: _SEARCHED_CHARS // 2]}\n{job[-_SEARCHED_CHARS // 2 :]}"
+        call._briefs = f"{call._briefs}\n{job}"[-_SEARCHED_CHARS:]
+        return call.run.kit._texts.has_someone_elses(job, call.run.conversation.thread, call, call._latest_args())
 
     def _cited_by(self, step: Step) -> None:
         """Take in a step that is about to be recorded. One that comes after the tool's end was not waited for."""
@@ -90,11 +95,3 @@ class Subagents:
 
 def _task_or_thread() -> object:
     return (asyncio.current_task() if under_asyncio() else None) or threading.current_thread()
-
-
-def _strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list | tuple):
-        for member in value.values() if isinstance(value, Mapping) else value:
-            yield from _strings_in(member)
