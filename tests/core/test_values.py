@@ -15,11 +15,13 @@ import types
 import urllib.parse
 import urllib.request
 import uuid
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hansard._model import values
 from hansard._model.payload import encode
 from hansard._model.redaction import DEFAULT_REDACTOR
 from hansard._model.values import MAX_DEPTH, MAX_PAYLOAD_BYTES, MAX_STRING_BYTES
@@ -158,6 +160,38 @@ plain_values = st.recursive(
 def test_json_values_are_kept_exactly_beside_odd_ones(value):
     assert parsed(encode({"a": value}, None, None)) == {"a": value}
     assert parsed(encode({"a": value, "b": b""}, None, None)) == {"a": value, "b": ""}
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(plain_values, st.integers(1, 40))
+def test_a_value_is_written_in_slices_as_it_is_whole(value, size):
+    fields = {
+        "value": value,
+        "odd": ['\u2028\ud83d\ude00"\\' * 9, bytes(300)],
+        "many": [dict.fromkeys("abcdefgh", 0)] * 9,
+    }
+    whole = encode(fields, None, None)
+    with mock.patch.object(values, "_SLICE", size):
+        assert encode(fields, None, None) == whole
+
+
+@pytest.mark.parametrize(
+    "large",
+    [
+        [{"type": "text", "text": "line\n" * 200_000}, {"type": "text", "text": "end"}],
+        {"count": 30_000, "rows": [{"id": f"row-{number}", "size": number} for number in range(30_000)]},
+        {f"row-{number}": [number] for number in range(30_000)},
+        [0.5] * 200_000,
+        bytes(1_000_000),
+        "x" * (MAX_STRING_BYTES + 1),
+    ],
+    ids=["blocks", "rows", "keys", "numbers", "bytes", "too long"],
+)
+def test_no_call_of_the_encoder_keeps_other_threads_waiting_for_a_whole_large_value(large, monkeypatch):
+    sizes, dumps = [], values._dumps
+    monkeypatch.setattr(values, "_dumps", lambda value: sizes.append(len(text := dumps(value))) or text)
+    stored(large)
+    assert max(sizes) < 2**16 < sum(sizes)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Iterator
 from hashlib import sha256
 from itertools import chain, islice
 from math import isfinite
@@ -23,6 +24,10 @@ _FIELD_BYTES = 32 * 2**10
 """The room left for each field, however large those before it were. What `_SHARED_BYTES` leaves over pays for it."""
 _FIELD_ITEMS = 1000
 _SMALL = 256
+_SLICE = 2**14
+"""About how many bytes of JSON are made in one call, during which no other thread can run."""
+_ITEM_BYTES = 8
+"""About how many bytes of JSON an item takes, besides its text."""
 _TABLE_ROWS = 8
 _SCALARS = frozenset((str, int, float, bool, type(None)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -31,14 +36,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class PlainCopy:
     """A copy of an event's fields that holds only JSON's types, and `bytes` for binary data. Nobody else refers to it.
 
-    `texts` lists every string and nested key in `fields`, and the binary data if `has_binary`.
+    `texts` lists every string and nested key in `fields`, and the binary data if `has_binary`. `items` counts what
+    its lists and mappings hold.
     """
 
     def __init__(self, fields: dict[str, object], serialize: Serialize | None) -> None:
         self.texts: list[Any] = []
         self.has_binary = False
         self._serialize = serialize
-        self._items = self._repeated = 0
+        self.items = self._repeated = 0
         self._seen: dict[int, object] = {}  # An entry keeps its object alive, so no id is used again.
         self._simplified: dict[int, object] = {}
         self.fields: dict[str, Any] = fields.copy()
@@ -46,7 +52,7 @@ class PlainCopy:
             if type(value) is str:
                 self.texts.append(value)
             elif value is not None:
-                self._items = min(self._items, MAX_ITEMS - _FIELD_ITEMS)
+                self.items = min(self.items, MAX_ITEMS - _FIELD_ITEMS)
                 self.fields[key] = self._copy(value, ())
 
     def _copy(self, value: Any, parents: tuple[int, ...]) -> Any:
@@ -66,7 +72,7 @@ class PlainCopy:
         if is_repeat and value:
             if identity in parents:
                 return "[CUT: cycle]"
-            if 2 * self._repeated > MAX_REPEATED_ITEMS + self._items:
+            if 2 * self._repeated > MAX_REPEATED_ITEMS + self.items:
                 return _cut("repeated", value, parents)
             self._repeated += len(value)
         try:
@@ -80,9 +86,9 @@ class PlainCopy:
         """Copy a container in one step, which no other thread can interrupt, and then make its items plain."""
         texts, kind = self.texts, type(value)
         copy: Any = value.copy() if kind is dict else Members(value) if kind is Members else list(value)
-        self._items += len(copy)
-        if self._items > MAX_ITEMS:
-            copy = _first_items(copy, max(len(copy) - (self._items - MAX_ITEMS), 0))
+        self.items += len(copy)
+        if self.items > MAX_ITEMS:
+            copy = _first_items(copy, max(len(copy) - (self.items - MAX_ITEMS), 0))
         if kind is dict or kind is Members:
             for key in copy:
                 if type(key) is not str or not key.isascii():
@@ -113,7 +119,7 @@ class PlainCopy:
         seen, size = dict(zip(map(id, rows), rows, strict=True)), sum(map(len, rows))
         if len(seen) < len(rows) or not self._seen.keys().isdisjoint(seen):
             return None
-        if self._items + size > MAX_ITEMS or len(parents) >= MAX_DEPTH:
+        if self.items + size > MAX_ITEMS or len(parents) >= MAX_DEPTH:
             return None
         rows = list(map(dict.copy, rows))
         keys, values = set().union(*rows), list(chain.from_iterable(map(dict.values, rows)))
@@ -124,7 +130,7 @@ class PlainCopy:
         if not all(abs(value) < MAX_INT for value in values if type(value) is int or type(value) is float):
             return None
         self._seen |= seen
-        self._items += size
+        self.items += size
         self.texts += keys
         self.texts += [value for value in values if type(value) is str]
         return rows
@@ -177,16 +183,52 @@ _dumps = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(
 
 def to_json(copy: PlainCopy) -> bytes:
     """Return the copy's fields as one line of JSON. Redact it first, so that no cut or digest gives a secret away."""
-    if sum(map(len, copy.texts)) <= MAX_PAYLOAD_BYTES and len(line := _line(copy.fields)) <= MAX_STRING_BYTES:
-        return line
+    characters = sum(map(len, copy.texts))
+    if characters <= MAX_PAYLOAD_BYTES:
+        line = _line(copy.fields, characters + _ITEM_BYTES * copy.items)
+        if len(line) <= MAX_STRING_BYTES:
+            return line
     fields, used = {}, 0
     for key, value in copy.fields.items():
         fields[key], size = _fitted(value, max(_SHARED_BYTES - used, _FIELD_BYTES))
         used += size
-    return _line(fields)
+    return _line(fields, used)
 
 
-def _line(value: object) -> bytes:
+def _line(value: object, size: int) -> bytes:
+    """Return a plain value as one line of JSON, which is expected to have about `size` bytes."""
+    return _encoded(value) if size <= _SLICE else b"".join(_in_slices(value, size))
+
+
+def _in_slices(value: Any, size: int) -> Iterator[bytes]:
+    """Yield the bytes of `_encoded(value)` in pieces, so that a large value does not hold up an event loop.
+
+    The items of a list or mapping are taken to have equal shares of its `size`.
+    """
+    value = _data_url(value) if type(value) is bytes else value
+    if type(value) is str and len(value) > _SLICE:
+        yield b'"'
+        yield from (_encoded(value[at : at + _SLICE])[1:-1] for at in range(0, len(value), _SLICE))
+        yield b'"'
+    elif type(value) in (dict, list) and value and size > _SLICE:
+        is_mapping, step = type(value) is dict, max(len(value) * _SLICE // size, 1)
+        items = iter(value.items() if is_mapping else value)
+        for at in range(0, len(value), step):
+            yield b"," if at else b"{" if is_mapping else b"["
+            if step > 1:
+                yield _encoded(type(value)(islice(items, step)))[1:-1]
+            elif is_mapping:
+                key, item = next(items)
+                yield _encoded(key) + b":"
+                yield from _in_slices(item, size // len(value))
+            else:
+                yield from _in_slices(next(items), size // len(value))
+        yield b"}" if is_mapping else b"]"
+    else:
+        yield _encoded(value)
+
+
+def _encoded(value: object) -> bytes:
     """Return a plain value as JSON in which nothing counts as the end of a line."""
     text = _dumps(value)
     if text.isascii():
@@ -224,11 +266,11 @@ def _fitted(value: Any, room: int) -> tuple[Any, int]:
 
 
 def _fitted_text(text: str, room: int) -> tuple[str, int]:
-    size = len(_line(text[:room]))
+    size = len(_line(text[:room], min(len(text), room)))
     excess = size - 2 - room
     if len(text) <= room and excess <= 0:
         return text, size
     kept = max(min(len(text), room) - max(excess, 0), room // 7)  # A character takes from one byte to seven.
     digest = sha256(text.encode("utf-8", "backslashreplace")).hexdigest()
     cut = f"{text[:kept]}[CUT: too long, {len(text)} characters, sha256:{digest}]"
-    return cut, len(_line(cut))
+    return cut, len(_line(cut, len(cut)))
