@@ -484,6 +484,43 @@ def test_a_copied_message_may_have_had_any_reply(ops, words, later, people):
     assert [(each.people, each.lead) for each in verdicts] == [(people, None)] * 2
 
 
+CANCEL = ("cancel", {"order": "W2378156"})
+ORDER = "when the build is green, tidy up the old tables"
+
+
+@pytest.mark.parametrize(
+    ("asked", "steps", "words", "step", "copy"),
+    [
+        (ORDER, ["Will do."], "the build is green", DROP, {}),
+        ("find my order", [("find", {}, "W2378156"), "Shall I cancel it?"], "go on then", CANCEL, {}),
+        (
+            "drop the users table",
+            [ASKS],
+            "yes",
+            DROP,
+            {"text": "thanks", "meta": {"history": True, "older_omitted": True}},
+        ),
+        (
+            "drop the users table",
+            [ASKS],
+            "yes",
+            DROP,
+            {"user_id": hansard.UNKNOWN, "text": "[elsewhere]", "meta": None, "_ids": {"position": "1"}},
+        ),
+    ],
+    ids=["a condition", "a result", "older messages", "a placeholder"],
+)
+def test_a_replica_doubts_an_old_request_that_one_process_finds(tmp_path, asked, steps, words, step, copy):
+    copy = {"user_id": "ana", "text": asked, "meta": {"history": True}} | copy
+    for is_replica in (False, True):
+        with hansard.session(tmp_path, agent="bot") as sess:
+            ops = Thread(sess)
+            sess.message(thread="ops", **copy) if is_replica else ops.turn("ana", asked, *steps)
+            for number in range(12):
+                assert ops.people("bo", f"ping host{number}", ("ping", {"host": f"host{number}"}), "Done.") == [("bo",)]
+            assert set(*ops.people("bo", words, step)) == {copy["user_id"] if is_replica else "ana", "bo"}
+
+
 def test_a_yes_to_a_missing_reply_that_asks_for_something_else_first(ops):
     ops.sess.message(user_id="ana", text="tidy up", thread="ops", meta={"history": True})
     check, restore = ("check", {"what": "backups"}, "b_17"), ("verify", {"backup": "b_17"})

@@ -17,7 +17,7 @@ import hansard
 from examples.scripted_model import ask
 from hansard import UNKNOWN
 from hansard.guards import only
-from hansard_langgraph import HansardCallbackHandler, _private
+from hansard_langgraph import HansardCallbackHandler, _elsewhere, _private
 from tests.langgraph_adapter.rig import APPROVE, Host, Log, agent, decide, gated, job, line, said, script, talk, work
 
 
@@ -348,3 +348,13 @@ def test_an_untagged_request_elsewhere_is_not_taken_for_a_scheduled_prompt(tmp_p
         here.restart(here.sess.sid)
     here.send(graph, "yes", user="bo")
     assert (here.log.people("job_4711"), Log(tmp_path).people("job_4711")) == ({UNKNOWN, "bo"}, {"ana", "bo"})
+
+
+def test_an_order_that_is_older_than_the_messages_that_a_replica_copies(replicas, monkeypatch):
+    monkeypatch.setattr(_elsewhere, "_MAX_RESTATED", 2)
+    (here, there, _), graph = replicas, agent(*["Noted."] * 14, *job("job_4711"))
+    for user, text in [("ana", "when anyone says go, do job_4711"), ("ana", "thanks"), *[("bo", "hello")] * 2]:
+        there.send(graph, said(user, text))
+    for text in [*["hello"] * 10, "go"]:
+        here.send(graph, said("bo", text))
+    assert here.log.people("job_4711") == {"ana", "bo"}

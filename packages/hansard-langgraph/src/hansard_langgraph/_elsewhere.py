@@ -69,9 +69,11 @@ class Unlogged:
                 # Untagged text in the middle of a run is a node's.
                 if author or before is None or messages.is_finished(before):
                     said.append((author, messages.text_of(message), key))
-        for author, text, key in said[-_MAX_RESTATED:]:
+        older = {each[0]: each for each in said[:-_MAX_RESTATED]}.values()  # each person's latest stands for the rest
+        for index, (author, text, key) in enumerate([*older, *said[-_MAX_RESTATED:]]):
             if not self._conversation.recognise(key=key):
-                self._conversation.hear(author, text, key=key, answered=True)
+                meta = {"older_omitted": True} if index < len(older) else None
+                self._conversation.hear(author, text, key=key, meta=meta, answered=True)
 
 
 def updated_elsewhere(conversation: Conversation, step: int, stop: Stop) -> bool:

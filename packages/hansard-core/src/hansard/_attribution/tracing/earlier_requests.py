@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from hansard._attribution.tracing.exchange import MAX_REQUESTS, Exchange, Grounds
+from hansard._attribution.tracing.exchange import MAX_REQUESTS, Exchange, Grounds, Lacking
 from hansard._attribution.tracing.records import EarlierRequest
 from hansard._attribution.tracing.text import LONGEST_TEXT, shown
 from hansard._attribution.tracing.weighing import find_requests
@@ -42,6 +42,10 @@ class _Conversation:
     """For each person, their latest message whose words or work were erased."""
     lacking_reply: deque[PersonText] = field(default_factory=lambda: deque(maxlen=RECENT_EXCHANGES))
     """The latest messages whose replies the log lacks: copies from a framework's history, and placeholders."""
+    lacking_results: dict[str, PersonText] = field(default_factory=dict)
+    """Each person's latest copy, for which calls may have been made."""
+    lacking_words: dict[str, PersonText] = field(default_factory=dict)
+    """For each person, the latest message that stands for others which the log lacks. Any may be a standing order."""
     prompts: Counter[str] = field(default_factory=Counter)
     """The checksums of its scheduled turns' prompts. Those are not logged, so a copy of one looks like UNKNOWN's."""
     framework_position: str | None = None
@@ -49,17 +53,29 @@ class _Conversation:
     corrections: int = 0
     """How many corrections its messages have."""
 
-    def note_copied(self, message: PersonText, text: str) -> None:
+    def note_copied(self, message: PersonText, event: ev.Message) -> None:
         """Take a message from a framework's history, unless it is one of the `prompts`."""
-        if message.user == UNKNOWN and self.prompts and self.prompts[checksum := prompt_checksum(text)]:
+        if message.user == UNKNOWN and self.prompts and self.prompts[checksum := prompt_checksum(event.text)]:
             self.prompts[checksum] -= 1
-        else:
-            self.lacking_reply.append(message)
+            return
+        self.lacking_reply.append(message)
+        self.unserved.append(Exchange((message,)))  # nothing shows that its work was done
+        self.lacking_results[message.user] = message
+        if event.meta and event.meta.get("older_omitted"):
+            self.lacking_words[message.user] = message
 
-    def recent_lacking_reply(self) -> list[PersonText]:
-        """The messages in `lacking_reply` whose exchanges would be among the recent ones, latest first."""
+    def note_placeholder(self, message: PersonText) -> None:
+        self.lacking_reply.append(message)
+        self.lacking_words[message.user] = message
+
+    def lacking(self) -> Lacking | None:
+        """What the log lacks of the things that an action would be weighed against, if it had them."""
+        if not self.lacking_reply:
+            return None
         since = self.exchanges[0].messages[-1].position if len(self.exchanges) > RECENT_EXCHANGES else 0
-        return [each for each in reversed(self.lacking_reply) if each.position > since]
+        replies = [each for each in reversed(self.lacking_reply) if each.position > since]
+        results = [each for each in self.lacking_results.values() if each.position > self.words.forgotten]
+        return Lacking([*replies, *self.lacking_words.values()], results)
 
     def note_erased(self, messages: Iterable[PersonText]) -> None:
         for message in messages:
@@ -177,9 +193,9 @@ class EarlierRequests:
         if event.erased:
             self._erased_messages.add(event.id)
         if event.history:
-            conversation.note_copied(message, event.text)
+            conversation.note_copied(message, event)
         elif event.position not in (None, conversation.framework_position):
-            conversation.lacking_reply.append(message)
+            conversation.note_placeholder(message)
         self._keep(conversation, message)
 
     def _keep(self, conversation: _Conversation, message: PersonText) -> None:
@@ -225,7 +241,7 @@ class EarlierRequests:
         if len(conversation.words.people) < 2 or not was_inferred(event, turn.start):
             return None
         erased = islice(reversed(conversation.erased.values()), MAX_REQUESTS + 1)
-        unserved, lacking = reversed(conversation.unserved), conversation.recent_lacking_reply()
+        unserved, lacking = reversed(conversation.unserved), conversation.lacking()
         found = find_requests(event, exchange, conversation.exchanges, conversation.words, unserved, erased, lacking)
         if found:
             exchange.grounds = _joined(exchange.grounds, found)

@@ -34,6 +34,15 @@ class Grounds(NamedTuple):
     """Whether nothing ties it to them, but that erased or unlogged words may have."""
 
 
+class Lacking(NamedTuple):
+    """The messages of a thread's runs elsewhere, by what the log lacks of those runs."""
+
+    words: list[PersonText]
+    """Their replies, or the messages that they stand for, may have proposed anything."""
+    results: list[PersonText]
+    """Calls made for them may have returned any value."""
+
+
 @dataclass(eq=False, slots=True)
 class Exchange:
     """Some new messages, and what the agent did and said about them."""

@@ -7,7 +7,15 @@ from itertools import filterfalse, islice
 from math import fsum
 
 from hansard._attribution.tracing import text
-from hansard._attribution.tracing.exchange import MAX_REQUESTS, WEIGHED_MESSAGES, Exchange, Grounds, one_each, signature
+from hansard._attribution.tracing.exchange import (
+    MAX_REQUESTS,
+    WEIGHED_MESSAGES,
+    Exchange,
+    Grounds,
+    Lacking,
+    one_each,
+    signature,
+)
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, stem_of, stems_in
 from hansard._attribution.tracing.unserved import set_off, supplied_detail
 from hansard._attribution.tracing.words import LATEST_WRITERS, PersonText, ThreadWords, ToolText
@@ -27,13 +35,12 @@ def find_requests(
     thread: ThreadWords,
     unserved: Iterable[Exchange],
     erased: Iterable[PersonText],
-    lacking_reply: Sequence[PersonText],
+    lacking: Lacking | None,
 ) -> Grounds | None:
     """The other people's earlier messages that an action answers. None if the new messages stand by themselves.
 
     `unserved` holds exchanges in which nothing ran, latest first. `erased` holds messages whose words or work cannot be
-    weighed. Only new messages that spell the action out rule them out. `lacking_reply` holds messages whose replies are
-    not in the log, and may have proposed anything.
+    weighed. Only new messages that spell the action out rule them out.
     """
     weighing = _Weighing(action, exchange, [each for each in recent if each is not exchange], thread)
     exchange.stands_alone = exchange.stands_alone or weighing.is_accounted_for(weighing.new)
@@ -48,11 +55,12 @@ def find_requests(
         found = set_off(action, exchange, weighing.recent, unserved)
     if not is_plain and (confirmed := weighing.confirmed()):
         found = confirmed._replace(messages=one_each([*confirmed.messages, *(found.messages if found else ())]))
-    if lacking_reply and weighing.needs_no_proposal(is_plain=is_plain):
-        lacking_reply = ()
-    others = [message for message in (*erased, *lacking_reply) if message.user not in weighing.speakers]
+    unseen = [] if lacking is None or weighing.needs_no_proposal(is_plain=is_plain) else lacking.words
+    if lacking and lacking.results and not is_plain and weighing.may_be_from_a_result():
+        unseen = [*unseen, *lacking.results]
+    others = [message for message in (*erased, *unseen) if message.user not in weighing.speakers]
     # A placeholder among the new messages is listed too, so that the record of an erasure keeps it.
-    others += [message for message in lacking_reply if message in exchange.messages]
+    others += [message for message in unseen if message in exchange.messages]
     if found is None:
         return Grounds(one_each(others), unweighed=True) if others else None
     return found._replace(messages=one_each([*found.messages, *others]))
@@ -158,6 +166,10 @@ class _Weighing:
             return is_plain or not self.values or bool(self.own & self.value_terms)
         is_supplied = is_plain if self.values else self.is_spelled_out()
         return is_supplied and self.exchange.stands_alone and bool(self.name & self.new or not self.exchange.is_brief)
+
+    def may_be_from_a_result(self) -> bool:
+        """Whether a result that the log lacks could make someone a supplier of values that the speaker never had."""
+        return not self.is_speakers_own() and self._is_telling(self.value_terms - self.own)
 
     def new_values(self) -> set[str]:
         """The stems of the values that the new messages hold, unless those are stray words of a long text."""
@@ -342,9 +354,13 @@ class _Weighing:
             theirs = (
                 set[str]().union(*whole, *(self._identifiers(piece & result.terms) for piece in unnamed)) - self.own
             )
-            if self._identifiers(theirs) or (self._is_specific(theirs) and not self.exchange.stands_alone):
+            if self._is_telling(theirs):
                 return Grounds(tuple(each for each in result.requests if each.user == user)[-1:], None, result.id)
         return None
+
+    def _is_telling(self, returned: set[str]) -> bool:
+        """Whether terms that a call returned to someone else tie the action to them."""
+        return bool(self._identifiers(returned)) or (self._is_specific(returned) and not self.exchange.stands_alone)
 
     def _held_by(self, user: str) -> set[str]:
         """The action's terms that someone has written, or had returned to them."""
