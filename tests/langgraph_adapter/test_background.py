@@ -138,3 +138,15 @@ def test_a_job_that_holds_someone_elses_message(host, brief, people):
     host.send(lead, said("sam", "please empty the bins"))
     host.send(lead, said("priya", "now delegate whatever there is to do"))
     assert host.log.people("a") == people
+
+
+def test_a_handler_that_only_a_subagent_has(host):
+    def delegate(runtime: ToolRuntime):
+        """Pass the last message on."""
+        helper = create_agent(script(*job("a")), [work]).with_config(callbacks=[host.handler])
+        helper.invoke({"messages": runtime.state["messages"][-2:-1]})
+
+    lead = agent("Shall I go ahead?", ask("delegate"), "Done.", tools=[delegate])
+    for message in (said("ana", "free some space"), said("bo", "yes")):
+        lead.invoke({"messages": [message]}, {"configurable": {"thread_id": "ops"}})
+    assert host.log.people("a") == {"bo", UNKNOWN}

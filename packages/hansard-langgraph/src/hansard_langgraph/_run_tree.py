@@ -85,6 +85,8 @@ class RunTree:
             metadata, None, private.task_path(metadata), "code", None, None, invocation
         )
         node.starts = 1
+        if sender.nested and not self.current():
+            node.doubt = Voice.unknown("the graph around this run is not recorded")
         return node
 
     def start_again(self, node: RunNode, input: object, metadata: Mapping[str, Any], sender: Sender) -> None:
