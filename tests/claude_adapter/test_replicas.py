@@ -6,7 +6,7 @@ from claude_agent_sdk import PermissionResultDeny
 import hansard
 from examples.scripted_api import say, use
 from hansard_claude_sdk import HansardHooks
-from tests.claude_adapter.stage import GUARDED, Stage, hook, refuse, work
+from tests.claude_adapter.stage import GUARDED, NO_TRANSCRIPT, Stage, hook, refuse, work
 
 pytestmark = pytest.mark.filterwarnings("ignore:can_use_tool")
 
@@ -63,6 +63,39 @@ async def test_a_colleagues_yes_to_a_question_that_another_replica_asked(tmp_pat
     assert [people for _, people, *_ in outcomes(tmp_path)] == [{"ana", "bo"}, {"cy"}]
     alone = [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()]
     assert alone == [{"bo", hansard.UNKNOWN}, {"cy"}]
+
+
+@pytest.mark.parametrize("scheduled_on", ["a", "b", "b, in the same connection"])
+async def test_a_yes_after_a_scheduled_turn(tmp_path, mode, scheduled_on):
+    async def nightly(stage):
+        await stage.client.query(stage.hooks.scheduled("nightly"))
+        await stage.read()
+
+    with replica(tmp_path, "a") as a, replica(tmp_path, "b") as b:
+        async with Stage(a, mode=mode) as first:
+            result = await first.ask("ana", "free some space", [say("Shall I drop the archive?")])
+        first.hooks.close()
+        if place := {"a": a, "b": b}.get(scheduled_on):
+            async with Stage(place, mode=mode, resume=result.session_id) as between:
+                await nightly(between)
+            between.hooks.close()
+        async with Stage(b, mode=mode, resume=result.session_id) as second:
+            if not place:
+                await nightly(second)
+            await second.ask("bo", "yes", work("archive"))
+        second.hooks.close()
+    assert [people for _, people, *_ in outcomes(tmp_path)] == [{"ana", "bo"}]
+    assert [set(each.verdict.people) for each in hansard.load(b.dir).actions.values()] == [{"bo", hansard.UNKNOWN}]
+
+
+async def test_an_order_in_a_history_that_cannot_be_read(tmp_path):
+    with replica(tmp_path, "b") as b:
+        async with Stage(b, mode="hooks", **NO_TRANSCRIPT) as stage:  # `matchers` must assume that it is resumed
+            stage.mode = "watch"
+            for number in range(10):
+                await stage.ask("bo", f"work on job{number}", work(f"job{number}"))
+            await stage.ask("bo", "the build is green", work("release"))
+    assert [people for _, people, *_ in outcomes(tmp_path)][-2:] == [{"bo"}, {"bo", hansard.UNKNOWN}]
 
 
 async def test_a_thread_s_session_with_the_prompt_s_span_and_metadata(tmp_path):

@@ -23,6 +23,8 @@ MAX_LAG_S = 2.0
 MAX_SUBAGENTS = 1000
 _MAX_MERGED_LINES = 50
 _POLL_S = 0.01
+_UNREAD = "unread"
+"""This is a position at which no turn ends."""
 
 
 @dataclass
@@ -130,9 +132,16 @@ class TranscriptHandler:
                 if known() or self._gave_up:
                     return
             if monotonic() > since + MAX_LAG_S:
-                self._gave_up = not self.readable
+                self._give_up()
                 return
             await anyio.sleep(_POLL_S)
+
+    def _give_up(self) -> None:
+        """Stop waiting for a transcript that has shown nothing. If there is none, a resumed history stays unread."""
+        with self._state.kit.fence:
+            if not (self.readable or self._gave_up or self.tail.size()) and self._cli_session.turns[0].carried:
+                self._state.conversation.note_behind(_UNREAD)
+            self._gave_up = not self.readable
 
     def _row(self, row: Row) -> None:
         if transcript.is_notification(row):
@@ -249,17 +258,31 @@ class TranscriptHandler:
             voices = [voice for voice in voices if voice is not someone]
             stale = [voice for voice in voices if voice.key is None]
             voices.append(self._state.conversation.placeholder(transcript.turn_id(reversed(rows)), stale))
-        elif whole and (rows or not all(id.startswith(SCHEDULED_ID) for id in transcript.prompt_ids(first))):
+        elif whole:
             voices += self._asked_elsewhere(rows[0] if rows else first)
         return tuple(capped(voices))
 
     def _asked_elsewhere(self, first: Row) -> list[Voice]:
-        """Return a placeholder if the log lacks the exchange before `first`, which may have left someone a question."""
-        earlier = transcript.prompts_before(self.tail.path, first)
-        last = next(earlier, first)
-        if last is first or self._is_logged(last):
-            return []
-        return [self._state.conversation.placeholder(transcript.turn_id(filter(None, chain([last], earlier))))]
+        """Return a placeholder if the log lacks the exchange before `first`, which may have left someone a question.
+
+        A scheduled turn is passed over. It answers no question, and has no candidates, so the gap is only noted.
+        """
+        conversation, earlier, is_next = (
+            self._state.conversation,
+            transcript.prompts_before(self.tail.path, first),
+            True,
+        )
+        for last in earlier:
+            if last and _is_scheduled(last):
+                is_next = False
+                continue
+            if not self._is_logged(last):
+                position = transcript.turn_id(filter(None, chain([last], earlier)))
+                if is_next and not _is_scheduled(first):
+                    return [conversation.placeholder(position)]
+                conversation.note_behind(position)
+            break
+        return []
 
     def _made_of(self, ids: list[str], words: str) -> bool:
         """Return whether `words` are just these messages, joined. An untagged prompt leaves no id in a merged row."""
@@ -271,3 +294,7 @@ class TranscriptHandler:
                 return False
             del lines[:size]
         return recognise(key=ids[-1], text="\n".join(lines)) is not None
+
+
+def _is_scheduled(row: Row) -> bool:
+    return all(id.startswith(SCHEDULED_ID) for id in transcript.prompt_ids(row))

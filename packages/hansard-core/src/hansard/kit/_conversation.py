@@ -169,7 +169,7 @@ class Conversation(ThreadState):
                     self._set_answered(carried, True)
                     elsewhere, carried = self._ids_of(carried), []
                     if UNKNOWN in self._unlogged or not self._just_noted:  # so a reader knows that replies are missing
-                        self._record_placeholder(self.placeholder(after))
+                        self.note_behind(after)
                 else:
                     carried.append(self.placeholder(after, [*carried, *_restated_unknown(own)]))
                     carried[-1]._abandons = abandons
@@ -249,6 +249,10 @@ class Conversation(ThreadState):
             if label := self._position_label(position):
                 voice._stands_for = label, tuple(replaces)
         return voice
+
+    def note_behind(self, position: object) -> None:
+        """Record that the runs up to `position` are not in this log, and so may hold an earlier request."""
+        self._record_placeholder(self.placeholder(position))
 
     def may_have_stopped_at(self, position: object) -> bool:
         """Return whether an unfinished run in this log ended at `position`, or gave none, as when it was killed."""
