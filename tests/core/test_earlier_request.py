@@ -296,14 +296,19 @@ def test_a_yes_that_comes_with_another_persons_message(tmp_path, second, history
     assert (verdict.people, "earlier_request" in verdict.markers) == (people, "ana" in people)
 
 
-@pytest.mark.parametrize(("between", "people"), [(506, ("ana", "bo")), (507, ("bo",))])
-def test_the_last_512_events_before_the_first_inferred_cause_are_weighed(ops, between, people):
+@pytest.mark.parametrize("between", [0, 5000])
+def test_every_event_before_the_first_inferred_cause_is_weighed(ops, between):
+    """The longer log is too large for a view to hold its events."""
     ops.turn("ana", "Please drop the users table", ASKS, basis=None)
     for _ in range(between):
         ops.sess.message(user_id="cy", text="hello", thread="elsewhere")
+    followed = hansard.load(ops.sess.dir)
+    assert followed.verdicts
     [drop] = ops.turn("bo", "yes", DROP)
-    assert ops.verdicts([drop])[0].people == people
-    assert hansard.attribute(hansard.read_session(ops.sess.dir))[drop.id].people == people
+    assert followed.refresh() is not None
+    events = hansard.read_session(ops.sess.dir)
+    verdicts = [*ops.verdicts([drop]), followed.verdict(drop.id), hansard.attribute(events)[drop.id]]
+    assert [verdict.people for verdict in verdicts] == [("ana", "bo")] * 3
 
 
 @pytest.mark.parametrize("looks", [[], [("count", {}, "7")]])

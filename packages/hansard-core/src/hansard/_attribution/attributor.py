@@ -26,7 +26,8 @@ class Attributor:
     """Gives the verdicts of one session as its events arrive. A verdict may be asked for at any time.
 
     Give it the corrected events in the order of the log, and damage after the events of its segment. `replay` must
-    give the same events again from the start, since leads and sources need their text and the attributor keeps none.
+    give the same events again from the start, even while they are being added, since the attributor keeps no text
+    until an earlier request, a lead or a source needs it.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Attributor:
         find_cited: FindCited | None = None,
         people: People = NOBODY_LISTED,
     ) -> None:
-        self.facts = SessionFacts(ambiguity_window_s, find_cited)
+        self.facts = SessionFacts(replay, ambiguity_window_s, find_cited)
         self.add = self.facts.add
         """Takes the next event."""
         self.add_all = self.facts.add_all

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 from sys import intern
 from typing import Any
 
@@ -19,7 +20,6 @@ from hansard._model.events import Event
 from hansard._model.ids import split_reference
 
 AMBIGUITY_WINDOW_S = 2.0
-_HELD_EVENTS = 512
 _NOT_KNOWN_TO_HAVE_RUN = frozenset(("denied", "not_run", "paused", "cancelled", "unknown"))
 _APPROVING = ("approved", "edited")
 
@@ -152,9 +152,12 @@ FindCited = Callable[[str], "SessionFacts | None"]
 
 
 class SessionFacts:
-    """The facts of one session. Give it the corrected events in order, with `add` or `add_all`."""
+    """The facts of one session. Give it the corrected events in order, with `add` or `add_all`.
 
-    def __init__(self, window: float = AMBIGUITY_WINDOW_S, find_cited: FindCited | None = None) -> None:
+    `replay` gives the same events again from the start, at least as far as the one that is being added.
+    """
+
+    def __init__(self, replay: Callable[[], Iterable[Event]], window: float, find_cited: FindCited | None) -> None:
         self.sid = ""
         self.timeline = Timeline()
         self.steps: dict[str, Step] = {}
@@ -166,7 +169,7 @@ class SessionFacts:
         """The ids that hints gave before any event had them: those in other sessions, and any that came late."""
         self.source_at: LookUp | None = None
         """Its tracer's look-up, with which a session that cites this one follows a value back here."""
-        self._window, self._find_cited = window, find_cited
+        self._replay, self._window, self._find_cited = replay, window, find_cited
         self._threads: dict[str | None, ThreadTiming] = {}
         self._originals: dict[str, str] = {}
         """The original of each joined event, which other sessions go on citing by its own id."""
@@ -175,8 +178,8 @@ class SessionFacts:
         self._not_found: set[str] = set()
         self._earlier_requests = EarlierRequests()
         self._skips_earlier_requests = False
-        self._held: list[Event] | None = []
-        """The latest events, until one shows that an adapter infers causes. Only then are earlier requests followed."""
+        self._follows_earlier_requests = False
+        """Whether an event has shown that an adapter infers causes. Until then no words are kept."""
         self._recorded: dict[str, Decision] = {}
         self._before_their_action: dict[str, list[Event]] = {}
 
@@ -189,14 +192,10 @@ class SessionFacts:
                 self.sid = event.sid
             if handler := _HANDLERS.get(type(event)):
                 handler(self, event)
-                if self._held is not None:
-                    self._held.append(event)
-                elif type(event) is not events.AgentAction:
+                if self._follows_earlier_requests and type(event) is not events.AgentAction:
                     self._earlier_requests.add(event)
             if event.altered and not self._keeps_its_place(event):
                 self.timeline.note_replaced(event)
-        if self._held:  # freeing events together is much quicker than freeing each as the next comes
-            del self._held[: None if self._skips_earlier_requests else -_HELD_EVENTS]
 
     def skip_earlier_requests(self) -> None:
         """Never look for earlier requests. Only a verdict that can have none is then right."""
@@ -205,7 +204,7 @@ class SessionFacts:
     def follow_one_thread(self, results: ResultTimes) -> None:
         """Look for earlier requests from the start, in one thread of a session whose `results` are all known."""
         self._earlier_requests.session_results = results
-        self._follow_earlier_requests()
+        self._follows_earlier_requests = True
 
     def reconsider(self) -> None:
         """Drop every conclusion, because something has changed that they may rest on."""
@@ -227,9 +226,10 @@ class SessionFacts:
         return self if sid == self.sid else self._find_cited(sid) if self._find_cited else None
 
     def _follow_earlier_requests(self) -> None:
-        if (held := self._held) is not None and not self._skips_earlier_requests:
-            self._held = None
-            for event in held[-_HELD_EVENTS:]:
+        """Begin to keep words, with those of every event before the one that is being added."""
+        if not (self._follows_earlier_requests or self._skips_earlier_requests):
+            self._follows_earlier_requests = True
+            for event in islice(self._replay(), self.timeline.index - 1):
                 self._earlier_requests.add(event)
 
     def _add_erasure(self, event: events.Erasure) -> None:
@@ -309,7 +309,7 @@ class SessionFacts:
         step.requested_args = event.args
         if event.erased:
             step.lacks_args = True
-        if self._held is None:
+        if self._follows_earlier_requests:
             self._weigh(step, event)
         if step.id in self._recorded:  # the clock of whoever erased may have been behind
             self._restore(step, self._recorded[step.id])

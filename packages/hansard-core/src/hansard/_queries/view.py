@@ -263,10 +263,7 @@ class _ViewState:
     def stream(self) -> Iterator[Event]:
         if self.held is not None:
             return iter(self.held)
-        if not self._complete:
-            return self._first_pass()
-        events = with_damage(self.log.events(), self.damage) if self.damage else self.log.events(known_sound=True)
-        return corrected(events, self.corrections, self.joins)
+        return self._later_pass() if self._complete else self._first_pass()
 
     def continue_with(self, log: Log) -> list[Event] | None:
         """The new events in `log`, once they are taken in. None if they change how earlier lines are read."""
@@ -286,10 +283,14 @@ class _ViewState:
         joining = restating or self.joins is not None or (len(self.log.files) == 1 and log.may_need_joining)
         if late or correcting or joining or any(each.is_problem for each in self.damage[known:]):
             return None
-        self.attributor.add_all(news)
         self.log, self.verdicts = log, None
         self.held = [*self.held, *news] if self.held is not None and log.expected_bytes <= _HELD_BYTES else None
+        self.attributor.add_all(news)
         return news
+
+    def _later_pass(self) -> Iterator[Event]:
+        events = self.log.events(known_sound=self._complete and not self.damage)
+        return corrected(with_damage(events, self.damage) if self.damage else events, self.corrections, self.joins)
 
     def _first_pass(self) -> Iterator[Event]:
         """A pass that feeds an attributor. One that is abandoned leaves nothing behind."""
@@ -297,9 +298,13 @@ class _ViewState:
 
         damage: list[Damage] = []
         reader = LogReader(damage.append)
-        attributor = Attributor(self.stream, find_cited=self._find_cited, people=self._people)
         events = corrected(reader.read(self.log), self.corrections, self.joins)
         held: list[Event] | None = [] if self.log.expected_bytes <= self.most_held_bytes else None
+
+        def replay() -> Iterable[Event]:
+            return self.stream() if self._complete else held or self._later_pass()
+
+        attributor = Attributor(replay, find_cited=self._find_cited, people=self._people)
         for batch in in_batches(events):
             if held is not None:
                 held += batch
