@@ -1,33 +1,30 @@
 """Counts what one pass over a session shows, before any verdict is reached."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from math import inf
-from operator import attrgetter
 
 from hansard._model import events as ev
-from hansard._model.events import Event, in_batches
+from hansard._model.events import Event
 from hansard._model.ids import UNKNOWN
 from hansard._queries.view import View
 
 _WITH_A_PERSON = (ev.ParticipantJoin, ev.ParticipantLeave, ev.Review)
-_ONLY_COUNTED = {ev.AgentAction, ev.AgentActionResult, ev.AgentOutput}
+_ONLY_COUNTED = {ev.TurnStart, ev.TurnEnd, ev.AgentAction, ev.AgentActionResult, ev.AgentOutput}
 
 
 class SessionCounts:
     """Who and what is in a session, and what it leaves unfinished. `events` is a pass over the view."""
 
     def __init__(self, view: View, events: Iterable[Event]) -> None:
-        self.types: Counter[str] = Counter()
+        self.types: defaultdict[str, int] = defaultdict(int)
         self.messages: defaultdict[str, int] = defaultdict(int)
         """How many each participant sent."""
         self.agents: dict[str, None] = {}
-        self.unfinished_turns: set[str] = set()
         self.lost = 0
-        for batch in in_batches(events):
-            self.types.update(map(attrgetter("type"), batch))
-            self._count(batch)
-        steps, timeline = view._facts.steps, view._facts.timeline
+        self._count(events)
+        steps, turns, timeline = view._facts.steps, view._facts.turns, view._facts.timeline
+        self.unfinished_turns = {id for id, turn in turns.items() if turn.thread and turn.last is None}
         self.unfinished_actions = {id for id, step in steps.items() if step.is_action and not step.results}
         self.writers = timeline.writers
         self.first, self.last = timeline.lowest, timeline.highest if timeline.index else -inf
@@ -39,13 +36,11 @@ class SessionCounts:
 
     def _count(self, events: Iterable[Event]) -> None:
         for event in events:
-            if type(event) in _ONLY_COUNTED:
+            if (kind := type(event)) in _ONLY_COUNTED:
+                self.types[kind.type] += 1
                 continue
-            if type(event) is ev.TurnStart:
-                self.unfinished_turns.add(event.turn_id)
-            elif type(event) is ev.TurnEnd:
-                self.unfinished_turns.discard(event.turn_id)
-            elif type(event) is ev.Message:
+            self.types[event.type] += 1
+            if type(event) is ev.Message:
                 self.messages[event.user_id] += 1
             elif isinstance(event, _WITH_A_PERSON):
                 self.messages.setdefault(event.user_id, 0)
