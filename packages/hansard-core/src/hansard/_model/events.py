@@ -90,9 +90,9 @@ def as_dict(event: Event) -> dict[str, Any]:
 
 
 def in_batches(events: Iterable[Event]) -> Iterator[list[Event]]:
-    """The events, a few hundred at a time. Each stage of reading is quicker over a batch than in turn with others."""
+    """The events, a few dozen at a time. Each stage of reading is quickest over a batch that fits in a CPU's cache."""
     remaining = iter(events)
-    while batch := list(islice(remaining, 256)):
+    while batch := list(islice(remaining, 48)):
         yield batch
 
 

@@ -180,8 +180,9 @@ class LogReader:
         for path in grown:
             if path not in self._readers:
                 self._readers[path] = log.reader(path, self._on_damage, block)
-                self._readers[path].line_offsets = array("q")
-                if not self._checks:
+                if self._checks:
+                    self._readers[path].line_offsets = array("q")
+                else:
                     self._readers[path].check = None
             self._readers[path].size = log.files[path].size
         self._states = log.files

@@ -26,8 +26,8 @@ MAX_LINE_BYTES = 64 * 2**20
 BLOCK_BYTES = 120 * 2**10
 """Smaller blocks take longer, and from 128 KiB the allocator asks the system for new memory for each."""
 MAX_REPORTS = 100
-_LINES_AN_ARRAY = 64
-"""Longer arrays parse more slowly, since one character beyond Latin-1 widens all of their text."""
+_PARSED_BYTES = 48 * 2**10
+"""A block that is parsed is smaller, so that its events are still in a CPU's cache when they are used and freed."""
 CORRECTION = b'"correction"'
 """The bytes by which corrections are found without parsing. No JSON tool spells them another way."""
 
@@ -81,7 +81,7 @@ class SegmentReader:
 
     def numbered_events(self) -> Iterator[tuple[Sequence[int], list[Event]]]:
         """Each block's line numbers and events, in the order of the file."""
-        for data in self.blocks():
+        for data in self.blocks(_PARSED_BYTES):
             yield self._decode(*self._split(data))
 
     def take_written(self, lines: list[WrittenLine]) -> list[Event]:
@@ -146,7 +146,7 @@ class SegmentReader:
         """What `decoder` made of some lines, as dicts for `events_after`. Empty if `event_from` must see each."""
         return values
 
-    def blocks(self) -> Iterator[bytes]:
+    def blocks(self, most_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
         """The bytes of whole lines, without a byte order mark. A line past the limit is reported and left out."""
         size = None if is_compressed(self.path) else self.size
         more = True
@@ -154,7 +154,7 @@ class SegmentReader:
             start, data, failure = self.offset, b"", None
             try:
                 with self._file.at(start) as file:
-                    data = file.read1(self._block)
+                    data = file.read1(min(self._block, most_bytes))
                     data = self._with_last_line(data, file)
             except OSError as error:
                 data, failure = data[: data.rfind(b"\n") + 1], f"cannot be read: {error.strerror or error}"
@@ -298,20 +298,14 @@ class SegmentReader:
 def _values_in(lines: list[bytes], decoder: json.JSONDecoder) -> list[Any] | None:
     """The JSON value on each line, or None if any line holds more or less than one.
 
-    Many lines are parsed as one array, which is quicker and lets them share the names of their fields. A random
+    The lines are parsed as one array, which is quicker and lets them share the names of their fields. A random
     number goes between them, so that a value which runs on into the next line shows.
     """
-    values = []
-    for start in range(0, len(lines), _LINES_AN_ARRAY):
-        some = lines[start : start + _LINES_AN_ARRAY]
-        try:
-            array = decoder.decode((b"[%b]" % (b",%d," % _DIVIDER).join(some)).decode())
-        except (ValueError, RecursionError):
-            return None
-        if len(array) != 2 * len(some) - 1 or array[1::2] != [_DIVIDER] * (len(some) - 1):
-            return None
-        values += array[::2]
-    return values
+    try:
+        array = decoder.decode((b"[%b]" % (b",%d," % _DIVIDER).join(lines)).decode())
+    except (ValueError, RecursionError):
+        return None
+    return array[::2] if len(array) == 2 * len(lines) - 1 and array[1::2] == [_DIVIDER] * (len(lines) - 1) else None
 
 
 def _torn_part(data: bytes) -> bytes:
