@@ -195,41 +195,10 @@ def to_json(copy: PlainCopy) -> bytes:
     return _line(fields, used)
 
 
-def _line(value: object, size: int) -> bytes:
-    """Return a plain value as one line of JSON, which is expected to have about `size` bytes."""
-    return _encoded(value) if size <= _SLICE else b"".join(_in_slices(value, size))
-
-
-def _in_slices(value: Any, size: int) -> Iterator[bytes]:
-    """Yield the bytes of `_encoded(value)` in pieces, so that a large value does not hold up an event loop.
-
-    The items of a list or mapping are taken to have equal shares of its `size`.
-    """
-    value = _data_url(value) if type(value) is bytes else value
-    if type(value) is str and len(value) > _SLICE:
-        yield b'"'
-        yield from (_encoded(value[at : at + _SLICE])[1:-1] for at in range(0, len(value), _SLICE))
-        yield b'"'
-    elif type(value) in (dict, list) and value and size > _SLICE:
-        is_mapping, step = type(value) is dict, max(len(value) * _SLICE // size, 1)
-        items = iter(value.items() if is_mapping else value)
-        for at in range(0, len(value), step):
-            yield b"," if at else b"{" if is_mapping else b"["
-            if step > 1:
-                yield _encoded(type(value)(islice(items, step)))[1:-1]
-            elif is_mapping:
-                key, item = next(items)
-                yield _encoded(key) + b":"
-                yield from _in_slices(item, size // len(value))
-            else:
-                yield from _in_slices(next(items), size // len(value))
-        yield b"}" if is_mapping else b"]"
-    else:
-        yield _encoded(value)
-
-
-def _encoded(value: object) -> bytes:
-    """Return a plain value as JSON in which nothing counts as the end of a line."""
+def _line(value: object, size: int = 0) -> bytes:
+    """Return a plain value as JSON in which nothing counts as the end of a line. `size` is its expected length."""
+    if size > _SLICE:
+        return b"".join(_in_slices(value, size))
     text = _dumps(value)
     if text.isascii():
         return text.encode()
@@ -238,6 +207,34 @@ def _encoded(value: object) -> bytes:
         return text.encode()
     except UnicodeEncodeError:  # A lone surrogate is spelled out, since many parsers refuse its JSON escape.
         return _SURROGATE.sub(lambda match: f"\\\\u{ord(match[0]):04x}", text).encode()
+
+
+def _in_slices(value: Any, size: int) -> Iterator[bytes]:
+    """Yield the bytes of `_line(value)` in pieces, so that a large value does not hold up an event loop.
+
+    The items of a list or mapping are taken to have equal shares of its `size`.
+    """
+    value = _data_url(value) if type(value) is bytes else value
+    if type(value) is str and len(value) > _SLICE:
+        yield b'"'
+        yield from (_line(value[at : at + _SLICE])[1:-1] for at in range(0, len(value), _SLICE))
+        yield b'"'
+    elif type(value) in (dict, list) and value and size > _SLICE:
+        is_mapping, step = type(value) is dict, max(len(value) * _SLICE // size, 1)
+        items = iter(value.items() if is_mapping else value)
+        for at in range(0, len(value), step):
+            yield b"," if at else b"{" if is_mapping else b"["
+            if step > 1:
+                yield _line(type(value)(islice(items, step)))[1:-1]
+            elif is_mapping:
+                key, item = next(items)
+                yield _line(key) + b":"
+                yield from _in_slices(item, size // len(value))
+            else:
+                yield from _in_slices(next(items), size // len(value))
+        yield b"}" if is_mapping else b"]"
+    else:
+        yield _line(value)
 
 
 def _fitted(value: Any, room: int) -> tuple[Any, int]:
