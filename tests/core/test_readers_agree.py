@@ -4,6 +4,7 @@ import dataclasses
 import json
 import pickle
 from dataclasses import asdict
+from unittest.mock import patch
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,6 +108,32 @@ def test_every_reader_gives_the_same_verdicts_and_leads(tmp_path_factory, moves)
         assert plain(pickle.loads(pickle.dumps(view.verdicts)).values()) == expected
         hits = [hit for hit in hansard.find(story.folder) if isinstance(hit, hansard.Hit)]
         assert {hit.id: shown(hit) for hit in hits} == {id: shown(each.verdict) for id, each in view.actions.items()}
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(st.sampled_from(MOVES[:-4]), st.integers(0, 8)), min_size=5, max_size=25), st.integers(1, 4))
+def test_a_search_that_finds_leads_as_it_reads_finds_the_same_ones(tmp_path_factory, moves, batch):
+    story = Story(tmp_path_factory.mktemp("root"))
+    for at, (move, pick) in enumerate(moves, 5):
+        story.play(move, at, pick)
+    story.save()
+    for user in "ab":
+        expected = list(hansard.find(story.folder, user=user, cache=False))
+        with (
+            patch("hansard._queries.view._HELD_BYTES", 0),
+            patch("hansard._model.events._BATCH_EVENTS", batch),
+            patch("hansard._store.log.Log.threads_of", return_value={None}),
+        ):
+            assert list(hansard.find(story.folder, user=user, cache=False)) == expected
+
+
+def test_a_search_for_a_person_parses_a_long_session_once(sess, monkeypatch):
+    for user, text in [("ana", "ship build_4711"), ("bo", "go on")]:
+        ask = sess.message(user_id=user, text=text, thread="ops")
+    action = sess.turn([ask], thread="ops").action(name="ship", args={"build": "build_4711"}, caused_by=[ask])
+    monkeypatch.setattr("hansard._queries.view._HELD_BYTES", 0)
+    monkeypatch.delattr("hansard._queries.view._ViewState._later_pass")
+    assert [(hit.id, hit.roles) for hit in hansard.find(sess.dir, user="ana")] == [(action.id, ("lead",))]
 
 
 def shown(verdict):

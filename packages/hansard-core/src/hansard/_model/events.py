@@ -17,6 +17,8 @@ ERASED = "[erased]"
 """What an erased text reads as. Erased arguments read as `{ERASED: True}`."""
 CONTENT_FIELDS = frozenset(("text", "display_name", "client_ts", "meta", "args", "output", "error", "reason"))
 """The fields that erasure removes, along with a correction's `value` for one of them."""
+_BATCH_EVENTS = 48
+"""Each stage of reading is quickest over a batch that still fits in a CPU's cache."""
 
 
 class _Empty:
@@ -90,9 +92,9 @@ def as_dict(event: Event) -> dict[str, Any]:
 
 
 def in_batches(events: Iterable[Event]) -> Iterator[list[Event]]:
-    """The events, a few dozen at a time. Each stage of reading is quickest over a batch that fits in a CPU's cache."""
+    """The events, a few dozen at a time."""
     remaining = iter(events)
-    while batch := list(islice(remaining, 48)):
+    while batch := list(islice(remaining, _BATCH_EVENTS)):
         yield batch
 
 

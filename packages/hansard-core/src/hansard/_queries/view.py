@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import ChainMap, OrderedDict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -194,6 +194,11 @@ class View:
         """Have the first pass keep the events if the log is no larger, so that several passes parse them once."""
         self._state.most_held_bytes = most_bytes
 
+    def _expect_leads_of(self, users: Sequence[str]) -> None:
+        """Have the first pass find the leads in the threads where these people wrote, unless it keeps the events."""
+        if self._log.expected_bytes > self._state.most_held_bytes:
+            self._state.lead_threads = self._log.threads_of(users)
+
     def _reconsider(self) -> None:
         """Drop the verdicts, because a session that they rest on has changed."""
         self._facts.reconsider()
@@ -236,6 +241,7 @@ class _ViewState:
         self.held: list[Event] | None = None
         """The events, if the log is small or someone asked for them all."""
         self.most_held_bytes = _HELD_BYTES
+        self.lead_threads: set[str | None] = set()
         self.verdicts: dict[str, Attribution] | None = None
         self._raw, self._find_cited, self._people = raw, find_cited, people
         self._complete = False
@@ -305,12 +311,15 @@ class _ViewState:
             return self.stream() if self._complete else held or self._later_pass()
 
         attributor = Attributor(replay, find_cited=self._find_cited, people=self._people)
+        if self.lead_threads:
+            attributor.tracer.begin_leads(self.lead_threads)
         for batch in in_batches(events):
             if held is not None:
                 held += batch
             for event in batch:
                 event.log_damage = damage
             attributor.add_all(batch)
+            attributor.tracer.keep_up(batch)
             yield from batch
         for each in damage:
             attributor.add_damage(each)

@@ -8,13 +8,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
-from itertools import chain
+from itertools import chain, product
 from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
 from hansard._model.damage import Damage, OnDamage, ignore
-from hansard._model.events import Correction, Erasure, Event
+from hansard._model.events import Correction, Erasure, Event, Message
 from hansard._model.ids import split_reference
 from hansard._model.phrases import brief
 from hansard._store.chain import Key, Keys, find_keys
@@ -94,6 +94,14 @@ class Log:
                 check = ChainCheck(self.keys)
                 reader = SegmentReader(path, ignore, check=check, sid=self.session.sid, size=state.size)
                 yield from ((event, check) for event in reader.search(needle) if isinstance(event, kind))
+
+    def threads_of(self, users: Sequence[str]) -> set[str | None]:
+        """The threads of some people's messages, found without parsing the rest. It is unchecked, and may miss some."""
+        found: set[str | None] = set()
+        for (path, state), user in product(self.files.items(), users):
+            events = SegmentReader(path, ignore, size=state.size).search(b'"user_id":' + json.dumps(user).encode())
+            found.update(event.thread for event in events if type(event) is Message)
+        return found
 
     def corrections(self) -> list[Correction]:
         """The corrections, found without parsing the rest."""

@@ -137,7 +137,7 @@ class Leads(ThreadVisitor[_LeadThread, Lead]):
 
     def result(self, thread: _LeadThread, event: ev.AgentActionResult, name: str) -> None:
         if thread is self._passed_over:  # it still takes its share of the session's limit
-            self._results.add(thread, event, name, (), self.position)
+            self._results.count(None, event, self.position)
             return
         people, lead = conclude(self._steps[event.action_id]).people, self.found[event.action_id]
         if lead:

@@ -79,6 +79,16 @@ class Tracer:
         if self._only is not None and not threads <= self._only:
             self._only, self._leads, self._sources = threads, None, None
 
+    def begin_leads(self, threads: set[str | None]) -> None:
+        """Find the leads of these threads while the facts are gathered. That spares a pass, unless they are revised."""
+        self.trace_only(threads)
+        self._leads_cursor()
+
+    def keep_up(self, batch: list[Event]) -> None:
+        """Take the events that the facts have just been given."""
+        self._drop_if_outdated()
+        self._offer(batch, self._facts.timeline.index - len(batch))
+
     def trace_up_to(self, id: str) -> None:
         """Take leads and sources as far as an action in one pass, where asking for each would take two."""
         self._prepare_for(id)

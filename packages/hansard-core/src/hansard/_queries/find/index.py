@@ -95,8 +95,9 @@ class ActionsFromLog:
         self._with_text: set[str] = set()
         self._with_meta: set[str] = set()
         self._cited_read: set[str] = set()
-        if filters.users or filters.from_tool or with_sources:  # tracing takes a second pass
+        if filters.from_tool or with_sources:  # tracing them takes a second pass
             view._hold_events(_HELD_BYTES)
+        view._expect_leads_of(filters.users)
         written_in: dict[tuple[str, str | None], None] = {}
         for event in view.stream():
             if type(event) is ev.AgentAction:
