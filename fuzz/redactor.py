@@ -20,6 +20,7 @@ with atheris.instrument_imports(include=["hansard"]):
     WITH_OPTIONS.redact_text("")
 
 from tests.core.made_up_secrets import shaped, survives
+from tests.core.test_redaction_commands import OPTIONS, ROUTERS, SETTINGS, UNSURE
 from tests.core.test_redaction_layout import COMMANDS, DOCUMENTS, RECORDS
 
 SECRETS = shaped()
@@ -86,6 +87,7 @@ def main():
     seeds = [text for _, text, _ in SECRETS]
     seeds += [f'"{trigger}{link}Zq8xW3vR7kP"' for trigger in TRIGGERS for link in LINKS]
     seeds += [text.replace("§", "Zq8xW3vR7kP") for text in (*DOCUMENTS, *COMMANDS, *map(str, RECORDS))]
+    seeds += [text.replace("§", "Zq8xW3vR7kP;word") for text in (*OPTIONS, *ROUTERS, *UNSURE, *SETTINGS)]
     seeds += [f"\x01\x00Zq8xW3vR7kP\x01{chr(step + 9)}--password" for step in range(9)]
     with tempfile.TemporaryDirectory() as corpus:
         for number, seed in enumerate(seeds):

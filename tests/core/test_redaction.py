@@ -753,6 +753,9 @@ def test_unclosed_private_key_headers_are_kept_as_text():
         "Private-Lines: 1\n",
         "secretGenerator:\n literals:\n - a=",
         "setuser ",
+        "rar -pa ",
+        "docker exec -a mysql -pa ",
+        "username a secret ",
     ],
 )
 def test_a_long_run_of_near_misses_hides_nothing_after_it(unit):

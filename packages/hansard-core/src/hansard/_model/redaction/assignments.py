@@ -60,6 +60,7 @@ _SETTER = re.compile(r"(?:^|\.)(?:[Ss]et|[Ww]ith)\w+\Z")
 _SETS = re.compile(r"(?i:\b(?:(?:re)?set|changed?|updated?) (?:to|(?:\S+ )?password))")
 _TAG = re.compile(r"(?:[a-z]{1,16}-)?v?\d+\.\d|latest\b")
 _CHANGED_TO = re.compile(rf"{_QUOTE} -> (?={_QUOTE})")
+_SWITCH = re.compile(r"""[ "']/[A-Za-z]++:(?!/)""")  # As programs for Windows take an option.
 _FLAG = re.compile(r"--?(?!no-)[A-Za-z]")
 
 
@@ -98,7 +99,8 @@ def values_after(text: str, end: int, label: str, name: Name) -> list[Span]:
         case "colon" if link[0] == ":" and "-" in label and _TAG.match(text, at, at + LOOK):  # An image or a refspec.
             return []
         case "colon" if before.endswith("/") or (before.endswith(":") and link[0] == ":"):  # A path, or part of a URN.
-            return []
+            is_switch = link[0] == ":" and name.kind == "password" and _SWITCH.match(text, max(start - 2, 0))
+            return _value(text, at, label, name, "flag") if is_switch else []
         case "colon" | "spaced" if starts_line(text, start):
             return values.phrase(text, at, label, name) or _value(text, at, label, name, form)
     return _value(text, at, label, name, form)
@@ -169,9 +171,8 @@ def _find(text: str, start: int, end: int) -> list[Span]:
 
 def _find_unlinked(text: str, start: int, end: int) -> list[Span]:
     """With no "is" or "=", a word in lower case is more likely a handle or an id."""
-    return (
-        _find(text, start, end) if _CAPITAL.match(text, end) or _NETRC.search(text, max(start - 80, 0), start) else []
-    )
+    is_setting = _NETRC.search(text, max(start - 80, 0), start) or starts_line(text, start)
+    return _find(text, start, end) if is_setting or _CAPITAL.match(text, end) else []
 
 
 _UNUSUAL_WORD = r"""(?:\\*+["'`][^\s,}\]]|[^\x00- "'\\]{0,256}?\d|[^\x00- "'\\]{10}|\w++[!#$%&*;^|~]\w)"""

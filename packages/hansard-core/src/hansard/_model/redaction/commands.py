@@ -6,6 +6,7 @@ from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
     UUID,
+    compiled,
     end_of,
     is_identifier,
     is_made_up,
@@ -21,12 +22,20 @@ _REACH = 1000
 _APART = r"""[ "',\\]"""  # Between arguments, in a shell or in a printed list.
 _GAP = _APART + "{1,8}"
 _NO_KEY = r"""(?!\\*+["']:)""" + _APART  # A key of JSON, such as "login" or "zip", runs nothing.
+_RUNS = r"(?:\.exe)?" + _NO_KEY
 _OPEN = r"""(?:\\*["'])?"""
 _VALUE = r"""(?P<secret>(?<=')[^'\n]++(?=')|(?<=")(?:[^"\n\\]|\\(?![\\"]))++(?=\\*")|[^\s"'\\]+)"""
 _ARGUMENTS = re.compile(r"""["']?(?:[^;&|\n"'\\]|\\+\r?\n|\\+[^\\]|"[^"\n]*+"|'[^'\n]*+'|["']|&(?=\w+=))*+""")
 """The rest of one shell command."""
-# A program's name may also end a file's name, as in `find /var/lib/mysql -print`, or be that of a container.
+# A program's name may also end a file's name, as in `find /var/lib/mysql -print`.
 _IN_FILE_NAME = re.compile(r"""[\w"'](?<!sudo)(?<!exec) ["']?(?:[^\s;&|]*\.|~?/[^\s;&|]*(?<!bin)/)\Z""")
+# Or it may be that of a container, a host or a user.
+_IN_TARGET = r"""(?x)(?:
+      \b(?:docker|podman|nerdctl|compose|kubectl|oc|lxc|incus)(?:[ ][^\s;&|]++){0,6}?[ ](?:exec|logs|(?P<image>run))[ ]
+      (?: (?:-[a-z]*[cenpuvw]|--(?:env|env-file|user|workdir|name|namespace|network))[ ][^\s-]\S*+[ ]
+        | -(?!-entrypoint|-name[ ])\S++[ ] )*+
+    | \bssh[ ](?:-[FJilop][ ]\S++[ ]|-\S++[ ])*+
+    | (?:\bfind|[ ]-[hu]|[ ]--?(?:i?name|host|user|container))[ =] ) [\w./@-]*+\Z"""
 _OTHER_ARGUMENT = re.compile(r"""\[?\{\\*"|(?:\d{2,5}:\d{2,5}|(?:/[a-z][a-z.-]*+){2,})(?![^\s"'\\])""")
 
 
@@ -48,36 +57,64 @@ def _stands_out(value: str) -> bool:
     return is_opaque(value) and is_made_up(value) and not is_identifier(value)
 
 
+def _is_run(text: str, start: int, end: int) -> bool | None:
+    """Whether the name at `start:end` is that of the program that takes the options after it. None if it is unclear."""
+    before = text[max(start - LOOK, 0) : start]
+    target = compiled(_IN_TARGET).search(compiled(_APART + "+").sub(" ", before.replace("\\n", "\n")))
+    following = compiled(_GAP + r"(?:(?P<dashes>--\s)|[\w./~])").match(text, end)
+    if following and (following["dashes"] or (target and not target["image"])):  # Another program comes next.
+        return False
+    is_unclear = target and (following or not target["image"])  # An image may run the program that it is named for.
+    return None if is_unclear or _IN_FILE_NAME.search(before) else True
+
+
 def _command(
-    names: str, option: str, gap: str = _GAP, follow: str = _NO_KEY, value: str = _VALUE, *, sure: bool = True
+    names: str, option: str, gap: str = _GAP, follow: str = _RUNS, value: str = _VALUE, *, sure: bool = True
 ) -> Rule:
-    """A rule for the value of `option`, given without its first dash, in a line that runs one of `names`."""
-    pattern = re.compile(rf"""-(?<=[ "']-)(?:{option}){gap}{value}""")
+    """A rule for the value of `option`, given without its first dash, in a line that runs one of `names`.
+
+    An option that starts with a slash is one of Windows, which may be in either case and may have a dash instead.
+    """
+    lead = rf"""[-/](?<=[ "'].)(?i:{option[1:]})""" if option[0] == "/" else rf"""-(?<=[ "']-)(?:{option})"""
+    source = lead + gap + value
 
     def find(text: str, start: int, end: int) -> list[Span]:
+        pattern = compiled(source)
         match = pattern.search(text, end, end + _REACH)
         if not match or not starts_word(text, start) or end_of(_ARGUMENTS, text, end, end + _REACH) < match.start():
             return []
         if _OTHER_ARGUMENT.match(text, match.start("secret"), end + _REACH):  # JSON, two ports or a path.
             return []
-        is_run = not _IN_FILE_NAME.search(text, max(start - LOOK, 0), start)
-        return _secret(pattern.match(text, match.start()), sure=sure and is_run)
+        is_run = _is_run(text, start, end)
+        return [] if is_run is False else _secret(pattern.match(text, match.start()), sure=sure and bool(is_run))
 
     return Rule(tuple(names.split("|")), follow, find)
 
 
+def _from_option(options: str, follow: str, command: Rule) -> Rule:
+    """The same rule, started from one of `options`, for programs whose names are too short to search for quickly."""
+    source = rf"(?is).*(?:(?<![\w.])|(?<=\\n))(?P<name>{'|'.join(command.triggers)})(?={command.follow})"
+
+    def find(text: str, start: int, _end: int) -> list[Span]:
+        program = compiled(source).match(text, max(start - _REACH, 0), start)
+        return command.find(text, *program.span("name")) if program and command.find else []
+
+    return Rule(tuple(options.split("|")), follow, find)
+
+
 def _statement(words: str, before_value: str, follow: str = _APART, value: str = _VALUE, *, sure: bool = False) -> Rule:
-    """A rule for a value at a fixed place after one of `words`."""
-    pattern = re.compile(before_value + value)
+    """A rule for a value at a fixed place after one of `words`. It is also sure where a group `sure` matches."""
+    source = before_value + value
 
     def find(text: str, start: int, end: int) -> list[Span]:
         is_word = not text[start].isalpha() or starts_word(text, start)
-        return _secret(pattern.match(text, end, end + _REACH), sure=sure) if is_word else []
+        match = compiled(source).match(text, end, end + _REACH) if is_word else None
+        return _secret(match, sure=sure or match.lastgroup == "sure") if match else []
 
     return Rule(tuple(words.split("|")), follow, find)
 
 
-_ECHO = re.compile(
+_ECHO = (
     rf"""(?:echo(?: -[ne]+)?|printf(?: {_OPEN}%s(?:\\+n)?{_OPEN})?) {_OPEN}(?:[\w$]++:)?+{_VALUE}(?:\\+n)?{_OPEN}"""
     r" ?\|(?: ?base64[^|;&\n]{0,8}\|)?[^|;&\n]*\Z"
 )
@@ -92,7 +129,8 @@ def _piped(text: str, start: int, end: int, kind: str = "password") -> list[Span
         return []
     first = max(start - _REACH, 0)
     echo = max(text.rfind("echo ", first, start), text.rfind("printf ", first, start))
-    return _secret((_ECHO.match(text, echo, start) if echo >= 0 else None) or _HERE_STRING.match(text, end), kind)
+    echoed = compiled(_ECHO).match(text, echo, start) if echo >= 0 else None
+    return _secret(echoed or _HERE_STRING.match(text, end), kind)
 
 
 _STORES_SECRET = re.compile(
@@ -144,15 +182,16 @@ def _secure_parameter(text: str, _start: int, end: int) -> list[Span]:
     return _given_secrets(text, end) if "SecureString" in text[end : _end_of_command(text, end)] else []
 
 
-_LITERAL = re.compile(rf"""(?:\r?\n|(?:\\+r)?\\+n){LINE_PREFIX}[ +>-]{{0,64}}- {_OPEN}[\w.-]++={_OPEN}{_VALUE}""")
-_LITERALS = re.compile(rf"""literals:(?:{_LITERAL.pattern}(?:[^\r\n\\]|\\+")*+)+""")
+_LITERAL = rf"""(?:\r?\n|(?:\\+r)?\\+n){LINE_PREFIX}[ +>-]{{0,64}}- {_OPEN}[\w.-]++={_OPEN}{_VALUE}"""
+_LITERALS = rf"""literals:(?:{_LITERAL}(?:[^\r\n\\]|\\+")*+)+"""
 _TO_NEXT_GENERATOR = re.compile(r"(?i:[^g]++|g(?!enerator))*+")
 
 
 def _literals(text: str, _start: int, end: int) -> list[Span]:
     """Find the values of the literals in Kustomize's `secretGenerator`, up to the next generator."""
-    lists = _LITERALS.finditer(text, end, end_of(_TO_NEXT_GENERATOR, text, end))
-    return [span for one in lists for item in _LITERAL.finditer(text, *one.span()) for span in _secret(item, "secret")]
+    lists = compiled(_LITERALS).finditer(text, end, end_of(_TO_NEXT_GENERATOR, text, end))
+    items = (item for one in lists for item in compiled(_LITERAL).finditer(text, *one.span()))
+    return [span for item in items for span in _secret(item, "secret")]
 
 
 _SECRET_ID = re.compile(rf"(?:\W|\\t){{1,64}}(?P<secret>{UUID.pattern})")
@@ -165,16 +204,15 @@ def _secret_id(text: str, start: int, end: int) -> list[Span]:
     return _secret(_SECRET_ID.match(text, end), "secret") if is_login else []
 
 
-_PGPASS = re.compile(
-    rf"""(?:(?:^|\\n|"){LINE_PREFIX}[+-]?|[\s']|\\t)(?:[A-Za-z/*][\w./-]*+|[\d.]{{7,15}}):(?P<port>\d{{4,5}}|\*)"""
-    r"""(?::(?:[A-Za-z_][\w.@-]*+|\*)){2}:(?P<secret>(?:[^\s"'\\:]|\\[\\:])++)(?![^\s"'\\])""",
-    re.MULTILINE,
+_PGPASS = (
+    rf"""(?m)(?:(?:^|\\n|"){LINE_PREFIX}[+-]?|[\s']|\\t)(?:[A-Za-z/*][\w./-]*+|[\d.]{{7,15}}):(?P<port>\d{{4,5}}|\*)"""
+    r"""(?::(?:[A-Za-z_][\w.@-]*+|\*)){2}:(?P<secret>(?:[^\s"'\\:]|\\[\\:])++)(?![^\s"'\\])"""
 )
 
 
 def _pgpass(text: str, colon: int, _end: int) -> list[Span]:
     """Find the password in `host:port:database:user:password`. Other lines have five fields, but not these ports."""
-    for match in _PGPASS.finditer(text, max(colon - LOOK, 0), colon + _REACH):
+    for match in compiled(_PGPASS).finditer(text, max(colon - LOOK, 0), colon + _REACH):
         if match.start("port") == colon + 1:
             return _secret(match, sure=match["port"].endswith(("*", "432")))
     return []
@@ -228,6 +266,26 @@ _REDIRECTED = r"(?<= .)(?:[&>]|[\w.~-]*/|[\w-]+\.[a-z]{2,4}\b)"
 _ACL_RULES = rf"""(?:{_GAP}(?!&&)[^\s"',\\;|<>]++){{1,16}}{_GAP}[<>](?!{_REDIRECTED})"""
 _OPTIONS = r"(?: -[^\s;&|]++(?: (?!-)[^\s;&|]++)?){0,8}"
 _GLUED = r"""(?:\\*["'](?![,\]\s]))?"""
+_NO_OPTION = _GAP + "(?!-)"
+_USER = rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""
+_NO_ADDRESS = _GAP + r"+(?![\d.]+:|localhost:)"
+# A sentence would go on, so even a plain word is the value if it is the last, or if a switch or a keyword follows it.
+_LAST = _VALUE + r"""(?P<sure>(?=\\*+["']| *+(?:[\r\n&|]|\\+[nr]|\Z)| (?:/[A-Za-z]|address |privilege |role )))?"""
+_CIPHER = r"(?: level \d\d?)?(?: (?:[04-9]|sha512|plaintext|ciphertext|encrypted))?+ " + _OPEN
+"""What a router's configuration has before a secret, to say how it is encrypted."""
+_STARTS_SETTING = "|".join(  # Unlike "enable secret scanning" in a message, these are in a file or at a prompt.
+    f"(?<={before}{word})"
+    for before in ("\n ", r"\\n ", "\nenable ", r"\\nenable ", r"\)#enable ", r"\)# enable ")
+    for word in ("password", "secret")
+)
+_WORDS = r"(?: [\w.:-]++){0,8}?"
+_USER_SETTINGS = r"\S++(?: (?:privilege|role|algorithm-type|view) \S++)*+"
+_SETS_USER = r"(?<![a-z] username) [^\n]{1,200}? (?:password|secret) "
+_SHARE = (  # Each level of escaping doubles its backslashes. A line break's has fewer.
+    r"""(?: (?:[A-Za-z]:|\*|/[^\s;&|]++)){0,4} (?P<quote>\\*+["'])?(?P<slash>\\+)(?P=slash)(?!\\)"""
+    r"""(?(quote)[^"'\n]++["']|(?:[\w.$@-]|(?P=slash))++)"""
+    r"""(?: /(?:[\w.:@%$-]|(?<=:)\\*+"[^"\n]*+"|(?P=slash))++){0,4}+"""
+)
 
 RULES = (
     _statement("identified", r"(?<=IDENTIFIED)" + _BY + r"""\\*["']""", _BEFORE_BY, sure=True),
@@ -237,14 +295,31 @@ RULES = (
         "requirepass|masterauth|> auth|rootpw|bindpw|add-authtoken|vault login|snmp-server community",
         " {1,8}" + _OPEN,
     ),
-    _statement("operator unseal|encrypt_string|enable secret", " " + _OPEN),
+    _statement("operator unseal|encrypt_string|-storepasswd|bearer -a", " " + _OPEN),
+    _statement("openssl passwd", r"(?: -salt \S++| -(?!in )\w++)*+ (?!-)" + _OPEN, value=r"(?P<secret>[^\s\"'\\)`]+)"),
+    _statement("net use|net.exe use", rf"{_SHARE} (?![/#-]|\d?[<>&|]){_OPEN}", " ", _LAST),
+    # Routers and switches
+    _statement("password|secret", _CIPHER, r" (?:[04-9]|level \d\d?|sha512) "),
+    _statement("password|secret", _CIPHER, rf"(?: level \d\d?)? 0 |{_STARTS_SETTING}", _LAST),
+    _statement("enable secret|enable password|ftp password|chap password|encrypted-password", _CIPHER),
+    _statement("neighbor", r" (?![a-z]+ )\S++ password" + _CIPHER, r" \S{1,64}+ password ", _LAST),
+    _statement("username", rf" (?!and |or ){_USER_SETTINGS} (?:password|secret){_CIPHER}", _SETS_USER, _LAST),
+    _statement("tacacs-server|radius-server", f"{_WORDS} (?:key|secret){_CIPHER}", " ", _LAST),
+    _statement("key ", "[067] ", "[067] ", _VALUE + r"(?=[\r\n\\\"]|\Z)"),
+    _statement("  key-string|isakmp key|wpa-psk ascii|ospf authentication-key", _CIPHER, " ", _LAST),
+    _statement("key-string|pre-shared-key", r"(?: local| remote| ascii-text| address[ \d.]+ key)?+" + _CIPHER),
+    _statement("authentication-key|message-digest-key", r"(?: \d++ (?:md5|[\w-]*sha[\w-]*+))?+" + _CIPHER),
+    _statement("snmp-server user", _WORDS + r" auth (?:md5|sha[\d-]*+)" + _CIPHER, sure=True),
+    _statement("snmp-server user", r"(?: \S++){1,12}? priv(?: 3?des| aes[ -]\d++)?+ " + _OPEN, sure=True),
     _statement("jdbc:oracle:", r"\w{1,8}:" + _LOGIN, "[a-z0-9]{1,8}:[^@]", _IN_LOGIN, sure=True),
     _statement("sqlplus|expdp|impdp", r" (?:-\w{1,8} ){0,4}" + _OPEN + _LOGIN, _APART, _IN_LOGIN),
     _statement("htpasswd", r" -(?=[A-Za-z]{0,4}b)(?:[A-Za-z]{0,4}n[A-Za-z]{0,4}|[A-Za-z]{1,5} \S+) \S+ " + _OPEN),
     _statement("add_user|change_password|net user|wpa_passphrase", r" \S{1,64} " + _OPEN),
+    _statement("mosquitto_passwd", r"(?: -c| -H \S++)*+ -b(?: -c)?+ \S++ \S++ " + _OPEN),
     _statement("mc alias set", r"(?: \S{1,256}){3} " + _OPEN),
     _statement("git config", r"(?: --[\w-]{1,16}){0,3} \S{1,128}(?i:token|password|secret|\.smtppass) " + _OPEN),
     _statement("-u ", f"{_USER_AND_OPTIONS} -[pP] {_OPEN}{_NOT_LOWER}", r"[^\n]{1,200} -p "),
+    _statement("-u ", rf"(?<![\w-]...){_OPEN}[\w.@\\-]++[:%](?!\S*/){_NOT_LOWER}", r"[^\s:%]{1,64}+[:%]"),
     _statement("password", _ALONE_BELOW, _ALONE_BELOW, r"(?P<secret>[\w+/=*-]{12,}+)(?=[\r\n\\\"]|\Z)"),
     _statement("setuser", _ACL_RULES, sure=True),
     _statement("user ", r"\S{1,64}" + _ACL_RULES, r"\S{1,64}+ o(?:n|ff) [^\n>]{0,200}+>"),
@@ -263,22 +338,45 @@ RULES = (
     Rule(("from stdin;",), "", _copied),
     Rule(("put-parameter",), _APART, _secure_parameter),
     Rule(tuple(f":{first}" for first in "*123456789"), r"(?:(?<=\*)|\d{3,4}):[a-z_*][^\s:]{0,64}+:[a-z_*]", _pgpass),
-    _command("sqlcmd|ipmitool|zip|unzip", "P"),
-    _command("mongosh|mongodump|mongorestore|mongoexport|mongoimport|az login|unlock-keychain", "p", _GAP + "(?!-)"),
+    _command("sqlcmd|bcp|ipmitool|zip|unzip", "P", rf"(?:{_GAP}|(?![A-Za-z]+\b))"),
+    _command("mosquitto_pub|mosquitto_sub|security import", "P"),
+    _command("mongosh|mongodump|mongorestore|mongoexport|mongoimport|mongostat|mongotop|mongofiles", "p", _NO_OPTION),
+    _command("az login|registry login|unlock-keychain|create-keychain|twine upload", "p", _NO_OPTION),
+    _command("useradd|usermod|groupadd|groupmod|rdesktop|ncftpget|ncftpput", "p", _NO_OPTION),
+    _command("cqlsh|cypher-shell|beeline|rabbitmqadmin", "p", _NO_OPTION),
+    _command("mongo|psexec", "p", _NO_OPTION, sure=False),
+    _command("certutil|signtool|schtasks|taskkill", "/p", _GAP + "(?![-/])"),
+    _command("schtasks", "/rp", _GAP + "(?![-/])"),
+    _command("xfreerdp|xfreerdp3|wlfreerdp|sdl-freerdp", "/p|pth", ":" + _GLUED),
+    _command("xfreerdp|xfreerdp3|wlfreerdp|sdl-freerdp", "/gp", ":" + _GLUED),
+    _command("cmdkey", "/pass", ":" + _GLUED),
+    _command("pk12util", "W"),
     _command("login", "p", _GAP + _NOT_LOWER, sure=False),
-    _command("ldapsearch|ldapadd|ldapmodify", "w"),
+    _command("ldapsearch|ldapadd|ldapmodify|ldapdelete|ldappasswd|ldapwhoami", "w"),
+    _command("ldappasswd", "s"),
+    _command("add-generic-password|add-internet-password", "w", _NO_OPTION),
     _command("keytool|jarsigner", "(?:src|dest)?storepass"),
-    _command("ssh-keygen", "N", " " + _OPEN),
+    *(_command("ssh-keygen", option, " " + _OPEN) for option in "NP"),
     _command("openssl", "k"),
-    _command("snmpwalk|snmpget", "c", sure=False),
-    _command("curl|etcdctl", "u|-user|-proxy-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s:"']{{0,128}}:(?!//)"""),
+    *(_command("snmpwalk|snmpbulkwalk|snmpget|snmpset", option, sure=option != "c") for option in "cAX"),
+    _command("curl|etcdctl", "[fikLsSv]{0,6}[uU]|-user|-proxy-user", _USER),
+    _command("skopeo|podman|buildah", "-creds|-src-creds", _USER),
+    _command("skopeo", "-dest-creds", _USER),
+    _from_option("-a", _GAP + r"[^\s:]{1,128}+:", _command("https|http|xh|ab", "[aA]", _NO_ADDRESS + _USER)),
+    _command("lftp", "u|-user", rf"""(?:{_APART}{{1,8}}+|=)?+[^\s,"']{{1,128}},"""),
     _command("curl", "u|-user", f"(?:{_APART}{{1,8}}|=)", value=r"""(?P<secret>[\w.-]{12,}):(?![^\s"'\\;&|])"""),
-    _command("mysql|mysqldump|mysqladmin|mariadb|mariadb-dump", "p", _GLUED),
-    _command("7z|7za|7zz|unrar", "p", _GLUED),
+    _command("mysql|mysqldump|mysqladmin|mysqlcheck|mysqlimport|mysqlsh|mariadb|mariadb-dump", "p", _GLUED),
+    _command("unrar", "h?p", _GLUED),
+    _from_option("-p|-hp", r"(?<![\w-]-p)(?<![\w-]-hp)[^\s\0]", _command("7z|7za|7zr|7zz|rar", "h?p", _GLUED)),
     _command("sshpass", "p", _APART + "{0,8}", follow=_GAP + "-p"),
-    _command("smbclient", "U|-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s%"']{{1,128}}%"""),
+    _command("smbclient|rpcclient", "U|-user", rf"""(?:{_APART}{{1,8}}|=)?[^\s%"']{{1,128}}%"""),
     _command("redis-cli|valkey-cli", "a"),
     _command("docker|podman", "p", follow=_GAP + "login"),
 )
-PROGRAMS = ("vault", *(trigger for rule in RULES for trigger in rule.triggers if trigger[0].isalpha()))
-"""The words that make a list worth reading as a command line."""
+PROGRAMS = ("vault", ".exe", "-a", *(trigger for rule in RULES for trigger in rule.triggers if trigger[0].isalpha()))
+_GLUED_PASSWORD = re.compile(r"-h?p[^\s\0]")
+
+
+def suggests_command(word: str) -> bool:
+    """Whether an item makes its list worth reading as a command line."""
+    return word.endswith(PROGRAMS) or (len(word) < LOOK and bool(_GLUED_PASSWORD.match(word)))

@@ -24,7 +24,8 @@ _FEW = 16
 """Among more texts than this, there are likely to be repeats, such as the keys of a table's rows."""
 
 RULES = (*token_formats.RULES, *assignments.RULES, *commands.RULES, *documents.RULES)
-_WORDS = (*commands.PROGRAMS, *sorted(DECLARING_WORDS))
+_DECLARING = tuple(sorted(DECLARING_WORDS))
+_WORDS = commands.PROGRAMS + _DECLARING
 # A key or an argument that holds no secret itself may end in a word that makes one of its neighbour.
 _ENDINGS = (Rule(STEMS, r"[\]:]{0,2}\0", lambda *_: [], END_OF_NAME), Rule(_WORDS, r"\0", lambda *_: []))
 _SCANNER = Scanner(RULES + _ENDINGS)
@@ -67,7 +68,9 @@ class Finder:
 
     def _may_name_another(self, text: str) -> bool:
         lower = text.lower()
-        if lower.endswith(_WORDS) or "/secrets/" in lower or lower.startswith("kubernetes.io/"):
+        if commands.suggests_command(lower) or lower.endswith(_DECLARING):
+            return True
+        if "/secrets/" in lower or lower.startswith("kubernetes.io/"):
             return True
         return bool((self._keys or _STEM.search(lower[-56:])) and self.name_of_key(text))
 

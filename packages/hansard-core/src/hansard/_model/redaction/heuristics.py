@@ -1,6 +1,7 @@
 """Tests of what a piece of text looks like: random, a word, a path, or a stand-in for a secret."""
 
 import re
+from functools import cache
 
 LOOK = 256
 """How many characters decide what a value is. Reading no further keeps a text full of near misses linear."""
@@ -62,6 +63,12 @@ _ATTRIBUTE = re.compile(
     r"|:[a-z_]+|id=[a-z_-]+\d{0,2}"  # A parameter of SQL, and the name of a mounted secret.
 )
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrtbf]|\\u[0-9a-fA-F]{4}|\\x[0-9a-f]{2}|%[0-9A-Fa-f]{2}|\[[\d;]{0,8}m)\Z")
+
+
+@cache
+def compiled(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern when it is first needed, which for most of them is never."""
+    return re.compile(pattern)
 
 
 def is_random(text: str) -> bool:

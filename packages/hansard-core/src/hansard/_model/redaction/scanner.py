@@ -8,6 +8,7 @@ import re
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -34,7 +35,7 @@ Hit = tuple[int, int, Rule]
 END = "\0"
 _Search = Callable[..., re.Match[bytes] | None]
 
-_ANCHORS = "$vkxgpy/bu:cif"
+_ANCHORS = "$-vkxgpy/bu:cif"
 """The characters to find a trigger from, best first. Each one that is used costs a pass over the text, and a
 trigger that has none of them before its last character costs another."""
 _BLOCK = 2**17
@@ -47,12 +48,11 @@ class Scanner:
     """Finds the triggers of some rules."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        by_trigger: dict[str, dict[Rule, _Search]] = defaultdict(dict)
+        by_trigger: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
-            follows = re.compile(f"{rule.rest}(?:{rule.follow})".encode()).match
-            for trigger in rule.triggers:
-                by_trigger[trigger.lower()][rule] = follows
-        self._by_anchor: dict[bytes, list[tuple[bytes, int, dict[Rule, _Search]]]] = defaultdict(list)
+            for trigger in dict.fromkeys(map(str.lower, rule.triggers)):
+                by_trigger[trigger].append(rule)
+        self._by_anchor: dict[bytes, list[tuple[bytes, int, list[Rule]]]] = defaultdict(list)
         branches: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for trigger, own in by_trigger.items():
             at = next((trigger.index(anchor) for anchor in _ANCHORS if anchor in trigger[:-1]), 0)
@@ -89,10 +89,16 @@ class Scanner:
                 for trigger, at, rules in self._by_anchor[lower[anchor : anchor + 2]]:
                     if lower.startswith(trigger, start := anchor - at):
                         end = start + len(trigger)
-                        matched = [rule for rule, follows in rules.items() if follows(lower, end, limit)]
+                        matched = [rule for rule in rules if _follows(rule.rest, rule.follow)(lower, end, limit)]
                         found[index] += [(start + shift, end + shift, rule) for rule in matched]
         listed = list(texts)
         return {listed[index]: hits for index, hits in found.items() if hits}
+
+
+@cache
+def _follows(rest: str, follow: str) -> _Search:
+    """Compile what must come after a trigger, when that trigger is first seen."""
+    return re.compile(f"{rest}(?:{follow})".encode()).match
 
 
 def _anchors(searches: list[tuple[int, _Search]], lower: bytes, start: int) -> Iterator[int]:

@@ -2,7 +2,7 @@
 
 import re
 
-from hansard._model.redaction.heuristics import LOOK, is_stand_in, starts_line
+from hansard._model.redaction.heuristics import LINE_PREFIX, LOOK, compiled, is_stand_in, starts_line
 from hansard._model.redaction.key_names import word_set
 
 _SHELL_SYMBOL = re.compile(r"[;&|<>`]|\$\(")
@@ -24,6 +24,20 @@ _SETTING_NAME = re.compile(r"(?<![\w.-])(?:(?<=\\)n)?+(?P<name>[\w.-]++)(?:: ++|
 # With no space, slash, quote or dollar, it could be no more than the bare name of a program. "<" would read as code.
 _WORD = re.compile(r"[\w;&|>.,:!?@#%^*+=~-]{1,256}+(?![/$<(`]| [-/])")
 _LINE_END = re.compile(r" *+(?:[\r\n]|(?<= )#|\Z)|(?P<escaped>\\+[nr]|\\*+\")")
+_LINE_BREAK = r"\r?\n|(?:\\+r)?\\+n"
+_LINE_START = rf'(?-x:(?:^|": ?"){LINE_PREFIX}[ \t+-]*)'
+_SETTINGS_FILE = r"\.(?:env(?:\.(?!sh)[a-z]++)?|ini|cnf|properties)(?![\w.])"
+_NO_SHELL_LINE = rf"""(?x)(?:
+      {_LINE_START} (?: (?<=-[ ])\w++= | [A-Za-z]\w*+(?:[.-][A-Za-z_]\w*+)++= )  # A list's item, or no variable's name.
+    | {_LINE_START} (?:username|enable|password|key-string|tacacs-server|radius-server)(?:[ ][\w.-]++)*+[ ]  # A router.
+    | (?:^|")[\w./~-]*{_SETTINGS_FILE}[:-](?:\d++[:-])?\w++=  # As grep shows a line.
+    )\Z"""
+_AMONG_SETTINGS = rf"{_LINE_START}(?:[\w.-]++ *=|#(?!!)|@@ |\Z)"
+_VARIABLE = rf"{_LINE_START}\w++=\Z"
+_NUMBERED = r"\d(?:\t|\\+t|→)"
+_ABOVE_SETTINGS = rf"""(?x) {_LINE_START}\[[\w.-][\w .-]*+\]\Z
+    | (?:\$[ ]cat|==>|\+\+\+)[ ]\S*{_SETTINGS_FILE}(?:[ ]<==)?\Z
+    | \b(?:cat|tee)[ ](?=[^;&|]*<<)[^;&|]*{_SETTINGS_FILE}[^;&|]*\Z"""
 _PRINTS = re.compile(r"\b(?:echo|printf)\b")
 _COMMON_PROGRAMS = word_set("""
     bash sh zsh cd exit logout history eval exec source set env id ls pwd ps top w who whoami hostname su sudo clear
@@ -57,15 +71,33 @@ def end_in_sentence(text: str, start: int, end: int) -> int:
 
 
 def _ends_setting(text: str, start: int, rest: re.Match[str]) -> bool:
-    """Whether `rest` is the last word of a line `name: value` or `name = value`, which is not a shell's."""
+    """Whether `rest` is the last word of a line that is not a shell's, such as `name: value` or `name = value`."""
     ending = _LINE_END.match(text, rest.end())
-    setting = ending and _SETTING_NAME.search(text, max(start - LOOK, 0), start)
-    if not (ending and setting and starts_line(text, setting.start("name"))):
+    if not ending:
+        return False
+    if setting := _SETTING_NAME.search(text, max(start - LOOK, 0), start):
+        if not starts_line(text, setting.start("name")):
+            return False
+    elif _may_run(rest[0]) or not _in_settings_file(text, start):
         return False
     above, _, line = text[max(start - 2 * LOOK, 0) : start].rpartition("\n")
-    if "\\n" in line:  # The setting is in a string, or else the escape is part of a command's argument.
+    if "\\n" in line or '": "' in line:  # The setting is in a string, or else the escape is in a command's argument.
         return bool(ending["escaped"]) and not line.rpartition("\\n")[0].endswith(" \\\\")
     return not ending["escaped"] and not above.rstrip("\r").endswith("\\")  # A backslash continues a command.
+
+
+def _in_settings_file(text: str, start: int) -> bool:
+    """Whether the value's line, or the nearest line above that is no setting, shows that the text is not a script.
+
+    Other `NAME=value` lines alone show nothing, since a shell takes those too.
+    """
+    *above, line = (line[-LOOK:] for line in compiled(_LINE_BREAK).split(text[max(start - 8 * LOOK, 0) : start]))
+    if compiled(_NO_SHELL_LINE).search(line):
+        return True
+    if not compiled(_VARIABLE).search(line):
+        return False
+    heading = next((other for other in reversed(above) if not compiled(_AMONG_SETTINGS).search(other)), None)
+    return bool(compiled(_NUMBERED).search(line) if heading is None else compiled(_ABOVE_SETTINGS).search(heading))
 
 
 def _may_run(rest: str) -> bool:

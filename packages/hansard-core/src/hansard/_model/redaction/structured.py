@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from hansard._model.redaction.assignments import is_flag
-from hansard._model.redaction.commands import PROGRAMS
+from hansard._model.redaction.commands import suggests_command
 from hansard._model.redaction.finder import Finder
 from hansard._model.redaction.heuristics import LOOK
 from hansard._model.redaction.key_names import (
@@ -22,7 +22,7 @@ from hansard._model.redaction.scanner import Span
 from hansard._model.values import PlainCopy, distinct
 
 _MAX_ARGUMENTS = 64
-_NEEDS_QUOTES = re.compile(r"[\s;&|<>]")
+_NEEDS_QUOTES = re.compile(r"[\s<>]|[;&|][^;&|]|[^;&|][;&|]")  # An operator by itself ends the command.
 _PRINTABLE = re.compile(r"[ -~\s]{6}")
 _COLUMN_KEYS = ("columns", "headers", "header", "fields")
 
@@ -160,7 +160,7 @@ class _Removal:
     def _arguments(self, items: list[Any]) -> dict[int, list[Span]]:
         """Read a list as the command line that it stands for, and return the secrets in its items."""
         words = [item if type(item) is str else "0" for item in items[:_MAX_ARGUMENTS]]
-        if not any(word in self._found and word.endswith(PROGRAMS) for word in words):
+        if not any(word in self._found and suggests_command(word) for word in words):
             return {}
         quoted = [f"'{word}'" if _NEEDS_QUOTES.search(word) else word for word in words]
         spans = self._finder.spans(" ".join(quoted))

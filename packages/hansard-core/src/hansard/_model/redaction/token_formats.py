@@ -8,6 +8,7 @@ from hansard._model.redaction.heuristics import (
     LINE_PREFIX,
     LOOK,
     UUID,
+    compiled,
     end_of,
     is_opaque,
     is_random,
@@ -41,13 +42,13 @@ def _token(
 ) -> Rule:
     """A rule for one of `prefixes` before a `body` that passes `check`."""
     triggers = tuple(prefixes.split("|"))
-    pattern = re.compile(body, re.ASCII)
 
     def find(text: str, start: int, end: int) -> list[Span]:
         if not keep_prefix and text[start:end] not in triggers:
             return []
         if text[start].isalnum() and not starts_word(text, start):
             return []
+        pattern = compiled("(?a)" + body)
         head = pattern.match(text, end, end + LOOK) if check else pattern.match(text, end)
         if not head or (check and not check(head[0])):
             return []
