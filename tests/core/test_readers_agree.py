@@ -112,19 +112,23 @@ def test_every_reader_gives_the_same_verdicts_and_leads(tmp_path_factory, moves)
 
 @settings(max_examples=150)
 @given(st.lists(st.tuples(st.sampled_from(MOVES[:-4]), st.integers(0, 8)), min_size=5, max_size=25), st.integers(1, 4))
-def test_a_search_that_finds_leads_as_it_reads_finds_the_same_ones(tmp_path_factory, moves, batch):
+def test_a_reader_that_finds_leads_in_its_first_pass_finds_the_same_ones(tmp_path_factory, moves, batch):
     story = Story(tmp_path_factory.mktemp("root"))
     for at, (move, pick) in enumerate(moves, 5):
         story.play(move, at, pick)
     story.save()
-    for user in "ab":
-        expected = list(hansard.find(story.folder, user=user, cache=False))
-        with (
-            patch("hansard._queries.view._HELD_BYTES", 0),
-            patch("hansard._model.events._BATCH_EVENTS", batch),
-            patch("hansard._store.log.Log.threads_of", return_value={None}),
-        ):
-            assert list(hansard.find(story.folder, user=user, cache=False)) == expected
+
+    def read():
+        hits = [list(hansard.find(story.folder, user=user, cache=False)) for user in "ab"]
+        return hits, "".join(hansard.transcript_json(story.folder))
+
+    expected = read()
+    with (
+        patch("hansard._queries.view._HELD_BYTES", 0),
+        patch("hansard._model.events._BATCH_EVENTS", batch),
+        patch("hansard._store.log.Log.threads_of", return_value={None}),
+    ):
+        assert read() == expected
 
 
 def test_a_search_for_a_person_parses_a_long_session_once(sess, monkeypatch):

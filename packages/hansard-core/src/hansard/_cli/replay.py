@@ -1,11 +1,14 @@
 """hansard replay"""
 
 import argparse
+import gc
 import sys
+from functools import partial
 from typing import Any
 
 from hansard._cli.keyfile import key_of
 from hansard._cli.output import add_output_options, add_path, style_of
+from hansard._store.layout import is_session
 from hansard._views.transcript import transcript, transcript_json
 
 
@@ -27,8 +30,9 @@ def run(options: argparse.Namespace) -> int:
 
         for piece in live_transcript(options.path, style=style_of(options), json=options.json, **which):
             print(piece, end="", flush=True)
-    elif options.json:
-        sys.stdout.writelines(transcript_json(options.path, on_problem=problems.append, **which))
     else:
-        sys.stdout.writelines(transcript(options.path, style=style_of(options), on_problem=problems.append, **which))
+        as_chosen = transcript_json if options.json else partial(transcript, style=style_of(options))
+        if is_session(options.path):  # one session leaves little garbage, and its facts take long to go through
+            gc.disable()
+        sys.stdout.writelines(as_chosen(options.path, on_problem=problems.append, **which))
     return int(bool(problems))

@@ -49,6 +49,7 @@ class Replay:
 
     def __init__(self, view: View, *, selection: Selection) -> None:
         self.view, self.selection = view, selection
+        view._expect_leads()
         ids: list[str] = []
         self.counts = SessionCounts(view, _noting_ids(view.stream(), ids))
         self.id_chars = short_length(ids)

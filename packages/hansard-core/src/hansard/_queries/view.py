@@ -194,10 +194,10 @@ class View:
         """Have the first pass keep the events if the log is no larger, so that several passes parse them once."""
         self._state.most_held_bytes = most_bytes
 
-    def _expect_leads_of(self, users: Sequence[str]) -> None:
-        """Have the first pass find the leads in the threads where these people wrote, unless it keeps the events."""
+    def _expect_leads(self, of: Sequence[str] | None = None) -> None:
+        """Have the first pass find all leads, or those in the threads `of` some people, unless it keeps the events."""
         if self._log.expected_bytes > self._state.most_held_bytes:
-            self._state.lead_threads = self._log.threads_of(users)
+            self._state.lead_threads = None if of is None else self._log.threads_of(of)
 
     def _reconsider(self) -> None:
         """Drop the verdicts, because a session that they rest on has changed."""
@@ -241,7 +241,8 @@ class _ViewState:
         self.held: list[Event] | None = None
         """The events, if the log is small or someone asked for them all."""
         self.most_held_bytes = _HELD_BYTES
-        self.lead_threads: set[str | None] = set()
+        self.lead_threads: set[str | None] | None = set()
+        """The threads whose leads the first pass finds. None stands for all."""
         self.verdicts: dict[str, Attribution] | None = None
         self._raw, self._find_cited, self._people = raw, find_cited, people
         self._complete = False
@@ -311,7 +312,7 @@ class _ViewState:
             return self.stream() if self._complete else held or self._later_pass()
 
         attributor = Attributor(replay, find_cited=self._find_cited, people=self._people)
-        if self.lead_threads:
+        if self.lead_threads is None or self.lead_threads:
             attributor.tracer.begin_leads(self.lead_threads)
         for batch in in_batches(events):
             if held is not None:

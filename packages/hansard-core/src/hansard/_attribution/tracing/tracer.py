@@ -79,9 +79,9 @@ class Tracer:
         if self._only is not None and not threads <= self._only:
             self._only, self._leads, self._sources = threads, None, None
 
-    def begin_leads(self, threads: set[str | None]) -> None:
-        """Find the leads of these threads while the facts are gathered. That spares a pass, unless they are revised."""
-        self.trace_only(threads)
+    def begin_leads(self, threads: set[str | None] | None) -> None:
+        """Find the leads of some threads, or of all, while the facts are gathered. They stand until a revision."""
+        self._only = threads
         self._leads_cursor()
 
     def keep_up(self, batch: list[Event]) -> None:

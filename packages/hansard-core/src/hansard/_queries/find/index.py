@@ -97,7 +97,7 @@ class ActionsFromLog:
         self._cited_read: set[str] = set()
         if filters.from_tool or with_sources:  # tracing them takes a second pass
             view._hold_events(_HELD_BYTES)
-        view._expect_leads_of(filters.users)
+        view._expect_leads(of=filters.users)
         written_in: dict[tuple[str, str | None], None] = {}
         for event in view.stream():
             if type(event) is ev.AgentAction:
