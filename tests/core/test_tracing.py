@@ -130,6 +130,12 @@ def test_a_date_is_accounted_for_by_whoever_spelled_it_another_way(chat, verdict
     assert lead_of(verdict(chat.calls(both, date="2024-05-20"))) == "bo"
 
 
+@pytest.mark.parametrize(("other", "lead"), [("and staging please", "ana"), ("and the product page", None)])
+def test_a_short_value_is_accounted_for_by_whoever_wrote_it_in_full(chat, verdict, other, lead):
+    both = [chat.says("ana", "production please"), chat.says("bo", other)]
+    assert lead_of(verdict(chat.calls(both, env="prod"))) == lead
+
+
 @pytest.mark.parametrize(
     ("asks", "reply", "lead"),
     [

@@ -28,6 +28,8 @@ _FRESH = 4
 """The score for having all of the values in a waiting message."""
 _OLD_DAY = 0.5
 """How far a day's number in an earlier message accounts for a date."""
+_SHORTENED, _SHORTENED_LETTERS = 0.2, 4
+"""How far a word accounts for a value that is its first few letters, as "production" does for `prod`."""
 _AGAIN, _AGAIN_IN_TURN = 0.1, 0.04
 """The odds that the agent answers a message again in a later turn, and that it answers a person twice in one."""
 _RELATED, _UNRELATED = 0.1, 1.01
@@ -179,6 +181,8 @@ class SharedTurn:
     def _held(self, term: str, returned_to: Iterable[Shares]) -> Shares:
         """How likely it is that each candidate wrote a value, or had it returned to them."""
         held = {user: min(1, fsum([shares.get(user, 0) for shares in returned_to])) for user in self._waiting}
+        for user in self._wrote_in_full(term):
+            held[user] = max(held[user], _SHORTENED)
         writers, long_ago = self._thread.writers(), []
         for spelling in spellings(term):
             for user in writers.get(spelling, {}).keys() & held.keys():
@@ -187,6 +191,17 @@ class SharedTurn:
                 else:  # a result that is forgotten may have given it to anyone, so it only cancels another's claim
                     long_ago.append(user)
         return held | dict.fromkeys(long_ago, max(held.values()))
+
+    def _wrote_in_full(self, term: str) -> set[str]:
+        """The candidates who lately wrote a longer word that a short value may stand for."""
+        if len(term) > _SHORTENED_LETTERS or not term.isalpha():
+            return set()
+        return {
+            user
+            for said in (self._waiting, self._earlier)
+            for user, wording in said.items()
+            if any(stem.startswith(term) and stem != term for stem in wording.stems)
+        }
 
     def _score_wording(self, stems: frozenset[str], *places: tuple[float, dict[str, _Wording]]) -> Scores:
         """How closely some stems follow each candidate's words in `places`, and the last reply that they had.
