@@ -124,6 +124,14 @@ def test_values_of_both_or_from_both_give_no_lead(chat, verdict):
     assert verdict(chat.calls(both, first="log_1", second="log_2")).lead is None
 
 
+def test_identifiers_that_both_wrote_do_not_drown_the_wording(chat, verdict):
+    ids = "db_17 vol_22 net_31 key_48"
+    for user in "ana", "bo":
+        chat.says(user, f"we look after {ids}")
+    both = [chat.says("ana", "could you take a snapshot before lunch today"), chat.says("bo", "thanks for the help")]
+    assert lead_of(verdict(chat.calls(both, "snapshot", targets=ids.split()))) == "ana"
+
+
 def test_a_date_is_accounted_for_by_whoever_spelled_it_another_way(chat, verdict):
     chat.says("ana", "I flew on 2024-05-20")
     both = [chat.says("ana", "thanks"), chat.says("bo", "find one for May 20th")]

@@ -70,7 +70,7 @@ class Task:
     scores: Scores = field(default_factory=dict)
     first_call_id: str | None = None
     stems: frozenset[str] = frozenset()
-    """The stems of its calls' names and arguments."""
+    """The stems of its calls' names and arguments. Identifiers would drown the rest, and count only as `values`."""
     values: dict[str, tuple[float, Scores]] = field(default_factory=dict)
     """The weight of each value that its calls brought in, and the candidates' scores for it."""
 
@@ -145,7 +145,8 @@ class SharedTurn:
         """Score a task anew, with one more call. A value counts once, however many of its calls pass it."""
         task.first_call_id = task.first_call_id or call.id
         if len(task.stems) < _KEPT_STEMS and len(task.values) < _KEPT_STEMS:
-            task.stems = task.stems.union(map(stem_of, call.terms))
+            words = [term for term in call.terms if call.values.get(term) != IDENTIFIER]
+            task.stems = task.stems.union(map(stem_of, words))
             task.values = values | task.values
         total = max(fsum([weight for weight, _ in task.values.values()]), NUMBER)
         for user, wording in self._score_wording(task.stems, (_WAITING, self._waiting)).items():
