@@ -9,7 +9,8 @@ from crewai import Flow
 from crewai.flow import listen, start
 
 from hansard_crewai import HansardCrewHooks
-from tests.crewai_adapter.support import DURING, Model, agent, completion, crew, endings, events, task, who
+from tests.crewai_adapter.support import DURING, Model, agent, completion, crew, endings, events, job, task, who
+from tests.support.openings import OPENINGS
 
 
 class Says(Model):
@@ -259,3 +260,10 @@ def test_a_yes_after_other_runs_have_come_between(sess, hooks, tagged):
         agent().kickoff("do:a")
         dropper().kickoff([*history, user("yes")])
     assert who(sess) == [("a", "sam"), ("customer_archive", "priya sam")]
+
+
+@pytest.mark.parametrize(("opening", "words", "people"), OPENINGS)
+def test_a_history_that_opens_with_a_reply(sess, hooks, opening, words, people):
+    model = Model(script={"": [[("work", {"job": "users"})]]})
+    agent(llm=model).kickoff([assistant(opening), user(hooks.said("bo", words))])
+    assert job(sess, "users").people == people

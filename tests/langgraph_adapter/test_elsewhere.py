@@ -164,6 +164,30 @@ def test_a_remote_thread_that_holds_someone_else_s_message(host):
     assert host.log.people("a") == {"priya", UNKNOWN}
 
 
+@pytest.mark.parametrize("checkpointed", [False, True])
+@pytest.mark.parametrize(
+    ("tag", "words", "people"),
+    [("ana", "yes", {"ana", "bo"}), (None, "yes", {UNKNOWN, "bo"}), ("ana", "work on users", {"bo"})],
+)
+def test_a_remote_thread_on_which_someone_else_was_left_with_a_question(host, tag, words, people, checkpointed):
+    request = {"type": "human", "id": "request", "content": "tidy up", "additional_kwargs": {"hansard_user_id": tag}}
+    question = {"type": "ai", "id": "question", "content": "Shall I drop the users table?"}
+    with remote(lambda given: {"messages": [request, question, *given, *worked("users", "success")]}) as url:
+        far = RemoteGraph("far", url=url, api_key="none")
+        host.send(line(far, checkpointer=InMemorySaver() if checkpointed else None), said("bo", words))
+    assert host.log.people("users") == people
+
+
+@pytest.mark.parametrize("asker", ["ana", "bo"])
+def test_a_remote_thread_that_remembers_what_the_outer_graph_does_not(host, asker):
+    thread, replies = [], iter([[{"type": "ai", "id": "q", "content": "Are you sure?"}], worked("users", "success")])
+    with remote(lambda given: thread.extend([*given, *next(replies)]) or {"messages": thread}) as url:
+        graph = line(RemoteGraph("far", url=url, api_key="none"), checkpointer=None)
+        host.send(graph, said(asker, "tidy up"))
+        host.send(graph, said("bo", "yes"))
+    assert (host.log.people("users"), len(host.log.messages)) == ({asker, "bo"}, 2)
+
+
 def test_a_remote_graph_that_shows_no_messages(host):
     with remote(lambda given: {"answer": 42}) as url:
         host.send(line(RemoteGraph("far", url=url, api_key="none")), said("priya"))

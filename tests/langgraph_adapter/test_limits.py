@@ -7,8 +7,8 @@ from operator import add
 from typing import Annotated
 
 import pytest
-from langchain.agents.middleware import before_agent, before_model
-from langchain_core.messages import HumanMessage, RemoveMessage
+from langchain.agents.middleware import before_agent, before_model, wrap_model_call
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langchain_core.tools import tool
 from langgraph.graph import MessagesState
 from langgraph.types import Command, interrupt
@@ -19,6 +19,7 @@ from hansard import UNKNOWN
 from hansard.guards import only
 from hansard_langgraph import HansardCallbackHandler, _elsewhere, _private
 from tests.langgraph_adapter.rig import APPROVE, Host, Log, agent, decide, gated, job, line, said, script, talk, work
+from tests.support.openings import OPENINGS
 
 
 class Plan(MessagesState):
@@ -358,3 +359,40 @@ def test_an_order_that_is_older_than_the_messages_that_a_replica_copies(replicas
     for text in [*["hello"] * 10, "go"]:
         here.send(graph, said("bo", text))
     assert here.log.people("job_4711") == {"ana", "bo"}
+
+
+@pytest.mark.parametrize("loaded", [False, True], ids=["sent", "loaded by a node"])
+@pytest.mark.parametrize(("reply", "words", "people"), OPENINGS)
+def test_a_history_that_opens_with_a_reply(host, reply, words, people, loaded):
+    @wrap_model_call
+    def load(request, call):
+        return call(request.override(messages=[AIMessage(reply), *request.messages]))
+
+    graph = agent(*job("users"), *job("ls"), checkpointer=None, middleware=[load] if loaded else [])
+    history = host.send(graph, *([] if loaded else [("ai", reply)]), said("bo", words))["messages"]
+    host.send(graph, *history, said("bo", "carry on"))
+    assert (host.log.people("users"), host.log.people("ls")) == (people, {"bo"})
+
+
+def test_a_yes_that_comes_a_run_after_the_opening_reply(host):
+    graph = agent("It is old.", *job("users"), checkpointer=None)
+    history = host.send(graph, AIMessage("Shall I drop the users table?"), said("bo", "why?"))["messages"]
+    host.send(graph, *history, said("bo", "yes"))
+    assert host.log.people("users") == {"bo", UNKNOWN}
+
+
+@pytest.mark.parametrize("asker", ["ana", "bo"])
+def test_an_opening_reply_that_the_log_has_is_no_doubt(host, asker):
+    graph = agent("Shall I drop the users table?", *job("users"), checkpointer=None)
+    question = host.send(graph, said(asker, "tidy up"))["messages"][-1]
+    host.restart()
+    host.send(graph, question, said("bo", "yes"))
+    assert host.log.people("users") == {asker, "bo"}
+
+
+def test_an_opening_reply_that_the_log_has_only_from_an_older_run(host):
+    graph = agent("Are you sure?", "Left as it is.", *job("users"), checkpointer=None)
+    for words in "tidy up", "no":
+        host.send(graph, said("bo", words))
+    host.send(graph, AIMessage("Are you sure?"), said("bo", "yes"))
+    assert host.log.people("users") == {"bo", UNKNOWN}

@@ -21,6 +21,7 @@ from examples.scripted_openai_model import ask, say
 from hansard import UNKNOWN
 from hansard_openai_agents import HansardRunner, said
 from tests.openai_agents_adapter.support import actions, agent_of, endings, events, finish, run, tool_of
+from tests.support.openings import OPENINGS
 
 
 def deployer(*first):
@@ -270,3 +271,11 @@ def test_erasing_from_each_replica_alone_leaves_no_lone_name(tmp_path):
     for replica in "ab":
         hansard.erase(tmp_path / replica, user="bo", by="lee", reason="their request", apply=True)
     assert last_people(tmp_path) == {"ana", "bo"}
+
+
+@pytest.mark.parametrize(("opening", "text", "people"), OPENINGS)
+def test_a_history_that_opens_with_a_reply(sess, runner, opening, text, people):
+    agent = agent_of(ask("deploy", target="users"), "Done.", tools=[tool_of("deploy")])
+    result = run(runner, agent, [{"role": "assistant", "content": opening}, said("bo", text)], thread="t")
+    run(runner, deployer(), [*result.to_input_list(), said("bo", "carry on")], thread="t")
+    assert actions(sess) == [("deploy", people, "ok"), ("deploy", {"bo"}, "ok")]

@@ -15,6 +15,7 @@ import hansard
 from hansard import UNKNOWN
 from hansard_pydantic_ai import HansardCapability, said
 from tests.pydantic_ai_adapter.rig import Log, Rig, Script, ask
+from tests.support.openings import OPENINGS
 
 
 def written(user, text, **options):
@@ -412,3 +413,12 @@ def test_a_failure_before_the_model_still_records_the_message(sess):
     with suppress(ZeroDivisionError):
         rig.say("ana", "deploy")
     assert (rig.log.messages, rig.log.turns) == ([("ana", "deploy")], ["error"])
+
+
+@pytest.mark.parametrize(("opening", "words", "people"), OPENINGS)
+def test_a_history_that_opens_with_a_reply(sess, opening, words, people):
+    rig = Rig(sess)
+    rig.history = [reply(opening)]
+    rig.say("bo", words, ask("deploy", env="users"))
+    rig.say("bo", "carry on", ask("deploy", env="eu"))
+    assert rig.log.calls == [("deploy", people, "ok"), ("deploy", {"bo"}, "ok")]

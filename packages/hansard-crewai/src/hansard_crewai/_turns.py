@@ -120,6 +120,8 @@ class KickoffTurn(AgentTurn):
         if getattr(agent, "memory", None):  # it is recalled before any hook or event of the kickoff
             causes.append(Voice.unknown(RECALLED))
         self.begin(causes)
+        if self.history and isinstance(messages, list):
+            self.run.check_opening((each.get("role"), str(each.get("content") or "")) for each in messages)
 
     def host_text(self) -> str:
         return "\n".join([self.prompt, *self._own_texts])

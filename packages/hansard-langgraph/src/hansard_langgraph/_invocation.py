@@ -167,11 +167,22 @@ class Invocation:
         work, follows_input, strangers = messages.work_since(payload(state).messages, returned)
         has_calls = follows_input and any(each.type == "tool" or provider.has_calls(each) for each in work)
         if remote or has_calls:
+            if branch.launcher is None:
+                self._hear_remote_thread(payload(state).messages, returned[: len(returned) - len(work)])
             doubt = "the remote thread held someone else's unanswered message" if strangers else None
             self.open().see_unobserved(work, branch, doubt=doubt)
         if remote and work and branch.launcher is None:
             self.replies.model_replied(branch.node_name, work[-1])
         return has_calls
+
+    def _hear_remote_thread(self, given: Sequence[object], held: Sequence[object]) -> None:
+        """Record the earlier exchanges that a model out of sight was shown, since the run may be a yes to one."""
+        if messages.last_reply_id(held) != messages.last_reply_id(given) or len(held) > len(given):
+            run = self.open().run
+            run.saw_history()
+            run.check_opening(messages.roles_and_texts(held))
+            self._new.hear_history(held, skip=sum(1 for _ in messages.tail(held)))
+            self._add_new(run)
 
     def subagent_started(self, launcher: Call, input: object, state: object) -> None:
         """Check whether a subagent with a checkpoint of its own holds work that someone else left unfinished."""
@@ -191,6 +202,8 @@ class Invocation:
             self.calls.run.saw_history()
         self._sees_history = self._sees_history or brings_history
         calls = self.open()
+        if brings_history:
+            calls.run.check_opening(messages.roles_and_texts(prompt))
         if brings_history and self.conversation.thread is not None and not self.resumes:
             self._new.add(self.conversation.unanswered)
         self._new.see_prompt(prompt)
@@ -339,6 +352,8 @@ class Invocation:
             run_id=self._run_id,
             metadata=self.metadata,
         )
+        if new.resent and not checkpointed:
+            run.check_opening(messages.roles_and_texts((self._given or payload(self.input)).messages))
         new.add(run.causes)
         return ToolCalls(run, self._thread.awaited)
 

@@ -126,6 +126,16 @@ def _converted(message: Any) -> BaseMessage:
         return BaseMessage("", type="unreadable")
 
 
+def roles_and_texts(messages: Sequence[Any]) -> Iterator[tuple[str, str]]:
+    """Yield the messages as `Run.check_opening` takes them. Each is converted only when it is reached."""
+    for each in messages:
+        message = each if _is_object(each) else _converted(each)
+        if is_ai(message):
+            yield "assistant", str(message.text)
+        elif is_human(message):
+            yield "user", text_of(message)
+
+
 def tail(messages: Sequence[object]) -> Iterator[BaseMessage]:
     """Yield the messages with no finished reply after them, newest first."""
     for message in newest_first(messages):

@@ -81,7 +81,7 @@ class NewMessages:
             self._input_ids = {
                 each.get("id") if type(each) is dict else getattr(each, "id", None) for each in given.messages
             }
-            self._hear_history(given.messages, skip=len(tail))
+            self.hear_history(given.messages, skip=len(tail))
             for message in reversed(worked_on):
                 self._hear_resent(message, ids.get(id(message)), even_if_answered=not (is_graph and fresh))
         if fresh:
@@ -303,7 +303,7 @@ class NewMessages:
         elif even_if_answered or not voice.answered:
             self.add([voice])
 
-    def _hear_history(self, history: Sequence[object], *, skip: int) -> None:
+    def hear_history(self, history: Sequence[object], *, skip: int) -> None:
         """Record the messages before the input's last reply, back to one that is known to have been answered."""
         unseen: list[BaseMessage] = []
         overlooked: set[int] = set()

@@ -239,6 +239,8 @@ class Recording:
             not has_placeholder or speakers.unaccounted_for(prompt, earlier[answered_until(earlier) :])
         ):
             run.doubt(UNNAMED)
+        if earlier and after is None:
+            run.check_opening((item.get("role", ""), text_of(item)) for item in self._items if "role" in item)
         if is_lookalike:
             run.doubt("the thread's history has words that this log lacks")
         if self._conversation_unread:
@@ -253,6 +255,8 @@ class Recording:
         if self._response_id:  # it is at the provider
             continues = (conversation.last_meta() or {}).get("response_id") == self._response_id
             return None if continues else self._response_id, False
+        if all("role" in item and not from_user(item) and not item.get("id") for item in history):
+            return None, True  # the host wrote it all, perhaps as a greeting
         answered = answered_until(history)
         if any(map(from_user, history[answered:])):
             return position_of(history), False

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any
 from uuid import UUID
 
@@ -24,6 +24,7 @@ from hansard_pydantic_ai._messages import (
     is_finished,
     made_by_runs,
     position_of,
+    roles_and_texts,
     words_in,
 )
 from hansard_pydantic_ai._speakers import Speakers
@@ -225,6 +226,8 @@ class AgentRun:
         others = speaking and speakers.unlogged.keys() - speaking
         at_rest = ends_answered(made_by_runs(history)) and not others
         run = conversation.begin(voices, unprompted=self._scheduled, history=bool(history), at_rest=at_rest, **links)
+        if history:
+            run.check_opening(roles_and_texts(chain(history, [request] if request else ())))
         return Calls(run, speakers)
 
     def _begin_delegated(self, speakers: Speakers, launch: Launch, request: ModelRequest | None) -> Calls:

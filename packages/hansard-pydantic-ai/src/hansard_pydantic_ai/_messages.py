@@ -1,6 +1,6 @@
 """Reads Pydantic AI's messages: people's words, finished replies, and where a history stands."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
@@ -74,6 +74,15 @@ def _text_of(item: UserContent) -> str:
     if isinstance(item, str | TextContent):
         return item if isinstance(item, str) else item.content
     return f"[{getattr(item, 'url', item.kind)}]"
+
+
+def roles_and_texts(messages: Iterable[ModelMessage]) -> Iterator[tuple[str, str]]:
+    """Yield the messages as `Run.check_opening` takes them."""
+    for message in messages:
+        if isinstance(message, ModelResponse):
+            yield "assistant", message.text or ""
+        else:
+            yield from (("user", words.text) for words in words_in(message) if not words.maybe_from_tool)
 
 
 def answered_until(messages: Sequence[ModelMessage]) -> int:

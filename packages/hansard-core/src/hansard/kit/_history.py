@@ -59,6 +59,7 @@ class StoredTurn:
     position: str | None = None
     causes: dict[str, None] = field(default_factory=dict)
     calls: list[StoredCall] = field(default_factory=list)
+    replies: tuple[int, ...] = ()
 
 
 class ThreadHistory:
@@ -73,6 +74,8 @@ class ThreadHistory:
         """The turns that did not end `ok`, and that no `ok` turn began after."""
         self.pauses: dict[str, list[StoredTurn]] = {}
         """The turns that were paused at each position, with the calls that waited, whatever has happened since."""
+        self.replies: list[tuple[int, ...]] = []
+        """The hashes of the replies of each turn that has ended with any."""
         self.last_meta: tuple[Mapping[str, Any] | None, int] = (None, 0)
         """The `meta` of the last turn to end with any, and its place."""
         self.position: str | None = None
@@ -165,6 +168,8 @@ class ThreadHistory:
             self._cite(turn, event.caused_by or event.context_message_ids or ())
         if isinstance(event, events.AgentAction):
             turn.calls.append(self._calls.setdefault(event.id, StoredCall(event)))
+        else:
+            turn.replies += (hash(event.text),)
 
     def _cite(self, turn: StoredTurn, causes: Iterable[str]) -> None:
         for id in causes:
@@ -179,6 +184,8 @@ class ThreadHistory:
 
     def _end(self, turn: StoredTurn, event: events.TurnEnd) -> None:
         turn.status, turn.meta = event.status, event.meta
+        if turn.replies:
+            self.replies.append(turn.replies)
         if event.meta:
             self.last_meta = (event.meta, turn.last)
         turn.position, self.position = event.position, event.position or self.position

@@ -7,14 +7,16 @@ from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 from uuid import UUID
 
+from hansard._model.events import AgentAction
 from hansard._model.ids import RECORDER
 from hansard._recorder.turn import Turn
 from hansard._store.segment import Fields
 from hansard.kit._call import UNSETTLED, Call, Cause, Reply
 from hansard.kit._causes import Voice, has_doubt
 from hansard.kit._links import active_span, listed
+from hansard.kit._opening import Opening, opening_of
 from hansard.kit._thread import ThreadState
-from hansard.kit._values import usable_key
+from hansard.kit._values import as_logged, usable_key
 
 UNANSWERED = "unanswered"
 """The status of a run that came to its end without a finished reply."""
@@ -37,6 +39,8 @@ class Run:
     `left_off` is how the run that this one resumes ended, if that is known. It is `restating` if that one is not in
     this log.
     """
+
+    _opening: Opening | None = None
 
     def __init__(self, conversation: ThreadState, causes: tuple[Cause, ...], *, history: bool = True) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
@@ -117,6 +121,24 @@ class Run:
                 )
             self._history = True
 
+    def check_opening(self, history: Iterable[tuple[str, str]]) -> None:
+        """Doubt the calls that may answer a reply which opens the model's history, if the log lacks that reply.
+
+        `history` has each message's role and text, oldest first. Roles other than `user` and `assistant` are skipped.
+        """
+        with self.kit.fence:
+            self._opening = opening_of(history) if self.causes else None
+
+    def _weigh_opening(self, opening: Opening, name: str, args: Mapping[str, Any]) -> None:
+        with self.kit.fence:
+            action = AgentAction()
+            action.name, action.args = name, as_logged(self.conversation.session, "args", dict(args))
+            if not opening.may_have_led_to(action):
+                return
+        self._opening = None
+        if not self.conversation.has_reply(opening.reply, within=opening.exchanges):
+            self.doubt("the history opens with a reply to a request that this log lacks")
+
     def revise(self, causes: Iterable[Cause]) -> None:
         """Replace the causes of what is requested from now on. No causes means no person."""
         with self.kit.fence:
@@ -138,6 +160,8 @@ class Run:
 
         `key` finds the call again with `open_call`, also after a pause and a restart. It may be blank or repeated.
         """
+        if self._opening and causes is None:
+            self._weigh_opening(self._opening, name or "?", args)
         return self._request(Call(self, name or "?", args, None, kind, self._narrowed(causes)), key)
 
     def restate_call(

@@ -11,7 +11,7 @@ from hansard.kit._causes import MAX_CAUSES, Hints, Launcher, Voice, authors_of, 
 from hansard.kit._history import REOPENED, Version, histories_of
 from hansard.kit._index import bucket_of
 from hansard.kit._state import KitState
-from hansard.kit._values import usable_key
+from hansard.kit._values import as_logged, usable_key
 
 MAX_UNLOGGED = 200
 
@@ -45,6 +45,13 @@ class ThreadState:
         """The session that holds the thread."""
         self._in_use()
         return self._session
+
+    def has_reply(self, text: str, *, within: int = 0) -> bool:
+        """Return whether the log has this reply of the agent's, or has it `within` the last so many runs to reply."""
+        with self.kit.fence, self._histories.read(self.thread, whole=True) as history:
+            words = hash(as_logged(self.session, "text", text))
+            return any(words in replies for replies in history.replies[-within:])
+        return False
 
     def _note_heard(self, user: str, *, written: bool) -> None:
         user = user if user in self._heard or len(self._heard) < MAX_UNLOGGED else UNKNOWN

@@ -117,6 +117,11 @@ def _questions(reply: str) -> str:
     return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
 
 
+def without_questions(reply: str) -> str:
+    """A reply with its questions turned into statements."""
+    return _QUESTION.sub(".", reply)
+
+
 def signature(action: AgentAction) -> tuple[str, int]:
     """An action's name and a hash of its values, by which a repeated call is known."""
     return action.name, hash(tuple(text.texts(action.args)))

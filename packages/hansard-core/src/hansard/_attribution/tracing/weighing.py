@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 from math import fsum
@@ -15,11 +16,13 @@ from hansard._attribution.tracing.exchange import (
     Lacking,
     one_each,
     signature,
+    without_questions,
 )
 from hansard._attribution.tracing.text import FULL_WORD, IDENTIFIER, NUMBER, WORD, size, stem_of, stems_in
 from hansard._attribution.tracing.unserved import set_off, supplied_detail
 from hansard._attribution.tracing.words import LATEST_WRITERS, PersonText, ThreadWords, ToolText
 from hansard._model.events import AgentAction
+from hansard._model.ids import UNKNOWN
 
 _WEIGHED_CHARS = 4000
 _SHORT_VALUE = 8
@@ -93,6 +96,21 @@ def is_spelled_out(action: AgentAction, messages: Sequence[str]) -> bool:
     return _Weighing(action, Exchange(said), [], ThreadWords()).is_spelled_out()
 
 
+def may_follow(action: AgentAction, exchange: Exchange, reply: str, *, is_last: bool) -> bool:
+    """Whether an action may answer the unknown request that drew a reply.
+
+    The reply may be a greeting, so its being a question counts only where a few words supply a value.
+    """
+    weighing = _Weighing(action, exchange, [], ThreadWords())
+    if not is_last:
+        return exchange.is_brief and weighing.is_left_to(reply)
+    asked = Exchange((PersonText("", UNKNOWN, "", 0),), reply_id="reply", reply=reply)
+    if exchange.is_brief and supplied_detail(exchange, [asked], action.name, weighing.new_values()):
+        return True
+    stated = replace(asked, reply=without_questions(reply))
+    return find_requests(action, exchange, [stated], ThreadWords(), (), (), None) is not None
+
+
 class _Weighing:
     """One action, with who accounts for each of its terms.
 
@@ -156,6 +174,10 @@ class _Weighing:
         """Whether the new messages hold every value and the main word of the name, or all of a name with no values."""
         needed = self.value_terms | {text.main_word(self.action.name)} if self.values else self.name
         return bool(self.new) and needed <= self.new
+
+    def is_left_to(self, reply: str) -> bool:
+        """Whether a reply describes the action, and the new messages say nothing of it."""
+        return not self.is_accounted_for(self.new) and self._covers(self._in(reply))
 
     def needs_no_proposal(self, *, is_plain: bool) -> bool:
         """Whether the speaker accounts for the action, whatever a missing reply may have proposed.
