@@ -14,7 +14,10 @@ _MAX_EXCHANGES = 8
 
 @dataclass
 class Opening:
-    """An opening is such a reply, with the `new` messages of a run that comes a number of `exchanges` after it."""
+    """An opening holds the agent's `reply` that begins a history, and the `new` messages that end it.
+
+    `exchanges` counts the times that people have spoken since the reply. It is 1 if the new messages come next.
+    """
 
     reply: str
     new: Exchange
@@ -22,7 +25,7 @@ class Opening:
 
     def may_have_led_to(self, action: AgentAction) -> bool:
         """Return whether the new messages may only be agreeing to what the reply proposed."""
-        return may_follow(action, self.new, self.reply, is_last=self.exchanges == 1)
+        return may_follow(action, self.new, self.reply, is_next=self.exchanges == 1)
 
 
 def opening_of(history: Iterable[tuple[str, str]]) -> Opening | None:

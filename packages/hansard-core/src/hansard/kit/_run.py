@@ -40,14 +40,13 @@ class Run:
     this log.
     """
 
-    _opening: Opening | None = None
-
     def __init__(self, conversation: ThreadState, causes: tuple[Cause, ...], *, history: bool = True) -> None:
         self.conversation, self.kit, self.causes = conversation, conversation.kit, causes
         self.status: str | None = None
         self.left_off: Ending | None = None
         self.restating = False
         self._history = history
+        self._opening: Opening | None = None
         self._span: Fields = {}
         self._span_is_fixed = False
         self._links: Fields = {}
@@ -136,7 +135,7 @@ class Run:
             if not opening.may_have_led_to(action):
                 return
         self._opening = None
-        if not self.conversation.has_reply(opening.reply, within=opening.exchanges):
+        if not self.conversation._has_reply(opening.reply, within=opening.exchanges):
             self.doubt("the history opens with a reply to a request that this log lacks")
 
     def revise(self, causes: Iterable[Cause]) -> None:

@@ -46,8 +46,8 @@ class ThreadState:
         self._in_use()
         return self._session
 
-    def has_reply(self, text: str, *, within: int = 0) -> bool:
-        """Return whether the log has this reply of the agent's, or has it `within` the last so many runs to reply."""
+    def _has_reply(self, text: str, *, within: int) -> bool:
+        """Return whether the agent said `text` in one of the last `within` logged runs that had a reply."""
         with self.kit.fence, self._histories.read(self.thread, whole=True) as history:
             words = hash(as_logged(self.session, "text", text))
             return any(words in replies for replies in history.replies[-within:])

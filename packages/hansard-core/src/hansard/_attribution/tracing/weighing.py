@@ -96,13 +96,13 @@ def is_spelled_out(action: AgentAction, messages: Sequence[str]) -> bool:
     return _Weighing(action, Exchange(said), [], ThreadWords()).is_spelled_out()
 
 
-def may_follow(action: AgentAction, exchange: Exchange, reply: str, *, is_last: bool) -> bool:
-    """Whether an action may answer the unknown request that drew a reply.
+def may_follow(action: AgentAction, exchange: Exchange, reply: str, *, is_next: bool) -> bool:
+    """Whether an action may answer the unknown request that drew a reply. `is_next` if nobody spoke in between.
 
     The reply may be a greeting, so its being a question counts only where a few words supply a value.
     """
     weighing = _Weighing(action, exchange, [], ThreadWords())
-    if not is_last:
+    if not is_next:
         return exchange.is_brief and weighing.is_left_to(reply)
     asked = Exchange((PersonText("", UNKNOWN, "", 0),), reply_id="reply", reply=reply)
     if exchange.is_brief and supplied_detail(exchange, [asked], action.name, weighing.new_values()):
