@@ -21,6 +21,7 @@ _BRIEF = 6
 _QUESTION = re.compile(
     r"\?(?![a-zA-Z0-9=&.])|[\uff1f\u061f\u037e\u055e\u1367\xbf\u2753]|(?<=[\u0370-\u03ff]);|\u304b(?:\u3002|$)"
 )
+_GREETING = re.compile(r"\W*+(?:hi|hello|hey|welcome)\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|[\n\u3002]")
 
 
@@ -115,6 +116,11 @@ class Exchange:
 @lru_cache(maxsize=256)
 def _questions(reply: str) -> str:
     return " ".join(filter(_QUESTION.search, _SENTENCE_END.split(reply))) if _QUESTION.search(reply) else ""
+
+
+def is_greeting(reply: str) -> bool:
+    """Whether a reply begins with a salutation. One that this misses only leads to more doubt."""
+    return bool(_GREETING.match(reply))
 
 
 def without_questions(reply: str) -> str:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import filterfalse, islice
 from math import fsum
@@ -14,6 +13,7 @@ from hansard._attribution.tracing.exchange import (
     Exchange,
     Grounds,
     Lacking,
+    is_greeting,
     one_each,
     signature,
     without_questions,
@@ -99,7 +99,8 @@ def is_spelled_out(action: AgentAction, messages: Sequence[str]) -> bool:
 def may_follow(action: AgentAction, exchange: Exchange, reply: str, *, is_next: bool) -> bool:
     """Whether an action may answer the unknown request that drew a reply. `is_next` if nobody spoke in between.
 
-    The reply may be a greeting, so its being a question counts only where a few words supply a value.
+    Any reply may have asked for a yes, so the next messages must account for the action themselves. A greeting counts
+    only by what it proposes, or where a few words supply a value.
     """
     weighing = _Weighing(action, exchange, [], ThreadWords())
     if not is_next:
@@ -107,8 +108,11 @@ def may_follow(action: AgentAction, exchange: Exchange, reply: str, *, is_next: 
     asked = Exchange((PersonText("", UNKNOWN, "", 0),), reply_id="reply", reply=reply)
     if exchange.is_brief and supplied_detail(exchange, [asked], action.name, weighing.new_values()):
         return True
-    stated = replace(asked, reply=without_questions(reply))
-    return find_requests(action, exchange, [stated], ThreadWords(), (), (), None) is not None
+    if is_greeting(reply):
+        asked.reply = without_questions(reply)
+    elif not (exchange.stands_alone or weighing.is_accounted_for(weighing.new)):
+        return True
+    return find_requests(action, exchange, [asked], ThreadWords(), (), (), None) is not None
 
 
 class _Weighing:
